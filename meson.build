@@ -1,0 +1,51 @@
+project('stint', 'c',
+  version: '0.1.0',
+  license: 'MIT',
+  meson_version: '>= 0.61',
+  default_options: ['c_std=gnu17', 'warning_level=2', 'buildtype=debugoptimized'],
+)
+
+cc = meson.get_compiler('c')
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-D_FILE_OFFSET_BITS=64',
+  '-DSTINT_VERSION="@0@"'.format(meson.project_version()),
+  cc.get_supported_arguments(
+    '-Wformat=2', '-Wmissing-prototypes', '-Wshadow', '-Wstrict-prototypes', '-Wundef', '-Wvla',
+    '-Wno-missing-field-initializers', '-Wno-unused-parameter',
+  ),
+  language: 'c',
+)
+
+includes = include_directories('include', 'src')
+
+# Each folder adds its own files and the libraries that they need.
+library_sources = []
+library_dependencies = []
+foreach folder : [
+  'base',
+  'binary', 'event', 'perfdata',
+  'kernel', 'machine',
+  'count', 'stream', 'unwind',
+  'profile', 'record', 'rewrite',
+  'render',
+  'tui',
+]
+  subdir('src' / folder)
+endforeach
+
+libstint = static_library('stint', library_sources,
+  include_directories: includes,
+  dependencies: library_dependencies,
+  gnu_symbol_visibility: 'hidden',
+)
+libstint_dependency = declare_dependency(
+  link_with: libstint,
+  include_directories: includes,
+  dependencies: library_dependencies,
+)
+
+subdir('src/cli')
+stint = executable('stint', command_sources, dependencies: libstint_dependency, install: true)
+
+subdir('tests')

@@ -1,0 +1,102 @@
+#include "base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+
+enum {
+	READ_STEP = 64 << 10
+};
+
+static struct stint_error *require_regular(const char *path, const struct stat *status)
+{
+	return S_ISREG(status->st_mode) ? NULL : error_new(STINT_ERROR_UNSUPPORTED, "%s is not a regular file", path);
+}
+
+struct stint_error *file_open_regular(const char *path, struct stat *status, int *fd)
+{
+	struct stat own_status;
+	if (!status)
+		status = &own_status;
+	if (stat(path, status))
+		return error_system(errno, "cannot open %s", path);
+	TRY(require_regular(path, status));
+	// The path may have changed since, so do not block, and look again.
+	AUTO_CLOSE int opened = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+	if (opened < 0 || fstat(opened, status))
+		return error_system(errno, "cannot open %s", path);
+	TRY(require_regular(path, status));
+	*fd = take_fd(&opened);
+	return NULL;
+}
+
+struct stint_error *file_open_temporary(const char *purpose, int *fd)
+{
+	FILE *file = tmpfile();
+	*fd = file ? fcntl(fileno(file), F_DUPFD_CLOEXEC, 0) : -1;
+	int number = errno;
+	if (file)
+		fclose(file);
+	return *fd < 0 ? error_system(number, "cannot make a temporary file for %s", purpose) : NULL;
+}
+
+struct stint_error *file_read_all(const char *path, size_t limit, struct text *contents)
+{
+	struct stat status;
+	AUTO_CLOSE int fd = -1;
+	TRY(file_open_regular(path, &status, &fd));
+	size_t total = 0, expected = status.st_size;
+	while (MAX(total, expected) <= limit) {
+		size_t step = total < expected ? expected - total : READ_STEP;
+		char *room = text_room(contents, step);
+		TRY_ALLOC(room);
+		ssize_t got = TEMP_FAILURE_RETRY(read(fd, room, step));
+		if (got <= 0)
+			return got ? error_system(errno, "cannot read %s", path) : NULL;
+		contents->count += got;
+		total += got;
+	}
+	return error_new(STINT_ERROR_LIMIT, "%s is larger than the limit of %zu bytes", path, limit);
+}
+
+struct stint_error *file_read_at(int fd, uint64_t offset, void *bytes, size_t size, const char *name, size_t *got)
+{
+	for (*got = 0; *got < size;) {
+		ssize_t step = TEMP_FAILURE_RETRY(pread(fd, (char *)bytes + *got, size - *got, (off_t)(offset + *got)));
+		if (step <= 0)
+			return step ? error_system(errno, "cannot read %s", name) : NULL;
+		*got += step;
+	}
+	return NULL;
+}
+
+struct stint_error *file_write(int fd, const void *bytes, size_t size, const char *name)
+{
+	for (size_t done = 0; done < size;) {
+		ssize_t step = TEMP_FAILURE_RETRY(write(fd, (const char *)bytes + done, size - done));
+		if (step < 0)
+			return error_system(errno, "cannot write %s", name);
+		done += step;
+	}
+	return NULL;
+}
+
+struct stint_error *file_write_at(int fd, uint64_t offset, const void *bytes, size_t size, const char *name)
+{
+	for (size_t done = 0; done < size;) {
+		ssize_t step =
+			TEMP_FAILURE_RETRY(pwrite(fd, (const char *)bytes + done, size - done, (off_t)(offset + done)));
+		if (step < 0)
+			return error_system(errno, "cannot write %s", name);
+		done += step;
+	}
+	return NULL;
+}
+
+uint64_t file_birth_ns(int fd, const char *path)
+{
+	struct statx status;
+	if (statx(fd, path, AT_EMPTY_PATH, STATX_BTIME, &status) || !(status.stx_mask & STATX_BTIME))
+		return 0;
+	return status.stx_btime.tv_sec * NS_PER_SECOND + status.stx_btime.tv_nsec;
+}

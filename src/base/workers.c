@@ -1,0 +1,166 @@
+#include "base/workers.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+
+struct helper {
+	struct workers *workers;
+	pthread_t thread;
+};
+
+struct workers {
+	/// Guards every field but `count`.
+	pthread_mutex_t lock;
+	pthread_cond_t work_ready, work_done, turn_passed;
+	unsigned count, started;
+	bool closing;
+
+	worker_task *task;
+	void *context;
+	size_t next, end, running, turn;
+	struct stint_error *error;
+	size_t failed_task;
+	/// Only the caller touches these.
+	void (*errand)(void *context);
+	void *errand_context;
+
+	/// Indexed by worker; the first is the caller and has no thread.
+	struct helper helpers[];
+};
+
+/// Called with the lock held.
+static void run_tasks(struct workers *workers, unsigned worker)
+{
+	while (workers->next < workers->end) {
+		size_t task = workers->next++;
+		workers->running++;
+		pthread_mutex_unlock(&workers->lock);
+		struct stint_error *error = workers->task(workers->context, task, worker);
+		pthread_mutex_lock(&workers->lock);
+		workers->running--;
+		if (error && (!workers->error || task < workers->failed_task)) {
+			stint_error_free(workers->error);
+			workers->error = TAKE(error);
+			workers->failed_task = task;
+			workers->end = workers->next;
+		}
+		stint_error_free(error);
+	}
+}
+
+static void *serve(void *argument)
+{
+	struct helper *helper = argument;
+	struct workers *workers = helper->workers;
+	pthread_mutex_lock(&workers->lock);
+	while (!workers->closing) {
+		run_tasks(workers, helper - workers->helpers);
+		if (!workers->running)
+			pthread_cond_signal(&workers->work_done);
+		pthread_cond_wait(&workers->work_ready, &workers->lock);
+	}
+	pthread_mutex_unlock(&workers->lock);
+	return NULL;
+}
+
+/// A thread that cannot start only makes the work slower.
+static void start_helpers(struct workers *workers, size_t wanted)
+{
+	if (workers->started >= wanted)
+		return;
+	// Signals belong to the caller's threads.
+	sigset_t all, before;
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &before);
+	for (; workers->started < wanted; workers->started++) {
+		struct helper *helper = &workers->helpers[workers->started];
+		helper->workers = workers;
+		if (pthread_create(&helper->thread, NULL, serve, helper))
+			break;
+	}
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+}
+
+struct stint_error *workers_new(unsigned count, struct workers **out)
+{
+	if (!count) {
+		cpu_set_t cpus;
+		count = sched_getaffinity(0, sizeof(cpus), &cpus) ? MOST_WORKERS : CPU_COUNT(&cpus);
+	}
+	count = MIN(count, MOST_WORKERS);
+	struct workers *workers = calloc(1, sizeof(*workers) + count * sizeof(workers->helpers[0]));
+	TRY_ALLOC(workers);
+	pthread_mutex_init(&workers->lock, NULL);
+	pthread_cond_init(&workers->work_ready, NULL);
+	pthread_cond_init(&workers->work_done, NULL);
+	pthread_cond_init(&workers->turn_passed, NULL);
+	workers->count = count;
+	workers->started = 1;
+	*out = workers;
+	return NULL;
+}
+
+void workers_free(struct workers *workers)
+{
+	if (!workers)
+		return;
+	pthread_mutex_lock(&workers->lock);
+	workers->closing = true;
+	pthread_cond_broadcast(&workers->work_ready);
+	pthread_mutex_unlock(&workers->lock);
+	for (unsigned worker = 1; worker < workers->started; worker++)
+		pthread_join(workers->helpers[worker].thread, NULL);
+	free(workers);
+}
+
+unsigned workers_count(const struct workers *workers)
+{
+	return workers->count;
+}
+
+void workers_set_errand(struct workers *workers, void (*errand)(void *context), void *context)
+{
+	workers->errand = errand;
+	workers->errand_context = context;
+}
+
+struct stint_error *workers_run(struct workers *workers, size_t count, worker_task *task, void *context)
+{
+	pthread_mutex_lock(&workers->lock);
+	workers->task = task;
+	workers->context = context;
+	workers->next = workers->turn = 0;
+	workers->end = count;
+	if (count > 1) {
+		start_helpers(workers, MIN(count, workers->count));
+		pthread_cond_broadcast(&workers->work_ready);
+	}
+	if (workers->errand) {
+		pthread_mutex_unlock(&workers->lock);
+		TAKE(workers->errand)(workers->errand_context);
+		pthread_mutex_lock(&workers->lock);
+	}
+	run_tasks(workers, 0);
+	while (workers->running)
+		pthread_cond_wait(&workers->work_done, &workers->lock);
+	struct stint_error *error = TAKE(workers->error);
+	pthread_mutex_unlock(&workers->lock);
+	return error;
+}
+
+void workers_await_turn(struct workers *workers, size_t task)
+{
+	pthread_mutex_lock(&workers->lock);
+	while (workers->turn != task)
+		pthread_cond_wait(&workers->turn_passed, &workers->lock);
+	pthread_mutex_unlock(&workers->lock);
+}
+
+void workers_pass_turn(struct workers *workers)
+{
+	pthread_mutex_lock(&workers->lock);
+	workers->turn++;
+	pthread_cond_broadcast(&workers->turn_passed);
+	pthread_mutex_unlock(&workers->lock);
+}

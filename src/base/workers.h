@@ -1,0 +1,32 @@
+// A pool of threads that runs one batch of numbered tasks at a time. The caller is worker 0.
+#pragma once
+
+#include "base/error.h"
+
+enum {
+	MOST_WORKERS = 256
+};
+
+struct workers;
+
+/// No two tasks run at once with the same WORKER, so it can index state that needs no lock.
+typedef struct stint_error *worker_task(void *context, size_t task, unsigned worker);
+
+/// A COUNT of 0 means one for each CPU that we may use. Threads start when a batch first needs them.
+MUST_USE struct stint_error *workers_new(unsigned count, struct workers **out);
+void workers_free(struct workers *workers);
+DEFINE_OWNED(workers)
+
+unsigned workers_count(const struct workers *workers);
+
+/// Runs tasks 0 to COUNT - 1, begun in that order, and waits for them. After a failure no more are begun, and the
+/// error of the earliest task is returned.
+MUST_USE struct stint_error *workers_run(struct workers *workers, size_t count, worker_task *task, void *context);
+
+/// Gives the caller of the next batch something to do first, while the others begin it. NULL takes that back.
+void workers_set_errand(struct workers *workers, void (*errand)(void *context), void *context);
+
+/// Lets the tasks of a batch take turns, in their order, as for writing their output. Each task of the batch must
+/// wait for its turn and then pass it on, even if it fails.
+void workers_await_turn(struct workers *workers, size_t task);
+void workers_pass_turn(struct workers *workers);
