@@ -1,0 +1,29 @@
+# Reading.
+library_sources += files(
+  'archive.c',
+  'blocks.c',
+  'clocks.c',
+  'dialects.c',
+  'features.c',
+  'header.c',
+  'id_index.c',
+  'inflater.c',
+  'input.c',
+  'reader.c',
+  'recording.c',
+  'records.c',
+  'sample.c',
+  'swap.c',
+  'tracepoints.c',
+  'waits.c',
+)
+
+# Writing.
+library_sources += files(
+  'compressor.c',
+  'destination.c',
+  'encode.c',
+  'stack_copy.c',
+  'writer.c',
+)
+library_dependencies += [dependency('libzstd'), dependency('libtraceevent', include_type: 'system')]

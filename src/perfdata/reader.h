@@ -1,0 +1,65 @@
+// Reads the records of any recording, in the order in which they are stored: whole, decompressed, in our byte order
+// and matched to their events.
+//
+// Damage ends the reading of a file, not the reader: every whole record before it is delivered, and a warning says
+// what was left out. It is an error only if no record could be read at all.
+#pragma once
+
+#include "perfdata/records.h"
+
+struct record {
+	/// NULL after the last record. It stays in place until reader_release() is given a later block.
+	const uint8_t *bytes;
+	/// 0 if it has none.
+	uint64_t time;
+	/// Where it is in its file. For a compressed record, where the one that holds it is.
+	uint64_t offset;
+	uint32_t type;
+	/// The index of its event. NO_EVENT for the tool's own types.
+	uint32_t event;
+	uint32_t block;
+};
+
+struct reader_options {
+	/// "-" is standard input.
+	const char *path;
+	const struct notes *notes;
+	/// Keep the traces that follow AUXTRACE records, for reader_payload(), instead of skipping them with a note.
+	bool keep_aux;
+	/// The caller passes on the records of unknown types, so there is no note of having skipped them.
+	bool keep_unknown;
+};
+
+struct reader;
+
+/// Reads as far as is needed to know the events, also in a pipe.
+MUST_USE struct stint_error *reader_open(const struct reader_options *options, struct reader **out);
+void reader_free(struct reader *reader);
+DEFINE_OWNED(reader)
+
+struct recording *reader_recording(struct reader *reader);
+
+MUST_USE struct stint_error *reader_next(struct reader *reader, struct record *record);
+
+/// While this is on, other threads may read the recording: reader_next() gives no record, as it does at the end, in
+/// place of one that could change it.
+void reader_share(struct reader *reader, bool shared);
+bool reader_has_ended(const struct reader *reader);
+
+/// Whether reading never waits for a writer.
+bool reader_is_file(const struct reader *reader);
+
+/// The bytes that followed the last record outside its size, if that was an AUXTRACE.
+struct cursor reader_payload(const struct reader *reader);
+
+/// Lets go of the records whose `block` is less than this one.
+void reader_release(struct reader *reader, uint32_t block);
+
+/// Whether the next record has yet to be written to the pipe.
+bool reader_would_wait(const struct reader *reader);
+
+/// Whether FINISHED_ROUND records speak for the whole recording, which they do not in a directory.
+bool reader_has_one_stream(const struct reader *reader);
+
+/// Tells the notes how far the reading has come.
+void reader_note_progress(const struct reader *reader);
