@@ -1,0 +1,55 @@
+// The machine's PMUs, as sysfs describes them. Formats and aliases are read only when a PMU is asked about them.
+#pragma once
+
+#include "event/event.h"
+#include "event/folder.h"
+
+struct pmu {
+	const char *name, *path;
+	uint32_t type;
+	/// The CPUs that it is opened on, or NULL for any.
+	const char *cpus;
+	/// It counts inside a CPU core, and so has the generic hardware events.
+	bool core;
+	bool uncore;
+	/// Filled by pmu_load().
+	struct folder_names formats, aliases;
+	bool loaded;
+};
+
+struct pmu_catalog {
+	/// Sorted by name.
+	struct pmu *items;
+	size_t count;
+	size_t core_count;
+};
+
+/// Where a term's value goes: its low bits fill the low bits of MASK.
+struct pmu_format {
+	/// 0 for config, 1 for config1, and so on.
+	unsigned word;
+	uint64_t mask;
+};
+
+/// An event that a PMU names.
+struct pmu_alias {
+	const char *terms, *unit;
+	double scale;
+	bool snapshot;
+};
+
+/// Fills list->pmus, once.
+MUST_USE struct stint_error *pmus_load(struct event_list *list);
+MUST_USE struct stint_error *pmu_load(struct arena *arena, struct pmu *pmu);
+
+/// Whether PATTERN, which may be a glob, names the PMU, if need be without its uncore_ and its number.
+bool pmu_matches(const struct pmu *pmu, const char *pattern);
+
+/// The name as sysfs spells it, whatever its letter case, or NULL.
+const char *pmu_find_name(const struct folder_names *names, const char *name);
+
+/// NAME is one of the PMU's formats or aliases.
+MUST_USE struct stint_error *pmu_read_format(struct arena *arena, const struct pmu *pmu, const char *name,
+					     struct pmu_format *format);
+MUST_USE struct stint_error *pmu_read_alias(struct arena *arena, const struct pmu *pmu, const char *name,
+					    struct pmu_alias *alias);
