@@ -1,0 +1,243 @@
+#include "binary/demangle.h"
+#include "binary/store.h"
+
+#include <signal.h>
+#include <stdio.h>
+
+struct stint_error *binaries_new(const struct binary_search *search, struct binaries **out)
+{
+	OWNED(binaries) store = calloc(1, sizeof(*store));
+	TRY_ALLOC(store);
+	pthread_mutex_init(&store->lock, NULL);
+	kernel_lists_init(&store->kernel_lists);
+	TRY(finder_init(&store->finder, search));
+	TRY(stored_files_index(&store->stored, search));
+	*out = TAKE(store);
+	return NULL;
+}
+
+void binaries_free(struct binaries *store)
+{
+	if (!store)
+		return;
+	store->finder.cancelled = true;
+	FOR_EACH(thread, &store->prefetchers)
+		pthread_join(*thread, NULL);
+	FOR_EACH(binary, &store->all) {
+		symbols_release(&(*binary)->own);
+		cfi_file_release(&(*binary)->cfi);
+		jit_dump_release(&(*binary)->dump);
+		arena_release(&(*binary)->verdict.words);
+	}
+	FOR_EACH(entry, &store->shared) {
+		if (entry->shared) {
+			symbols_release(&entry->shared->symbols);
+			stint_error_free(entry->shared->error);
+			source_free(entry->shared->source);
+		}
+	}
+	FOR_EACH(guest, &store->guests)
+		if (guest->machine)
+			arena_release(&guest->machine->finder.strings);
+	SET_RELEASE(&store->guests);
+	VECTOR_RELEASE(&store->prefetchers);
+	SET_RELEASE(&store->all);
+	SET_RELEASE(&store->shared);
+	SET_RELEASE(&store->lines);
+	strings_release(&store->strings);
+	arena_release(&store->memory);
+	kernel_lists_release(&store->kernel_lists);
+	stored_files_release(&store->stored);
+	finder_release(&store->finder);
+	free(store);
+}
+
+static bool is_in_kernel(enum binary_kind kind)
+{
+	return kind == BINARY_KERNEL || kind == BINARY_MODULE || kind == BINARY_KERNEL_FUNCTION;
+}
+
+/// Forgets where a process mapped it, which differs from one to the next.
+static struct binary_identity essence_of(const struct binary_identity *given)
+{
+	struct binary_identity identity = *given;
+	if (!is_in_kernel(identity.kind) && identity.kind != BINARY_MARK) {
+		identity.start = 0;
+		identity.end = identity.kind == BINARY_VDSO && identity.end && identity.end <= BIT(32) ? BIT(32) : 0;
+	}
+	return identity;
+}
+
+static uint64_t hash_identity(const struct binary_identity *identity)
+{
+	uint64_t hash = hash_bytes(identity->path, strlen(identity->path));
+	hash = hash_mix(hash_mix(hash, identity->inode), identity->inode_generation);
+	hash = hash_mix(hash_mix(hash, identity->start), identity->modified_ns);
+	return hash_mix(hash, hash_key(&identity->build_id, sizeof(identity->build_id)));
+}
+
+static bool same_text(const char *a, const char *b)
+{
+	return a && b ? !strcmp(a, b) : a == b;
+}
+
+static bool same_identity(const struct binary_identity *a, const struct binary_identity *b)
+{
+	return a->kind == b->kind && a->guest == b->guest && build_id_equal(&a->build_id, &b->build_id) &&
+	       a->device_major == b->device_major && a->device_minor == b->device_minor && a->inode == b->inode &&
+	       a->inode_generation == b->inode_generation && a->stamped == b->stamped && a->replaced == b->replaced &&
+	       a->size == b->size && a->modified_ns == b->modified_ns && a->start == b->start && a->end == b->end &&
+	       a->reference_address == b->reference_address && same_text(a->reference_symbol, b->reference_symbol) &&
+	       same_text(a->path, b->path) && a->jit.token == b->jit.token && a->jit.contained == b->jit.contained &&
+	       same_text(a->jit.dump, b->jit.dump) && a->mapped_offset == b->mapped_offset &&
+	       a->by_address == b->by_address;
+}
+
+static const char *intern(struct binaries *store, const char *text)
+{
+	return strings_intern(&store->strings, text, strlen(text));
+}
+
+static const char *module_name(struct binaries *store, const char *file)
+{
+	char name[NAME_MAX + 3];
+	const char *suffix = strstr(file, ".ko");
+	if (*file == '[')
+		snprintf(name, sizeof(name), "%s", file);
+	else
+		snprintf(name, sizeof(name), "[%.*s]", (int)MIN(suffix ? suffix - file : NAME_MAX, NAME_MAX), file);
+	for (char *dash = name; (dash = strchr(dash, '-'));)
+		*dash = '_';
+	return intern(store, name);
+}
+
+static const char *short_name_of(struct binaries *store, const struct binary_identity *identity)
+{
+	const char *file = basename(identity->path);
+	if (identity->kind == BINARY_MODULE)
+		return module_name(store, file);
+	if (identity->kind == BINARY_JIT && starts_with(file, "perf-")) {
+		char name[32];
+		const char *pid = file + strlen("perf-");
+		snprintf(name, sizeof(name), "[JIT] tid %.*s", (int)MIN(strcspn(pid, "."), 11), pid);
+		return intern(store, name);
+	}
+	return identity->kind == BINARY_KERNEL_FUNCTION || !*file ? identity->path : intern(store, file);
+}
+
+static struct binary *add_binary(struct binaries *store, struct binary_identity identity, uint64_t hash)
+{
+	struct binary *binary = arena_zeroed(&store->memory, 1, sizeof(*binary));
+	struct searched_machine *guest = identity.guest ? machine_of_guest(store, identity.guest) : NULL;
+	if (!binary || (identity.guest && !guest) || !(identity.path = intern(store, identity.path)) ||
+	    (identity.reference_symbol && !(identity.reference_symbol = intern(store, identity.reference_symbol))) ||
+	    (identity.jit.dump && !(identity.jit.dump = intern(store, identity.jit.dump))) ||
+	    !(binary->short_name = short_name_of(store, &identity)) || !VECTOR_RESERVE(&store->all, 1) ||
+	    !table_insert(&store->all.table, hash, store->all.count))
+		return NULL;
+	binary->store = store;
+	binary->finder = guest ? &guest->finder : &store->finder;
+	binary->identity = identity;
+	pthread_mutex_init(&binary->lock, NULL);
+	pthread_mutex_init(&binary->cfi.lock, NULL);
+	pthread_mutex_init(&binary->source_lock, NULL);
+	store->all.items[store->all.count++] = binary;
+	const struct binary_identity **kernel = guest ? &guest->kernel : &store->kernel;
+	if (identity.kind == BINARY_KERNEL && !*kernel)
+		*kernel = &binary->identity;
+	return binary;
+}
+
+struct binary *binaries_get(struct binaries *store, const struct binary_identity *identity)
+{
+	struct binary_identity essence = essence_of(identity);
+	uint64_t hash = hash_identity(&essence);
+	pthread_mutex_lock(&store->lock);
+	uint32_t found =
+		TABLE_FIND(&store->all.table, hash, at, same_identity(&store->all.items[at]->identity, &essence));
+	struct binary *binary = found == TABLE_NONE ? add_binary(store, essence, hash) : store->all.items[found];
+	pthread_mutex_unlock(&store->lock);
+	return binary;
+}
+
+const struct binary_identity *binary_identity(const struct binary *binary)
+{
+	return &binary->identity;
+}
+
+const char *binary_short_name(const struct binary *binary)
+{
+	return binary->short_name;
+}
+
+static const struct symbols *symbols_of(struct binary *binary)
+{
+	static const struct symbols none;
+	const struct symbols *symbols = atomic_load_explicit(&binary->symbols, memory_order_acquire);
+	if (LIKELY(symbols))
+		return symbols;
+	pthread_mutex_lock(&binary->lock);
+	if (!(symbols = binary->symbols)) {
+		symbols = binary_load(binary);
+		if (binary->identity.guest)
+			guest_explain(&binary->identity, &binary->verdict);
+		binary->symbols = symbols = symbols ? symbols : &none;
+	}
+	pthread_mutex_unlock(&binary->lock);
+	return symbols;
+}
+
+static void *prefetch(void *binary)
+{
+	symbols_of(binary);
+	return NULL;
+}
+
+void binary_prefetch(struct binary *binary)
+{
+	struct binaries *store = binary->store;
+	pthread_mutex_lock(&store->lock);
+	// If no thread can start, the binary loads when it is wanted.
+	if (!binary->prefetched && !binary->symbols && VECTOR_RESERVE(&store->prefetchers, 1)) {
+		// Signals belong to the caller's threads.
+		sigset_t all, before;
+		sigfillset(&all);
+		pthread_sigmask(SIG_SETMASK, &all, &before);
+		if (!pthread_create(&store->prefetchers.items[store->prefetchers.count], NULL, prefetch, binary))
+			store->prefetchers.count++;
+		pthread_sigmask(SIG_SETMASK, &before, NULL);
+	}
+	binary->prefetched = true;
+	pthread_mutex_unlock(&store->lock);
+}
+
+const struct symbol *binary_symbol_at(struct binary *binary, uint64_t offset)
+{
+	return symbols_at(symbols_of(binary), offset);
+}
+
+const char *binary_symbol_name(struct binary *binary, const struct symbol *symbol)
+{
+	// Modules and kernels written in Rust have mangled names too, but perf shows those as they are.
+	if (!looks_mangled(symbol->raw_name) || is_in_kernel(binary->identity.kind))
+		return symbol->raw_name;
+	const char *name = atomic_load_explicit(&symbol->shown_name, memory_order_acquire);
+	if (name)
+		return name;
+	struct binaries *store = binary->store;
+	SCOPED(text) demangled = { 0 };
+	bool changed = demangle(symbol->raw_name, store->finder.search.names, &demangled);
+	pthread_mutex_lock(&store->lock);
+	if (!(name = symbol->shown_name)) {
+		name = changed ? arena_string(&store->memory, demangled.items, demangled.count) : NULL;
+		((struct symbol *)symbol)->shown_name = name = name ? name : symbol->raw_name;
+	}
+	pthread_mutex_unlock(&store->lock);
+	return name;
+}
+
+struct binary_trouble binary_trouble(struct binary *binary)
+{
+	symbols_of(binary);
+	return binary->verdict.trouble;
+}

@@ -1,0 +1,56 @@
+// The build-id cache, in perf's layout. CACHE is its folder, usually ~/.debug, which is made when first needed.
+//
+//   CACHE/NAME/ID/elf        a copy of the binary; or debug, vdso or kallsyms
+//   CACHE/.build-id/ab/cdef  a relative link to that folder; in old caches, to the file
+//
+// Files appear whole or not at all, so any number of processes may use a cache at once. A file may be a hard link to
+// a binary that was overwritten since: whoever reads one must check its build id.
+#pragma once
+
+#include "base/arena.h"
+#include "base/build_id.h"
+#include "base/error.h"
+#include "base/vector.h"
+
+/// Holds what has no build id, under the names of kept.h. perf does not look there.
+#define CACHE_KEPT_FOLDER ".stint"
+
+/// Keeps the ELF file at SOURCE under NAME, the absolute path by which the recording knows it. Fails if it has no build
+/// id, or another than EXPECTED, which may be NULL. It is quick if the cache has the build already.
+MUST_USE struct stint_error *cache_add_file(const char *cache, const char *source, const char *name,
+					    const struct build_id *expected);
+
+/// As cache_add_file(), but replaces what the cache has.
+MUST_USE struct stint_error *cache_update_file(const char *cache, const char *source, const char *name);
+
+/// Keeps a copy of the regular file FD, as far as it goes now, under a name from kept.h.
+MUST_USE struct stint_error *cache_keep(const char *cache, const char *name, int fd);
+
+/// Keeps the running kernel's symbols, which takes some 30 ms the first time. Fails if their addresses are hidden.
+MUST_USE struct stint_error *cache_add_kallsyms(const char *cache);
+
+MUST_USE struct stint_error *cache_add_vdso(const char *cache);
+
+/// Where the cache has LEAF (elf, debug, vdso or kallsyms) for a build. False if it has none.
+MUST_USE bool cache_find(const char *cache, const struct build_id *id, const char *leaf, char path[PATH_MAX]);
+
+struct cache_entry {
+	struct build_id id;
+	/// An absolute path, [kernel.kallsyms] or [vdso].
+	const char *name;
+};
+
+struct cache_entries {
+	VECTOR_OF(struct cache_entry);
+	struct arena names;
+};
+
+/// Sorted by build id.
+MUST_USE struct stint_error *cache_list(const char *cache, struct cache_entries *entries);
+void cache_entries_release(struct cache_entries *entries);
+
+/// Fails with STINT_ERROR_NOT_FOUND if the cache lacks the build.
+MUST_USE struct stint_error *cache_remove(const char *cache, const struct build_id *id);
+
+/// Removes every build of NAME, or everything if that is NULL, and lists what went.
+MUST_USE struct stint_error *cache_purge(const char *cache, const char *name, struct cache_entries *removed);

@@ -1,0 +1,58 @@
+// jitdump: the log in which a runtime writes each function that it generates, with the time and a copy of the code.
+//
+// An address may hold many functions in turn, so a function is known by the offset of its code in the log. Its symbol
+// covers those offsets, and the changes tell where they were in memory, from when.
+#pragma once
+
+#include "base/part.h"
+#include "binary/symbols.h"
+
+#define CODE_GONE UINT64_MAX
+
+struct code_change {
+	uint64_t time, address, size;
+	/// The offset of the code that is at `address` from now on, or CODE_GONE.
+	uint64_t offset;
+};
+
+struct dump_stretch {
+	uint64_t offset, size;
+};
+
+/// All that a dump has of one function.
+struct jit_load {
+	const char *name;
+	uint64_t index;
+	/// The last two are bodies of entries, and may be empty.
+	struct dump_stretch code, lines, unwinding;
+};
+
+struct jit_loads {
+	VECTOR_OF(struct jit_load);
+	/// EM_X86_64 and so on.
+	uint16_t machine;
+	bool swapped;
+};
+
+/// A zeroed one is empty.
+struct jit_dump {
+	/// In time order.
+	VECTOR_OF(struct code_change);
+	/// Times are readings of the processor's cycle counter, not of the monotonic clock.
+	bool in_cycles;
+	/// Where an entry made no sense, or 0. One that is merely unfinished ends the log.
+	uint64_t damaged_at;
+	/// Unless NULL, it is filled too.
+	struct jit_loads *loads;
+};
+
+/// Fills an empty dump, and an empty table, which it seals. NAME is for errors.
+MUST_USE struct stint_error *jit_dump_read(const struct file_part *part, const char *name, struct symbols *symbols,
+					   struct jit_dump *dump);
+void jit_dump_release(struct jit_dump *dump);
+
+/// The pid in the path of a jit-PID.dump, or 0 for any other path.
+int32_t jit_dump_pid(const char *path);
+
+/// Loads a binary that stands for a jitdump. The result is empty for any other, and if it cannot be read.
+const struct jit_dump *binary_jit_dump(struct binary *binary);

@@ -1,0 +1,20 @@
+// The runtimes that generate code, and what makes each of them name it.
+#pragma once
+
+#include "binary/binary.h"
+
+/// What would give names to the code of a process that maps the file at PATH, if that is a runtime. Otherwise NULL.
+const char *runtime_cure(const char *path);
+
+/// For a runtime that we do not know.
+#define ANY_RUNTIME_CURE "Have the runtime write that map, or a jitdump."
+
+/// Tells the binary of a process's map a result of runtime_cure(), and the binary of its jitdump. Either may be NULL.
+/// They only explain missing names, and count only until the map has loaded.
+void binary_describe_runtime(struct binary *map, const char *cure, struct binary *dump);
+
+/// Whether a mapping with this path and these MAP_* flags has no file behind it.
+bool is_anonymous_memory(const char *path, uint32_t flags);
+
+/// Whether it is memory for code that is made at run time.
+bool is_generated_code(const char *path, uint32_t protection, uint32_t flags);

@@ -1,0 +1,307 @@
+#include "binary/symbols.h"
+
+#include "base/words.h"
+#include "binary/bulk.h"
+#include "binary/demangle.h"
+
+enum {
+	RADIX_BITS = 9,
+	RADIX = 1 << RADIX_BITS,
+	/// How far the last symbol reaches if it has no size.
+	LAST_SYMBOL_PAGE = 4096,
+};
+
+/// How many of the items, which are sorted by their `start`, start at or before OFFSET.
+#define COUNT_UP_TO(vector, start, offset)                                                           \
+	({                                                                                           \
+		size_t low_ = 0, left_ = (vector)->count;                                            \
+		for (; left_ > 1; left_ -= left_ / 2)                                                \
+			low_ += (vector)->items[low_ + left_ / 2].start <= (offset) ? left_ / 2 : 0; \
+		low_ + (left_ && (vector)->items[low_].start <= (offset));                           \
+	})
+
+bool symbols_reserve(struct symbols *symbols, size_t more)
+{
+	if (symbols->items || !more)
+		return VECTOR_RESERVE(symbols, more);
+	// An eighth more leaves room for PLT stubs.
+	size_t capacity = more + more / 8;
+	symbols->items = bulk_alloc(capacity * sizeof(*symbols->items));
+	symbols->capacity = symbols->items ? capacity : 0;
+	return symbols->items;
+}
+
+/// A stable sort. The result is in SLOTS or in SPARE, whichever is returned.
+static union symbol_slot *radix_sort(union symbol_slot *slots, union symbol_slot *spare, size_t count)
+{
+	uint64_t varying = 0;
+	for (size_t i = 1; i < count; i++)
+		varying |= slots[i].draft.start ^ slots[0].draft.start;
+	while (varying) {
+		unsigned shift = __builtin_ctzll(varying);
+		varying &= ~((uint64_t)(RADIX - 1) << shift);
+		size_t places[RADIX + 1] = { 0 };
+		for (size_t i = 0; i < count; i++)
+			places[(slots[i].draft.start >> shift) % RADIX + 1]++;
+		for (size_t digit = 1; digit < RADIX; digit++)
+			places[digit] += places[digit - 1];
+		for (size_t i = 0; i < count; i++)
+			spare[places[(slots[i].draft.start >> shift) % RADIX]++] = slots[i];
+		union symbol_slot *sorted = spare;
+		spare = slots;
+		slots = sorted;
+	}
+	return slots;
+}
+
+/// Stable. It sorts only what follows the part that is in order already, and merges the two.
+static struct stint_error *sort_slots(union symbol_slot *slots, size_t count)
+{
+	size_t head = 1;
+	while (head < count && slots[head - 1].draft.start <= slots[head].draft.start)
+		head++;
+	if (head >= count)
+		return NULL;
+	size_t tail = count - head;
+	AUTO_FREE union symbol_slot *spare = bulk_alloc(tail * sizeof(*spare));
+	TRY_ALLOC(spare);
+	if (radix_sort(slots + head, spare, tail) != spare)
+		memcpy(spare, slots + head, tail * sizeof(*spare));
+	while (tail) {
+		bool from_head = head && slots[head - 1].draft.start > spare[tail - 1].draft.start;
+		slots[--count] = from_head ? slots[--head] : spare[--tail];
+	}
+	return NULL;
+}
+
+static void fill_sizes(struct symbols *symbols)
+{
+	FOR_EACH(slot, symbols) {
+		struct symbol_draft *draft = &slot->draft;
+		if (!(draft->traits & SYMBOL_SIZELESS))
+			continue;
+		uint64_t next = slot < VECTOR_LAST(symbols)
+					? slot[1].draft.start
+					: ALIGN_UP(draft->start, LAST_SYMBOL_PAGE) + LAST_SYMBOL_PAGE;
+		draft->end = MIN(draft->end, next);
+		draft->traits &= ~SYMBOL_SIZELESS;
+	}
+}
+
+static unsigned rank_of(unsigned traits)
+{
+	return (traits & SYMBOL_STUB ? 8 : 0) | (traits & SYMBOL_UNTYPED ? 0 : 4) | (traits & SYMBOL_WEAK ? 0 : 2) |
+	       (traits & SYMBOL_GLOBAL ? 1 : 0);
+}
+
+/// They differ in one letter at most, as the variants of a constructor do, so they would demangle to one length.
+static bool nearly_same(const char *a, const char *b)
+{
+	size_t length = strlen(a), differences = 0;
+	if (length != strlen(b))
+		return false;
+	for (size_t i = 0; i < length; i++)
+		differences += a[i] != b[i];
+	return differences <= 1;
+}
+
+/// Bounds the time for a damaged table in which every symbol has one huge name.
+static bool is_too_long(const char *name)
+{
+	return strnlen(name, MOST_MANGLED_BYTES) == MOST_MANGLED_BYTES;
+}
+
+static bool is_syscall_alias(const char *name)
+{
+	return starts_with(name, "SyS") || starts_with(name, "compat_SyS");
+}
+
+static bool name_beats(const char *name, const char *other, struct text scratch[2])
+{
+	if (is_too_long(name) || is_too_long(other) || (looks_mangled(name) && nearly_same(name, other)))
+		return false;
+	if (demangle(name, NAMES_SHORT, &scratch[0]))
+		name = text_string(&scratch[0]);
+	if (demangle(other, NAMES_SHORT, &scratch[1]))
+		other = text_string(&scratch[1]);
+	int order = COMPARE(strspn(other, "_"), strspn(name, "_"));
+	if (!order)
+		order = COMPARE(strlen(name), strlen(other));
+	return order ? order > 0 : is_syscall_alias(other);
+}
+
+static void drop_aliases(struct symbols *symbols)
+{
+	struct text scratch[2] = { 0 };
+	size_t kept = 0;
+	FOR_EACH(slot, symbols) {
+		const struct symbol_draft *draft = &slot->draft;
+		if (draft->end <= draft->start)
+			continue;
+		struct symbol_draft *best = kept ? &symbols->items[kept - 1].draft : NULL;
+		if (!best || best->start != draft->start) {
+			symbols->items[kept++] = *slot;
+			continue;
+		}
+		int order = COMPARE(rank_of(draft->traits), rank_of(best->traits));
+		if (order ? order > 0 : name_beats(draft->name, best->name, scratch))
+			*best = *draft;
+	}
+	symbols->count = kept;
+	text_release(&scratch[0]);
+	text_release(&scratch[1]);
+}
+
+struct stint_error *symbols_settle(struct symbols *symbols)
+{
+	TRY(sort_slots(symbols->items, symbols->count));
+	fill_sizes(symbols);
+	drop_aliases(symbols);
+	return NULL;
+}
+
+const char *symbols_name_starting_at(const struct symbols *symbols, uint64_t start)
+{
+	size_t count = COUNT_UP_TO(symbols, draft.start, start);
+	return count && symbols->items[count - 1].draft.start == start ? symbols->items[count - 1].draft.name : NULL;
+}
+
+/// The positions of the drafts that have begun, with the latest on top.
+struct open_drafts {
+	VECTOR_OF(size_t);
+};
+
+static bool open_draft(struct open_drafts *heap, size_t position)
+{
+	if (!VECTOR_ADD(heap))
+		return false;
+	size_t at = heap->count - 1;
+	for (; at && heap->items[(at - 1) / 2] < position; at = (at - 1) / 2)
+		heap->items[at] = heap->items[(at - 1) / 2];
+	heap->items[at] = position;
+	return true;
+}
+
+static void close_top_draft(struct open_drafts *heap)
+{
+	size_t moved = heap->items[--heap->count], at = 0;
+	for (size_t child; (child = 2 * at + 1) < heap->count; at = child) {
+		child += child + 1 < heap->count && heap->items[child + 1] > heap->items[child];
+		if (heap->items[child] < moved)
+			break;
+		heap->items[at] = heap->items[child];
+	}
+	heap->items[at] = moved;
+}
+
+/// Sweeps the drafts in order of address. ORDER, if any, has a draft for each, whose `end` is that one's position.
+static struct stint_error *sweep(struct symbols *symbols, const union symbol_slot *order)
+{
+	AUTO_VECTOR struct open_drafts open = { 0 };
+	TRY_ALLOC(VECTOR_RESERVE(&symbols->spans, symbols->count));
+	uint64_t at = 0;
+	for (size_t i = 0; i <= symbols->count; i++) {
+		size_t position = order && i < symbols->count ? order[i].draft.end : i;
+		uint64_t next = i < symbols->count ? symbols->items[position].draft.start : UINT64_MAX;
+		while (open.count && at < next) {
+			uint64_t end = symbols->items[open.items[0]].draft.end;
+			if (end > at)
+				TRY_ALLOC(VECTOR_PUSH(&symbols->spans,
+						      (struct symbol_span){ at, MIN(end, next), open.items[0] }));
+			at = MAX(at, MIN(end, next));
+			if (end <= next)
+				close_top_draft(&open);
+		}
+		at = next;
+		if (i < symbols->count)
+			TRY_ALLOC(open_draft(&open, position));
+	}
+	return NULL;
+}
+
+static struct stint_error *find_spans(struct symbols *symbols)
+{
+	bool sorted = true, apart = true;
+	for (size_t i = 1; i < symbols->count; i++) {
+		sorted &= symbols->items[i - 1].draft.start <= symbols->items[i].draft.start;
+		apart &= symbols->items[i - 1].draft.end <= symbols->items[i].draft.start;
+	}
+	if (sorted)
+		return apart ? NULL : sweep(symbols, NULL);
+	AUTO_FREE union symbol_slot *order = malloc(symbols->count * sizeof(*order));
+	TRY_ALLOC(order);
+	for (size_t i = 0; i < symbols->count; i++)
+		order[i].draft = (struct symbol_draft){ .start = symbols->items[i].draft.start, .end = i };
+	TRY(sort_slots(order, symbols->count));
+	return sweep(symbols, order);
+}
+
+enum {
+	FENCE_STEP = 8
+};
+
+static struct stint_error *raise_fences(struct symbols *symbols)
+{
+	size_t count = symbols->spans.count ? symbols->spans.count : symbols->count;
+	for (size_t at = 0; at < count; at += FENCE_STEP) {
+		uint64_t start =
+			symbols->spans.count ? symbols->spans.items[at].start : symbols->items[at].symbol.start;
+		TRY_ALLOC(VECTOR_PUSH(&symbols->fences, (struct symbol_fence){ start }));
+	}
+	return NULL;
+}
+
+struct stint_error *symbols_seal(struct symbols *symbols)
+{
+	TRY(find_spans(symbols));
+	FOR_EACH(slot, symbols) {
+		struct symbol_draft draft = slot->draft;
+		slot->symbol = (struct symbol){ draft.start, draft.end, draft.name };
+	}
+	return raise_fences(symbols);
+}
+
+struct stint_error *symbols_add_shifted(struct symbols *symbols, const struct symbols *from, uint64_t shift)
+{
+	TRY_ALLOC(symbols_reserve(symbols, from->count));
+	FOR_EACH(slot, from) {
+		const struct symbol *symbol = &slot->symbol;
+		struct symbol_draft draft = { symbol->start + shift, symbol->end + shift, symbol->raw_name };
+		if (draft.start < draft.end)
+			TRY_ALLOC(symbols_add(symbols, draft));
+	}
+	return sort_slots(symbols->items, symbols->count);
+}
+
+/// The last of a vector's items that starts at or before OFFSET, given that it follows this fence.
+#define LAST_UP_TO(vector, start, fence, offset)                                                      \
+	({                                                                                            \
+		size_t first_ = (fence)*FENCE_STEP, begun_ = 0;                                       \
+		for (size_t at_ = first_ + 1; at_ < MIN(first_ + FENCE_STEP, (vector)->count); at_++) \
+			begun_ += (vector)->items[at_].start <= (offset);                             \
+		&(vector)->items[first_ + begun_];                                                    \
+	})
+
+const struct symbol *symbols_at(const struct symbols *symbols, uint64_t offset)
+{
+	size_t fences = COUNT_UP_TO(&symbols->fences, start, offset);
+	if (!fences)
+		return NULL;
+	if (symbols->spans.count) {
+		const struct symbol_span *span = LAST_UP_TO(&symbols->spans, start, fences - 1, offset);
+		return offset < span->end ? &symbols->items[span->symbol].symbol : NULL;
+	}
+	const struct symbol *found = &LAST_UP_TO(symbols, symbol.start, fences - 1, offset)->symbol;
+	return offset < found->end ? found : NULL;
+}
+
+void symbols_release(struct symbols *symbols)
+{
+	FOR_EACH(table, &symbols->string_tables)
+		free(*table);
+	VECTOR_RELEASE(&symbols->string_tables);
+	VECTOR_RELEASE(&symbols->spans);
+	VECTOR_RELEASE(&symbols->fences);
+	VECTOR_RELEASE(symbols);
+	arena_release(&symbols->names);
+}
