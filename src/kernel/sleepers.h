@@ -1,0 +1,38 @@
+// What /proc tells of a thread without stopping it: whether it sleeps, and if so, where.
+//
+// ptrace would tell more, but a stop makes calls such as epoll_wait() fail with EINTR.
+#pragma once
+
+#include "base/text.h"
+
+#include <sys/types.h>
+
+struct thread_activity {
+	bool is_runnable, is_kernel;
+	/// Where it last ran.
+	int cpu;
+};
+
+/// False if the thread has ended.
+bool thread_read_activity(pid_t pid, pid_t tid, struct thread_activity *activity);
+
+/// The folder of the thread's cgroup, given ROOT from cgroup_mount_point(). Kept in BUFFER, or NULL.
+char *thread_cgroup_folder(const char *root, pid_t tid, struct text *buffer);
+
+struct sleeper {
+	uint64_t stack_pointer, pc;
+	/// Of its system call.
+	uint64_t first_argument;
+	/// How much of its stack was copied.
+	size_t stack_bytes;
+};
+
+enum sleeper_outcome {
+	SLEEPER_READ,
+	/// It runs, has ended, or is the kernel's.
+	SLEEPER_MISSED,
+	SLEEPER_DENIED,
+};
+
+/// Copies up to MOST bytes to STACK. The thread may wake meanwhile, which the caller must rule out by other means.
+enum sleeper_outcome sleeper_read(pid_t pid, pid_t tid, void *stack, size_t most, struct sleeper *sleeper);

@@ -1,0 +1,71 @@
+#include "kernel/tasks.h"
+
+#include "base/words.h"
+#include "kernel/settings.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <stdio.h>
+
+static struct stint_error *list_numbers(const char *path, struct pid_list *list)
+{
+	DIR *folder = opendir(path);
+	if (!folder)
+		return errno == ENOENT || errno == ESRCH ? NULL : error_system(errno, "cannot list %s", path);
+	bool stored = true;
+	for (const struct dirent *entry; stored && (entry = readdir(folder));) {
+		uint64_t number;
+		if (string_to_u64(entry->d_name, &number))
+			stored = VECTOR_PUSH(list, (pid_t)number);
+	}
+	closedir(folder);
+	return stored ? NULL : error_no_memory();
+}
+
+struct stint_error *tasks_list_processes(struct pid_list *pids)
+{
+	return list_numbers("/proc", pids);
+}
+
+struct stint_error *tasks_list_threads(pid_t pid, struct pid_list *tids)
+{
+	char path[32];
+	snprintf(path, sizeof(path), "/proc/%d/task", pid);
+	return list_numbers(path, tids);
+}
+
+static long status_number(const char *text, const char *label)
+{
+	const char *line = strstr(text, label);
+	return line ? strtol(line + strlen(label), NULL, 10) : 0;
+}
+
+/// The kernel escapes only newlines and backslashes.
+static void copy_name(const char *from, struct task_status *status)
+{
+	for (size_t length = 0; *from && *from != '\n' && length < sizeof(status->name) - 1; from++) {
+		bool escaped = from[0] == '\\' && from[1];
+		from += escaped;
+		status->name[length++] = escaped && *from == 'n' ? (char)'\n' : *from;
+	}
+}
+
+bool task_read_status(pid_t tid, struct task_status *status)
+{
+	SCOPED(text) buffer = { 0 };
+	const char *text = setting_text(&buffer, "/proc/%d/status", tid);
+	if (!text || !starts_with(text, "Name:\t"))
+		return false;
+	*status = (struct task_status){
+		.pid = (pid_t)status_number(text, "\nTgid:"),
+		.parent = (pid_t)status_number(text, "\nPPid:"),
+		.user = (uid_t)status_number(text, "\nUid:"),
+	};
+	copy_name(text + strlen("Name:\t"), status);
+	return true;
+}
+
+void pid_list_release(struct pid_list *list)
+{
+	VECTOR_RELEASE(list);
+}

@@ -1,0 +1,28 @@
+// The processes and threads that /proc lists. Any of them may end at any moment, so their absence is no error.
+#pragma once
+
+#include "base/error.h"
+#include "base/vector.h"
+
+#include <sys/types.h>
+
+struct pid_list {
+	VECTOR_OF(pid_t);
+};
+
+struct task_status {
+	/// Of its process, and of that one's parent.
+	pid_t pid, parent;
+	/// The real one.
+	uid_t user;
+	char name[16];
+};
+
+/// Both append.
+MUST_USE struct stint_error *tasks_list_processes(struct pid_list *pids);
+MUST_USE struct stint_error *tasks_list_threads(pid_t pid, struct pid_list *tids);
+
+/// False if there is no such thread.
+bool task_read_status(pid_t tid, struct task_status *status);
+
+void pid_list_release(struct pid_list *list);

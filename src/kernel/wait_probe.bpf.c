@@ -1,0 +1,388 @@
+// Runs in the kernel at each switch: takes the stack of the thread that leaves, and ends the wait of the one that
+// comes.
+#include "kernel/wait_probe.h"
+
+#include <linux/bpf.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+
+/// The kernel lets only a program that may be used under the GPL read its tasks.
+char licence[] SEC("license") = "Dual MIT/GPL";
+
+// The few fields that we read. libbpf finds their places in the running kernel.
+#define RELOCATED __attribute__((preserve_access_index))
+
+struct ns_common {
+	unsigned inum;
+} RELOCATED;
+
+struct pid_namespace {
+	struct ns_common ns;
+} RELOCATED;
+
+struct upid {
+	int nr;
+	struct pid_namespace *ns;
+} RELOCATED;
+
+struct pid {
+	unsigned level;
+	struct upid numbers[1];
+} RELOCATED;
+
+struct task_struct {
+	unsigned __state, flags; // NOLINT(*-reserved-identifier,cert-dcl*)
+	int pid, tgid;
+	void *stack;
+	struct task_struct *group_leader;
+	struct pid *thread_pid;
+} RELOCATED;
+
+struct pt_regs {
+	unsigned long bp, ip, sp;
+} RELOCATED;
+
+enum {
+	TASK_IS_EXITING = 0x4,
+	TASK_IS_KERNEL = 0x00200000,
+	MOST_NAMESPACE_LEVELS = 32,
+	PAGE_BYTES = 4096,
+	/// A read of user memory costs much the same at any size up to this.
+	WINDOW_BYTES = 1024,
+};
+
+struct walk {
+	__u64 address, sp, bp;
+	/// Unless 0, `bp` is out of date and was saved here. Most code has no use for it, so it is read only when
+	/// wanted.
+	__u64 saved_bp;
+	/// The part of the stack that `window` shows.
+	__u64 window_start, window_bytes;
+	__u64 hash;
+	__s32 pid;
+	__u32 depth;
+	bool was_guessed, is_whole;
+	__u64 window[WINDOW_BYTES / sizeof(__u64)];
+};
+
+/// A CPU's own.
+struct room {
+	struct probe_message message;
+	__u64 frames[PROBE_MOST_FRAMES];
+	/// On the stack, the verifier would follow its values from step to step, and that of Linux 6.12 never finishes.
+	struct walk walk;
+};
+
+#define MAP(name, kind, key_type, value_type, count, flags) \
+	struct {                                            \
+		__uint(type, kind);                         \
+		__uint(key_size, sizeof(key_type));         \
+		__uint(value_size, sizeof(value_type));     \
+		__uint(max_entries, count);                 \
+		__uint(map_flags, flags);                   \
+	} name SEC(".maps")
+
+MAP(shared, BPF_MAP_TYPE_ARRAY, __u32, struct probe_shared, 1, BPF_F_MMAPABLE);
+MAP(rooms, BPF_MAP_TYPE_PERCPU_ARRAY, __u32, struct room, 1, 0);
+MAP(buckets, BPF_MAP_TYPE_ARRAY, __u32, struct probe_bucket, PROBE_BUCKETS, BPF_F_MMAPABLE);
+/// The tids of the threads that were there before us, each until it is first seen.
+MAP(seeds, BPF_MAP_TYPE_HASH, __s32, __u32, 2 * PROBE_MOST_THREADS, BPF_F_NO_PREALLOC);
+MAP(sums, BPF_MAP_TYPE_HASH, struct probe_wait, struct probe_sum, PROBE_MOST_SUMS, 0);
+MAP(cgroups, BPF_MAP_TYPE_CGROUP_ARRAY, __u32, __u32, PROBE_MOST_CGROUPS, 0);
+/// Events on each CPU. A sample of the second has the registers and a copy of the stack of the thread that runs.
+MAP(messages, BPF_MAP_TYPE_PERF_EVENT_ARRAY, __u32, __u32, 0, 0);
+MAP(copies, BPF_MAP_TYPE_PERF_EVENT_ARRAY, __u32, __u32, 0, 0);
+
+/// 0 if the task is outside the namespace.
+static __s32 number_in(__u32 namespace, struct task_struct *task)
+{
+	struct pid *pid = BPF_CORE_READ(task, thread_pid);
+	unsigned deepest = BPF_CORE_READ(pid, level);
+	const char *numbers = (const char *)pid + bpf_core_field_offset(pid->numbers);
+	for (unsigned level = 0; level <= deepest && level <= MOST_NAMESPACE_LEVELS; level++) {
+		const struct upid *number = (const void *)(numbers + (size_t)level * bpf_core_type_size(struct upid));
+		if (BPF_CORE_READ(number, ns, ns.inum) == namespace)
+			return BPF_CORE_READ(number, nr);
+	}
+	return 0;
+}
+
+static __always_inline __s32 tid_of(const struct probe_shared *state, struct task_struct *task)
+{
+	return state->namespace ? number_in(state->namespace, task) : task->pid;
+}
+
+static __always_inline void identify(const struct probe_shared *state, struct task_struct *task,
+				     struct probe_thread *thread)
+{
+	thread->global_tid = task->pid;
+	thread->wait.tid = tid_of(state, task);
+	thread->wait.pid = state->namespace ? number_in(state->namespace, task->group_leader) : task->tgid;
+}
+
+/// The address of its kernel stack, which is its own for life. The verifier allows no arithmetic on that of the task.
+static __always_inline __u64 name_of(struct task_struct *task)
+{
+	return (__u64)task->stack;
+}
+
+static __always_inline struct probe_bucket *bucket_of(struct task_struct *task)
+{
+	return bpf_map_lookup_elem(&buckets, &(__u32){ probe_mix(0, name_of(task)) % PROBE_BUCKETS });
+}
+
+static __always_inline struct probe_thread *track(struct probe_shared *state, struct task_struct *task,
+						  enum probe_state as)
+{
+	struct probe_thread thread = { .wait.state = as };
+	struct probe_bucket *bucket = bucket_of(task);
+	identify(state, task, &thread);
+	if (!thread.wait.tid || !bucket)
+		return NULL;
+	for (__u32 place = 0; place < PROBE_BUCKET_THREADS; place++) {
+		if (!__sync_val_compare_and_swap(&bucket->tasks[place], 0, name_of(task))) {
+			bucket->threads[place] = thread;
+			return &bucket->threads[place];
+		}
+	}
+	__sync_fetch_and_add(&state->untracked, 1);
+	return NULL;
+}
+
+static __always_inline void forget(const struct probe_shared *state, struct task_struct *task)
+{
+	// It may have been seeded as well as seen at its birth, and its number will be used again.
+	if (state->seeds)
+		bpf_map_delete_elem(&seeds, &(__s32){ tid_of(state, task) });
+	struct probe_bucket *bucket = bucket_of(task);
+	for (__u32 place = 0; bucket && place < PROBE_BUCKET_THREADS; place++)
+		if (bucket->tasks[place] == name_of(task))
+			bucket->tasks[place] = 0;
+}
+
+/// A seeded thread is tracked from here on, and is taken to be in the state AS.
+static __always_inline struct probe_thread *find(struct probe_shared *state, struct task_struct *task,
+						 enum probe_state as)
+{
+	struct probe_bucket *bucket = bucket_of(task);
+	if (!bucket || task->flags & TASK_IS_KERNEL)
+		return NULL;
+	for (__u32 place = 0; place < PROBE_BUCKET_THREADS; place++)
+		if (bucket->tasks[place] == name_of(task))
+			return &bucket->threads[place];
+	__s32 tid = state->seeds ? tid_of(state, task) : 0;
+	if (!tid || !bpf_map_lookup_elem(&seeds, &tid))
+		return NULL;
+	bpf_map_delete_elem(&seeds, &tid);
+	__sync_fetch_and_add(&state->seeds, -1);
+	return track(state, task, as);
+}
+
+/// Whether a wait counts that the running thread begins here.
+static __always_inline bool passes_filters(const struct probe_shared *state)
+{
+	__u32 cpu = state->has_cpu_filter ? bpf_get_smp_processor_id() % PROBE_MOST_CPUS : 0;
+	if (state->has_cpu_filter && !(state->cpus[cpu / 8] >> cpu % 8 & 1))
+		return false;
+	for (__u32 i = 0; i < state->cgroups && i < PROBE_MOST_CGROUPS; i++)
+		if (bpf_current_task_under_cgroup(&cgroups, i) == 1)
+			return true;
+	return !state->cgroups;
+}
+
+struct walk_context {
+	const struct probe_shared *state;
+	struct room *room;
+};
+
+static __always_inline const struct probe_rule *rule_for(const struct probe_shared *state, const struct walk *walk)
+{
+	__u64 tag = probe_rule_tag(walk->pid, walk->address);
+	const struct probe_rule *pair = state->rules[tag % (1 << PROBE_RULE_BITS)];
+	return pair[0].tag == tag ? &pair[0] : pair[1].tag == tag ? &pair[1] : NULL;
+}
+
+static __always_inline bool read_stack(struct walk *walk, __u64 address, __u64 *word)
+{
+	if (address % sizeof(*word))
+		return false;
+	if (address - walk->window_start >= walk->window_bytes) {
+		// The next page may not be there.
+		__u64 bytes = PAGE_BYTES - address % PAGE_BYTES;
+		bytes = bytes < WINDOW_BYTES ? bytes : WINDOW_BYTES;
+		if (bpf_probe_read_user(walk->window, bytes, (const void *)address)) // NOLINT(*-no-int-to-ptr)
+			return false;
+		walk->window_start = address;
+		walk->window_bytes = bytes;
+	}
+	*word = walk->window[(address - walk->window_start) % WINDOW_BYTES / sizeof(*word)];
+	return true;
+}
+
+/// Adds a frame and goes on to its caller. Gives 1 where the walk ends.
+static long step(__u32 index, const struct walk_context *context)
+{
+	struct walk *walk = &context->room->walk;
+	const struct probe_rule *rule = rule_for(context->state, walk);
+	if (!rule)
+		return 1;
+	context->room->frames[index % PROBE_MOST_FRAMES] = walk->address;
+	walk->depth = index + 1;
+	walk->hash = probe_mix(walk->hash, walk->address);
+	walk->is_whole = rule->kind == PROBE_RULE_ROOT;
+	if (walk->is_whole)
+		return 1;
+
+	__u64 base = walk->sp, returned;
+	if (rule->kind != PROBE_RULE_FROM_SP) {
+		if (walk->saved_bp && !read_stack(walk, walk->saved_bp, &walk->bp))
+			return 1;
+		walk->saved_bp = 0;
+		base = walk->bp;
+	}
+	walk->is_whole = !base && rule->kind == PROBE_RULE_GUESSED && walk->was_guessed;
+	walk->was_guessed = rule->kind == PROBE_RULE_GUESSED;
+	__u64 caller_sp = base + rule->frame_bytes;
+	if (caller_sp <= walk->sp)
+		return 1;
+	// In an epilogue the slot is below the stack pointer, and the register has been restored already.
+	if (rule->saved_bp && caller_sp - rule->saved_bp >= walk->sp)
+		walk->saved_bp = caller_sp - rule->saved_bp;
+	// Here the caller is likely to want it, and the window that shows it will show the return address too.
+	if (rule->kind != PROBE_RULE_FROM_SP && walk->saved_bp && read_stack(walk, walk->saved_bp, &walk->bp))
+		walk->saved_bp = 0;
+	if (!read_stack(walk, caller_sp - sizeof(returned), &returned))
+		return 1;
+	walk->sp = caller_sp;
+	walk->address = returned - 1;
+	walk->is_whole = !returned;
+	return walk->is_whole;
+}
+
+/// TASK is the one that runs.
+static __always_inline __u64 take_stack(void *context, struct probe_shared *state, struct task_struct *task, __s32 pid)
+{
+	const struct pt_regs *registers = (void *)bpf_task_pt_regs(task); // NOLINT(*-int-to-ptr)
+	struct room *room = bpf_map_lookup_elem(&rooms, &(__u32){ 0 });
+	if (!room)
+		return PROBE_STACK_NONE;
+	struct walk *walk = &room->walk;
+	__builtin_memset(walk, 0, offsetof(struct walk, window));
+	walk->address = registers->ip;
+	walk->sp = registers->sp;
+	walk->bp = registers->bp;
+	walk->pid = pid;
+	bpf_loop(PROBE_MOST_FRAMES, step, &(struct walk_context){ state, room }, 0);
+	if (!walk->is_whole)
+		return bpf_perf_event_output(context, &copies, BPF_F_CURRENT_CPU, room, 0) ? PROBE_STACK_NONE
+											   : PROBE_STACK_COPIED;
+	__u64 stack = walk->hash | 1ULL << 63, *seen = &state->seen[stack % (1 << PROBE_SEEN_BITS)];
+	if (*seen == stack)
+		return stack;
+	__u64 size = sizeof(room->message) + (__u64)walk->depth * sizeof(__u64);
+	if (size > sizeof(*room))
+		return PROBE_STACK_NONE;
+	room->message.kind = PROBE_NEW_STACK;
+	room->message.depth = walk->depth;
+	room->message.thread.wait.stack = stack;
+	if (bpf_perf_event_output(context, &messages, BPF_F_CURRENT_CPU, room, size))
+		return PROBE_STACK_NONE;
+	return *seen = stack;
+}
+
+static __always_inline void begin_wait(void *context, struct probe_shared *state, struct task_struct *task,
+				       bool is_preempted, __u64 *now)
+{
+	struct probe_thread *thread = find(state, task, PROBE_RUNNING);
+	if (!thread && (!state->watches_all || task->flags & TASK_IS_KERNEL))
+		return;
+	// Its name may soon be another task's.
+	if (task->flags & TASK_IS_EXITING) {
+		forget(state, task);
+		return;
+	}
+	if (!passes_filters(state) || (!thread && !(thread = track(state, task, PROBE_RUNNING))))
+		return;
+	if (thread->global_tid != task->pid)
+		identify(state, task, thread);
+	thread->since = *now = bpf_ktime_get_ns();
+	thread->wait.stack = take_stack(context, state, task, thread->wait.pid);
+	thread->wait.cpu = state->records_cpus ? (__s32)bpf_get_smp_processor_id() : 0;
+	thread->wait.cgroup = state->records_cgroups ? bpf_get_current_cgroup_id() : 0;
+	thread->wait.state = is_preempted || !task->__state ? PROBE_PREEMPTED : PROBE_BLOCKED;
+}
+
+static __always_inline bool send_wait(void *context, const struct probe_thread *thread, __u64 now)
+{
+	struct probe_message message = { PROBE_WAIT_ENDED, .end = now, .thread = *thread };
+	return !bpf_perf_event_output(context, &messages, BPF_F_CURRENT_CPU, &message, sizeof(message));
+}
+
+/// A thread is on one CPU at a time, so no other adds to its sums.
+static __always_inline bool sum_wait(const struct probe_thread *thread, __u64 now)
+{
+	struct probe_sum first = { now - thread->since, 1, now }, *sum = bpf_map_lookup_elem(&sums, &thread->wait);
+	if (!sum)
+		return !bpf_map_update_elem(&sums, &thread->wait, &first, BPF_NOEXIST);
+	*sum = (struct probe_sum){ sum->nanoseconds + first.nanoseconds, sum->count + 1, now };
+	return true;
+}
+
+static __always_inline void end_wait(void *context, struct probe_shared *state, struct task_struct *task, __u64 now)
+{
+	struct probe_thread *thread = find(state, task, PROBE_BLOCKED);
+	if (!thread || thread->wait.state == PROBE_RUNNING)
+		return;
+	now = now ? now : bpf_ktime_get_ns();
+	// Each way is tried if the other has no room.
+	bool is_kept;
+	if (thread->since < state->told_before || now - thread->since >= state->least_ns_apart ||
+	    thread->wait.stack == PROBE_STACK_COPIED) {
+		is_kept = send_wait(context, thread, now) ||
+			  (thread->since >= state->told_before && sum_wait(thread, now));
+	} else if (!(is_kept = sum_wait(thread, now))) {
+		__sync_fetch_and_add(&state->unsummed, 1);
+		is_kept = send_wait(context, thread, now);
+	}
+	if (!is_kept)
+		__sync_fetch_and_add(&state->lost, 1);
+	thread->wait.state = PROBE_RUNNING;
+}
+
+int on_switch(__u64 *arguments);
+int on_fork(__u64 *arguments);
+
+// NOLINTBEGIN(*-no-int-to-ptr)
+SEC("tp_btf/sched_switch")
+int on_switch(__u64 *arguments)
+{
+	struct probe_shared *state = bpf_map_lookup_elem(&shared, &(__u32){ 0 });
+	__u64 now = 0;
+	if (!state)
+		return 0;
+	begin_wait(arguments, state, (struct task_struct *)arguments[1], (bool)arguments[0], &now);
+	end_wait(arguments, state, (struct task_struct *)arguments[2], now);
+	return 0;
+}
+
+/// A new thread waits for a CPU from its birth.
+SEC("tp_btf/sched_process_fork")
+int on_fork(__u64 *arguments)
+{
+	struct probe_shared *state = bpf_map_lookup_elem(&shared, &(__u32){ 0 });
+	struct task_struct *parent = (struct task_struct *)arguments[0];
+	if (!state || !state->follows_births || parent->flags & TASK_IS_KERNEL ||
+	    (!state->watches_all && !find(state, parent, PROBE_RUNNING)))
+		return 0;
+	struct probe_thread *child = track(state, (struct task_struct *)arguments[1], PROBE_RUNNING);
+	if (child && passes_filters(state)) {
+		child->since = bpf_ktime_get_ns();
+		child->wait.cgroup = state->records_cgroups ? bpf_get_current_cgroup_id() : 0;
+		child->wait.state = PROBE_PREEMPTED;
+	}
+	return 0;
+}
+// NOLINTEND(*-no-int-to-ptr)

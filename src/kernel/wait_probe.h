@@ -1,0 +1,123 @@
+// What the BPF program on the scheduler shares with us. Both sides include this.
+//
+// The program walks a stack by rules that we have taught it, one for each return address. Where it lacks one, it has
+// the kernel send a copy of the stack instead. We unwind that and teach the rules, so a stack is copied only while it
+// is new.
+#pragma once
+
+#include <linux/types.h>
+
+enum {
+	/// Threads are spread over the buckets by chance, so one may overflow when a quarter of all the room is used.
+	PROBE_BUCKETS = 1 << 14,
+	PROBE_BUCKET_THREADS = 8,
+	PROBE_MOST_THREADS = PROBE_BUCKETS * PROBE_BUCKET_THREADS / 4,
+	PROBE_MOST_SUMS = 1 << 13,
+	PROBE_MOST_CGROUPS = 32,
+	PROBE_MOST_CPUS = 1 << 13,
+	/// Deeper stacks are always copied.
+	PROBE_MOST_FRAMES = 256,
+	PROBE_RULE_BITS = 15,
+	PROBE_SEEN_BITS = 16,
+};
+
+/// A stack is one of these, or else the hash of its frames.
+enum {
+	PROBE_STACK_NONE,
+	PROBE_STACK_COPIED,
+};
+
+enum probe_state {
+	PROBE_RUNNING,
+	PROBE_BLOCKED,
+	PROBE_PREEMPTED,
+};
+
+/// Waits that are alike in all this are summed. The ids are those of our namespace.
+struct probe_wait {
+	__u64 stack, cgroup;
+	__s32 pid, tid, cpu;
+	__u32 state;
+};
+
+/// Times are on the kernel's monotonic clock.
+struct probe_thread {
+	struct probe_wait wait;
+	/// When the wait began, or 0 if that was before we came.
+	__u64 since;
+	/// The kernel's own number, which changes if the thread execs in its leader's place.
+	__s32 global_tid, unused;
+};
+
+/// An array of these is a hash table that costs a switch no call into the kernel, and that we can read as it is.
+struct probe_bucket {
+	/// A name for each task, or 0.
+	__u64 tasks[PROBE_BUCKET_THREADS];
+	struct probe_thread threads[PROBE_BUCKET_THREADS];
+};
+
+struct probe_sum {
+	__u64 nanoseconds, count, last_end;
+};
+
+enum probe_message_kind {
+	PROBE_WAIT_ENDED,
+	PROBE_NEW_STACK,
+};
+
+/// The RAW field of a sample. For a new stack, `depth` addresses follow: from the leaf, and those of callers less 1.
+struct probe_message {
+	__u32 kind, depth;
+	__u64 end;
+	struct probe_thread thread;
+};
+
+enum probe_rule_kind {
+	PROBE_RULE_ROOT,
+	PROBE_RULE_FROM_SP,
+	PROBE_RULE_FROM_BP,
+	/// As from BP, but by guess, so that a pointer of 0 ends the stack.
+	PROBE_RULE_GUESSED,
+};
+
+struct probe_rule {
+	/// From probe_rule_tag(), or 0.
+	__u64 tag;
+	/// The caller's stack pointer is this far above the register that `kind` names.
+	__u32 frame_bytes;
+	/// How far below that its BP was saved, or 0 if it is unchanged.
+	__u16 saved_bp;
+	__u16 kind;
+};
+
+/// The one entry of a map that we have mapped.
+struct probe_shared {
+	/// Waits that last this long, or began before `told_before`, are sent one by one.
+	__u64 least_ns_apart, told_before;
+	/// The inode of our pid namespace, or 0 for the first one.
+	__u32 namespace;
+	/// With `watches_all`, a thread needs no seed. Then it may have to be in one of `cgroups` cgroups.
+	__u32 cgroups;
+	__u8 watches_all, follows_births, has_cpu_filter, records_cpus, records_cgroups;
+	__u8 cpus[PROBE_MOST_CPUS / 8];
+
+	/// How many seeds have not been seen yet.
+	__u64 seeds;
+	/// How often a wait was sent since the sums were full, a wait was lost, and a thread found no room.
+	__u64 unsummed, lost, untracked;
+	/// Stacks whose frames were sent, by their hash.
+	__u64 seen[1 << PROBE_SEEN_BITS];
+	struct probe_rule rules[1 << PROBE_RULE_BITS][2];
+};
+
+static inline __u64 probe_mix(__u64 hash, __u64 word)
+{
+	hash = (hash ^ word) * 0x9e3779b97f4a7c15ULL;
+	return hash ^ hash >> 32;
+}
+
+/// Its low bits choose among the `rules`.
+static inline __u64 probe_rule_tag(__s32 pid, __u64 address)
+{
+	return probe_mix((__u64)pid * 0xd6e8feb86659fd93ULL, address);
+}

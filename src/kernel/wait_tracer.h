@@ -1,0 +1,39 @@
+// Loads the BPF program of wait_probe.h, and reaches its maps and rings.
+#pragma once
+
+#include "kernel/rings.h"
+#include "kernel/wait_probe.h"
+
+struct wait_tracer {
+	struct probe_shared *shared;
+	const struct probe_bucket *buckets;
+	/// One of each for every CPU. A sample in the first has nothing but a `struct probe_message`.
+	VECTOR(struct ring) message_rings, copy_rings;
+	/// Of the events that send copies.
+	VECTOR(uint64_t) copy_ids;
+
+	/// What was last read of the maps.
+	VECTOR(struct probe_wait) waits;
+	VECTOR(struct probe_sum) sums;
+	VECTOR(struct probe_thread) threads;
+
+	struct bpf_object *object;
+	struct bpf_link *links[2];
+	int seeds_fd, sums_fd;
+};
+
+/// Nothing is watched yet, unless the target is CPUs. COPY_ATTR has the fields and the clock for copies of stacks, and
+/// its `inherit` says whether to follow births.
+MUST_USE struct stint_error *wait_tracer_new(const struct target *target, const struct perf_event_attr *copy_attr,
+					     uint64_t least_ns_apart, struct wait_tracer **out);
+void wait_tracer_free(struct wait_tracer *tracer);
+DEFINE_OWNED(wait_tracer)
+
+/// Watches a thread that exists.
+MUST_USE struct stint_error *wait_tracer_seed(struct wait_tracer *tracer, pid_t tid);
+
+/// Moves the sums from the kernel to `waits` and `sums`, which are in step.
+MUST_USE struct stint_error *wait_tracer_take_sums(struct wait_tracer *tracer);
+
+/// Fills `threads` with those that are waiting.
+MUST_USE struct stint_error *wait_tracer_read_threads(struct wait_tracer *tracer);

@@ -1,0 +1,10 @@
+library_sources += files(
+  'catalogue.c',
+  'generated.c',
+  'guests.c',
+  'jits.c',
+  'space.c',
+  'stack_ends.c',
+  'tasks.c',
+  'timeline.c',
+)

@@ -1,0 +1,70 @@
+// An address space through time.
+//
+// Time is counted in moments: the number of changes that the timeline has seen. The kernel never records an unmapping,
+// so each mapping simply lies over what was there, and keeps that for questions about earlier moments. A forked space
+// starts empty, and falls back on its parent as that was at the fork.
+//
+// Any number of threads may search while none changes a space.
+#pragma once
+
+#include "base/arena.h"
+#include "binary/binary.h"
+
+typedef uint32_t moment_t;
+
+struct mapping {
+	/// NULL for a hole.
+	struct binary *binary;
+	/// An address less this is its offset in the binary.
+	uint64_t bias;
+	uint64_t start;
+	moment_t born;
+	/// Anonymous code, which a jitdump may know better.
+	bool generated;
+	struct segment *covered;
+};
+
+struct space {
+	/// Never used again for another space, unlike its address.
+	uint32_t serial;
+	/// `executed` is the moment of its latest exec, or 0.
+	moment_t changed, forked, executed;
+	uint32_t references;
+	struct space *parent;
+	/// A treap of the ranges that are visible now.
+	struct segment *segments;
+	uint32_t segments_made;
+	/// Its latest jitdump, or NULL. The timeline owns it.
+	const struct generated *generated;
+	struct arena arena;
+};
+
+/// A space with one reference, or NULL if there is no memory. PARENT may be NULL.
+struct space *space_new(struct space *parent, uint32_t serial, moment_t now);
+struct space *space_hold(struct space *space);
+void space_let_go(struct space *space);
+
+MUST_USE struct stint_error *space_map(struct space *space, uint64_t length, struct mapping mapping);
+
+/// What covered ADDRESS at a moment, or NULL. SPACE may be NULL.
+const struct mapping *space_find(const struct space *space, uint64_t address, moment_t moment);
+
+/// Addresses from `first` to `last` that all lead to one binary, or to none, with one bias.
+struct space_span {
+	uint64_t first, last, bias;
+	struct binary *binary;
+};
+
+static inline bool span_has(const struct space_span *span, uint64_t address)
+{
+	return address - span->first <= span->last - span->first;
+}
+
+/// As space_find(), with some of the addresses around that give the same answer.
+struct space_span space_find_span(const struct space *space, uint64_t address, moment_t moment);
+
+/// Equal views give equal answers to space_find(), so a view is a key for caching them. No view is 0.
+static inline uint64_t space_view(const struct space *space, moment_t moment)
+{
+	return space ? (uint64_t)space->serial << 32 | MIN(moment, space->changed) : UINT64_MAX;
+}

@@ -1,0 +1,222 @@
+#include "machine/timeline.h"
+
+#include "machine/guests.h"
+
+/// So marks are named as any frame is.
+static struct stint_error *map_marks(struct timeline *timeline)
+{
+	static const struct {
+		uint64_t address;
+		char name[24];
+	} marks[] = {
+		{ WAITING_FRAME, "[waiting]" },
+		{ UNSAMPLED_RUNNING_FRAME, "[unsampled running]" },
+		{ UNSAMPLED_WAIT_FRAME, "[unsampled wait]" },
+		{ PREEMPTED_FRAME, "[preempted]" },
+		{ TRUNCATED_FRAME, TRUNCATED_NAME },
+	};
+	TRY_ALLOC(timeline->tasks.marks = space_new(NULL, ++timeline->host->spaces_made, 0));
+	for (size_t i = 0; i < COUNT_OF(marks); i++) {
+		uint64_t address = marks[i].address;
+		struct binary_identity identity = { BINARY_MARK, marks[i].name, .start = address, .end = address + 1 };
+		struct mapping mapping = { binaries_get(timeline->catalogue.binaries, &identity), .start = address };
+		TRY_ALLOC(mapping.binary);
+		TRY(space_map(timeline->tasks.marks, 1, mapping));
+	}
+	return NULL;
+}
+
+static struct stint_error *init_machine(struct timeline *timeline, struct timeline *host)
+{
+	timeline->host = host;
+	timeline->tasks.spaces_made = &host->spaces_made;
+	timeline->kernel = space_new(NULL, ++timeline->host->spaces_made, 0);
+	const char *idle = strings_intern(&timeline->host->names, "swapper", strlen("swapper"));
+	TRY_ALLOC(timeline->kernel && idle);
+	TRY(map_marks(timeline));
+	return tasks_rename(&timeline->tasks, 0, 0, idle, 0);
+}
+
+struct stint_error *timeline_init(struct timeline *timeline, const struct recording *recording,
+				  struct binaries *binaries)
+{
+	catalogue_init(&timeline->catalogue, recording, binaries, 0);
+	return init_machine(timeline, timeline);
+}
+
+struct stint_error *timeline_init_guest(struct timeline *timeline, struct timeline *host, int32_t pid)
+{
+	catalogue_init(&timeline->catalogue, host->catalogue.recording, host->catalogue.binaries, pid);
+	return init_machine(timeline, host);
+}
+
+void timeline_release(struct timeline *timeline)
+{
+	guests_free(timeline->guests);
+	tasks_release(&timeline->tasks);
+	space_let_go(timeline->kernel);
+	catalogue_release(&timeline->catalogue);
+	strings_release(&timeline->names);
+	SET_RELEASE(&timeline->cgroups);
+}
+
+bool timeline_wants(const uint8_t *record)
+{
+	uint32_t type = record_type(record);
+	if (is_switch(type))
+		return is_guest_mode(record_mode(record));
+	const uint64_t wanted = BIT(PERF_RECORD_MMAP) | BIT(PERF_RECORD_MMAP2) | BIT(PERF_RECORD_COMM) |
+				BIT(PERF_RECORD_FORK) | BIT(PERF_RECORD_EXIT) | BIT(PERF_RECORD_KSYMBOL) |
+				BIT(PERF_RECORD_CGROUP);
+	return type < RECORD_FIRST_TOOL_TYPE
+		       ? wanted & BIT(type)
+		       : type == RECORD_EVENT_TYPE || type == RECORD_TIME_CONV || type == RECORD_ID_INDEX;
+}
+
+static struct stint_error *apply_mmap(struct timeline *timeline, const uint8_t *record)
+{
+	struct mmap_record mmap;
+	if (!decode_mmap(record, &mmap))
+		return NULL;
+	bool in_kernel =
+		record_mode(record) == PERF_RECORD_MISC_KERNEL || record_mode(record) == PERF_RECORD_MISC_GUEST_KERNEL;
+	struct mapping mapping;
+	TRY(catalogue_identify(&timeline->catalogue, &mmap, in_kernel, &mapping));
+	if (!mapping.binary)
+		return NULL;
+	mapping.born = timeline->now;
+	if (!in_kernel) {
+		struct task task;
+		TRY(tasks_current(&timeline->tasks, mmap.pid, mmap.tid, timeline->now, &task));
+		// A guest's jitdump has the times of the guest's clock.
+		if (!timeline->catalogue.guest)
+			TRY(jits_see_file(&timeline->catalogue.jits, &mmap, task.space, timeline->now));
+		return space_map(task.space, mmap.length, mapping);
+	}
+	if (binary_identity(mapping.binary)->kind == BINARY_KERNEL) {
+		timeline->kernel_binary = mapping.binary;
+		// A recorder that was not allowed to see where the kernel is writes zeros.
+		mmap.length = mmap.length ? mmap.length : UINT64_MAX;
+	}
+	return space_map(timeline->kernel, mmap.length, mapping);
+}
+
+static struct stint_error *apply_ksymbol(struct timeline *timeline, const uint8_t *record)
+{
+	struct ksymbol_record symbol;
+	if (!decode_ksymbol(record, &symbol))
+		return NULL;
+	struct mapping mapping = { .start = symbol.start, .born = timeline->now };
+	if (!(symbol.flags & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER)) {
+		struct binary_identity identity = { BINARY_KERNEL_FUNCTION, symbol.name, .start = symbol.start,
+						    .end = symbol.start + symbol.length };
+		TRY_ALLOC(mapping.binary = binaries_get(timeline->catalogue.binaries, &identity));
+	}
+	return space_map(timeline->kernel, symbol.length, mapping);
+}
+
+static struct stint_error *apply_comm(struct timeline *timeline, const uint8_t *record)
+{
+	struct comm_record comm;
+	if (!decode_comm(record, &comm))
+		return NULL;
+	const char *name = strings_intern(&timeline->host->names, comm.name, strlen(comm.name));
+	TRY_ALLOC(name);
+	struct space *space = comm.exec ? tasks_find(&timeline->tasks, comm.pid, comm.tid, timeline->now).space : NULL;
+	if (space)
+		space->executed = space->changed = timeline->now;
+	return tasks_rename(&timeline->tasks, comm.pid, comm.tid, name, timeline->now);
+}
+
+static struct stint_error *apply_task(struct timeline *timeline, const uint8_t *record, uint64_t time)
+{
+	struct task_record task;
+	if (!decode_task(record, &task))
+		return NULL;
+	if (record_type(record) == PERF_RECORD_EXIT)
+		return tasks_exit(&timeline->tasks, task.tid, time, timeline->now);
+	return tasks_fork(&timeline->tasks, &task, !(record_misc(record) & MISC_FORK_FROM_PROC), timeline->now);
+}
+
+static struct stint_error *apply_cgroup(struct timeline *timeline, const uint8_t *record)
+{
+	struct cgroup_record cgroup;
+	if (!decode_cgroup(record, &cgroup))
+		return NULL;
+	struct cgroup_name *name = SET_ADD(&timeline->cgroups, cgroup.id);
+	TRY_ALLOC(name);
+	// The first name stands, so that no sample's name depends on where its window ends.
+	if (!name->path)
+		TRY_ALLOC(name->path = strings_intern(&timeline->names, cgroup.path, strlen(cgroup.path)));
+	return NULL;
+}
+
+static struct stint_error *apply_stamp(struct timeline *timeline, const uint8_t *record)
+{
+	struct file_stamp file;
+	struct jit_stamp jit;
+	if (decode_file_stamp(record, &file))
+		return catalogue_stamp(&timeline->catalogue, &file);
+	return decode_jit_stamp(record, &jit) ? jits_stamp(&timeline->catalogue.jits, &jit) : NULL;
+}
+
+static struct stint_error *next_moment(struct timeline *timeline)
+{
+	if (++timeline->now == UINT32_MAX)
+		return error_new(STINT_ERROR_LIMIT, "the recording has more than the limit of %u side-band records",
+				 UINT32_MAX - 1);
+	return NULL;
+}
+
+struct stint_error *timeline_apply_code(struct timeline *timeline, uint64_t *time)
+{
+	TRY(next_moment(timeline));
+	*time = jits_advance(&timeline->catalogue.jits, timeline->now);
+	return NULL;
+}
+
+struct stint_error *timeline_apply(struct timeline *timeline, const uint8_t *record, uint64_t time)
+{
+	TRY(next_moment(timeline));
+	uint32_t type = record_type(record);
+	if (type < RECORD_FIRST_TOOL_TYPE ? is_guest_mode(record_mode(record)) : type == RECORD_ID_INDEX)
+		return guests_apply(timeline, record, time);
+	return timeline_change(timeline, record, time);
+}
+
+struct stint_error *timeline_change(struct timeline *timeline, const uint8_t *record, uint64_t time)
+{
+	switch (record_type(record)) {
+	case PERF_RECORD_MMAP:
+	case PERF_RECORD_MMAP2:
+		return apply_mmap(timeline, record);
+	case PERF_RECORD_KSYMBOL:
+		return apply_ksymbol(timeline, record);
+	case PERF_RECORD_COMM:
+		return apply_comm(timeline, record);
+	case PERF_RECORD_FORK:
+	case PERF_RECORD_EXIT:
+		return apply_task(timeline, record, time);
+	case PERF_RECORD_CGROUP:
+		return apply_cgroup(timeline, record);
+	case RECORD_TIME_CONV:
+		decode_cycle_clock(record, &timeline->catalogue.jits.cycles);
+		return NULL;
+	default:
+		return apply_stamp(timeline, record);
+	}
+}
+
+void timeline_advance_horizon(struct timeline *timeline, uint64_t time)
+{
+	timeline->tasks.horizon = timeline->now;
+	tasks_forget_exited(&timeline->tasks, time);
+	if (timeline->guests)
+		guests_advance_horizon(timeline->guests, time);
+}
+
+const char *timeline_cgroup(const struct timeline *timeline, uint64_t id)
+{
+	const struct cgroup_name *name = SET_FIND(&timeline->cgroups, id);
+	return name ? name->path : NULL;
+}
