@@ -1,0 +1,11 @@
+library_sources += files(
+  'cpu_times.c',
+  'meter.c',
+  'ratios.c',
+  'sheet.c',
+  'stat_read.c',
+  'stat_write.c',
+  'tally.c',
+  'topology.c',
+)
+library_dependencies += cc.find_library('m', required: false)

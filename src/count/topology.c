@@ -1,0 +1,93 @@
+#include "count/topology.h"
+
+#include "kernel/settings.h"
+#include "perfdata/features.h"
+
+static struct stint_error *grow_to(struct topology *topology, size_t count)
+{
+	while (topology->count < count)
+		TRY_ALLOC(VECTOR_ADD(topology));
+	return NULL;
+}
+
+static struct stint_error *set_node(struct topology *topology, int node, const char *cpu_text)
+{
+	// A node may have memory alone.
+	if (!cpu_text || !*cpu_text)
+		return NULL;
+	SCOPED(cpu_list) cpus = { 0 };
+	TRY(cpu_list_parse(cpu_text, &cpus));
+	FOR_EACH(cpu, &cpus)
+		if ((size_t)*cpu < topology->count)
+			topology->items[*cpu].node = node;
+	return NULL;
+}
+
+/// Kernels that do not know a number say -1, or lack the file.
+static int read_id(struct text *buffer, int cpu, const char *name)
+{
+	const char *text = setting_text(buffer, "/sys/devices/system/cpu/cpu%d/topology/%s", cpu, name);
+	return text ? (int)MAX(strtol(text, NULL, 10), 0) : 0;
+}
+
+struct stint_error *topology_of_machine(struct topology *topology)
+{
+	SCOPED(cpu_list) cpus = { 0 };
+	SCOPED(text) buffer = { 0 };
+	TRY(cpu_list_of_machine("online", &cpus));
+	FOR_EACH(cpu, &cpus) {
+		TRY(grow_to(topology, (size_t)*cpu + 1));
+		topology->items[*cpu].socket = read_id(&buffer, *cpu, "physical_package_id");
+		topology->items[*cpu].die = read_id(&buffer, *cpu, "die_id");
+		topology->items[*cpu].core = read_id(&buffer, *cpu, "core_id");
+	}
+	SCOPED(cpu_list) nodes = { 0 };
+	const char *online = setting_text(&buffer, "/sys/devices/system/node/online");
+	if (online)
+		TRY(cpu_list_parse(online, &nodes));
+	FOR_EACH(node, &nodes)
+		TRY(set_node(topology, *node, setting_text(&buffer, "/sys/devices/system/node/node%d/cpulist", *node)));
+	return NULL;
+}
+
+static void skip_strings(struct cursor *body)
+{
+	for (uint32_t count = cursor_u32(body); count && !body->overrun; count--)
+		feature_string(body);
+}
+
+static int take_id(struct cursor *body)
+{
+	int32_t id = (int32_t)cursor_u32(body);
+	return MAX(id, 0);
+}
+
+struct stint_error *topology_of_recording(const struct recording *recording, struct topology *topology)
+{
+	struct cursor body = feature_body(recording, FEATURE_NRCPUS);
+	uint32_t count = cursor_u32(&body);
+	TRY(grow_to(topology, MIN(count, MOST_CPUS)));
+	body = feature_body(recording, FEATURE_CPU_TOPOLOGY);
+	skip_strings(&body);
+	skip_strings(&body);
+	FOR_EACH(site, topology) {
+		site->core = take_id(&body);
+		site->socket = take_id(&body);
+	}
+	if (body.overrun)
+		return error_cure(
+			error_new(STINT_ERROR_NOT_FOUND, "%s does not say where its CPUs are", recording->path),
+			"Show each CPU with -A.");
+	// Dies are optional, and read as 0 when they are absent.
+	skip_strings(&body);
+	FOR_EACH(site, topology)
+		site->die = take_id(&body);
+
+	body = feature_body(recording, FEATURE_NUMA_TOPOLOGY);
+	for (uint32_t nodes = cursor_u32(&body); nodes && !body.overrun; nodes--) {
+		int node = take_id(&body);
+		cursor_take(&body, 2, sizeof(uint64_t));
+		TRY(error_within(set_node(topology, node, feature_string(&body)), "%s", recording->path));
+	}
+	return NULL;
+}

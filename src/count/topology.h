@@ -1,0 +1,24 @@
+// Where each CPU is: its socket, die, core and memory node.
+#pragma once
+
+#include "base/error.h"
+#include "base/vector.h"
+
+struct recording;
+
+struct cpu_site {
+	int socket, die, core, node;
+};
+
+/// By CPU number. What is not known is 0.
+struct topology {
+	VECTOR_OF(struct cpu_site);
+};
+
+MUST_USE struct stint_error *topology_of_machine(struct topology *topology);
+MUST_USE struct stint_error *topology_of_recording(const struct recording *recording, struct topology *topology);
+
+static inline struct cpu_site topology_site(const struct topology *topology, int cpu)
+{
+	return cpu >= 0 && (size_t)cpu < topology->count ? topology->items[cpu] : (struct cpu_site){ 0 };
+}

@@ -1,0 +1,80 @@
+#include "stream/census.h"
+
+#include "perfdata/sample.h"
+
+#include <inttypes.h>
+
+static void count_readings(struct census *census, const struct recording *recording, const struct record *record)
+{
+	struct cursor body = record_body(record->bytes);
+	cursor_u64(&body);
+	uint64_t read_format = recording->events.items[record->event].attr.read_format;
+	struct counter_values values = cursor_counter_values(&body, read_format);
+	for (size_t i = 0; i < values.count; i++) {
+		uint64_t id = counter_id(&values, i);
+		uint64_t event = id ? recording_event_of_id(recording, id) : record->event + i;
+		if (event < census->events.count) {
+			census->events.items[event].counted += counter_value(&values, i);
+			census->events.items[event].was_read = true;
+		}
+	}
+}
+
+struct stint_error *census_count_slowly(struct census *census, const struct recording *recording,
+					const struct record *record)
+{
+	while (census->events.count < recording->events.count)
+		TRY_ALLOC(VECTOR_PUSH(&census->events, (struct event_census){ 0 }));
+	census->records++;
+	if (record->type < RECORD_TYPE_END)
+		census->by_type[record->type]++;
+	if (record->type == PERF_RECORD_SAMPLE) {
+		census->events.items[record->event].samples++;
+	} else if (record->type == PERF_RECORD_LOST) {
+		census->lost_records += record_lost_count(record->bytes);
+	} else if (record->type == PERF_RECORD_LOST_SAMPLES && !(record_misc(record->bytes) & MISC_LOST_BY_FILTER)) {
+		census->events.items[record->event].lost_samples += record_lost_count(record->bytes);
+		census->lost_samples += record_lost_count(record->bytes);
+	} else if (record->type == PERF_RECORD_READ) {
+		count_readings(census, recording, record);
+	}
+	return NULL;
+}
+
+struct stint_error *census_take(struct census *census, struct reader *reader)
+{
+	for (uint32_t block = 0;;) {
+		struct record record;
+		TRY(reader_next(reader, &record));
+		if (!record.bytes)
+			return NULL;
+		TRY(census_count(census, reader_recording(reader), &record));
+		if (record.block > block) {
+			block = record.block;
+			reader_release(reader, block);
+			reader_note_progress(reader);
+		}
+	}
+}
+
+void census_note_losses(const struct census *census, const struct notes *notes)
+{
+	uint64_t lost = MAX(census->lost_samples, census->lost_records);
+	if (lost)
+		note(notes, NOTE_WARNING,
+		     "the kernel dropped %" PRIu64 " %s%s while recording (%.2f%%), so counts are too low. "
+		     "Record with larger rings (-m) or a lower frequency (-F).",
+		     lost, lost == census->lost_samples ? "sample" : "record", plural(lost),
+		     100.0 * (double)lost / ((double)lost + (double)census->by_type[PERF_RECORD_SAMPLE]));
+	uint64_t throttled = census->by_type[PERF_RECORD_THROTTLE];
+	if (throttled)
+		note(notes, NOTE_WARNING,
+		     "the kernel throttled sampling %" PRIu64 " time%s, so busy stretches have too few samples. "
+		     "Record with a lower frequency (-F) or a longer period (-c).",
+		     throttled, plural(throttled));
+}
+
+void census_release(struct census *census)
+{
+	VECTOR_RELEASE(&census->events);
+}

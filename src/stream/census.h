@@ -1,0 +1,45 @@
+// How many records of each kind a recording holds, and what it says was lost.
+#pragma once
+
+#include "perfdata/reader.h"
+
+struct event_census {
+	uint64_t samples;
+	/// From LOST_SAMPLES records, but for those that a filter dropped on purpose.
+	uint64_t lost_samples;
+	/// The sum of its READ records, which is how a counter that cannot sample leaves its total.
+	uint64_t counted;
+	bool was_read;
+};
+
+/// A zeroed one is empty.
+struct census {
+	uint64_t records, by_type[RECORD_TYPE_END];
+	/// From LOST records. The final LOST_SAMPLES records count the same losses again, so the two never add up.
+	uint64_t lost_records;
+	uint64_t lost_samples;
+	/// As long as the recording's events, once anything has been counted.
+	VECTOR(struct event_census) events;
+};
+
+MUST_USE struct stint_error *census_count_slowly(struct census *census, const struct recording *recording,
+						 const struct record *record);
+
+MUST_USE static inline struct stint_error *census_count(struct census *census, const struct recording *recording,
+							const struct record *record)
+{
+	if (UNLIKELY(record->type != PERF_RECORD_SAMPLE || record->event >= census->events.count))
+		return census_count_slowly(census, recording, record);
+	census->records++;
+	census->by_type[PERF_RECORD_SAMPLE]++;
+	census->events.items[record->event].samples++;
+	return NULL;
+}
+
+/// Counts all that a reader has left.
+MUST_USE struct stint_error *census_take(struct census *census, struct reader *reader);
+
+/// Warns of lost and throttled samples.
+void census_note_losses(const struct census *census, const struct notes *notes);
+
+void census_release(struct census *census);

@@ -1,0 +1,39 @@
+// What an ordered pass makes of a window's entries.
+#pragma once
+
+#include "perfdata/recording.h"
+#include "stream/entries.h"
+
+/// What a sample's record and its entry's event no longer tell, once a pass has been over it.
+struct sample_terms {
+	uint64_t period;
+	/// What says how the record is laid out.
+	const struct recorded_event *format;
+};
+
+/// A zeroed one is empty.
+struct completed {
+	struct entries entries;
+	VECTOR(struct sample_terms) terms;
+	/// Holds the records that the pass made.
+	struct arena records;
+};
+
+MUST_USE static inline struct stint_error *completed_add(struct completed *done, struct entry entry,
+							 struct sample_terms terms)
+{
+	return VECTOR_PUSH(&done->entries, entry) && VECTOR_PUSH(&done->terms, terms) ? NULL : error_no_memory();
+}
+
+static inline void completed_clear(struct completed *done)
+{
+	arena_release(&done->records);
+	done->entries.count = done->terms.count = 0;
+}
+
+static inline void completed_release(struct completed *done)
+{
+	arena_release(&done->records);
+	VECTOR_RELEASE(&done->entries);
+	VECTOR_RELEASE(&done->terms);
+}

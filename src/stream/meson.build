@@ -1,0 +1,11 @@
+library_sources += files(
+  'census.c',
+  'completion.c',
+  'entries.c',
+  'event_names.c',
+  'shortfall.c',
+  'stream.c',
+  'trace.c',
+  'view.c',
+  'window.c',
+)

@@ -1,0 +1,57 @@
+// The pipeline: any recording, as a series of windows.
+//
+// The stream indexes records until a window is full and the rounds make it safe to end, then sorts only the side-band
+// records and applies them to the timeline. Samples stay where they were read. Where a window ends never changes what
+// a sample is named, or the order of samples.
+#pragma once
+
+#include "base/workers.h"
+#include "stream/census.h"
+#include "stream/view.h"
+#include "stream/window.h"
+
+struct stream_options {
+	/// "-" is standard input.
+	const char *path;
+	/// The stream adds what the recording says of its machine.
+	struct binary_search search;
+	/// 0 means one for each CPU.
+	unsigned workers;
+	const struct notes *notes;
+	enum view view;
+	/// The path is a pipe from a recorder in this process.
+	bool live;
+};
+
+struct stream;
+
+MUST_USE struct stint_error *stream_open(const struct stream_options *options, struct stream **out);
+void stream_free(struct stream *stream);
+DEFINE_OWNED(stream)
+
+/// What a consumer needs. It says so before the first window.
+struct stream_needs {
+	bool time_order;
+	/// It will want the names of functions, so the kernel's, which are slow to get, are worth fetching ahead.
+	bool symbols;
+	/// A bit for each type of the kernel's records that it wants among the samples.
+	uint64_t other_records;
+};
+
+void stream_set_needs(struct stream *stream, struct stream_needs needs);
+
+/// Replaces the view that it was opened with, before the first window.
+MUST_USE struct stint_error *stream_set_view(struct stream *stream, enum view view);
+
+/// The next window, which is valid until the next call, or NULL after the last.
+MUST_USE struct stint_error *stream_next(struct stream *stream, const struct window **out);
+
+/// For a consumer that wants only what the timeline comes to know.
+MUST_USE struct stint_error *stream_skip_to_end(struct stream *stream);
+
+/// As of the latest window, of which there must have been one.
+const struct timeline *stream_timeline(const struct stream *stream);
+const struct recording *stream_recording(const struct stream *stream);
+/// Of the records read so far.
+const struct census *stream_census(const struct stream *stream);
+struct workers *stream_workers(const struct stream *stream);

@@ -1,0 +1,272 @@
+#include "stream/view.h"
+
+#include "perfdata/waits.h"
+
+enum {
+	WORD = sizeof(uint64_t),
+	/// A marker and a frame.
+	MARK_WORDS = 2
+};
+
+static bool is_clock(const struct perf_event_attr *attr)
+{
+	return attr->type == PERF_TYPE_SOFTWARE &&
+	       (attr->config == PERF_COUNT_SW_CPU_CLOCK || attr->config == PERF_COUNT_SW_TASK_CLOCK);
+}
+
+/// A hybrid CPU has one such event for each kind of core.
+static bool counts_cycles(const struct perf_event_attr *attr)
+{
+	return attr->type == PERF_TYPE_HARDWARE && (uint32_t)attr->config == PERF_COUNT_HW_CPU_CYCLES;
+}
+
+static unsigned fitness_for_cpu_time(const struct perf_event_attr *attr)
+{
+	if (!attr->sample_period)
+		return 0;
+	if (is_clock(attr) || counts_cycles(attr))
+		return 2;
+	return attr->type != PERF_TYPE_SOFTWARE && attr->type != PERF_TYPE_TRACEPOINT &&
+	       attr->type != PERF_TYPE_BREAKPOINT;
+}
+
+uint32_t recording_cpu_event(const struct recording *recording)
+{
+	uint32_t best = NO_EVENT, most = 0;
+	FOR_EACH(event, &recording->events) {
+		if (fitness_for_cpu_time(&event->attr) > most) {
+			most = fitness_for_cpu_time(&event->attr);
+			best = event - recording->events.items;
+		}
+	}
+	return best;
+}
+
+uint32_t recording_wait_event(const struct recording *recording)
+{
+	FOR_EACH(event, &recording->events)
+		if (event->is_wait)
+			return event - recording->events.items;
+	return NO_EVENT;
+}
+
+static bool samples_by_time(const struct perf_event_attr *attr)
+{
+	return is_clock(attr) || attr->freq;
+}
+
+bool recording_has_wall_time(const struct recording *recording)
+{
+	uint32_t cpu = recording_cpu_event(recording);
+	return recording_wait_event(recording) != NO_EVENT && cpu != NO_EVENT &&
+	       samples_by_time(&recording->events.items[cpu].attr);
+}
+
+static struct stint_error *check_events(const struct viewer *viewer, const struct recording *recording)
+{
+	if (viewer->view != VIEW_CPU && viewer->wait_event == NO_EVENT)
+		return error_cure(error_new(STINT_ERROR_USAGE, "%s holds no waits", recording->path),
+				  "Record with --off-cpu, or use `stint profile`.");
+	if (viewer->view != VIEW_WAIT && viewer->cpu_event == NO_EVENT)
+		return error_cure(error_new(STINT_ERROR_USAGE, "no event in %s samples running code", recording->path),
+				  "Record cycles or cpu-clock too.");
+	if (viewer->view == VIEW_WALL && !recording_has_wall_time(recording))
+		return error_cure(error_new(STINT_ERROR_USAGE, "the samples of %s in %s cannot be turned into time",
+					    recording->events.items[viewer->cpu_event].name, recording->path),
+				  "Record with a frequency (-F) instead of a period, or with cpu-clock.");
+	return NULL;
+}
+
+/// Of the samples that are made here.
+static struct recorded_event made_format(bool is_wait)
+{
+	struct recorded_event format = { .is_wait = is_wait };
+	format.attr.sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU |
+				  PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_CGROUP;
+	format.layout = sample_layout_of(&format.attr);
+	return format;
+}
+
+struct stint_error *viewer_choose_events(struct viewer *viewer, struct recording *recording)
+{
+	viewer->cpu_event = recording_cpu_event(recording);
+	viewer->wait_event = recording_wait_event(recording);
+	viewer->running_format = made_format(false);
+	viewer->waiting_format = made_format(true);
+	if (!viewer->view)
+		return NULL;
+	TRY(check_events(viewer, recording));
+	FOR_EACH(event, &recording->events)
+		event->group_size = 1;
+	if (viewer->view == VIEW_WALL)
+		recording->events.items[viewer->wait_event].name = WALL_EVENT_NAME;
+	return NULL;
+}
+
+bool viewer_is_needed(const struct viewer *viewer)
+{
+	return viewer->view || viewer->wait_event != NO_EVENT;
+}
+
+/// A record in made_format(). A sample without a chain gets its own address for one.
+static const uint8_t *make_record(struct arena *arena, const struct sample *sample, uint64_t cgroup)
+{
+	bool in_kernel = sample->mode == PERF_RECORD_MISC_KERNEL;
+	const uint64_t alone[] = { in_kernel ? PERF_CONTEXT_KERNEL : PERF_CONTEXT_USER, sample->ip };
+	struct words chain = sample->chain;
+	if (chain.count < MARK_WORDS)
+		chain = (struct words){ (const uint8_t *)alone, COUNT_OF(alone) };
+	struct {
+		struct perf_event_header header;
+		uint64_t ip;
+		int32_t pid, tid;
+		uint64_t time;
+		int32_t cpu, unused;
+		uint64_t depth;
+	} head = { .ip = sample->ip, sample->pid, sample->tid, sample->time, sample->cpu };
+	size_t fixed = sizeof(head) + sizeof(cgroup);
+	head.depth = MIN(chain.count, (MOST_RECORD_BYTES - fixed) / WORD);
+	head.header = (struct perf_event_header){ PERF_RECORD_SAMPLE, sample->mode, fixed + head.depth * WORD };
+	uint8_t *record = arena_alloc(arena, head.header.size);
+	if (record)
+		store_u64(mempcpy(mempcpy(record, &head, sizeof(head)), chain.bytes, head.depth * WORD), cgroup);
+	return record;
+}
+
+/// A copy of a sample's record with WAITING_FRAME before its chain, if that is whole and the record can hold more.
+static const uint8_t *mark_waiting(struct arena *arena, const struct recorded_event *format, const uint8_t *record)
+{
+	const uint64_t mark[MARK_WORDS] = { PERF_CONTEXT_USER, WAITING_FRAME };
+	size_t size = record_size(record);
+	struct sample sample;
+	if (!sample_decode(format, record, &sample) || !sample.chain.count || has_stack_copies(&format->attr) ||
+	    size + sizeof(mark) > MOST_RECORD_BYTES)
+		return record;
+	uint8_t *marked = arena_alloc(arena, size + sizeof(mark));
+	if (!marked)
+		return NULL;
+	size_t head = sample.chain.bytes - record;
+	memcpy(mempcpy(mempcpy(marked, record, head), mark, sizeof(mark)), sample.chain.bytes, size - head);
+	store_u64(marked + head - WORD, sample.chain.count + MARK_WORDS);
+	store_u16(marked + offsetof(struct perf_event_header, size), size + sizeof(mark));
+	return marked;
+}
+
+static struct stint_error *take_wait(struct viewer *viewer, struct entry entry, struct sample_terms terms,
+				     struct sample *sample)
+{
+	if (viewer->view == VIEW_CPU)
+		return NULL;
+	if (has_raw_waits(terms.format)) {
+		uint64_t cgroup;
+		if (!decode_raw_wait(sample, &cgroup)) {
+			viewer->damaged++;
+			return NULL;
+		}
+		terms = (struct sample_terms){ sample->period, &viewer->waiting_format };
+		TRY_ALLOC(entry.record = make_record(&viewer->done.records, sample, cgroup));
+	}
+	if (viewer->view == VIEW_WALL && sample->ip != PREEMPTED_FRAME)
+		TRY_ALLOC(entry.record = mark_waiting(&viewer->done.records, terms.format, entry.record));
+	if (viewer->view)
+		entry.event = viewer->wait_event;
+	return completed_add(&viewer->done, entry, terms);
+}
+
+/// The kernel aims at a frequency only after a burst of first samples, so a sample cannot stand for more than the time
+/// since the one before.
+static uint64_t nanoseconds_of(const struct perf_event_attr *attr, const struct sample *sample,
+			       const struct thread_account *account)
+{
+	if (is_clock(attr))
+		return sample->period;
+	uint64_t usual = NS_PER_SECOND / MAX(attr->sample_freq, 1);
+	return sample->time > account->last_sample_time ? MIN(usual, sample->time - account->last_sample_time) : usual;
+}
+
+static struct stint_error *take_running(struct viewer *viewer, const struct recording *recording, struct entry entry,
+					struct sample_terms terms, const struct sample *sample)
+{
+	if (viewer->view == VIEW_WAIT)
+		return NULL;
+	const struct perf_event_attr *attr = &recording->events.items[entry.event].attr;
+	if (entry.event != viewer->cpu_event &&
+	    !(counts_cycles(attr) && counts_cycles(&recording->events.items[viewer->cpu_event].attr) &&
+	      attr->config != recording->events.items[viewer->cpu_event].attr.config))
+		return NULL;
+	entry.event = viewer->view == VIEW_WALL ? viewer->wait_event : viewer->cpu_event;
+	if (viewer->view == VIEW_CPU)
+		return completed_add(&viewer->done, entry, terms);
+	// The idle task is no thread of anyone's.
+	if (!sample->tid)
+		return NULL;
+	struct thread_account *account = SET_ADD(&viewer->accounts, sample->tid);
+	TRY_ALLOC(account);
+	terms.period = nanoseconds_of(attr, sample, account);
+	account->last_sample_time = sample->time;
+	account->unsampled_ns = (int64_t)((uint64_t)account->unsampled_ns - terms.period);
+	account->last_cpu = sample->cpu;
+	struct sample_extras extras;
+	if (!has_chains(&terms.format->attr) && sample_decode_extras(terms.format, sample, &extras)) {
+		terms.format = &viewer->running_format;
+		TRY_ALLOC(entry.record = make_record(&viewer->done.records, sample, extras.cgroup));
+	}
+	return completed_add(&viewer->done, entry, terms);
+}
+
+static struct stint_error *take_running_time(struct viewer *viewer, const struct recording *recording,
+					     struct entry entry, const struct running_time *running)
+{
+	struct thread_account *account = SET_ADD(&viewer->accounts, running->tid);
+	TRY_ALLOC(account);
+	int64_t unsampled = (int64_t)((uint64_t)account->unsampled_ns + running->nanoseconds);
+	// Up to a period of it will yet be part of the thread's next sample.
+	const struct perf_event_attr *attr = &recording->events.items[viewer->cpu_event].attr;
+	uint64_t period = attr->freq ? NS_PER_SECOND / attr->sample_freq : attr->sample_period;
+	uint64_t due = unsampled > 0 ? unsampled - (running->is_last ? 0 : MIN(period, (uint64_t)unsampled)) : 0;
+	account->unsampled_ns = unsampled - (int64_t)due;
+	struct sample sample = {
+		UNSAMPLED_RUNNING_FRAME, running->time,		due, running->pid, running->tid,
+		account->last_cpu,	 PERF_RECORD_MISC_USER,
+	};
+	if (running->is_last)
+		SET_REMOVE(&viewer->accounts, account);
+	if (!due)
+		return NULL;
+	entry.event = viewer->wait_event;
+	TRY_ALLOC(entry.record = make_record(&viewer->done.records, &sample, 0));
+	return completed_add(&viewer->done, entry, (struct sample_terms){ due, &viewer->running_format });
+}
+
+static struct stint_error *take(struct viewer *viewer, const struct recording *recording, struct entry entry,
+				const struct sample_terms *given)
+{
+	struct running_time running;
+	if (record_type(entry.record) == RECORD_EVENT_TYPE && decode_running_time(entry.record, &running))
+		return take_running_time(viewer, recording, entry, &running);
+	struct sample_terms terms = given ? *given : (struct sample_terms){ 0, &recording->events.items[entry.event] };
+	struct sample sample;
+	if (record_type(entry.record) != PERF_RECORD_SAMPLE || !sample_decode(terms.format, entry.record, &sample))
+		return completed_add(&viewer->done, entry, terms);
+	terms.period = sample.period = given ? given->period : sample.period;
+	if (terms.format->is_wait)
+		return take_wait(viewer, entry, terms, &sample);
+	return viewer->view ? take_running(viewer, recording, entry, terms, &sample)
+			    : completed_add(&viewer->done, entry, terms);
+}
+
+struct stint_error *viewer_run(struct viewer *viewer, const struct recording *recording, struct entries *entries,
+			       const struct sample_terms *terms)
+{
+	completed_clear(&viewer->done);
+	for (size_t i = 0; i < entries->count; i++)
+		TRY(take(viewer, recording, entries->items[i], terms ? &terms[i] : NULL));
+	entries_exchange(entries, &viewer->done.entries);
+	return NULL;
+}
+
+void viewer_release(struct viewer *viewer)
+{
+	SET_RELEASE(&viewer->accounts);
+	completed_release(&viewer->done);
+}

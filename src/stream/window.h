@@ -1,0 +1,126 @@
+// A stretch of a recording: samples that need nothing from one another, and the timeline that explains them.
+// Any number of workers may read one at once, in any order.
+#pragma once
+
+#include "machine/timeline.h"
+#include "perfdata/sample.h"
+#include "stream/completed.h"
+
+struct window {
+	const struct recording *recording;
+	const struct timeline *timeline;
+	/// The samples, and the other records that the stream was asked for. In time order only if it was asked.
+	struct entries entries;
+	/// Unless NULL, one for each entry.
+	const struct sample_terms *terms;
+	/// The records that took the timeline on from `first_moment`, in order. A jitdump's changes have no record.
+	struct entries changes;
+	moment_t first_moment;
+};
+
+/// A record of a window with what was true when it was made. For one that is no sample, the trailer fills `sample`.
+struct observation {
+	const struct entry *entry;
+	/// What says how the record is laid out. That is not the entry's event if another read it, or in a view.
+	const struct recorded_event *format;
+	struct sample sample;
+	moment_t moment;
+	/// For a sample in a guest's mode it is the guest's, whose pid and tid the sample then has too.
+	struct task task;
+	/// The kernel cannot walk a guest's stack, so such a sample's chain is this: a marker, and its own address.
+	uint64_t guest_chain[2];
+};
+
+/// Fills in an observation of the entry at INDEX. It must be zeroed or hold an earlier one of the same window, from
+/// which this takes what still holds. False if the sample is damaged.
+MUST_USE bool window_observe(const struct window *window, size_t index, struct observation *seen);
+
+/// Fetches records that come after INDEX and before END into the processor's cache, and gives the address that one of
+/// them will probably have, for the caller to prefetch by.
+static inline uint64_t window_look_ahead(const struct window *window, size_t index, size_t end)
+{
+	enum {
+		NEAR = 6,
+		FAR = 12,
+		LINE = 64,
+		MOST_LINES = 8
+	};
+	if (index + FAR >= end)
+		return 0;
+	__builtin_prefetch(window->entries.items[index + FAR].record);
+	const struct entry *near = &window->entries.items[index + NEAR];
+	size_t size = record_size(near->record), ip = window->recording->events.items[near->event].layout.ip;
+	for (size_t at = LINE; at < MIN(size, (size_t)MOST_LINES * LINE); at += LINE)
+		__builtin_prefetch(near->record + at);
+	return ip + sizeof(uint64_t) <= size ? load_u64(near->record + ip) : 0;
+}
+
+/// The place of an address that was seen in a PERF_RECORD_MISC_* mode.
+static inline struct place window_place(const struct window *window, const struct observation *seen, uint16_t mode,
+					uint64_t address)
+{
+	return place_in(timeline_space(window->timeline, &seen->task, mode), address, seen->moment);
+}
+
+static inline struct sample_setting window_setting(const struct window *window, const struct observation *seen)
+{
+	return (struct sample_setting){ window->recording, seen->format, &seen->sample, seen->task.space,
+					seen->moment };
+}
+
+/// The place and mode of an address that comes without one, as those of branches and data do.
+struct place window_place_anywhere(const struct window *window, const struct observation *seen, uint64_t address,
+				   uint16_t *mode);
+
+/// Walks the frames of a call chain, from the leaf. Start with chain_walk().
+struct chain_walk {
+	struct words rest;
+	uint16_t mode;
+	/// It met a marker that we do not know, so none of its frames can be trusted.
+	bool broken;
+	/// How many frames it has given since the last marker.
+	uint32_t in_context;
+};
+
+static inline struct chain_walk chain_walk(struct words chain)
+{
+	return (struct chain_walk){ chain, PERF_RECORD_MISC_USER };
+}
+
+/// Whether the last frame that it gave, in a sample of EVENT, is a return address. The first of a context is where that
+/// was interrupted, and unwound frames are within their calls already.
+static inline bool chain_at_return(const struct chain_walk *walk, const struct recorded_event *event)
+{
+	return walk->in_context > 1 && !(walk->mode == PERF_RECORD_MISC_USER && has_unwound_frames(&event->attr));
+}
+
+/// Gives the next frame's address, which is in the walk's mode.
+static inline bool chain_next(struct chain_walk *walk, uint64_t *address)
+{
+	while (walk->rest.count) {
+		uint64_t word = word_at(walk->rest, 0);
+		walk->rest = (struct words){ walk->rest.bytes + sizeof(word), walk->rest.count - 1 };
+		if (LIKELY(word < (uint64_t)PERF_CONTEXT_MAX)) {
+			*address = word;
+			walk->in_context++;
+			return true;
+		}
+		walk->in_context = 0;
+		if (word == (uint64_t)PERF_CONTEXT_USER) {
+			walk->mode = PERF_RECORD_MISC_USER;
+		} else if (word == (uint64_t)PERF_CONTEXT_KERNEL) {
+			walk->mode = PERF_RECORD_MISC_KERNEL;
+		} else if (word == (uint64_t)PERF_CONTEXT_HV) {
+			walk->mode = PERF_RECORD_MISC_HYPERVISOR;
+		} else if (word == (uint64_t)PERF_CONTEXT_GUEST_KERNEL) {
+			walk->mode = PERF_RECORD_MISC_GUEST_KERNEL;
+		} else if (word == (uint64_t)PERF_CONTEXT_GUEST_USER) {
+			walk->mode = PERF_RECORD_MISC_GUEST_USER;
+		} else {
+			// A deferred chain that never came leaves its marker, and then a cookie that is no address.
+			walk->broken = word != CONTEXT_USER_DEFERRED;
+			walk->rest.count = 0;
+		}
+	}
+	return false;
+}

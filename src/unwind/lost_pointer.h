@@ -1,0 +1,22 @@
+// Finds x86-64's frame pointer where a sample lacks it, as one of a blocked thread that was read from outside does.
+//
+// The function's code tells how far above the stack pointer its frame record is. That is believed only if the return
+// address in the record follows a call which can have led to the function.
+#pragma once
+
+#include "base/set.h"
+#include "machine/timeline.h"
+#include "unwind/frame.h"
+
+/// What was learnt of the code, which is slow to read. A zeroed one is empty.
+struct frame_memory {
+	SET(struct remembered_frame {
+		uint64_t key;
+		uint64_t bytes;
+		bool holds;
+	}) facts;
+};
+
+/// Gives the frame its frame pointer if it can. ADDRESS is in the instruction at which the frame stands.
+void frame_find_pointer(struct stack_frame *frame, uint64_t address, const struct sample_setting *setting,
+			struct frame_memory *memory);

@@ -1,0 +1,1 @@
+library_sources += files('expression.c', 'lost_pointer.c', 'step.c', 'unwinder.c', )
