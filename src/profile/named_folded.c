@@ -1,0 +1,129 @@
+#include "profile/named_folded.h"
+
+#include "base/text.h"
+
+#include <errno.h>
+#include <fcntl.h>
+
+enum {
+	READ_SIZE = 1 << 20,
+	MOST_LINE_MIB = 16
+};
+
+#define LINE_FORM "A line is a stack with semicolons between its functions, a space and a whole number: main;parse 125"
+
+struct folded_reader {
+	struct named_profile *named;
+	uint32_t event, thread;
+	uint64_t total;
+	size_t line_number;
+	VECTOR(uint32_t) chain;
+	/// What was read and does not yet end in a line.
+	struct text unread;
+};
+
+static void folded_reader_release(struct folded_reader *reader)
+{
+	VECTOR_RELEASE(&reader->chain);
+	text_release(&reader->unread);
+}
+
+/// Takes off the tag that stackcollapse-perf.pl and others give some kinds of frame.
+static struct function_key parse_frame(char *name)
+{
+	struct function_key key = { *name ? name : UNKNOWN_NAME };
+	key.kind = ends_with(name, "_[k]")   ? FUNCTION_KERNEL
+		   : ends_with(name, "_[j]") ? FUNCTION_GENERATED
+					     : FUNCTION_USER;
+	key.inlined = ends_with(name, "_[i]");
+	if (key.kind != FUNCTION_USER || key.inlined)
+		name[strlen(name) - strlen("_[k]")] = '\0';
+	return key;
+}
+
+static struct stint_error *read_line(struct folded_reader *reader, char *line)
+{
+	const char *byte_order_mark = "\xef\xbb\xbf";
+	line = trim(line + (starts_with(line, byte_order_mark) ? strlen(byte_order_mark) : 0));
+	if (!*line || !strcmp(line, "#") || starts_with(line, "# "))
+		return NULL;
+	char *number = line + strlen(line);
+	while (number > line && number[-1] != ' ' && number[-1] != '\t')
+		number--;
+	uint64_t period;
+	if (number == line || !string_to_u64(number, &period))
+		return error_cure(error_new(STINT_ERROR_USAGE,
+					    "line %zu does not end in a weight after a stack, but in '%.40s'",
+					    reader->line_number, number),
+				  LINE_FORM);
+	if (__builtin_add_overflow(reader->total, period, &reader->total))
+		return error_cure(
+			error_new(STINT_ERROR_USAGE, "the weights pass 64 bits at line %zu", reader->line_number),
+			"Give them in a larger unit.");
+	number[-1] = '\0';
+	reader->chain.count = 0;
+	while (line) {
+		uint32_t function = named_add_function(reader->named, parse_frame(trim(strsep(&line, ";"))));
+		TRY_ALLOC(function != NO_INDEX && VECTOR_PUSH(&reader->chain, function));
+	}
+	struct weight weight = { named_add_stack(reader->named, reader->chain.items, reader->chain.count),
+				 reader->event, reader->thread, .sum.period = period };
+	TRY_ALLOC(weight.stack != NO_INDEX && VECTOR_PUSH(&reader->named->weights, weight));
+	return NULL;
+}
+
+/// A line ends in LF, CRLF or CR. Unless the file has ENDED, the last one may go on.
+static struct stint_error *read_lines(struct folded_reader *reader, bool ended)
+{
+	struct text *unread = &reader->unread;
+	char *line = (char *)text_string(unread), *end = line + unread->count;
+	if (strlen(line) != unread->count)
+		return error_cure(error_new(STINT_ERROR_USAGE, "this is not plain text"),
+				  "Save folded stacks as UTF-8, not compressed. A recording is read with -i.");
+	while (line < end) {
+		char *last = line + strcspn(line, "\r\n");
+		if (!ended && last + 1 >= end)
+			break;
+		char *next = MIN(last + 1 + starts_with(last, "\r\n"), end);
+		*last = '\0';
+		reader->line_number++;
+		TRY(read_line(reader, line));
+		line = next;
+	}
+	unread->count = end - line;
+	memmove(unread->items, line, unread->count);
+	if (unread->count > (size_t)MOST_LINE_MIB << 20)
+		return error_cure(error_new(STINT_ERROR_USAGE, "line %zu is longer than %d MiB",
+					    reader->line_number + 1, MOST_LINE_MIB),
+				  LINE_FORM);
+	return NULL;
+}
+
+static struct stint_error *read_stacks(struct named_profile *named, int fd)
+{
+	SCOPED(folded_reader) reader = { named, named_add_event(named, (struct named_event){ 0 }),
+					 named_add_thread(named, (struct thread_key){ 0 }) };
+	TRY_ALLOC(reader.event != NO_INDEX && reader.thread != NO_INDEX);
+	named->source_count++;
+	size_t earlier = named->weights.count;
+	for (ssize_t got = -1; got;) {
+		char *room = text_room(&reader.unread, READ_SIZE);
+		TRY_ALLOC(room);
+		got = TEMP_FAILURE_RETRY(read(fd, room, READ_SIZE));
+		if (got < 0)
+			return error_system(errno, "cannot read it");
+		reader.unread.count += got;
+		TRY(read_lines(&reader, !got));
+	}
+	return named->weights.count > earlier
+		       ? NULL
+		       : error_cure(error_new(STINT_ERROR_USAGE, "it holds no stacks"), LINE_FORM);
+}
+
+struct stint_error *named_add_folded(struct named_profile *named, const char *path)
+{
+	if (!strcmp(path, "-"))
+		return error_within(read_stacks(named, STDIN_FILENO), "standard input");
+	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+	return fd < 0 ? error_system(errno, "cannot open %s", path) : error_within(read_stacks(named, fd), "%s", path);
+}

@@ -1,0 +1,167 @@
+// A profile: the samples of a recording, summed by context, leaf and callers. Every view is drawn from one.
+//
+// Frames, stacks and contexts are interned, and known by their indexes. Those depend on how the work was shared out,
+// so nothing that is shown may depend on their order, or on whether a stack or a pile is there twice.
+#pragma once
+
+#include "base/words.h"
+#include "binary/source.h"
+
+struct frame_key {
+	/// NULL outside every mapping.
+	struct binary *binary;
+	uint64_t offset;
+	/// Where it was in its process, if it has no symbol or addresses were asked for; else 0.
+	uint64_t address;
+	/// PERF_RECORD_MISC_KERNEL, _USER and so on.
+	uint32_t mode;
+	/// It stands for the inlined function of `source`, and has that for its symbol. Otherwise, for the real one.
+	uint32_t inlined;
+	/// NULL unless the profile has lines or inlined functions, and the place has too.
+	const struct source_frame *source;
+};
+
+struct frame {
+	struct frame_key key;
+	const struct symbol *symbol;
+};
+
+static inline const struct source_line *frame_line(const struct frame *frame)
+{
+	return frame->key.source ? frame->key.source->line : NULL;
+}
+
+/// How far a frame with a symbol is into its real function.
+static inline uint64_t frame_function_offset(const struct frame *frame)
+{
+	const struct frame_key *key = &frame->key;
+	return key->offset - (key->inlined ? binary_symbol_at(key->binary, key->offset) : frame->symbol)->start;
+}
+
+/// Frames from the innermost outwards.
+struct stack {
+	const uint32_t *frames;
+	uint32_t depth, hash;
+};
+
+/// What a profile tells apart, beyond the event, the function and the callers.
+enum detail {
+	DETAIL_COMM = 1 << 0,
+	DETAIL_PROCESS = 1 << 1,
+	DETAIL_THREAD = 1 << 2,
+	DETAIL_CPU = 1 << 3,
+	DETAIL_TIME = 1 << 4,
+	/// Places within a function.
+	DETAIL_ADDRESS = 1 << 5,
+
+	// These come from a sample's extras.
+	DETAIL_CGROUP = 1 << 6,
+	DETAIL_TRACE = 1 << 7,
+	DETAIL_WEIGHT = 1 << 8,
+	DETAIL_DATA_SOURCE = 1 << 9,
+	DETAIL_DATA_ADDRESS = 1 << 10,
+	DETAIL_PHYSICAL_ADDRESS = 1 << 11,
+	DETAIL_PAGE_SIZES = 1 << 12,
+	/// Each branch of a sample counts as one sample, whose leaf is the branch's target.
+	DETAIL_BRANCH = 1 << 13,
+	/// Whether the thread was running, blocked or preempted.
+	DETAIL_STATE = 1 << 14,
+};
+
+/// All else that tells samples apart. A member whose detail was not asked for is zero.
+struct context_key {
+	uint32_t event;
+	int32_t pid, tid, cpu;
+	/// As in struct task. No detail is needed for these.
+	int32_t machine_pid, vcpu;
+	/// NULL for a thread without a name, which then has its tid.
+	const char *comm;
+	/// The start of its slot of time.
+	uint64_t time;
+	const char *cgroup, *trace;
+	uint64_t weight, data_source, physical_address, data_page_size, code_page_size;
+	uint16_t instruction_latency, retire_latency, branch_cycles;
+	enum __attribute__((packed)) {
+		BRANCH_PREDICTED = 1,
+		BRANCH_MISPREDICTED = 2,
+		BRANCH_IN_TRANSACTION = 4,
+		BRANCH_ABORTED = 8,
+	} branch_flags;
+	/// Of enum thread_state.
+	uint8_t state;
+	/// A branch's source, or the data that was accessed.
+	struct frame other;
+};
+
+struct context {
+	struct context_key key;
+	/// The timeline's moment at its last sample, which tells a thread's latest name.
+	uint32_t last_seen;
+};
+
+struct sum {
+	uint64_t samples, period;
+};
+
+static inline void sum_add(struct sum *sum, struct sum more)
+{
+	sum->samples += more.samples;
+	sum->period += more.period;
+}
+
+/// The samples that have everything in common.
+struct pile {
+	struct pile_key {
+		uint32_t context, leaf, stack;
+		/// Their call chain is the leaf and then the stack. Otherwise it is the stack alone.
+		uint32_t chain_has_leaf;
+	} key;
+	struct sum sum;
+};
+
+/// A zeroed one is empty. It must not outlive the stream that it was collected from.
+struct profile {
+	SET(struct frame) frames;
+	SET(struct stack) stacks;
+	SET(struct context) contexts;
+	SET(struct pile) piles;
+	struct strings traces;
+	/// Holds the stacks' frames.
+	struct arena arena;
+};
+
+#define NO_INDEX UINT32_MAX
+
+/// Each gives the index of its interned value, or NO_INDEX if there is no memory.
+uint32_t profile_frame(struct profile *profile, const struct frame *frame);
+uint32_t profile_stack(struct profile *profile, const uint32_t *frames, size_t depth);
+uint32_t profile_context(struct profile *profile, const struct context_key *key, uint32_t moment);
+
+/// Interns many frames, or adds many piles, at once. That is far quicker than one at a time, up to about this many.
+/// INDEXES gets theirs; for piles it may be NULL.
+enum {
+	PROFILE_BATCH = 64
+};
+
+MUST_USE struct stint_error *profile_frames(struct profile *profile, const struct frame *frames, size_t count,
+					    uint32_t *indexes);
+MUST_USE struct stint_error *profile_add(struct profile *profile, const struct pile *piles, size_t count,
+					 uint32_t *indexes);
+
+MUST_USE struct stint_error *profile_merge(struct profile *into, const struct profile *from);
+/// Several times quicker, but it empties FROM, and leaves twice the stacks and piles that both have.
+MUST_USE struct stint_error *profile_absorb(struct profile *into, struct profile *from);
+void profile_release(struct profile *profile);
+
+static inline size_t chain_depth(const struct profile *profile, const struct pile *pile)
+{
+	return profile->stacks.items[pile->key.stack].depth + pile->key.chain_has_leaf;
+}
+
+/// The frame at a position of a pile's call chain, counted from the innermost.
+static inline uint32_t chain_frame(const struct profile *profile, const struct pile *pile, size_t position)
+{
+	if (position < pile->key.chain_has_leaf)
+		return pile->key.leaf;
+	return profile->stacks.items[pile->key.stack].frames[position - pile->key.chain_has_leaf];
+}

@@ -1,0 +1,209 @@
+#include "record/backlog.h"
+
+#include "base/clock.h"
+#include "perfdata/stack_copy.h"
+
+#include <pthread.h>
+#include <signal.h>
+
+enum {
+	/// A busy round ends early, so that it is still in the processor's caches when it is unwound.
+	ROUND_BYTES = 1 << 20,
+	/// Each time that so much more is waiting, copies are cut to an eighth: 8 KB, 1 KB, 128 bytes.
+	BYTES_PER_CUT = 32 << 20,
+	BITS_PER_CUT = 3,
+	MOST_CUTS = 3,
+	/// Here we wait, and the kernel counts what it loses.
+	MOST_WAITING_BYTES = (MOST_CUTS + 2) * BYTES_PER_CUT,
+	MOST_SPARE_ROUNDS = 4,
+};
+
+struct backlog {
+	const struct event_layouts *layouts;
+	struct round_unwinder *unwinder;
+	pthread_t thread;
+	bool has_thread;
+
+	/// These are the draining thread's own.
+	struct round *open, *taken;
+	uint64_t opened_ns;
+	size_t most_copied;
+	struct round *spare[MOST_SPARE_ROUNDS];
+	size_t spare_count;
+
+	/// Guards the rest, and each closed round's `next`.
+	pthread_mutex_t lock;
+	pthread_cond_t has_work, has_progressed;
+	/// The closed rounds, in order. Those before `due` are unwound. Each of the three may be NULL.
+	struct round *first, *due, *last;
+	size_t waiting_bytes;
+	/// The last round is not to wait for another.
+	bool is_finishing, is_ending;
+	struct stint_error *failure;
+};
+
+static void *unwind_rounds(void *context)
+{
+	struct backlog *backlog = context;
+	pthread_mutex_lock(&backlog->lock);
+	while (!backlog->is_ending && !backlog->failure) {
+		struct round *round = backlog->due, *next = round ? round->next : NULL;
+		if (!round || (!next && !backlog->is_finishing)) {
+			pthread_cond_wait(&backlog->has_work, &backlog->lock);
+			continue;
+		}
+		pthread_mutex_unlock(&backlog->lock);
+		struct stint_error *error = round_unwind(backlog->unwinder, round, next);
+		pthread_mutex_lock(&backlog->lock);
+		backlog->failure = error;
+		backlog->due = error ? round : round->next;
+		backlog->waiting_bytes -= round->records.count;
+		pthread_cond_signal(&backlog->has_progressed);
+	}
+	pthread_mutex_unlock(&backlog->lock);
+	return NULL;
+}
+
+static void round_free(struct round *round)
+{
+	if (!round)
+		return;
+	text_release(&round->records);
+	text_release(&round->unwound);
+	free(round);
+}
+
+static struct stint_error *open_round(struct backlog *backlog, size_t waiting_bytes)
+{
+	struct round *round = backlog->spare_count ? backlog->spare[--backlog->spare_count] : calloc(1, sizeof(*round));
+	TRY_ALLOC(backlog->open = round);
+	size_t cuts = MIN(waiting_bytes / BYTES_PER_CUT, MOST_CUTS);
+	*round = (struct round){ round->records, .is_hurried = cuts, .unwound = round->unwound };
+	round->records.count = round->unwound.count = 0;
+	backlog->most_copied = (MOST_RECORD_BYTES + 1) >> cuts * BITS_PER_CUT;
+	backlog->opened_ns = monotonic_ns();
+	return NULL;
+}
+
+struct stint_error *backlog_new(const struct event_layouts *layouts, struct mapped_files *mapped, bool keep_registers,
+				struct backlog **out)
+{
+	OWNED(backlog) backlog = malloc(sizeof(*backlog));
+	TRY_ALLOC(backlog);
+	*backlog = (struct backlog){ layouts, .lock = PTHREAD_MUTEX_INITIALIZER, .has_work = PTHREAD_COND_INITIALIZER,
+				     .has_progressed = PTHREAD_COND_INITIALIZER };
+	TRY(round_unwinder_new(layouts, mapped, keep_registers, &backlog->unwinder));
+	TRY(open_round(backlog, 0));
+	// Signals belong to the caller's threads.
+	sigset_t all, before;
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &before);
+	int failure = pthread_create(&backlog->thread, NULL, unwind_rounds, backlog);
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	if (failure)
+		return error_system(failure, "cannot start a thread to unwind stacks");
+	backlog->has_thread = true;
+	*out = TAKE(backlog);
+	return NULL;
+}
+
+void backlog_free(struct backlog *backlog)
+{
+	if (backlog->has_thread) {
+		pthread_mutex_lock(&backlog->lock);
+		backlog->is_ending = true;
+		pthread_cond_signal(&backlog->has_work);
+		pthread_mutex_unlock(&backlog->lock);
+		pthread_join(backlog->thread, NULL);
+	}
+	for (struct round *round = backlog->first, *next; round; round = next) {
+		next = round->next;
+		round_free(round);
+	}
+	while (backlog->spare_count)
+		round_free(backlog->spare[--backlog->spare_count]);
+	round_free(backlog->open);
+	round_free(backlog->taken);
+	round_unwinder_drop(&backlog->unwinder);
+	stint_error_free(backlog->failure);
+	free(backlog);
+}
+
+void backlog_observe_waits(struct backlog *backlog, struct chain_observer observer)
+{
+	round_unwinder_observe_waits(backlog->unwinder, observer);
+}
+
+struct text *backlog_records(struct backlog *backlog)
+{
+	return &backlog->open->records;
+}
+
+struct stint_error *backlog_add_sample(struct backlog *backlog, const uint8_t *record)
+{
+	const struct recorded_event *event = event_of_record(backlog->layouts, record);
+	struct sample sample;
+	struct sample_extras extras;
+	TRY(decode_whole_sample(event, record, &sample, &extras));
+	if (is_unwound_now(backlog->layouts, event))
+		encode_with_short_copy(&sample, &extras, backlog->most_copied, &backlog->open->records);
+	else
+		text_bytes(&backlog->open->records, record, record_size(record));
+	return NULL;
+}
+
+static struct stint_error *close_round(struct backlog *backlog, bool finish)
+{
+	TRY_ALLOC(!backlog->open->records.failed);
+	struct round *round = TAKE(backlog->open);
+	pthread_mutex_lock(&backlog->lock);
+	*(backlog->last ? &backlog->last->next : &backlog->first) = round;
+	backlog->last = round;
+	backlog->due = backlog->due ? backlog->due : round;
+	backlog->waiting_bytes += round->records.count;
+	backlog->is_finishing = finish;
+	pthread_cond_signal(&backlog->has_work);
+	while (!backlog->failure && backlog->due &&
+	       (finish || (backlog->due != round && backlog->waiting_bytes > MOST_WAITING_BYTES)))
+		pthread_cond_wait(&backlog->has_progressed, &backlog->lock);
+	backlog->is_ending |= backlog->failure != NULL;
+	OWNED(stint_error) failure = TAKE(backlog->failure);
+	size_t waiting_bytes = backlog->waiting_bytes;
+	pthread_mutex_unlock(&backlog->lock);
+	TRY(TAKE(failure));
+	return open_round(backlog, waiting_bytes);
+}
+
+struct stint_error *backlog_add_written(struct backlog *backlog, const struct text *records)
+{
+	text_bytes(&backlog->open->records, records->items, records->count);
+	backlog->open->is_written = true;
+	return close_round(backlog, false);
+}
+
+struct stint_error *backlog_end_pass(struct backlog *backlog, bool finish)
+{
+	bool is_due = backlog->open->records.count >= ROUND_BYTES ||
+		      monotonic_ns() - backlog->opened_ns >= ROUND_MS * NS_PER_MS;
+	return finish || is_due ? close_round(backlog, finish) : NULL;
+}
+
+const struct text *backlog_take_unwound(struct backlog *backlog)
+{
+	if (backlog->taken && backlog->spare_count < MOST_SPARE_ROUNDS)
+		backlog->spare[backlog->spare_count++] = TAKE(backlog->taken);
+	round_free(TAKE(backlog->taken));
+	pthread_mutex_lock(&backlog->lock);
+	if (backlog->first != backlog->due) {
+		backlog->taken = backlog->first;
+		backlog->first = backlog->taken->next;
+		backlog->last = backlog->first ? backlog->last : NULL;
+	}
+	pthread_mutex_unlock(&backlog->lock);
+	return backlog->taken ? &backlog->taken->unwound : NULL;
+}
+
+const struct stack_ends *backlog_ends(const struct backlog *backlog)
+{
+	return round_unwinder_ends(backlog->unwinder);
+}

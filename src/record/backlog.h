@@ -1,0 +1,42 @@
+// The rounds that wait to be unwound, and the thread that unwinds them: the heart of --call-graph auto.
+//
+// Reading a binary's tables can take longer than a ring lasts, so the thread that drains the rings only copies out of
+// them. Every record takes this way, so that the file's rounds still hold. If the backlog grows all the same, the
+// copies of stacks are shortened. All functions are for the draining thread.
+#pragma once
+
+#include "record/round_unwinder.h"
+
+enum {
+	/// A round is written once the two after it are begun, which must be within what a killed recorder may lose.
+	ROUND_MS = 40
+};
+
+struct backlog;
+
+/// As for round_unwinder_new().
+MUST_USE struct stint_error *backlog_new(const struct event_layouts *layouts, struct mapped_files *mapped,
+					 bool keep_registers, struct backlog **out);
+void backlog_free(struct backlog *backlog);
+DEFINE_OWNED(backlog)
+
+/// Only before the first round.
+void backlog_observe_waits(struct backlog *backlog, struct chain_observer observer);
+
+/// Where the records of the open round go.
+struct text *backlog_records(struct backlog *backlog);
+
+/// Adds a sample to them, without the part of its copy that is not needed, or that there is no time for.
+MUST_USE struct stint_error *backlog_add_sample(struct backlog *backlog, const uint8_t *record);
+
+/// Tells of records that were written without coming this way. Nothing may be waiting.
+MUST_USE struct stint_error *backlog_add_written(struct backlog *backlog, const struct text *records);
+
+/// Follows each pass over all the rings. With FINISH, it waits until everything is unwound.
+MUST_USE struct stint_error *backlog_end_pass(struct backlog *backlog, bool finish);
+
+/// The records of the next round that is unwound, until the next call; or NULL.
+const struct text *backlog_take_unwound(struct backlog *backlog);
+
+/// Only after a pass that finished.
+const struct stack_ends *backlog_ends(const struct backlog *backlog);

@@ -1,0 +1,206 @@
+#include "record/drain.h"
+
+#include <errno.h>
+
+enum {
+	/// Large rings are drained in pieces, so that the kernel gets room back soon and our buffers stay small.
+	PIECE_BYTES = 512 << 10
+};
+
+void tally_add(struct tally *sum, const struct tally *part)
+{
+	sum->samples += part->samples;
+	sum->lost += part->lost;
+	sum->throttles += part->throttles;
+	if (part->first_time && (!sum->first_time || part->first_time < sum->first_time))
+		sum->first_time = part->first_time;
+	sum->last_time = MAX(sum->last_time, part->last_time);
+	sum->bytes_before_compression += part->bytes_before_compression;
+	sum->bytes_after_compression += part->bytes_after_compression;
+}
+
+void drain_release(struct drain *drain)
+{
+	if (drain->compressor)
+		compressor_free(drain->compressor);
+	backlog_drop(&drain->backlog);
+	FOR_EACH(drained, &drain->rings)
+		auto_close(&drained->part.fd);
+	VECTOR_RELEASE(&drain->rings);
+	VECTOR_RELEASE(&drain->polled);
+	SET_RELEASE(&drain->hit_pages);
+	text_release(&drain->taken);
+	text_release(&drain->rewritten);
+	text_release(&drain->packed);
+}
+
+struct stint_error *drain_wait(struct drain *drain, const int *others, size_t count, int timeout_ms)
+{
+	drain->polled.count = 0;
+	// A ring that overwrites is watched only for hanging up.
+	FOR_EACH(drained, &drain->rings)
+		TRY_ALLOC(VECTOR_PUSH(&drain->polled, (struct pollfd){ ring_fd(drained->ring),
+								       drained->ring->key.overwrites ? 0 : POLLIN }));
+	for (size_t i = 0; i < count; i++)
+		TRY_ALLOC(VECTOR_PUSH(&drain->polled, (struct pollfd){ others[i], POLLIN }));
+	timeout_ms = MIN(timeout_ms, mapped_files_patience_ms(drain->mapped));
+	uint64_t ns = MIN(timeout_ms * NS_PER_MS, drain->waits ? waits_patience_ns(drain->waits) : UINT64_MAX);
+	const struct timespec timeout = { (time_t)(ns / NS_PER_SECOND), (long)(ns % NS_PER_SECOND) };
+	if (ppoll(drain->polled.items, drain->polled.count, &timeout, NULL) < 0 && errno != EINTR)
+		return error_system(errno, "cannot wait for records");
+	for (size_t i = 0; i < drain->rings.count; i++)
+		if (drain->polled.items[i].revents & (POLLHUP | POLLERR))
+			drain->rings.items[i].ring->hung_up++;
+	return NULL;
+}
+
+static bool note_sample(struct drain *drain, const uint8_t *record)
+{
+	const struct recorded_event *event = event_of_record(drain->layouts, record);
+	struct sample sample;
+	drain->tally.samples++;
+	if (record_size(record) < event->layout.head_size || !sample_decode(event, record, &sample))
+		return true;
+	if (sample.time && (sample.time < drain->tally.first_time || !drain->tally.first_time))
+		drain->tally.first_time = sample.time;
+	drain->tally.last_time = MAX(drain->tally.last_time, sample.time);
+	bool stored = hit_pages_add(&drain->hit_pages, sample.ip);
+	for (size_t i = 0; i < sample.chain.count; i++)
+		if (word_at(sample.chain, i) < (uint64_t)PERF_CONTEXT_MAX)
+			stored &= hit_pages_add(&drain->hit_pages, word_at(sample.chain, i));
+	return stored;
+}
+
+/// Every record passes here between its ring and the file, so this is the place to change, add or drop records. What is
+/// appended to OUT is written.
+static struct stint_error *rewrite_record(struct drain *drain, const uint8_t *record, struct text *out)
+{
+	struct task_record task;
+	switch (record_type(record)) {
+	case PERF_RECORD_SAMPLE:
+		TRY_ALLOC(note_sample(drain, record));
+		break;
+	case PERF_RECORD_MMAP2:
+		return mapped_files_add_mapping(drain->mapped, record,
+						record_trailer(event_of_record(drain->layouts, record), record).time,
+						out);
+	case PERF_RECORD_FORK:
+		if (drain->processes && decode_task(record, &task))
+			TRY_ALLOC(SET_ADD(drain->processes, task.pid));
+		break;
+	case PERF_RECORD_LOST:
+		drain->tally.lost += record_lost_count(record);
+		break;
+	case PERF_RECORD_THROTTLE:
+		drain->tally.throttles++;
+		break;
+	default:
+		break;
+	}
+	text_bytes(out, record, record_size(record));
+	return NULL;
+}
+
+/// Leaves the result in `rewritten`.
+static struct stint_error *rewrite_all(struct drain *drain, const struct text *records)
+{
+	TRY_ALLOC(!records->failed);
+	drain->rewritten.count = 0;
+	for (size_t at = 0; at < records->count;) {
+		const uint8_t *record = (const uint8_t *)records->items + at;
+		if (record_size(record) < sizeof(struct perf_event_header) || record_size(record) > records->count - at)
+			return error_new(STINT_ERROR_DAMAGED, "a ring holds a record of impossible size");
+		TRY(rewrite_record(drain, record, &drain->rewritten));
+		at += record_size(record);
+	}
+	return drain->rewritten.failed ? error_no_memory() : NULL;
+}
+
+static struct stint_error *write_out(struct drain *drain, const struct text *records, struct writer_part *part)
+{
+	drain->tally.bytes_before_compression += records->count;
+	if (drain->compressor) {
+		drain->packed.count = 0;
+		TRY(compressor_pack(drain->compressor, records->items, records->count, &drain->packed));
+		records = &drain->packed;
+	}
+	drain->tally.bytes_after_compression += records->count;
+	if (!part || part->fd < 0)
+		return writer_append(drain->writer, records->items, records->count);
+	drain->part_bytes += records->count;
+	return writer_part_append(part, records->items, records->count);
+}
+
+/// Most of a copy of a stack is unused as a rule, so records are read where they lie.
+static struct stint_error *move_to_backlog(struct drain *drain, struct ring *ring)
+{
+	const uint8_t *record;
+	for (uint64_t start = ring->position;
+	     ring->position - start < ring->size && (record = ring_peek(ring, &drain->taken));
+	     ring_skip(ring, record)) {
+		bool is_kept = true;
+		if (drain->waits)
+			TRY(waits_see(drain->waits, record, &is_kept));
+		if (!is_kept)
+			continue;
+		if (record_type(record) == PERF_RECORD_SAMPLE)
+			TRY(backlog_add_sample(drain->backlog, record));
+		else
+			TRY(rewrite_record(drain, record, backlog_records(drain->backlog)));
+	}
+	return drain->taken.failed ? error_no_memory() : NULL;
+}
+
+static struct stint_error *drain_through_backlog(struct drain *drain, bool finish)
+{
+	FOR_EACH(drained, &drain->rings)
+		TRY(move_to_backlog(drain, drained->ring));
+	if (drain->waits)
+		TRY(waits_end_pass(drain->waits));
+	TRY(backlog_end_pass(drain->backlog, finish));
+	for (const struct text *records; (records = backlog_take_unwound(drain->backlog));) {
+		if (drain->waits && records->count)
+			TRY(waits_take_round(drain->waits, &records));
+		if (!records->count)
+			continue;
+		FOR_EACH_RECORD(record, records)
+			TRY_ALLOC(record_type(record) != PERF_RECORD_SAMPLE || note_sample(drain, record));
+		TRY(write_out(drain, records, NULL));
+		TRY(drain_end_round(drain));
+	}
+	return NULL;
+}
+
+struct stint_error *drain_end_round(struct drain *drain)
+{
+	static const struct perf_event_header round = { RECORD_FINISHED_ROUND, 0, sizeof(round) };
+	return writer_append(drain->writer, &round, sizeof(round));
+}
+
+struct stint_error *drain_rings(struct drain *drain, bool dump)
+{
+	if (drain->backlog)
+		return drain_through_backlog(drain, dump);
+	FOR_EACH(drained, &drain->rings) {
+		struct ring *ring = drained->ring;
+		// What was there when we came is at most one ring's worth, and a busy ring must not starve the others.
+		for (size_t done = 0; done < ring->size && (dump || !ring->key.overwrites);) {
+			drain->taken.count = 0;
+			ring_take(ring, PIECE_BYTES, &drain->taken);
+			TRY(rewrite_all(drain, &drain->taken));
+			TRY(write_out(drain, &drain->rewritten, &drained->part));
+			done += drain->taken.count < PIECE_BYTES || ring->key.overwrites ? ring->size
+											 : drain->taken.count;
+		}
+	}
+	return NULL;
+}
+
+struct stint_error *drain_made_up(struct drain *drain, struct text *records)
+{
+	TRY(rewrite_all(drain, records));
+	records->count = 0;
+	if (drain->backlog)
+		TRY(backlog_add_written(drain->backlog, &drain->rewritten));
+	return writer_append_text(drain->writer, &drain->rewritten);
+}

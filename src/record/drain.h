@@ -1,0 +1,73 @@
+// The way of a record from a ring to the file: taken, looked at or rewritten, compressed, and written.
+// Each thread that drains rings has a drain of its own.
+#pragma once
+
+#include "kernel/rings.h"
+#include "perfdata/compressor.h"
+#include "record/waits.h"
+
+#include <poll.h>
+
+enum {
+	/// Rings are drained and the file is brought up to date this often, which bounds what a killed recorder loses.
+	DRAIN_INTERVAL_MS = 100
+};
+
+/// What has passed through a drain.
+struct tally {
+	uint64_t samples, lost, throttles;
+	/// Of samples; 0 if there was none.
+	uint64_t first_time, last_time;
+	uint64_t bytes_before_compression, bytes_after_compression;
+};
+
+void tally_add(struct tally *sum, const struct tally *part);
+
+struct process_ids {
+	SET_OF(struct process_id { pid_t key; });
+};
+
+/// A ring, and its own file if the recording is a directory.
+struct drained_ring {
+	struct ring *ring;
+	struct writer_part part;
+};
+
+/// The owner fills in the first members of a zeroed one.
+struct drain {
+	const struct event_layouts *layouts;
+	struct mapped_files *mapped;
+	/// NULL for no compression. The drain frees it.
+	struct compressor *compressor;
+	/// Unless NULL, records go through it to the writer, and their stacks are unwound. The drain frees it.
+	struct backlog *backlog;
+	/// Unless NULL, it sees the records on their way into the backlog, and rewrites the rounds that come out.
+	struct waits *waits;
+	/// Takes the records of rings that have no part.
+	struct writer *writer;
+	/// Gets the pid of each new process, or is NULL.
+	struct process_ids *processes;
+	VECTOR(struct drained_ring) rings;
+
+	struct tally tally;
+	struct hit_pages hit_pages;
+	/// In all the parts. Any thread may read it.
+	atomic_uint_least64_t part_bytes;
+	struct text taken, rewritten, packed;
+	VECTOR(struct pollfd) polled;
+};
+
+void drain_release(struct drain *drain);
+
+/// Waits until a ring is half full or hangs up, one of the OTHERS is readable, or the time is up.
+MUST_USE struct stint_error *drain_wait(struct drain *drain, const int *others, size_t count, int timeout_ms);
+
+/// Empties the rings once; those that overwrite, only if DUMP is set. So too, a backlog is waited for only then, and it
+/// ends its own rounds.
+MUST_USE struct stint_error *drain_rings(struct drain *drain, bool dump);
+
+/// Promises readers that no record to come is older than those before the last such promise.
+MUST_USE struct stint_error *drain_end_round(struct drain *drain);
+
+/// Sends records that we made up the same way, but uncompressed, to the writer. RECORDS is left empty.
+MUST_USE struct stint_error *drain_made_up(struct drain *drain, struct text *records);

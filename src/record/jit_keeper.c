@@ -1,0 +1,154 @@
+#include "record/jit_keeper.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "binary/cache.h"
+#include "binary/jit_dump.h"
+#include "binary/kept.h"
+#include "binary/runtimes.h"
+#include "binary/same_file.h"
+#include "kernel/rings.h"
+#include "perfdata/encode.h"
+
+#include <stdio.h>
+#include <sys/mman.h>
+
+enum {
+	MOST_HELD_FILES = 256,
+	CLOCK_TRIES = 3,
+};
+
+/// Times of files and of processes are only as fine as the clock's tick.
+#define TICK_SLACK_NS (50 * NS_PER_MS)
+
+bool jit_keeper_wants(const struct mmap_record *mapping)
+{
+	return jit_dump_pid(mapping->path) || is_generated_code(mapping->path, mapping->protection, mapping->flags);
+}
+
+/// The monotonic clock is read last, so that functions can seem to be loaded early but never late.
+static void compare_clocks(const struct perf_event_attr *tracker, struct jit_stamp_record *stamp)
+{
+	uint64_t least_delay = UINT64_MAX;
+	for (int i = 0; i < CLOCK_TRIES; i++) {
+		uint64_t before = clock_ns(CLOCK_MONOTONIC), event_time = event_clock_now(tracker);
+		uint64_t after = clock_ns(CLOCK_MONOTONIC);
+		if (event_time && after - before < least_delay) {
+			least_delay = after - before;
+			stamp->event_time = event_time;
+			stamp->monotonic_time = after;
+		}
+	}
+}
+
+static void look_at(struct jit_keeper *keeper, struct kept_process *process)
+{
+	process->token = clock_ns(CLOCK_REALTIME);
+	process->dump_fd = -1;
+	if (!process_view_of(process->key, &process->view))
+		process->view.own_pid = process->key;
+	if (!process->view.contained || keeper->held_files >= MOST_HELD_FILES)
+		process_view_release(&process->view);
+	keeper->held_files += process->view.tmp_fd >= 0;
+}
+
+static int open_dump(const struct mmap_record *mapping)
+{
+	AUTO_CLOSE int fd = open_as_process(mapping->pid, mapping->path);
+	struct stat status;
+	if (fd >= 0 && !fstat(fd, &status) && (uint32_t)status.st_ino == (uint32_t)mapping->inode)
+		return take_fd(&fd);
+	AUTO_CLOSE int ours = -1;
+	OWNED(stint_error) error = file_open_regular(mapping->path, &status, &ours);
+	bool same = !error && has_mapped_inode(mapping->path, &status, mapping->device_major, mapping->device_minor,
+					       mapping->inode);
+	return same ? take_fd(&ours) : -1;
+}
+
+static void hold_dump(struct jit_keeper *keeper, struct kept_process *process, const struct mmap_record *mapping)
+{
+	if (process->dump_inode == mapping->inode)
+		return;
+	// After an exec the process may begin another. Only that is kept, under a name that the first does not lead to.
+	process->token += !!process->dump_inode;
+	process->dump_inode = mapping->inode;
+	keeper->held_files -= process->dump_fd >= 0;
+	auto_close(&process->dump_fd);
+	process->dump_fd = keeper->held_files < MOST_HELD_FILES ? open_dump(mapping) : -1;
+	keeper->held_files += process->dump_fd >= 0;
+}
+
+struct stint_error *jit_keeper_add(struct jit_keeper *keeper, const struct perf_event_attr *tracker,
+				   const struct mmap_record *mapping, uint64_t time, struct text *out)
+{
+	struct kept_process *process = SET_ADD(keeper, mapping->pid);
+	TRY_ALLOC(process);
+	if (!process->token)
+		look_at(keeper, process);
+	bool is_dump = jit_dump_pid(mapping->path);
+	if (is_dump)
+		hold_dump(keeper, process, mapping);
+	if (process->stamped && !is_dump)
+		return NULL;
+	process->stamped = true;
+	struct jit_stamp_record stamp = {
+		{ RECORD_EVENT_TYPE, 0, sizeof(stamp) },	   JIT_STAMP_MAGIC, time, mapping->pid,
+		process->view.contained ? JIT_STAMP_CONTAINED : 0, process->token,
+	};
+	if (is_dump)
+		compare_clocks(tracker, &stamp);
+	text_bytes(out, &stamp, sizeof(stamp));
+	return NULL;
+}
+
+void jit_keeper_restart(struct jit_keeper *keeper)
+{
+	FOR_EACH(process, keeper)
+		process->stamped = false;
+}
+
+/// -1 if there is none, or only one that an earlier process of the same pid left.
+static int open_map(const struct kept_process *process)
+{
+	AUTO_CLOSE int fd = -1;
+	if (process->view.contained) {
+		fd = process_view_open_map(&process->view);
+	} else {
+		char path[32];
+		snprintf(path, sizeof(path), "/tmp/perf-%d.map", process->key);
+		fd = open_as_process(getpid(), path);
+	}
+	struct stat status;
+	bool fresh =
+		fd >= 0 && !fstat(fd, &status) && time_ns(status.st_mtim) + TICK_SLACK_NS >= process->view.started_ns;
+	return fresh ? take_fd(&fd) : -1;
+}
+
+static void keep(const struct kept_process *process, int fd, const char *leaf, const char *cache,
+		 const struct notes *notes)
+{
+	const struct binary_identity identity = { BINARY_JIT, .jit = { process->key, .token = process->token } };
+	OWNED(stint_error) error = fd < 0 ? NULL : cache_keep(cache, kept_name_of(&identity, leaf).text, fd);
+	if (error)
+		note(notes, process->view.contained ? NOTE_WARNING : NOTE_DETAIL,
+		     "the names of the code that process %d generated were not kept: %s", process->key,
+		     stint_error_message(error));
+}
+
+void jit_keeper_fill_cache(const struct jit_keeper *keeper, const char *cache, const struct notes *notes)
+{
+	FOR_EACH(process, keeper) {
+		AUTO_CLOSE int map_fd = open_map(process);
+		keep(process, map_fd, KEPT_JIT_MAP, cache, notes);
+		keep(process, process->dump_fd, KEPT_JIT_DUMP, cache, notes);
+	}
+}
+
+void jit_keeper_release(struct jit_keeper *keeper)
+{
+	FOR_EACH(process, keeper) {
+		process_view_release(&process->view);
+		auto_close(&process->dump_fd);
+	}
+	SET_RELEASE(keeper);
+}

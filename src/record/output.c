@@ -1,0 +1,454 @@
+// What the recorder itself puts into a file, around the records that come from the rings.
+#include "base/clock.h"
+#include "kernel/existing.h"
+#include "kernel/machine_features.h"
+#include "perfdata/encode.h"
+#include "perfdata/stack_copy.h"
+#include "record/run.h"
+
+#include <stdio.h>
+
+enum {
+	MOST_IDS_IN_A_RECORD = 1024,
+	CLOCK_DATA_VERSION = 1,
+};
+
+static void put_ids(const struct counter *counter, uint64_t *ids, size_t *count)
+{
+	FOR_EACH(descriptor, &counter->descriptors)
+		ids[(*count)++] = descriptor->id;
+}
+
+static struct stint_error *list_event(struct run *run, const struct counter *counter)
+{
+	const struct event *event = counter->event;
+	const struct counter *adopted = run->plan.unlisted && !run->listed.count ? VECTOR_LAST(run->counters) : NULL;
+	size_t count = 0, most = counter->descriptors.count + (adopted ? adopted->descriptors.count : 0);
+	uint64_t *ids = arena_zeroed(&run->arena, most + 1, sizeof(*ids));
+	struct perf_event_attr *attr = arena_copy(&run->arena, &event->attr, sizeof(*attr));
+	TRY_ALLOC(ids && attr);
+	put_ids(counter, ids, &count);
+	if (adopted) {
+		put_ids(adopted, ids, &count);
+		copy_tracking_bits(&adopted->event->attr, attr);
+	}
+	TRY_ALLOC(VECTOR_PUSH(&run->listed, (struct written_event){ attr, sizeof(*attr), event->name, ids, count,
+								    event->group_size, event->group_name }));
+	return NULL;
+}
+
+struct stint_error *output_prepare(struct run *run)
+{
+	for (size_t i = 0; i < run->counters->count - run->plan.unlisted; i++)
+		TRY(list_event(run, &run->counters->items[i]));
+	run->layouts.keeps_copies = !run->plan.unwinds;
+	TRY(run->waits ? waits_describe(run->waits, run->listed.items, run->listed.count, &run->layouts)
+		       : event_layouts_fill(&run->layouts, run->listed.items, run->listed.count));
+	// The layouts are those of the rings. In the file, the copies of stacks have become call chains.
+	FOR_EACH(listed, &run->listed)
+		if (run->plan.unwinds)
+			attr_drop_stack_copies((struct perf_event_attr *)listed->attr,
+					       run->options->sampling.user_registers);
+	return encode_tracing_data(run->events, &run->tracing_data);
+}
+
+struct stint_error *output_open(struct run *run)
+{
+	return writer_open(run->options->path, run->options->threads ? WRITE_DIRECTORY : WRITE_AS_FITS,
+			   &run->drain.writer);
+}
+
+static struct stint_error *write_clock_features(struct writer *writer, clockid_t clock)
+{
+	struct timespec resolution;
+	if (clock_getres(clock, &resolution))
+		return NULL;
+	SCOPED(text) body = { 0 };
+	encode_u64(&body, nanoseconds(resolution));
+	TRY(writer_feature_text(writer, FEATURE_CLOCKID, &body));
+	encode_u32(&body, CLOCK_DATA_VERSION);
+	encode_u32(&body, clock);
+	encode_u64(&body, clock_ns(CLOCK_REALTIME));
+	encode_u64(&body, clock_ns(clock));
+	return writer_feature_text(writer, FEATURE_CLOCK_DATA, &body);
+}
+
+static struct stint_error *write_compression_feature(const struct run *run)
+{
+	const struct tally *tally = &run->drain.tally;
+	uint64_t packed = tally->bytes_after_compression;
+	SCOPED(text) body = { 0 };
+	encode_compression_feature(&body, run->options->compression_level,
+				   packed ? (tally->bytes_before_compression + packed / 2) / packed : 0);
+	return writer_feature_text(run->drain.writer, FEATURE_COMPRESSED, &body);
+}
+
+static struct stint_error *write_opening_features(const struct run *run)
+{
+	const struct record_options *options = run->options;
+	struct writer *writer = run->drain.writer;
+	TRY(write_machine_features(writer, options->command_line));
+	if (options->sampling.clock.chosen)
+		TRY(write_clock_features(writer, options->sampling.clock.id));
+	if (options->compression_level)
+		TRY(write_compression_feature(run));
+	if (options->sampling.branches)
+		TRY(writer_feature(writer, FEATURE_BRANCH_STACK, NULL, 0));
+	// A directory's header is whole while the rings are drained, and a file's is not.
+	static const enum feature needed_if_killed[] = {
+		FEATURE_HOSTNAME, FEATURE_OSRELEASE, FEATURE_ARCH, FEATURE_NRCPUS, FEATURE_COMPRESSED,
+	};
+	for (size_t i = 0; i < COUNT_OF(needed_if_killed) && !options->threads; i++)
+		TRY(writer_send_early(writer, needed_if_killed[i]));
+	return NULL;
+}
+
+/// How to turn the CPU's cycle counter into the time of records.
+static void encode_time_conversion(const struct perf_event_mmap_page *page, struct text *out)
+{
+	if (!page->cap_user_time_zero)
+		return;
+	size_t start = encode_record_begin(out, RECORD_TIME_CONV, 0);
+	const uint64_t words[] = { page->time_shift, page->time_mult, page->time_zero, page->time_cycles,
+				   page->time_mask };
+	text_bytes(out, words, sizeof(words));
+	text_char(out, 1);
+	text_char(out, page->cap_user_time_short);
+	encode_record_end(out, start);
+}
+
+static void encode_id_index(const struct run *run, const struct counter *counter, struct text *out)
+{
+	for (size_t first = 0; first < counter->descriptors.count; first += MOST_IDS_IN_A_RECORD) {
+		size_t count = MIN(counter->descriptors.count - first, MOST_IDS_IN_A_RECORD);
+		size_t start = encode_record_begin(out, RECORD_ID_INDEX, 0);
+		encode_u64(out, count);
+		for (size_t i = first; i < first + count; i++) {
+			const struct descriptor *descriptor = &counter->descriptors.items[i];
+			const struct ring *ring = rings_find(&run->rings, counter, descriptor);
+			const int64_t entry[] = { (int64_t)descriptor->id, ring ? ring - run->rings.items : 0,
+						  descriptor->cpu, descriptor->tid };
+			text_bytes(out, entry, sizeof(entry));
+		}
+		encode_record_end(out, start);
+	}
+}
+
+static void encode_event_updates(const struct counter *counter, struct text *out)
+{
+	const struct event *event = counter->event;
+	if (!counter->descriptors.count)
+		return;
+	uint64_t id = counter->descriptors.items->id;
+	encode_event_update(out, EVENT_UPDATE_NAME, id, event->name, strlen(event->name) + 1);
+	// The unit of a clock is for `stat`; its periods are nanoseconds.
+	if (event_is_clock(event))
+		return;
+	if (event->unit && *event->unit)
+		encode_event_update(out, EVENT_UPDATE_UNIT, id, event->unit, strlen(event->unit) + 1);
+	if (event->scale && event->scale != 1)
+		encode_event_update(out, EVENT_UPDATE_SCALE, id, &event->scale, sizeof(event->scale));
+}
+
+/// Only a recording with ids in a fixed place can be merged with a guest's, so no other looks.
+static struct stint_error *encode_guests(struct run *run, struct text *out)
+{
+	const struct perf_event_attr *attr = run->listed.items->attr;
+	return attr->sample_type & PERF_SAMPLE_IDENTIFIER ? guest_watch_encode(&run->guests, out) : NULL;
+}
+
+/// A guest may start, and end, while we record.
+static struct stint_error *write_new_guests(struct run *run)
+{
+	SCOPED(text) records = { 0 };
+	TRY(encode_guests(run, &records));
+	if (!records.count)
+		return NULL;
+	TRY(writer_append_text(run->drain.writer, &records));
+	return run->options->threads ? writer_seal(run->drain.writer) : NULL;
+}
+
+struct stint_error *output_begin(struct run *run)
+{
+	struct writer *writer = run->drain.writer;
+	TRY(writer_begin(writer, run->listed.items, run->listed.count,
+			 run->tracing_data.count ? &run->tracing_data : NULL));
+	TRY(write_opening_features(run));
+	SCOPED(text) records = { 0 };
+	if (run->rings.count)
+		encode_time_conversion(run->rings.items->page, &records);
+	FOR_EACH(counter, run->counters)
+		encode_id_index(run, counter, &records);
+	for (size_t i = 0; i < run->listed.count; i++)
+		encode_event_updates(&run->counters->items[i], &records);
+	SET_CLEAR(&run->guests);
+	TRY(encode_guests(run, &records));
+	return writer_append_text(writer, &records);
+}
+
+static bool sees_kernel(const struct run *run)
+{
+	FOR_EACH(event, run->events)
+		if (!event->attr.exclude_kernel && event != run->plan.waits)
+			return true;
+	return false;
+}
+
+static struct stint_error *list_processes(struct run *run, struct pid_list *pids)
+{
+	if (run->target->kind == TARGET_CPUS)
+		return tasks_list_processes(pids);
+	FOR_EACH(thread, &run->target->threads)
+		TRY_ALLOC(SET_ADD(&run->processes, thread->pid));
+	// A child that was born after the events were opened has them, but its birth was not recorded until they were
+	// on.
+	SCOPED(pid_list) children = { 0 };
+	if (target_is_attached(run->target) && run->plan.tracker->attr.inherit && !run->summary->files)
+		TRY(target_find_new_children(run->target, &children));
+	FOR_EACH(child, &children)
+		TRY_ALLOC(SET_ADD(&run->processes, *child));
+	for (size_t i = run->processes.count; i--;)
+		if (!task_read_status(run->processes.items[i].key, &(struct task_status){ 0 }))
+			SET_REMOVE(&run->processes, &run->processes.items[i]);
+	FOR_EACH(process, &run->processes)
+		TRY_ALLOC(VECTOR_PUSH(pids, process->key));
+	return NULL;
+}
+
+struct stint_error *output_existing(struct run *run)
+{
+	const struct perf_event_attr *tracker = &run->plan.tracker->attr;
+	unsigned omitted = run->options->omitted;
+	const struct existing_state state = {
+		.attr = run->listed.items->attr,
+		.names = !(omitted & OMIT_EXISTING_TASKS),
+		.forks = run->target->kind == TARGET_CPUS,
+		.mappings = !(omitted & OMIT_EXISTING_MAPPINGS),
+		.data_mappings = tracker->mmap_data,
+		.namespaces = tracker->namespaces,
+	};
+	SCOPED(text) records = { 0 };
+	if (sees_kernel(run) && !encode_existing_kernel(&state, &records) && !run->summary->files)
+		note(run->options->notes, NOTE_WARNING,
+		     "the kernel's addresses are hidden from this user (kernel.kptr_restrict), so its functions get no "
+		     "names");
+	if (tracker->cgroup && !(omitted & OMIT_EXISTING_CGROUPS))
+		encode_existing_cgroups(&state, &records);
+	SCOPED(pid_list) pids = { 0 };
+	// Until its exec, the workload is only a copy of us.
+	if (run->target->kind == TARGET_COMMAND && !run->summary->files)
+		encode_comm(&state, run->workload->pid, run->workload->pid, "perf-exec", &records);
+	else
+		TRY(list_processes(run, &pids));
+	FOR_EACH(pid, &pids) {
+		TRY(encode_existing_process(&state, *pid, &records));
+		TRY(drain_made_up(&run->drain, &records));
+	}
+	encode_record_end(&records, encode_record_begin(&records, RECORD_FINISHED_INIT, 0));
+	TRY(drain_made_up(&run->drain, &records));
+	return run->options->threads ? writer_seal(run->drain.writer) : writer_flush(run->drain.writer);
+}
+
+/// An empty round says that all before the last one has been written, so it waits for stacks that are being unwound.
+static struct stint_error *end_idle_round(struct run *run, uint64_t size_before)
+{
+	bool is_idle = writer_size(run->drain.writer) == size_before;
+	if (is_idle && monotonic_ns() - run->written_ns < 2 * NS_PER_MS * ROUND_MS)
+		return NULL;
+	run->written_ns = monotonic_ns();
+	return is_idle ? drain_end_round(&run->drain) : NULL;
+}
+
+struct stint_error *output_round(struct run *run, bool dump)
+{
+	struct writer *writer = run->drain.writer;
+	TRY(write_new_guests(run));
+	uint64_t before = writer_size(writer);
+	TRY(drain_rings(&run->drain, dump));
+	if (writer_size(writer) > before && !run->overwrites && !run->drain.backlog)
+		TRY(drain_end_round(&run->drain));
+	if (run->options->live) {
+		TRY(end_idle_round(run, before));
+		mapped_files_forget_places(run->mapped, &run->drain.hit_pages);
+	}
+	return writer_flush(writer);
+}
+
+static void end_for_descriptor(const struct counter *counter, const struct descriptor *descriptor, size_t start,
+			       struct text *out)
+{
+	encode_trailer(out, &counter->event->attr,
+		       (struct trailer_values){ descriptor->pid, descriptor->tid, MAX(descriptor->cpu, 0), 0,
+						descriptor->id });
+	encode_record_end(out, start);
+}
+
+static struct stint_error *encode_read(const struct counter *counter, const struct descriptor *descriptor,
+				       struct text *out)
+{
+	uint64_t words[MOST_READING_BYTES / sizeof(uint64_t)];
+	size_t size = 0;
+	TRY(counter_read_raw(counter, descriptor, words, &size));
+	if (!size)
+		return NULL;
+	size_t start = encode_record_begin(out, PERF_RECORD_READ, 0);
+	encode_u32(out, descriptor->pid);
+	encode_u32(out, descriptor->tid);
+	text_bytes(out, words, size);
+	end_for_descriptor(counter, descriptor, start, out);
+	return NULL;
+}
+
+static struct stint_error *encode_totals(struct run *run, const struct counter *counter, uint64_t *lost,
+					 struct text *out)
+{
+	const struct event *event = counter->event;
+	bool only_counts = !event->attr.sample_period && !event_is_software(event, PERF_COUNT_SW_DUMMY);
+	struct counted_total total = { event };
+	FOR_EACH(descriptor, &counter->descriptors) {
+		struct counter_reading reading;
+		TRY(counter_read(counter, descriptor, &reading));
+		total.value += reading.value;
+		*lost += reading.lost;
+		if (only_counts && !event->attr.inherit_stat)
+			TRY(encode_read(counter, descriptor, out));
+		if (reading.lost) {
+			size_t start = encode_record_begin(out, PERF_RECORD_LOST_SAMPLES, 0);
+			encode_u64(out, reading.lost);
+			end_for_descriptor(counter, descriptor, start, out);
+		}
+	}
+	TRY_ALLOC(!only_counts || VECTOR_PUSH(&run->summary->totals, total));
+	return NULL;
+}
+
+/// Our readings have no times, so a group that never ran shows only in that all its counts are zero.
+static struct stint_error *mind_unscheduled(const struct run *run, const struct counter *leader)
+{
+	const struct event *event = leader->event;
+	bool hardware = false;
+	for (const struct counter *counter = leader; counter < leader + event->group_size; counter++) {
+		hardware |= !event_joins_any_group(counter->event);
+		FOR_EACH(descriptor, &counter->descriptors) {
+			struct counter_reading reading;
+			TRY(counter_read(counter, descriptor, &reading));
+			if (reading.value)
+				return NULL;
+		}
+	}
+	if (hardware && (event->group_size > 1 || event->attr.pinned) && !event->cpus)
+		note(run->options->notes, NOTE_WARNING,
+		     "%s%s counted nothing. If the target ran, it never got a counter. " CURE_FOR_NO_COUNTER,
+		     event->group_size > 1 ? "the group of " : "", event->name);
+	return NULL;
+}
+
+struct stint_error *output_totals(struct run *run)
+{
+	SCOPED(text) records = { 0 };
+	uint64_t lost = 0;
+	FOR_EACH(counter, run->counters) {
+		// A wait whose sample was lost has its time all the same.
+		if (counter->event != run->plan.waits)
+			TRY(encode_totals(run, counter, &lost, &records));
+		TRY(mind_unscheduled(run, counter));
+	}
+	bool lost_records = run->summary->lost || run->drain.tally.lost;
+	run->summary->paused = lost_records && run->overwrites;
+	run->summary->overflowed = lost_records && !run->overwrites;
+	FOR_EACH(ring, &run->rings)
+		run->summary->overflowed |= ring->filled;
+	// LOST records tell the same, but one is written only when a later record fits.
+	if (lost > run->summary->lost + run->drain.tally.lost)
+		run->drain.tally.lost = lost - run->summary->lost;
+	return writer_append_text(run->drain.writer, &records);
+}
+
+static bool hides_frames(const struct run *run)
+{
+	FOR_EACH(listed, &run->listed)
+		if (((const struct perf_event_attr *)listed->attr)->sample_type &
+		    (PERF_SAMPLE_STACK_USER | PERF_SAMPLE_BRANCH_STACK))
+			return true;
+	return false;
+}
+
+static struct stint_error *write_closing_features(struct run *run)
+{
+	struct writer *writer = run->drain.writer;
+	mapped_files_mark_hits(run->mapped, &run->drain.hit_pages);
+	if (run->options->all_build_ids || hides_frames(run))
+		mapped_files_mark_all(run->mapped);
+	SCOPED(text) body = { 0 };
+	mapped_files_take_list(run->mapped, &body);
+	if (writer_is_pipe(writer))
+		return NULL;
+	if (body.count && !run->options->no_build_id_list)
+		TRY(writer_feature_text(writer, FEATURE_BUILD_ID, &body));
+	const uint64_t times[] = { run->drain.tally.first_time, run->drain.tally.last_time };
+	TRY(writer_feature(writer, FEATURE_SAMPLE_TIME, times, sizeof(times)));
+	return run->options->compression_level ? write_compression_feature(run) : NULL;
+}
+
+/// PATH.YYYYmmddHHMMSScc, or the next such name that is free.
+static void name_with_timestamp(const char *path, struct text *name)
+{
+	uint64_t hundredths = clock_ns(CLOCK_REALTIME) / (10 * NS_PER_MS);
+	do {
+		struct tm local;
+		char stamp[32];
+		strftime(stamp, sizeof(stamp), "%Y%m%d%H%M%S",
+			 localtime_r(&(time_t){ (time_t)(hundredths / 100) }, &local));
+		name->count = 0;
+		text_format(name, "%s.%s%02u", path, stamp, (unsigned)(hundredths++ % 100));
+	} while (!name->failed && !access(text_string(name), F_OK));
+}
+
+static struct stint_error *put_away(struct run *run)
+{
+	struct text *name = &run->summary->path;
+	name_with_timestamp(run->options->path, name);
+	TRY_ALLOC(!name->failed);
+	TRY(writer_rename(run->drain.writer, text_string(name)));
+	SCOPED(text) line = { 0 };
+	text_format(&line, "[ stint record: Dump %s ]", text_string(name));
+	run->host->announce(run->host->context, text_string(&line));
+	if (!run->options->most_files)
+		return NULL;
+	AUTO_FREE char *kept = strdup(text_string(name));
+	TRY_ALLOC(kept && VECTOR_PUSH(&run->earlier_files, TAKE(kept)));
+	if (run->earlier_files.count > run->options->most_files) {
+		char **files = run->earlier_files.items;
+		unlink(files[0]);
+		free(files[0]);
+		memmove(files, files + 1, --run->earlier_files.count * sizeof(*files));
+	}
+	return NULL;
+}
+
+struct stint_error *output_close(struct run *run)
+{
+	TRY(write_closing_features(run));
+	TRY(writer_finish(run->drain.writer));
+	struct record_summary *summary = run->summary;
+	const struct tally *tally = &run->drain.tally;
+	summary->files++;
+	summary->bytes += output_size(run);
+	summary->samples += tally->samples;
+	summary->lost += tally->lost;
+	summary->throttles += tally->throttles;
+	summary->bytes_before_compression += tally->bytes_before_compression;
+	summary->bytes_after_compression += tally->bytes_after_compression;
+	run->drain.tally = (struct tally){ 0 };
+	if (run->options->timestamp_in_name || switches_files(&run->options->switching))
+		TRY(put_away(run));
+	else
+		text_put(&summary->path, run->options->path);
+	writer_free(TAKE(run->drain.writer));
+	return NULL;
+}
+
+uint64_t output_size(const struct run *run)
+{
+	return writer_size(run->drain.writer) + (run->crew ? crew_bytes(run->crew) : 0);
+}

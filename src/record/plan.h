@@ -1,0 +1,28 @@
+// From the user's events and flags to the attrs that are opened. Nothing here opens one.
+//
+// One event, the tracker, carries the records of mappings, names and tasks. That is the first one unless it would miss
+// some; then a dummy event is added.
+#pragma once
+
+#include "event/event.h"
+#include "record/options.h"
+
+struct plan {
+	struct event *tracker;
+	/// The tracker is a dummy, which stays on while the others are off.
+	bool steady;
+	/// The tracker is the last event, and perf would have none, as under --overwrite or --control. The file does
+	/// not list it: its ids and its records go to the first event.
+	bool unlisted;
+	/// The copies of stacks are to be unwound while recording.
+	bool unwinds;
+	/// For --off-cpu, or NULL. It is a dummy until a means is chosen.
+	struct event *waits;
+};
+
+/// Adds the default event to an empty list.
+MUST_USE struct stint_error *plan_events(struct event_list *events, const struct record_options *options,
+					 enum target_kind target, struct plan *plan);
+
+/// Gives TO the bits by which FROM asks for a tracker's records.
+void copy_tracking_bits(const struct perf_event_attr *from, struct perf_event_attr *to);

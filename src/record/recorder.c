@@ -1,0 +1,418 @@
+#include "base/clock.h"
+#include "event/describe.h"
+#include "record/run.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <sched.h>
+
+enum {
+	/// A shorter run does not spend as long again on copying the kernel's symbols.
+	LEAST_MS_TO_KEEP_KERNEL = 250
+};
+
+/// Where the main loop stands. Times are on the monotonic clock.
+struct progress {
+	uint64_t started_ms, file_started_ms;
+	/// How many of the schedule's changes have been made.
+	size_t changes;
+	bool stop;
+};
+
+static uint64_t now_ms(void)
+{
+	return monotonic_ns() / NS_PER_MS;
+}
+
+void record_summary_release(struct record_summary *summary)
+{
+	if (summary->mapped)
+		mapped_files_free(summary->mapped);
+	text_release(&summary->path);
+	VECTOR_RELEASE(&summary->totals);
+}
+
+static void run_release(struct run *run)
+{
+	crew_drop(&run->crew);
+	writer_drop(&run->drain.writer);
+	drain_release(&run->drain);
+	waits_drop(&run->waits);
+	if (run->mapped != run->summary->mapped)
+		mapped_files_drop(&run->mapped);
+	event_layouts_release(&run->layouts);
+	rings_release(&run->rings);
+	counters_drop(&run->counters);
+	target_drop(&run->target);
+	control_drop(&run->control);
+	workload_drop(&run->workload);
+	FOR_EACH(name, &run->earlier_files)
+		free(*name);
+	VECTOR_RELEASE(&run->earlier_files);
+	VECTOR_RELEASE(&run->listed);
+	SET_RELEASE(&run->processes);
+	SET_RELEASE(&run->guests);
+	text_release(&run->tracing_data);
+	arena_release(&run->arena);
+}
+
+static void announce(const struct run *run, const char *line)
+{
+	run->host->announce(run->host->context, line);
+}
+
+static struct stint_error *conflict(const char *one, const char *other)
+{
+	return error_cure(error_new(STINT_ERROR_USAGE, "%s does not work with %s", one, other),
+			  "Leave out one of them.");
+}
+
+static struct stint_error *check_output(const struct run *run)
+{
+	const struct record_options *options = run->options;
+	bool switching = switches_files(&options->switching);
+	if (options->threads && (switching || run->overwrites || options->sampling.per_thread))
+		return conflict("--threads", switching	       ? "--switch-output"
+					     : run->overwrites ? "--overwrite"
+							       : "--per-thread");
+	if (run->plan.waits && (options->threads || run->overwrites))
+		return conflict("--off-cpu", options->threads ? "--threads" : "--overwrite");
+	if (!run->plan.waits && options->sampling.waits.least_ns_apart)
+		return error_new(STINT_ERROR_USAGE, "--off-cpu-thresh needs --off-cpu");
+	if (run->plan.unwinds && (options->threads || run->overwrites))
+		return error_cure(conflict("--call-graph auto", options->threads ? "--threads" : "--overwrite"),
+				  "Use --call-graph dwarf, whose stacks are unwound when the file is read.");
+	if ((switching || options->timestamp_in_name) && !writer_can_rename(run->drain.writer))
+		return conflict(switching ? "--switch-output" : "--timestamp-filename", "output to a pipe or a device");
+	if (options->most_files && !switching)
+		return error_new(STINT_ERROR_USAGE, "--switch-max-files needs --switch-output");
+	return NULL;
+}
+
+static void tell_limits(const struct run *run)
+{
+	const struct notes *notes = run->options->notes;
+	if (run->counters->kernel_hidden)
+		note(notes, NOTE_INFO,
+		     "recording user space only: perf_event_paranoid is %ld, which hides time in the kernel from this "
+		     "user. Root sees it, as does anyone after `sysctl kernel.perf_event_paranoid=1`.",
+		     kernel_setting("perf_event_paranoid", 2));
+	if (run->target->kind == TARGET_COMMAND)
+		workload_mind_privilege(run->workload, notes);
+	FOR_EACH(event, run->events)
+		if (!event->can_sample && !event->sample_read)
+			note(notes, NOTE_INFO, "%s cannot sample, so it is only counted", event->name);
+	if (run->options->schedule.delayed && !run->options->schedule.changes.count && !run->control)
+		note(notes, NOTE_WARNING, "without --control, nothing will enable the events after -D -1");
+}
+
+static struct stint_error *open_events(struct run *run)
+{
+	const struct record_options *options = run->options;
+	TRY(target_new(&options->target, run->workload ? run->workload->pid : 0, options->notes, &run->target));
+	if (options->sampling.per_thread && run->target->kind == TARGET_CPUS)
+		note(options->notes, NOTE_WARNING, "each CPU has a ring: -a, -C and -G override --per-thread");
+	TRY(plan_events(run->events, options, run->target->kind, &run->plan));
+	FOR_EACH(event, run->events)
+		run->overwrites |= event->attr.write_backward;
+	TRY(check_output(run));
+	if (run->plan.waits)
+		TRY(waits_new(options, run->target, &run->plan, run->events, &run->waits));
+	const struct counters_options opening = {
+		.on_each_cpu = !options->sampling.per_thread,
+		.clock_for_cycles = true,
+		.everywhere = run->plan.steady ? run->plan.tracker : NULL,
+		.show_opens = options->show_opens,
+		.notes = options->notes,
+	};
+	// Taken before an old kernel can make us give up build ids in mappings, which we then fill in ourselves.
+	TRY(mapped_files_new(&run->plan.tracker->attr, &run->mapped));
+	if (options->live)
+		run->summary->mapped = run->mapped;
+	TRY(counters_open(run->events, run->target, &opening, &run->counters));
+	return rings_map(run->counters, options->ring_bytes, options->notes, &run->rings);
+}
+
+static struct stint_error *set_up_drains(struct run *run)
+{
+	const struct record_options *options = run->options;
+	struct drain *drain = &run->drain;
+	drain->layouts = &run->layouts;
+	drain->mapped = run->mapped;
+	if (options->threads)
+		return crew_new(options->threads, &run->rings, drain, options->compression_level, &run->crew);
+	if (switches_files(&options->switching) && run->target->kind != TARGET_CPUS)
+		drain->processes = &run->processes;
+	FOR_EACH(ring, &run->rings)
+		TRY_ALLOC(VECTOR_PUSH(&drain->rings, (struct drained_ring){ ring, { .fd = -1 } }));
+	if (run->plan.unwinds || run->waits)
+		TRY(backlog_new(&run->layouts, run->mapped, options->sampling.user_registers, &drain->backlog));
+	struct ring *more = NULL;
+	size_t count = 0;
+	if ((drain->waits = run->waits))
+		waits_connect(run->waits, drain->backlog, &more, &count);
+	for (size_t i = 0; i < count; i++)
+		TRY_ALLOC(VECTOR_PUSH(&drain->rings, (struct drained_ring){ &more[i], { .fd = -1 } }));
+	return options->compression_level ? compressor_new(options->compression_level, &drain->compressor) : NULL;
+}
+
+static struct stint_error *set_up(struct run *run)
+{
+	const struct record_options *options = run->options;
+	if (options->control)
+		TRY(control_open(options->control, &run->control));
+	TRY(output_open(run));
+	if (options->command && *options->command)
+		TRY(workload_hold(options->command, &run->host->heritage, !strcmp(options->path, "-"), &run->workload));
+	const struct sched_param priority = { (int)options->realtime_priority };
+	if (options->realtime_priority && sched_setscheduler(0, SCHED_FIFO, &priority))
+		return error_cure(error_system(errno, "cannot take real-time priority %u", options->realtime_priority),
+				  "It must be from 1 to 99, and needs CAP_SYS_NICE.");
+	TRY(open_events(run));
+	TRY(output_prepare(run));
+	TRY(set_up_drains(run));
+	return output_begin(run);
+}
+
+/// Nothing that existed before is replaced until the workload runs.
+static struct stint_error *start(struct run *run)
+{
+	struct event *tracker = run->plan.tracker;
+	if (run->waits)
+		TRY(waits_watch(run->waits));
+	if (run->target->kind != TARGET_COMMAND || !tracker->attr.enable_on_exec)
+		TRY(counter_switch(&run->counters->items[tracker - run->events->items], true));
+	TRY(output_existing(run));
+	if (run->crew)
+		TRY(crew_start(run->crew));
+	tell_limits(run);
+	if (run->options->schedule.delayed)
+		announce(run, "Events disabled");
+	else
+		TRY(counters_start(run->counters));
+	if (run->waits)
+		TRY(waits_start(run->waits, !run->options->schedule.delayed));
+	if (run->workload)
+		TRY(workload_start(run->workload));
+	return writer_publish(run->drain.writer);
+}
+
+/// NAME is an event's, or empty for all but a steady tracker.
+static struct stint_error *switch_events(struct run *run, const char *name, bool on)
+{
+	bool found = false;
+	FOR_EACH(counter, run->counters) {
+		const struct event *event = counter->event;
+		if (*name ? !strcmp(event->name, name)
+			  : event->group_size && !(run->plan.steady && event == run->plan.tracker)) {
+			TRY(counter_switch(counter, on));
+			if (event == run->plan.waits)
+				TRY(waits_switch(run->waits, on));
+			found = true;
+		}
+	}
+	SCOPED(text) line = { 0 };
+	text_format(&line, "Event%s%s %s", *name ? " " : "s", name, on ? "enabled" : "disabled");
+	if (found || !*name)
+		announce(run, text_string(&line));
+	else
+		note(run->options->notes, NOTE_WARNING, "--control: there is no event '%s'", name);
+	return NULL;
+}
+
+static void announce_events(const struct run *run, const char *flag)
+{
+	FOR_EACH(listed, &run->listed) {
+		const struct perf_event_attr *attr = listed->attr;
+		SCOPED(text) line = { 0 };
+		text_put(&line, listed->name);
+		if (!strcmp(flag, "-v")) {
+			text_put(&line, ": ");
+			event_attr_describe(attr, sizeof(*attr), NULL, ATTR_ON_ONE_LINE, &line);
+		} else if (!strcmp(flag, "-F")) {
+			text_format(&line, ": sample_%s=%" PRIu64, attr->freq ? "freq" : "period",
+				    (uint64_t)attr->sample_period);
+		} else if (!strcmp(flag, "-g") && listed->group_size > 1) {
+			line.count = 0;
+			for (size_t i = 0, size = listed->group_size; i < size; listed += ++i < size)
+				text_format(&line, "%c%s", i ? ',' : '{', listed->name);
+			text_char(&line, '}');
+		}
+		announce(run, text_string(&line));
+	}
+}
+
+static struct stint_error *switch_file(struct run *run, struct progress *progress)
+{
+	if (run->waits)
+		TRY(waits_cut(run->waits));
+	TRY(output_round(run, true));
+	TRY(output_close(run));
+	progress->file_started_ms = now_ms();
+	TRY(output_open(run));
+	TRY(output_begin(run));
+	TRY(output_existing(run));
+	return writer_publish(run->drain.writer);
+}
+
+static struct stint_error *dump(struct run *run, struct progress *progress)
+{
+	if (run->options->switching.on_request)
+		return switch_file(run, progress);
+	TRY(output_round(run, true));
+	if (run->overwrites)
+		announce(run, "[ stint record: Dumped the rings ]");
+	return NULL;
+}
+
+static struct stint_error *obey(struct run *run, const struct control_command *command, struct progress *progress)
+{
+	if (command->verb == CONTROL_UNKNOWN) {
+		note(run->options->notes, NOTE_WARNING, "--control: there is no command '%s'", command->argument);
+		return NULL;
+	}
+	if (command->verb == CONTROL_ENABLE || command->verb == CONTROL_DISABLE)
+		TRY(switch_events(run, command->argument, command->verb == CONTROL_ENABLE));
+	if (command->verb == CONTROL_EVLIST)
+		announce_events(run, command->argument);
+	if (command->verb == CONTROL_SNAPSHOT)
+		TRY(dump(run, progress));
+	progress->stop |= command->verb == CONTROL_STOP;
+	control_acknowledge(run->control);
+	return NULL;
+}
+
+static struct stint_error *take_requests(struct run *run, struct progress *progress)
+{
+	for (enum recorder_request request; (request = run->host->next_request(run->host->context));) {
+		progress->stop |= request == REQUEST_STOP;
+		if (request == REQUEST_DUMP)
+			TRY(dump(run, progress));
+	}
+	// One command a pass, so that a flood of them cannot keep us from the rings.
+	struct control_command command = run->control ? control_next(run->control) : (struct control_command){ 0 };
+	return command.verb == CONTROL_NONE ? NULL : obey(run, &command, progress);
+}
+
+/// Makes the changes that are due, and lowers TIMEOUT to the next one.
+static struct stint_error *follow_schedule(struct run *run, struct progress *progress, int *timeout_ms)
+{
+	const struct schedule *schedule = &run->options->schedule;
+	for (; progress->changes < schedule->changes.count; progress->changes++) {
+		uint64_t due = progress->started_ms + schedule->changes.items[progress->changes], now = now_ms();
+		if (due > now) {
+			*timeout_ms = (int)MIN(due - now, (uint64_t)*timeout_ms);
+			break;
+		}
+		TRY(switch_events(run, "", progress->changes % 2 == 0));
+	}
+	if (schedule->end_ms) {
+		uint64_t left = schedule->end_ms - MIN(now_ms() - progress->started_ms, schedule->end_ms);
+		*timeout_ms = (int)MIN(left, (uint64_t)*timeout_ms);
+		progress->stop = !left;
+	}
+	return NULL;
+}
+
+static struct stint_error *mind_limits(struct run *run, struct progress *progress)
+{
+	const struct record_options *options = run->options;
+	if (options->most_bytes && run->summary->bytes + output_size(run) >= options->most_bytes) {
+		note(options->notes, NOTE_INFO, "stopping: the size limit of --max-size is reached");
+		progress->stop = true;
+		return NULL;
+	}
+	// Only what came from the rings counts, or a header above the size would begin file after file.
+	const struct file_switching *switching = &options->switching;
+	bool full = switching->bytes && run->drain.tally.bytes_after_compression >= switching->bytes;
+	bool due = switching->seconds && (now_ms() - progress->file_started_ms) / 1000 >= switching->seconds;
+	return full || due ? switch_file(run, progress) : NULL;
+}
+
+static bool is_over(struct run *run)
+{
+	if (run->workload && workload_has_ended(run->workload))
+		return true;
+	return (run->crew && crew_has_failed(run->crew)) ||
+	       (target_is_attached(run->target) && rings_have_hung_up(&run->rings));
+}
+
+static struct stint_error *loop(struct run *run, struct progress *progress)
+{
+	while (!progress->stop) {
+		int timeout_ms = run->drain.backlog ? ROUND_MS : DRAIN_INTERVAL_MS;
+		TRY(follow_schedule(run, progress, &timeout_ms));
+		const int others[] = { run->host->wake_fd, run->control ? run->control->fd : -1 };
+		TRY(drain_wait(&run->drain, others, COUNT_OF(others), timeout_ms));
+		TRY(take_requests(run, progress));
+		if (progress->stop || is_over(run))
+			break;
+		TRY(output_round(run, false));
+		TRY(mind_limits(run, progress));
+	}
+	return NULL;
+}
+
+static struct stint_error *complete(struct run *run)
+{
+	if (run->waits)
+		TRY(waits_cut(run->waits));
+	TRY(counters_switch(run->counters, false));
+	if (run->crew)
+		TRY(crew_stop(run->crew, &run->drain));
+	TRY(output_round(run, true));
+	if (run->drain.backlog)
+		run->summary->stacks = *backlog_ends(run->drain.backlog);
+	TRY(output_totals(run));
+	if (!run->options->sampling.per_thread || run->target->kind == TARGET_CPUS)
+		target_mind_new_cpus(run->target, run->options->notes);
+	if (run->waits)
+		run->summary->waits = waits_conclude(run->waits, run->summary->lost + run->drain.tally.lost);
+	return output_close(run);
+}
+
+/// One that ignores SIGTERM is left behind at the host's next request to stop.
+static void end_workload(struct run *run)
+{
+	if (!run->workload || workload_has_ended(run->workload))
+		return;
+	kill(run->workload->pid, SIGTERM);
+	while (!workload_has_ended(run->workload) && run->host->next_request(run->host->context) != REQUEST_STOP)
+		if (!workload_has_ended(run->workload))
+			poll(&(struct pollfd){ run->host->wake_fd, POLLIN }, 1, DRAIN_INTERVAL_MS);
+}
+
+/// Keeps what a failure has left of the file.
+static struct stint_error *salvage(struct run *run, struct stint_error *error)
+{
+	if (!run->drain.writer || writer_is_pipe(run->drain.writer))
+		return error;
+	stint_error_free(writer_seal(run->drain.writer));
+	if (stint_error_cure(error))
+		return error;
+	return error_cure(error, "What was recorded until then can be read from %s%s.", run->options->path,
+			  run->summary->files ? " and the files named after it" : "");
+}
+
+struct stint_error *record(struct event_list *events, const struct record_options *options,
+			   const struct recorder_host *host, struct record_summary *summary)
+{
+	struct record_options implied = *options;
+	imply_for_waits(&implied.sampling);
+	SCOPED(run) run = { events, &implied, host, summary };
+	TRY(set_up(&run));
+	TRY(start(&run));
+	struct progress progress = { now_ms(), now_ms() };
+	struct stint_error *error = loop(&run, &progress);
+	if (run.workload && workload_has_ended(run.workload))
+		summary->wait_status = run.workload->wait_status;
+	if (error || (error = complete(&run)))
+		return salvage(&run, error);
+	bool with_kernel = options->all_build_ids || now_ms() - progress.started_ms >= LEAST_MS_TO_KEEP_KERNEL;
+	if (options->cache)
+		mapped_files_fill_cache(run.mapped, options->cache, with_kernel, options->notes);
+	end_workload(&run);
+	if (options->cache)
+		mapped_files_keep_generated_names(run.mapped, options->cache, options->notes);
+	return NULL;
+}

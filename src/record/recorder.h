@@ -1,0 +1,62 @@
+// Makes a recording, from opening the events to the last byte of the file.
+#pragma once
+
+#include "event/event.h"
+#include "kernel/workload.h"
+#include "machine/stack_ends.h"
+#include "record/options.h"
+#include "record/waits.h"
+
+enum recorder_request {
+	REQUEST_NONE,
+	REQUEST_STOP,
+	/// Write out the rings that overwrite, and begin a new file if files are switched on request.
+	REQUEST_DUMP,
+};
+
+/// How the recorder meets the program that it runs in, which alone handles signals and prints.
+struct recorder_host {
+	/// Readable when there may be a request, or the workload may have ended.
+	int wake_fd;
+	/// Does not block.
+	enum recorder_request (*next_request)(void *context);
+	/// One line of progress that other programs may wait for, such as "Events enabled".
+	void (*announce)(void *context, const char *line);
+	void *context;
+	struct workload_heritage heritage;
+};
+
+struct counted_total {
+	const struct event *event;
+	uint64_t value;
+};
+
+struct record_summary {
+	/// Of the last file.
+	struct text path;
+	size_t files;
+	uint64_t bytes, samples, lost, throttles;
+	/// Some kernels count samples as lost although every ring had room for them. Then this is false.
+	bool overflowed;
+	/// Rings that overwrite take nothing while they are dumped.
+	bool paused;
+	/// Of what came from the rings.
+	uint64_t bytes_before_compression, bytes_after_compression;
+	/// Of the stacks that were unwound while recording.
+	struct stack_ends stacks;
+	struct wait_summary waits;
+	/// Of the events that took no samples of their own.
+	VECTOR(struct counted_total) totals;
+	/// The workload's, if it ended by itself. Otherwise 0.
+	int wait_status;
+	/// Only if the recording is live: set before its first byte, so that its reader can open the files that are
+	/// held.
+	struct mapped_files *_Atomic mapped;
+};
+
+void record_summary_release(struct record_summary *summary);
+
+/// Records until the workload or the target ends, a limit is reached, or the host asks. A workload that still runs then
+/// gets SIGTERM. EVENTS may be empty, and is changed to what was opened. SUMMARY starts zeroed.
+MUST_USE struct stint_error *record(struct event_list *events, const struct record_options *options,
+				    const struct recorder_host *host, struct record_summary *summary);

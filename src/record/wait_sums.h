@@ -1,0 +1,44 @@
+// The ledger's output: waits as samples, either one by one or summed by thread and stack.
+#pragma once
+
+#include "base/set.h"
+#include "perfdata/waits.h"
+
+/// One wait, or several that are alike.
+struct wait {
+	int32_t pid, tid, cpu;
+	enum thread_state state;
+	uint64_t cgroup, nanoseconds, count;
+	/// User frames from the leaf, without a marker. It may be empty.
+	struct words stack;
+};
+
+/// The owner fills in the first two members of a zeroed one.
+struct wait_sums {
+	/// Of the samples that are written.
+	uint64_t sample_type, id;
+	SET(struct wait_sum {
+		uint64_t key;
+		struct wait wait;
+		/// Where its stack is in `stacks`.
+		size_t offset;
+		/// The thread's sum before it, counting from 1.
+		uint32_t earlier;
+		bool is_listed;
+	}) sums;
+	struct text stacks;
+};
+
+void wait_sums_release(struct wait_sums *sums);
+
+/// Appends a sample.
+void encode_wait(const struct wait_sums *sums, const struct wait *wait, uint64_t time, struct text *out);
+
+/// LATEST heads the list of the thread's sums, and is 0 while that is empty. False if there is no memory.
+MUST_USE bool wait_sums_add(struct wait_sums *sums, const struct wait *wait, uint32_t *latest);
+
+/// Appends a sample for each sum of a list, which it empties.
+void wait_sums_write(struct wait_sums *sums, uint32_t *latest, uint64_t time, struct text *out);
+
+/// Every list must be empty.
+void wait_sums_clear(struct wait_sums *sums);

@@ -1,0 +1,166 @@
+// Each thing that is asked for reads the input by itself, and says what is to change. Then one pass copies it.
+#include "rewrite/inject.h"
+
+#include "perfdata/waits.h"
+#include "rewrite/distinct.h"
+#include "rewrite/guest_merge.h"
+#include "rewrite/jit_mappings.h"
+#include "rewrite/listed_ids.h"
+#include "rewrite/spool.h"
+#include "rewrite/unwound.h"
+
+#include <inttypes.h>
+
+struct injector {
+	const struct inject_options *options;
+	/// Of the input, or its copy.
+	const char *path;
+	struct spool spool;
+	/// The copier tells of damage, so the other passes show only their progress.
+	struct notes progress;
+	struct copier copier;
+	struct additions additions;
+	struct guest_merge guests;
+	struct jit_mappings jits;
+	struct unwound unwound;
+	/// The latest time that was copied.
+	uint64_t latest;
+};
+
+static void injector_release(struct injector *injector)
+{
+	copier_release(&injector->copier);
+	additions_release(&injector->additions);
+	guest_merge_release(&injector->guests);
+	jit_mappings_release(&injector->jits);
+	unwound_release(&injector->unwound);
+	spool_release(&injector->spool);
+}
+
+static struct stint_error *check_paths(const struct inject_options *options)
+{
+	TRY(require_distinct(options->input.path, options->output));
+	size_t piped = !strcmp(options->input.path, "-");
+	FOR_EACH(guest, &options->guests) {
+		TRY(require_distinct(guest->path, options->output));
+		piped += !strcmp(guest->path, "-");
+	}
+	return piped > 1 ? error_new(STINT_ERROR_USAGE, "only one recording can come from standard input") : NULL;
+}
+
+static struct stint_error *open_pass(struct injector *injector, struct stream **stream)
+{
+	stream_free(TAKE(*stream));
+	struct stream_options input = injector->options->input;
+	input.path = injector->path;
+	input.notes = &injector->progress;
+	input.search.notes = injector->options->input.notes;
+	return stream_open(&input, stream);
+}
+
+static bool any_stack_copies(const struct recording *recording)
+{
+	FOR_EACH(event, &recording->events)
+		if (has_stack_copies(&event->attr))
+			return true;
+	return false;
+}
+
+static struct stint_error *prepare(struct injector *injector)
+{
+	const struct inject_options *options = injector->options;
+	struct copier *copier = &injector->copier;
+	OWNED(stream) stream = NULL;
+	if (options->unwind && !any_stack_copies(copier->recording))
+		return error_cure(error_new(STINT_ERROR_USAGE, "the samples in %s have no copies of stacks to convert",
+					    copier->recording->path),
+				  "Record with --call-graph dwarf, or leave --convert-callchain out.");
+	if (options->guests.count)
+		TRY(guest_merge_prepare(&injector->guests, options->guests.items, options->guests.count, injector->path,
+					copier, &injector->additions));
+	if (options->unwind) {
+		TRY(open_pass(injector, &stream));
+		TRY(unwound_prepare(&injector->unwound, stream, copier));
+	}
+	if (options->build_ids || options->all_build_ids) {
+		TRY(open_pass(injector, &stream));
+		TRY(list_build_ids(stream, options->all_build_ids, copier->recording));
+	}
+	if (options->jit) {
+		TRY(open_pass(injector, &stream));
+		TRY(jit_mappings_prepare(&injector->jits, stream, &injector->additions, options->input.notes));
+	}
+	additions_sort(&injector->additions);
+	return NULL;
+}
+
+/// Additions without a time come at the end of the opening records. The others go into the first round that reaches
+/// their time, which keeps the promise of the rounds.
+static struct stint_error *write_additions_before(struct injector *injector, const struct record *record)
+{
+	if (record->time < FIRST_FALSE_TIME)
+		injector->latest = MAX(injector->latest, record->time);
+	if (record->type == RECORD_FINISHED_ROUND)
+		return additions_write(&injector->additions, injector->latest, injector->copier.writer);
+	if (record->time || record->type == PERF_RECORD_SAMPLE || record->type == RECORD_FINISHED_INIT)
+		return additions_write(&injector->additions, 0, injector->copier.writer);
+	return NULL;
+}
+
+static struct stint_error *copy_record(struct injector *injector, const struct record *record)
+{
+	struct copier *copier = &injector->copier;
+	TRY(write_additions_before(injector, record));
+	const uint8_t *bytes = jit_mappings_replace(&injector->jits, record) ? NULL : record->bytes;
+	if (record->type == PERF_RECORD_SAMPLE) {
+		guest_merge_see_sample(&injector->guests, copier->recording, record);
+		if (injector->options->unwind)
+			TRY(unwound_sample(&injector->unwound, &copier->recording->events.items[record->event],
+					   copier->sequence, &bytes));
+	}
+	return bytes ? copier_write(copier, record, bytes) : NULL;
+}
+
+static struct stint_error *open_copier(struct injector *injector)
+{
+	const struct inject_options *options = injector->options;
+	if (options->guests.count || options->build_ids || options->all_build_ids || options->jit || options->unwind)
+		TRY(spool_input(&injector->spool, &injector->path));
+	struct reader_options input = { injector->path, options->input.notes, .keep_unknown = true };
+	struct stint_error *error = copier_open(&injector->copier, input, options->output);
+	if (injector->path == options->input.path)
+		return error;
+	if (!injector->copier.recording)
+		return error_within(error, "cannot read the pipe");
+	injector->copier.recording->path =
+		strcmp(options->input.path, "-") != 0 ? options->input.path : "standard input";
+	return error;
+}
+
+struct stint_error *inject(const struct inject_options *options, struct inject_result *result)
+{
+	const struct notes *notes = options->input.notes;
+	TRY(check_paths(options));
+	SCOPED(injector) injector = { options, options->input.path, NO_SPOOL };
+	if (notes)
+		injector.progress = (struct notes){ .progress = notes->progress, .context = notes->context };
+	TRY(open_copier(&injector));
+	TRY(prepare(&injector));
+	struct copier *copier = &injector.copier;
+	TRY(copier_begin(copier));
+	for (;;) {
+		struct record record;
+		TRY(copier_next(copier, &record));
+		if (!record.bytes)
+			break;
+		TRY(copy_record(&injector, &record));
+	}
+	TRY(additions_write(&injector.additions, UINT64_MAX, copier->writer));
+	TRY(copier_finish(copier));
+	guest_merge_note(&injector.guests, notes);
+	if (injector.unwound.damaged)
+		note(notes, NOTE_WARNING, "left out %" PRIu64 " sample%s whose fields run past the end of the record",
+		     injector.unwound.damaged, plural(injector.unwound.damaged));
+	*result = (struct inject_result){ copier->records + injector.additions.written, copier->samples };
+	return NULL;
+}

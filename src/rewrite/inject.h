@@ -1,0 +1,25 @@
+// Copies a recording, adding what other readers, or later ones, would lack.
+#pragma once
+
+#include "rewrite/guest_request.h"
+#include "stream/stream.h"
+
+struct inject_options {
+	struct stream_options input;
+	/// "-" is standard output.
+	const char *output;
+	/// List the build ids of the binaries that samples are in; of all.
+	bool build_ids, all_build_ids;
+	/// Make ELF files and mappings of jitdumps.
+	bool jit;
+	/// Turn copies of stacks into call chains.
+	bool unwind;
+	VECTOR(struct guest_request) guests;
+};
+
+struct inject_result {
+	uint64_t records, samples;
+};
+
+/// Writes the output whole or not at all, unless it is a pipe. No input is ever changed.
+MUST_USE struct stint_error *inject(const struct inject_options *options, struct inject_result *result);

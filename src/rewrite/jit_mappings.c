@@ -1,0 +1,93 @@
+#include "rewrite/jit_mappings.h"
+
+#include "binary/jit_elf.h"
+#include "binary/jit_images.h"
+#include "binary/runtimes.h"
+#include "perfdata/encode.h"
+
+#include <sys/mman.h>
+
+/// The mappings of one dump.
+struct mapper {
+	struct jit_mappings *mappings;
+	struct additions *additions;
+	const struct jits *jits;
+	const struct generated *generated;
+};
+
+static struct stint_error *add_mapping(void *context, const struct jit_image *image)
+{
+	const struct mapper *mapper = context;
+	int32_t pid = binary_identity(mapper->generated->nameless.binary)->jit.pid;
+	uint64_t time = MAX(jits_recorded_time(mapper->jits, mapper->generated, image->time), 1);
+	struct dumped_process *process = SET_ADD(mapper->mappings, pid);
+	TRY_ALLOC(process);
+	process->time = process->time ? MIN(process->time, time) : time;
+
+	struct text *out = &mapper->additions->bytes;
+	size_t start =
+		encode_record_begin(out, PERF_RECORD_MMAP2, PERF_RECORD_MISC_USER | PERF_RECORD_MISC_MMAP_BUILD_ID);
+	encode_u32(out, pid);
+	encode_u32(out, pid);
+	encode_u64(out, image->address);
+	encode_u64(out, image->length);
+	encode_u64(out, JIT_ELF_CODE_OFFSET);
+	text_bytes(out, (uint8_t[4]){ image->id.size }, 4);
+	text_bytes(out, image->id.bytes, sizeof(image->id.bytes));
+	encode_u32(out, PROT_READ | PROT_EXEC);
+	encode_u32(out, MAP_PRIVATE);
+	encode_padded_string(out, image->path);
+	encode_trailer(out, &mapper->jits->recording->events.items->attr,
+		       (struct trailer_values){ pid, pid, .time = time });
+	encode_record_end(out, start);
+	return additions_list(mapper->additions, start, time);
+}
+
+static struct stint_error *require_times(const struct jits *jits)
+{
+	FOR_EACH(generated, &jits->dumps)
+		if ((*generated)->untimed && (*generated)->dump->count)
+			return error_cure(
+				error_new(STINT_ERROR_USAGE,
+					  "the recording has no clock data that ties its times to those in %s",
+					  binary_identity((*generated)->nameless.binary)->jit.dump),
+				"Record %s.", (*generated)->dump->in_cycles ? "without -k" : "with -k mono");
+	return NULL;
+}
+
+struct stint_error *jit_mappings_prepare(struct jit_mappings *mappings, struct stream *stream,
+					 struct additions *additions, const struct notes *notes)
+{
+	TRY(stream_skip_to_end(stream));
+	const struct jits *jits = &stream_timeline(stream)->catalogue.jits;
+	TRY(require_times(jits));
+	if (!jits->dumps.count)
+		note(notes, NOTE_WARNING,
+		     "no process mapped a jitdump, so --jit changes nothing. Have the runtime write one, as node's "
+		     "--perf-prof does.");
+	FOR_EACH(generated, &jits->dumps) {
+		struct mapper mapper = { mappings, additions, jits, *generated };
+		OWNED(stint_error) error = jit_images_write((*generated)->nameless.binary, add_mapping, &mapper);
+		// One process that lost its dump need not cost the others their names.
+		if (error && !(*generated)->dump->count && jits->dumps.count > 1)
+			note(notes, NOTE_WARNING, "%s", stint_error_message(error));
+		else
+			TRY(TAKE(error));
+	}
+	return NULL;
+}
+
+bool jit_mappings_replace(const struct jit_mappings *mappings, const struct record *record)
+{
+	struct mmap_record mmap;
+	if (!mappings->count || (record->type != PERF_RECORD_MMAP && record->type != PERF_RECORD_MMAP2) ||
+	    record_mode(record->bytes) != PERF_RECORD_MISC_USER || !decode_mmap(record->bytes, &mmap))
+		return false;
+	const struct dumped_process *process = SET_FIND(mappings, mmap.pid);
+	return process && record->time >= process->time && is_generated_code(mmap.path, mmap.protection, mmap.flags);
+}
+
+void jit_mappings_release(struct jit_mappings *mappings)
+{
+	SET_RELEASE(mappings);
+}

@@ -1,0 +1,25 @@
+// Puts mappings of ELF files in the place of the code that jitdumps describe, as `perf inject --jit` does.
+#pragma once
+
+#include "rewrite/additions.h"
+#include "stream/stream.h"
+
+struct dumped_process {
+	int32_t key;
+	/// Of its first function.
+	uint64_t time;
+};
+
+/// A zeroed one is empty.
+struct jit_mappings {
+	SET_OF(struct dumped_process);
+};
+
+/// Reads the whole stream, writes the files, and adds their mappings.
+MUST_USE struct stint_error *jit_mappings_prepare(struct jit_mappings *mappings, struct stream *stream,
+						  struct additions *additions, const struct notes *notes);
+
+/// Whether a record is a mapping of anonymous code, which would cover those.
+bool jit_mappings_replace(const struct jit_mappings *mappings, const struct record *record);
+
+void jit_mappings_release(struct jit_mappings *mappings);

@@ -1,0 +1,18 @@
+// Lets a recording be read more than once, which a pipe does not allow.
+#pragma once
+
+#include "base/error.h"
+
+/// Start with NO_SPOOL.
+struct spool {
+	/// Of the copy, or -1 if none was needed.
+	int fd;
+	char path[32];
+};
+
+#define NO_SPOOL ((struct spool){ .fd = -1 })
+
+/// Copies a pipe to a temporary file. PATH, which is "-" for standard input, becomes one that can be opened again and
+/// again while the spool lasts.
+MUST_USE struct stint_error *spool_input(struct spool *spool, const char **path);
+void spool_release(struct spool *spool);

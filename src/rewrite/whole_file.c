@@ -1,0 +1,76 @@
+#include "rewrite/whole_file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+static struct stint_error *cannot_create(const struct whole_file *file)
+{
+	return error_cure(error_system(errno, "cannot create %s", file->path), "Choose another place with -o.");
+}
+
+/// Takes a free name beside the file's own, and gives a descriptor of the empty file there, or -1.
+static int make_draft(struct whole_file *file)
+{
+	text_format(&file->draft, "%s.XXXXXX", file->path);
+	int fd = file->draft.failed ? -1 : mkostemp((char *)text_string(&file->draft), O_CLOEXEC);
+	if (fd < 0)
+		file->draft.count = 0;
+	return fd;
+}
+
+struct stint_error *whole_file_open(const char *path, struct whole_file *file)
+{
+	bool standard = !strcmp(path, "-");
+	struct stat status;
+	bool exists = !standard && !stat(path, &status);
+	file->special = standard || (exists && !S_ISREG(status.st_mode));
+	// Replace what a link points to, not the link, which may be /dev/stdout.
+	TRY_ALLOC(file->path = exists && !file->special ? realpath(path, NULL)
+							: strdup(standard ? "standard output" : path));
+	if (file->special) {
+		file->fd = standard ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)
+				    : open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
+		if (isatty(file->fd))
+			return error_cure(error_new(STINT_ERROR_USAGE, "%s is a terminal", file->path),
+					  "Name a file with -o.");
+	} else {
+		AUTO_FREE char *copy = strdup(file->path);
+		TRY_ALLOC(copy);
+		file->fd = open(dirname(copy), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600);
+		// Not every file system has files without names.
+		if (file->fd < 0)
+			file->fd = make_draft(file);
+	}
+	return file->fd < 0 ? cannot_create(file) : NULL;
+}
+
+struct stint_error *whole_file_publish(struct whole_file *file)
+{
+	if (file->special)
+		return NULL;
+	if (!file->draft.count) {
+		// A link cannot replace a file, and a rename needs a name.
+		char open_file[32];
+		snprintf(open_file, sizeof(open_file), "/proc/self/fd/%d", file->fd);
+		AUTO_CLOSE int empty = make_draft(file);
+		if (empty < 0 || unlink(file->draft.items) ||
+		    linkat(AT_FDCWD, open_file, AT_FDCWD, file->draft.items, AT_SYMLINK_FOLLOW))
+			return cannot_create(file);
+	}
+	if (close(take_fd(&file->fd)) || rename(file->draft.items, file->path))
+		return cannot_create(file);
+	file->draft.count = 0;
+	return NULL;
+}
+
+void whole_file_release(struct whole_file *file)
+{
+	if (file->draft.count)
+		unlink(file->draft.items);
+	text_release(&file->draft);
+	auto_close(&file->fd);
+	free(file->path);
+}
