@@ -1,0 +1,53 @@
+#include "render/numbers.h"
+
+#include <math.h>
+
+void text_percent(struct text *out, double percent, unsigned width, bool colour)
+{
+	const double large = 5, notable = 0.5;
+	colour &= percent > notable;
+	if (colour)
+		text_put(out, percent >= large ? "\033[31m" : "\033[32m");
+	double scaled = percent * 100, rounded = scaled < 1e9 ? (double)(int64_t)(scaled + 0.5) : 0;
+	// Only a value that is next to a tie needs printf's exact arithmetic.
+	if (scaled < 1e9 && fabs(scaled - rounded) < 0.4999) {
+		text_decimal(out, (uint64_t)rounded / 100, MAX(width, 3) - 3, ' ');
+		text_char(out, '.');
+		text_decimal(out, (uint64_t)rounded % 100, 2, '0');
+	} else {
+		text_format(out, "%*.2f", (int)width, percent);
+	}
+	text_char(out, '%');
+	if (colour)
+		text_put(out, "\033[m");
+}
+
+void text_seconds(struct text *out, uint64_t ns, unsigned width, bool nanoseconds)
+{
+	text_decimal(out, ns / NS_PER_SECOND, width, ' ');
+	text_char(out, '.');
+	if (nanoseconds)
+		text_decimal(out, ns % NS_PER_SECOND, 9, '0');
+	else
+		text_decimal(out, ns % NS_PER_SECOND / NS_PER_US, 6, '0');
+}
+
+void text_address(struct text *out, uint64_t address, unsigned digits)
+{
+	if (address)
+		text_put(out, "0x");
+	text_hex(out, address, digits, '0');
+}
+
+void text_page_size(struct text *out, uint64_t size)
+{
+	if (!size) {
+		text_put(out, "N/A");
+		return;
+	}
+	const char *unit = "BKMG";
+	for (; size >= 1024 && unit[1]; unit++)
+		size /= 1024;
+	text_decimal(out, size, 0, ' ');
+	text_char(out, *unit);
+}

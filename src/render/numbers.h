@@ -1,0 +1,16 @@
+// The ways in which perf writes numbers.
+#pragma once
+
+#include "base/text.h"
+
+/// As "%*.2f%%" would, in a colour that tells how large it is if COLOUR is set.
+void text_percent(struct text *out, double percent, unsigned width, bool colour);
+
+/// Seconds with six decimals, or nine, cut rather than rounded. The whole seconds are right-aligned in WIDTH.
+void text_seconds(struct text *out, uint64_t ns, unsigned width, bool nanoseconds);
+
+/// As "%#.*x" would: 0 has no prefix.
+void text_address(struct text *out, uint64_t address, unsigned digits);
+
+/// 4K, 2M and so on; N/A for 0.
+void text_page_size(struct text *out, uint64_t size);

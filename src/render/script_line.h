@@ -1,0 +1,50 @@
+// One worker's part in `script`: the text of a run of a window's entries.
+#pragma once
+
+#include "base/pages.h"
+#include "render/frame_text.h"
+#include "render/script.h"
+#include "stream/trace.h"
+#include "unwind/unwinder.h"
+
+/// How an event's samples are printed.
+struct event_form {
+	/// Of enum script_field.
+	unsigned fields;
+	bool chain;
+	/// Of enum source_detail.
+	unsigned source;
+	/// Its name as it stands in a line.
+	struct text label;
+};
+
+/// What all workers share, and none changes.
+struct script_plan {
+	const struct script_options *options;
+	VECTOR(struct event_form) forms;
+	struct trace_printer *printer;
+	uint64_t time_origin;
+};
+
+/// Take it from cache_alloc(), and set the plan.
+struct script_worker {
+	const struct script_plan *plan;
+	struct shortfall shortfall;
+	/// The start of a line, up to the CPU, and whom it is about. It seldom changes between samples.
+	struct text opening;
+	struct opening_key {
+		const char *comm;
+		const struct event_form *form;
+		int32_t pid, tid;
+	} opening_key;
+	struct frame_texts frames;
+	struct unwinder unwinder;
+};
+
+MUST_USE struct stint_error *text_script_lines(struct text *out, struct script_worker *worker,
+					       const struct window *window, size_t first, size_t end);
+
+/// The first time other than 0 that the window's lines have, or UINT64_MAX.
+uint64_t first_printed_time(const struct script_plan *plan, const struct window *window);
+
+void script_worker_free(struct script_worker *worker);
