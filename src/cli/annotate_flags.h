@@ -1,0 +1,7 @@
+// The flags that say how code and its source are found and shown, for every command that annotates.
+#pragma once
+
+#include "cli/flags.h"
+
+/// For a struct annotator.
+extern const struct flag annotator_flag_table[];

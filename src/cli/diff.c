@@ -1,0 +1,282 @@
+#include "render/diff.h"
+#include "cli/commands.h"
+#include "cli/input_flags.h"
+#include "cli/output.h"
+#include "profile/collect.h"
+
+#include <math.h>
+
+enum {
+	/// Errors have 1 and 2.
+	EXIT_SLOWER = 3,
+	MOST_SAMPLE_FLAGS = 64,
+	COMPARABLE_DETAILS = DETAIL_COMM | DETAIL_PROCESS | DETAIL_THREAD | DETAIL_CPU | DETAIL_ADDRESS | DETAIL_STATE |
+			     DETAIL_CGROUP | DETAIL_TRACE,
+};
+
+struct diff_flags {
+	struct input_flags input;
+	struct sample_flags samples;
+	struct output_flags output;
+	struct diff_style style;
+	const char *sort, *method, *percentage;
+	bool children;
+	enum choice marks;
+	/// Negative if it was not given.
+	double most_rise;
+	VECTOR(char *) paths;
+};
+
+static void diff_flags_release(struct diff_flags *flags)
+{
+	sample_flags_release(&flags->samples);
+	VECTOR_RELEASE(&flags->paths);
+}
+
+static struct stint_error *parse_method(const char *text, struct change_method *method)
+{
+	static const char *const names[] = { "delta-abs", "delta", "ratio", "wdiff", "time" };
+	const char *weights = strchrnul(text, ':');
+	size_t length = weights - text;
+	for (method->kind = 0; method->kind < COUNT_OF(names); method->kind++)
+		if (length == strlen(names[method->kind]) && !strncasecmp(text, names[method->kind], length))
+			break;
+	if (!strcasecmp(text, "cycles"))
+		return error_cure(
+			error_new(STINT_ERROR_UNSUPPORTED, "stint does not compare the cycles of basic blocks"),
+			"Use `stint report -b --sort cycles,symbol_from` on each.");
+	if (method->kind == COUNT_OF(names) || (method->kind != CHANGE_WEIGHTED && *weights))
+		return error_new(STINT_ERROR_USAGE, "'%s' is not delta, delta-abs, ratio, wdiff:W1,W2 or time", text);
+	if (method->kind != CHANGE_WEIGHTED)
+		return NULL;
+	SCOPED(word_list) words = { 0 };
+	if (*weights)
+		TRY(parse_words(&(struct flag_use){ .text = weights + 1 }, &words));
+	if (words.count == 2 && string_to_u64(words.items[0], &method->weights[0]) && method->weights[0] &&
+	    string_to_u64(words.items[1], &method->weights[1]) && method->weights[1])
+		return NULL;
+	return error_new(STINT_ERROR_USAGE, "wdiff needs two whole weights above 0, as in wdiff:1,2");
+}
+
+/// Unlike a share, it may be over 100.
+static struct stint_error *parse_rise(const struct flag_use *use, void *field)
+{
+	char *end;
+	double percent = *(double *)field = strtod(use->text, &end);
+	if (end == use->text || (*end && strcmp(end, "%") != 0) || !isfinite(percent) || percent < 0)
+		return error_new(STINT_ERROR_USAGE, "'%s' is not a percentage such as 5", use->text);
+	return NULL;
+}
+
+#define FIELD(name) offsetof(struct diff_flags, name)
+#define NO_BLOCKS "stint does not compare branch records."
+static const struct flag diff_flag_table[] = {
+	{ 'c', "compute", VALUE_REQUIRED, parse_text, FIELD(method),
+	  "delta-abs, delta, ratio, wdiff:W1,W2 or time (delta-abs)", "METHOD" },
+	{ 0, "children", VALUE_NONE, parse_switch, FIELD(children),
+	  "Add callees' time to their callers, with -c time" },
+	{ 0, "fail-above", VALUE_REQUIRED, parse_rise, FIELD(most_rise),
+	  "Exit with 3 if anything grew by more than this much of the baseline", "PERCENT" },
+	{ 's', "sort", VALUE_REQUIRED, parse_text, FIELD(sort), "Tell rows apart by these keys (dso,symbol)", "KEYS" },
+	{ 'o', "order", VALUE_REQUIRED, parse_unsigned, FIELD(style.order),
+	  "Sort by the change in this recording, or 0 for the baseline (1)", "N" },
+	{ 'b', "baseline-only", VALUE_NONE, parse_switch, FIELD(style.baseline_only),
+	  "Only rows that the baseline has" },
+	{ 'p', "period", VALUE_NONE, parse_switch, FIELD(style.periods), "Add the sums of periods" },
+	{ 'F', "formula", VALUE_NONE, parse_switch, FIELD(style.formulas), "Add how each change was computed" },
+	{ 0, "marks", VALUE_NONE, parse_choice, FIELD(marks), "Mark changes beyond noise (on, but not with -q or -t)" },
+	{ 't', "field-separator", VALUE_REQUIRED, parse_text, FIELD(style.separator), "Put this between columns",
+	  "TEXT" },
+	{ 0, "percent-limit", VALUE_REQUIRED, parse_percent, FIELD(style.least_percent),
+	  "Hide what is smaller in every recording", "PERCENT" },
+	{ 0, "percentage", VALUE_REQUIRED, parse_text, FIELD(percentage),
+	  "Shares of all samples (absolute) or those shown (relative)", "OF" },
+	{ 'v', "verbose", VALUE_NONE, parse_level, FIELD(input.verbosity), "Say more" },
+	{ 'q', "quiet", VALUE_NONE, parse_switch, FIELD(input.quiet), "Print no comments or notes" },
+	{ 'f', "force", VALUE_NONE, parse_nothing },
+	{ 0, "stdio", VALUE_NONE, parse_nothing },
+	{ 'i', "input", .refusal = "Name the recordings, as in `stint diff old.data new.data`." },
+	{ 'D', "dump-raw-trace", .refusal = "Use `stint report -D`." },
+	{ 'm', "modules", .refusal = "Modules are always named." },
+	{ 0, "cycles-hist", .refusal = NO_BLOCKS },
+	{ 0, "stream", .refusal = NO_BLOCKS },
+	{ 0 },
+};
+
+/// perf's diff has -c for the method, and so -C for names of threads.
+static void adapt_sample_flags(struct flag table[MOST_SAMPLE_FLAGS])
+{
+	for (size_t i = 0; i < MOST_SAMPLE_FLAGS - 1 && sample_flag_table[i].name; i++) {
+		struct flag *flag = &table[i];
+		*flag = sample_flag_table[i];
+		if (starts_with(flag->name, "header") || flag->letter == 'I')
+			*flag = (struct flag){ flag->letter, flag->name,
+					       .refusal = "Use `stint report --header-only`." };
+		flag->letter = (char)(flag->letter == 'c' ? 'C' : flag->letter == 'C' ? 0 : flag->letter);
+	}
+}
+
+static struct stint_error *read_words(char **argv, struct diff_flags *flags)
+{
+	struct flag sample_flags[MOST_SAMPLE_FLAGS] = { 0 };
+	adapt_sample_flags(sample_flags);
+	const struct command_syntax syntax = {
+		"diff",
+		"usage: stint diff [FLAGS] [BASELINE [RECORDING...]]\n\n"
+		"  stint diff                                  # perf.data.old against perf.data\n"
+		"  stint diff --children old.data new.data     # which callers take more or less time\n"
+		"  stint diff --fail-above 5 old.data new.data # for CI\n",
+		(const struct flag_group[]){ { diff_flag_table },
+					     { sample_flags, FIELD(samples) },
+					     { output_flag_table, FIELD(output) },
+					     { 0 } },
+		.takes_operands = true,
+	};
+	char **rest;
+	TRY(flags_parse(&syntax, argv, flags, &rest));
+	while (*rest) {
+		TRY_ALLOC(VECTOR_PUSH(&flags->paths, *rest));
+		TRY(flags_parse(&syntax, rest, flags, &rest));
+	}
+	// As in perf, a single name is that of the newer recording.
+	char *newer = flags->paths.count ? flags->paths.items[0] : "perf.data";
+	if (flags->paths.count < 2) {
+		flags->paths.count = 0;
+		TRY_ALLOC(VECTOR_PUSH(&flags->paths, "perf.data.old") && VECTOR_PUSH(&flags->paths, newer));
+	}
+	return NULL;
+}
+
+static struct stint_error *settle_style(struct diff_flags *flags)
+{
+	struct diff_style *style = &flags->style;
+	const char *method = flags->method ? flags->method : flags->children ? "time" : "delta-abs";
+	TRY(error_within(parse_method(method, &style->method), "--compute"));
+	style->method.relative = flags->percentage && !strcasecmp(flags->percentage, "relative");
+	if (flags->percentage && !style->method.relative && strcasecmp(flags->percentage, "absolute") != 0)
+		return error_new(STINT_ERROR_USAGE, "--percentage: '%s' is not relative or absolute",
+				 flags->percentage);
+	if (style->order >= flags->paths.count)
+		return error_new(STINT_ERROR_USAGE, "--order: there are only recordings 0 to %zu",
+				 flags->paths.count - 1);
+	if (style->separator && (!*style->separator || *style->separator == '.'))
+		return error_cure(error_new(STINT_ERROR_USAGE, "-t cannot be '%s'", style->separator),
+				  "A dot stands in for the separator inside names, so choose another.");
+	style->paths = flags->paths.items;
+	style->quiet = flags->input.quiet;
+	style->list_files = flags->input.verbosity || flags->paths.count > 2;
+	style->marks = flags->marks == CHOICE_UNSAID ? !style->quiet && !style->separator : flags->marks == CHOICE_YES;
+	style->colour = stdout_wants_colour(&flags->output) && !style->separator;
+	return NULL;
+}
+
+static struct stint_error *settle_keys(struct diff_flags *flags, struct columns *keys)
+{
+	bool adds = !flags->sort || *flags->sort == '+';
+	TRY(columns_parse(keys, adds ? "dso,symbol" : ""));
+	if (flags->sort)
+		TRY(error_within(columns_parse(keys, flags->sort + adds), "--sort"));
+	if (!keys->count)
+		return error_new(STINT_ERROR_USAGE, "no key is named");
+	const struct sample_flags *samples = &flags->samples;
+	for (size_t i = 0; i < keys->count; i++) {
+		enum column key = keys->items[i];
+		if (is_measure(key) || columns_details(&(struct columns){ { key }, 1 }) & ~COMPARABLE_DETAILS)
+			return error_new(STINT_ERROR_USAGE, "--sort: recordings cannot be compared by %s",
+					 column_name(key));
+		// A key that a filter holds to one value is not shown, unless that would leave none.
+		size_t values = key == COLUMN_COMM     ? samples->comms.count
+				: key == COLUMN_FILE   ? samples->files.count
+				: key == COLUMN_SYMBOL ? samples->symbols.count
+						       : 0;
+		if (values == 1 && !flags->children && flags->style.hidden.count + 1 < keys->count)
+			columns_add(&flags->style.hidden, key);
+	}
+	return NULL;
+}
+
+static struct stint_error *add_recording(struct diff_flags *flags, struct comparison *comparison)
+{
+	flags->input.path = flags->paths.items[comparison->added];
+	flags->samples.filter.times.count = 0;
+	OWNED(stream) stream = NULL;
+	TRY(input_open_stream(&flags->input, &flags->samples, &stream));
+	const struct recording *recording = stream_recording(stream);
+	if (flags->children && !recording_samples_have(recording, PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER))
+		return error_cure(
+			error_new(STINT_ERROR_USAGE, "the samples in %s have no call chains", recording->path),
+			"Record with -g to use --children.");
+	const struct filter *filter = &flags->samples.filter;
+	bool lines = columns_have(&comparison->keys, COLUMN_LINE) || columns_have(&comparison->keys, COLUMN_LINE_FILE);
+	struct collect_options options = {
+		.details = columns_details(&comparison->keys) | filter_details(filter),
+		.most_frames = flags->children ? input_most_frames(&flags->samples) : 0,
+		.source = input_source(&flags->samples, flags->children, lines),
+		.filter = filter,
+	};
+	SCOPED(profile) profile = { 0 };
+	SCOPED(shortfall) shortfall = { 0 };
+	TRY(profile_collect(stream, &options, &profile, &shortfall));
+	census_note_losses(stream_census(stream), recording->notes);
+	TRY(shortfall_note(&shortfall, recording->notes));
+	return comparison_add(comparison, &profile, recording, filter);
+}
+
+/// As in perf, --time may give each recording its own span, between colons.
+static struct stint_error *add_recordings(struct diff_flags *flags, struct comparison *comparison)
+{
+	AUTO_FREE char *spans = strdup(flags->samples.times ? flags->samples.times : "");
+	TRY_ALLOC(spans);
+	size_t colons = 0;
+	for (const char *at = spans; *at; at++)
+		colons += *at == ':';
+	if (colons && colons + 1 != flags->paths.count)
+		return error_new(STINT_ERROR_USAGE, "--time: give one span, or one for each of the %zu recordings",
+				 flags->paths.count);
+	for (char *rest = spans; comparison->added < flags->paths.count;) {
+		const char *span = colons ? strsep(&rest, ":") : spans;
+		flags->samples.times = *span ? span : NULL;
+		TRY(add_recording(flags, comparison));
+	}
+	flags->samples.times = NULL;
+	return NULL;
+}
+
+static struct stint_error *judge(const struct diff_flags *flags, const struct comparison *comparison, int *status)
+{
+	bool any = false;
+	FOR_EACH(table, &comparison->tables)
+		any |= table->count > 0;
+	if (!any)
+		return error_new(STINT_ERROR_NOT_FOUND, "no sample is left for --fail-above to judge");
+	struct worst_rise worst = changes_worst_rise(comparison);
+	if (worst.percent <= flags->most_rise)
+		return NULL;
+	SCOPED(text) what = { 0 };
+	for (size_t i = 0; worst.row && i < comparison->keys.count; i++) {
+		const char *cell = compared_cell(comparison, worst.row, i);
+		text_format(&what, "%s%.*s", i ? " " : "", (int)strcspn(cell, "\n"), cell);
+	}
+	note(input_notes(&flags->input), NOTE_WARNING,
+	     "in %s, %s grew by %.1f%% of the baseline's %s, which is above --fail-above %g",
+	     flags->paths.items[worst.profile], worst.row ? text_string(&what) : "the total", worst.percent,
+	     worst.table->event, flags->most_rise);
+	*status = EXIT_SLOWER;
+	return NULL;
+}
+
+struct stint_error *command_diff(char **argv, int *status)
+{
+	SCOPED(diff_flags) flags = { .style.order = 1, .most_rise = -1 };
+	TRY(read_words(argv, &flags));
+	TRY(settle_style(&flags));
+	SCOPED(comparison) comparison = { .name_cell = text_compared_cell,
+					  .children = flags.children,
+					  .profile_count = flags.paths.count };
+	TRY(settle_keys(&flags, &comparison.keys));
+	TRY(add_recordings(&flags, &comparison));
+	stdout_begin(&flags.output);
+	// The verdict stands even if the reader of the table has gone.
+	TRY(stdout_end(write_diff(&comparison, &flags.style, STDOUT_FILENO)));
+	return flags.most_rise < 0 ? NULL : judge(&flags, &comparison, status);
+}

@@ -1,0 +1,20 @@
+// Everything that stint says on standard error: errors, the library's notes, and a progress bar.
+#pragma once
+
+#include "base/error.h"
+#include "base/notes.h"
+#include "base/text.h"
+
+/// Prints the error, with its cure, and frees it.
+void print_error(struct stint_error *error);
+
+/// Where the library's notes go. QUIET drops all but warnings; details need VERBOSE.
+const struct notes *printed_notes(bool quiet, bool verbose);
+
+/// From now on notes are kept, up to a limit, until print_kept_notes() or an error prints them.
+void keep_notes(void);
+void text_kept_notes(struct text *out);
+void print_kept_notes(void);
+
+/// Keeps the progress bar away, for when other output has the terminal.
+void hide_progress(void);

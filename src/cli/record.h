@@ -1,0 +1,16 @@
+// Running the recorder for a command that has its flags.
+#pragma once
+
+#include "cli/record_flags.h"
+
+struct record_outcome {
+	/// The workload's exit status.
+	int status;
+	/// The signal that ended the workload or the recording, or 0.
+	int signal;
+	/// The user stopped it.
+	bool was_stopped;
+};
+
+/// The options need their command and notes.
+MUST_USE struct stint_error *record_as_flagged(struct record_flags *flags, struct record_outcome *outcome);

@@ -1,0 +1,13 @@
+// Where a command puts a file that it makes from a recording: what -o names, or standard output.
+#pragma once
+
+#include "rewrite/whole_file.h"
+
+/// Fails if PATH is the file INPUT, which writing would destroy. Either may be NULL.
+MUST_USE struct stint_error *result_spares_input(const char *path, const char *input);
+
+/// NULL and "-" are standard output. A recording is never written over.
+MUST_USE struct stint_error *result_open(const char *path, struct whole_file *file);
+
+/// Takes the result of writing, and returns it with the file's name. Only a whole result replaces an older one.
+MUST_USE struct stint_error *result_finish(const char *path, struct whole_file *file, struct stint_error *error);

@@ -1,0 +1,116 @@
+#include "render/script.h"
+#include "cli/commands.h"
+#include "cli/input_flags.h"
+#include "cli/output.h"
+#include "render/header_text.h"
+
+struct script_flags {
+	struct input_flags input;
+	struct sample_flags samples;
+	struct output_flags output;
+	struct field_choice fields;
+	bool hide_chains;
+	bool tasks, mappings, switches, losses, namespaces, cgroups;
+};
+
+static void script_flags_release(struct script_flags *flags)
+{
+	sample_flags_release(&flags->samples);
+}
+
+static struct stint_error *parse_fields(const struct flag_use *use, void *field)
+{
+	return field_choice_parse(field, use->text);
+}
+
+#define FIELD(name) offsetof(struct script_flags, name)
+#define NO_SCRIPTS "stint runs no Perl or Python. Pipe its text into your program, choosing fields with -F."
+#define NO_HARDWARE_TRACES "stint does not decode hardware traces."
+static const struct flag script_flag_table[] = {
+	{ 'F', "fields", VALUE_REQUIRED, parse_fields, FIELD(fields),
+	  "Print these fields; +FIELD and -FIELD change the defaults", "[TYPE:]FIELDS" },
+	{ 'G', "hide-call-graph", VALUE_NONE, parse_switch, FIELD(hide_chains), "Print no call chains" },
+	{ 0, "reltime", VALUE_NONE, parse_switch, FIELD(samples.relative_times), "Count time from the first line" },
+	{ 0, "show-task-events", VALUE_NONE, parse_switch, FIELD(tasks), "Also print forks, execs, renames and exits" },
+	{ 0, "show-mmap-events", VALUE_NONE, parse_switch, FIELD(mappings), "Also print mappings" },
+	{ 0, "show-switch-events", VALUE_NONE, parse_switch, FIELD(switches), "Also print context switches" },
+	{ 0, "show-lost-events", VALUE_NONE, parse_switch, FIELD(losses), "Also print where records were lost" },
+	{ 0, "show-namespace-events", VALUE_NONE, parse_switch, FIELD(namespaces), "Also print namespaces" },
+	{ 0, "show-cgroup-events", VALUE_NONE, parse_switch, FIELD(cgroups), "Also print new cgroups" },
+	{ 's', "script", .refusal = NO_SCRIPTS },
+	{ 'g', "gen-script", .refusal = NO_SCRIPTS },
+	{ 'l', "list", .refusal = NO_SCRIPTS },
+	{ 0, "dlfilter", .refusal = NO_SCRIPTS },
+	{ 'D', "dump-raw-trace", .refusal = "Use `stint report -D`." },
+	{ 0, "show-round-events", .refusal = "Use `stint report -D`." },
+	{ 0, "show-bpf-events", .refusal = "Use `stint report -D`." },
+	{ 0, "show-text-poke-events", .refusal = "Use `stint report -D`." },
+	{ 0, "deltatime", .refusal = "Use --reltime." },
+	{ 0, "per-event-dump", .refusal = "Pick events with -F TYPE:FIELDS, or by their names in the text." },
+	{ 0, "insn-trace", .refusal = NO_HARDWARE_TRACES },
+	{ 0, "call-trace", .refusal = NO_HARDWARE_TRACES },
+	{ 0, "xed", .refusal = NO_HARDWARE_TRACES },
+	{ 0 },
+};
+
+static const struct command_syntax syntax = {
+	"script",
+	"usage: stint script [FLAGS]\n\n"
+	"  stint script                      # every sample, with its call chain\n"
+	"  stint script -F +pid              # as the Firefox Profiler wants it\n"
+	"  stint script -G -F time,ip,sym    # a line a sample\n\n"
+	"Fields: comm pid tid cpu misc time period event trace ip sym symoff dso dsoff srcline addr data_src weight\n"
+	"  ins_lat retire_lat cgroup iregs uregs brstack brstacksym brstackoff phys_addr data_page_size "
+	"code_page_size\n"
+	"  machine_pid vcpu\n"
+	"Types: hw sw trace raw break\n",
+	(const struct flag_group[]){ { input_flag_table, FIELD(input) },
+				     { script_flag_table },
+				     { sample_flag_table, FIELD(samples) },
+				     { output_flag_table, FIELD(output) },
+				     { 0 } },
+};
+
+static uint64_t other_records(const struct script_flags *flags)
+{
+	return flags->tasks * (BIT(PERF_RECORD_COMM) | BIT(PERF_RECORD_FORK) | BIT(PERF_RECORD_EXIT)) |
+	       flags->mappings * (BIT(PERF_RECORD_MMAP) | BIT(PERF_RECORD_MMAP2)) |
+	       flags->switches * (BIT(PERF_RECORD_SWITCH) | BIT(PERF_RECORD_SWITCH_CPU_WIDE)) |
+	       flags->losses * BIT(PERF_RECORD_LOST) | flags->namespaces * BIT(PERF_RECORD_NAMESPACES) |
+	       flags->cgroups * BIT(PERF_RECORD_CGROUP);
+}
+
+static struct stint_error *print_script(struct script_flags *flags)
+{
+	OWNED(stream) stream = NULL;
+	TRY(input_open_stream(&flags->input, &flags->samples, &stream));
+	const struct recording *recording = stream_recording(stream);
+	stdout_begin(&flags->output);
+	if (flags->samples.header || flags->samples.header_only) {
+		SCOPED(text) header = { 0 };
+		text_header(&header, recording, flags->samples.topology);
+		TRY(text_flush(&header, STDOUT_FILENO));
+	}
+	if (flags->samples.header_only)
+		return NULL;
+	struct script_options options = {
+		.fields = flags->fields,
+		.most_frames = flags->hide_chains ? 0 : input_most_frames(&flags->samples),
+		.source = input_source(&flags->samples, true, true),
+		.nanoseconds = flags->samples.nanoseconds,
+		.relative_times = flags->samples.relative_times,
+		.other_records = other_records(flags),
+		.filter = &flags->samples.filter,
+	};
+	SCOPED(shortfall) shortfall = { 0 };
+	TRY(write_script(stream, &options, STDOUT_FILENO, &shortfall));
+	census_note_losses(stream_census(stream), recording->notes);
+	return shortfall_note(&shortfall, recording->notes);
+}
+
+struct stint_error *command_script(char **argv, int *status)
+{
+	SCOPED(script_flags) flags = { 0 };
+	TRY(flags_parse(&syntax, argv, &flags, NULL));
+	return stdout_end(print_script(&flags));
+}

@@ -1,0 +1,59 @@
+#include "cli/signals.h"
+
+#include <errno.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+
+struct stint_error *signals_take_over(struct signals *signals)
+{
+	sigset_t heard;
+	sigemptyset(&heard);
+	sigaddset(&heard, SIGINT);
+	sigaddset(&heard, SIGTERM);
+	sigaddset(&heard, SIGUSR2);
+	sigaddset(&heard, SIGCHLD);
+	// A blocked signal is queued even if it is ignored, which would defeat nohup.
+	struct sigaction hangup;
+	if (!sigaction(SIGHUP, NULL, &hangup) && hangup.sa_handler != SIG_IGN)
+		sigaddset(&heard, SIGHUP);
+	// While SIGCHLD is ignored the kernel discards a child's status.
+	signal(SIGCHLD, SIG_DFL);
+
+	sigset_t blocked = heard;
+	sigaddset(&blocked, SIGPIPE);
+	sigaddset(&blocked, SIGXFSZ);
+	sigprocmask(SIG_BLOCK, &blocked, &signals->heritage.signal_mask);
+	getrlimit(RLIMIT_NOFILE, &signals->heritage.descriptor_limit);
+	signals->fd = signalfd(-1, &heard, SFD_NONBLOCK | SFD_CLOEXEC);
+	return signals->fd < 0 ? error_system(errno, "cannot watch for signals") : NULL;
+}
+
+int signals_next(const struct signals *signals)
+{
+	struct signalfd_siginfo info;
+	return read(signals->fd, &info, sizeof(info)) == sizeof(info) ? (int)info.ssi_signo : 0;
+}
+
+void signals_give_back(struct signals *signals)
+{
+	while (signals_next(signals))
+		continue;
+	auto_close(&signals->fd);
+	sigset_t mask = signals->heritage.signal_mask;
+	sigaddset(&mask, SIGPIPE);
+	sigaddset(&mask, SIGXFSZ);
+	sigaddset(&mask, SIGUSR2);
+	sigprocmask(SIG_SETMASK, &mask, NULL);
+}
+
+void die_by_signal(int number)
+{
+	prctl(PR_SET_DUMPABLE, 0);
+	signal(number, SIG_DFL);
+	sigset_t only;
+	sigemptyset(&only);
+	sigaddset(&only, number);
+	sigprocmask(SIG_UNBLOCK, &only, NULL);
+	raise(number);
+	_exit(128 + number);
+}
