@@ -1,0 +1,1 @@
+unit_tests += ['base/containers', 'base/text', 'base/workers']

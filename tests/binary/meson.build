@@ -1,0 +1,1 @@
+unit_tests += ['binary/demangle', 'binary/store', 'binary/symbols']

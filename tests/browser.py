@@ -1,0 +1,138 @@
+"""Drives headless Chromium through its DevTools pipe, with real clicks and keys."""
+
+import base64
+import fcntl
+import json
+import os
+import select
+import subprocess
+import time
+from pathlib import Path
+
+PATIENCE = 120
+FLAGS = (
+    "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update "
+    "--disable-sync --disable-extensions --disable-dev-shm-usage --remote-debugging-pipe"
+).split()
+#: Fields need these to know the keys that are no letters.
+KEY_CODES = dict(Backspace=8, Enter=13, Escape=27, ArrowLeft=37, ArrowUp=38, ArrowRight=39, ArrowDown=40)
+
+
+class Browser:
+    """One tab. `faults` gathers exceptions and complaints, and `requests` every address that was asked for."""
+
+    def __init__(self, program, folder):
+        (theirs_in, self.commands), (self.answers, theirs_out) = os.pipe(), os.pipe()
+
+        def place_pipes():
+            for target, end in enumerate([fcntl.fcntl(end, fcntl.F_DUPFD, 10) for end in (theirs_in, theirs_out)], 3):
+                os.dup2(end, target)
+
+        self.process = subprocess.Popen(
+            [program, *FLAGS, f"--user-data-dir={folder}", *(["--no-sandbox"] if os.geteuid() == 0 else [])],
+            stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, preexec_fn=place_pipes,
+            close_fds=False, env={**os.environ, "HOME": str(folder)},
+        )
+        os.close(theirs_in)
+        os.close(theirs_out)
+        self.unread, self.count, self.session, self.faults, self.requests, self.loads = b"", 0, {}, [], [], 0
+        tab = self.call("Target.createTarget", url="about:blank")
+        self.session = self.call("Target.attachToTarget", flatten=True, **tab)
+        for domain in ("Runtime", "Log", "Network", "Page"):
+            self.call(f"{domain}.enable")
+        self.call("Emulation.setFocusEmulationEnabled", enabled=True)
+        self.resize(1280, 800)
+
+    def close(self):
+        # It ends with its pipe.
+        os.close(self.commands)
+        try:
+            self.process.wait(PATIENCE)
+        finally:
+            self.process.kill()
+            os.close(self.answers)
+
+    def receive(self):
+        while b"\0" not in self.unread:
+            assert select.select([self.answers], [], [], PATIENCE)[0], "the browser does not answer"
+            more = os.read(self.answers, 1 << 20)
+            assert more, "the browser has ended"
+            self.unread += more
+        text, self.unread = self.unread.split(b"\0", 1)
+        message = json.loads(text)
+        method, details = message.get("method"), message.get("params")
+        if method == "Runtime.exceptionThrown" or method == "Log.entryAdded" and details["entry"]["level"] == "error":
+            self.faults.append(details)
+        if method == "Network.requestWillBeSent":
+            self.requests.append(details["request"]["url"])
+        return message
+
+    def call(self, method, **parameters):
+        self.count += 1
+        command = {"id": self.count, "method": method, "params": parameters, **self.session}
+        os.write(self.commands, json.dumps(command).encode() + b"\0")
+        while (message := self.receive()).get("id") != self.count:
+            pass
+        assert "error" not in message, message
+        return message["result"]
+
+    def value(self, expression):
+        result = self.call("Runtime.evaluate", expression=expression, returnByValue=True, awaitPromise=True)
+        assert "exceptionDetails" not in result, result
+        return result["result"].get("value")
+
+    def wait_for(self, expression):
+        deadline = time.monotonic() + PATIENCE
+        while not self.value(expression):
+            assert time.monotonic() < deadline and not self.faults, (expression, self.faults)
+            time.sleep(0.01)
+
+    def open(self, path, fragment=""):
+        # Another query makes it load anew, where another fragment alone would not.
+        self.loads += 1
+        self.call("Page.navigate", url=f"{Path(path).resolve().as_uri()}?{self.loads}{fragment}")
+        self.wait_for(f"location.search == '?{self.loads}' && document.body?.getAttribute('aria-busy') == 'false'")
+
+    def resize(self, width, height, scale=1):
+        size = {"width": width, "height": height, "deviceScaleFactor": scale}
+        self.call("Emulation.setDeviceMetricsOverride", mobile=False, **size)
+
+    def each(self, selector, expression):
+        """The value of an expression of `it`, for each element that is shown."""
+        found = f"[...document.querySelectorAll({json.dumps(selector)})]"
+        return self.value(f"{found}.filter(it => it.checkVisibility()).map(it => {expression})")
+
+    def text(self, selector):
+        return "\n".join(self.each(selector, "it.textContent"))
+
+    def rows(self, selector):
+        return self.each(f"{selector} tr", "[...it.cells].map(cell => cell.textContent)")
+
+    def place(self, selector):
+        return self.each(selector, "it.getBoundingClientRect().toJSON()")[0]
+
+    def mouse(self, action, x, y, held=False):
+        self.call(
+            "Input.dispatchMouseEvent", type=f"mouse{action}", x=x, y=y, clickCount=1, buttons=int(held),
+            button="left" if held or action == "Released" else "none",
+        )
+
+    def drag(self, start, end):
+        self.mouse("Pressed", *start, held=True)
+        if start != end:
+            self.mouse("Moved", *end, held=True)
+        self.mouse("Released", *end)
+
+    def click(self, selector):
+        place = self.place(selector)
+        middle = (place["x"] + place["width"] / 2, place["y"] + place["height"] / 2)
+        self.drag(middle, middle)
+
+    def press(self, *keys, shift=False):
+        for key in keys:
+            code = {"windowsVirtualKeyCode": KEY_CODES[key]} if key in KEY_CODES else {"text": key}
+            self.call("Input.dispatchKeyEvent", type="keyDown", key=key, modifiers=8 * shift, **code)
+            self.call("Input.dispatchKeyEvent", type="keyUp", key=key, modifiers=8 * shift)
+
+    def screenshot(self, path):
+        Path(path).write_bytes(base64.b64decode(self.call("Page.captureScreenshot")["data"]))

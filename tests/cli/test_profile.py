@@ -1,0 +1,94 @@
+"""`stint profile`, on programs whose running and waiting times are known."""
+
+import re
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from harness import AS_NOBODY, PROGRAMS, STINT, need_root, refusal, run, stint
+from reading import words
+from record.waiting import build, need_means
+
+
+@pytest.fixture(scope="session")
+def optimised(session_folder):
+    program = session_folder / "optimised"
+    flags = ["-O2", "-fomit-frame-pointer", "-fno-inline", "-fno-optimize-sibling-calls", "-pthread"]
+    run("gcc", *flags, "-o", program, PROGRAMS / "known.c")
+    return program
+
+
+def milliseconds(screen, ending):
+    number, unit = re.search(rf"^ *([\d.]+) (m?s) .*{ending}$", screen, re.M).groups()
+    return float(number) * (1 if unit == "ms" else 1000)
+
+
+@pytest.mark.parallel
+@pytest.mark.parametrize("user", [[], AS_NOBODY], ids=["self", "nobody"])
+def test_one_screen_says_what_ran_and_what_waited(optimised, user):
+    if user:
+        need_root()
+    screen = run(*user, STINT, "profile", "--", optimised, "sleeps").stdout
+    # A busy machine only makes a sleep longer.
+    assert 790 <= milliseconds(screen, "worker: worker > thread_wait") < 1200
+    assert 590 <= milliseconds(screen, "optimised: main > long_wait") < 1000
+    assert 35 <= milliseconds(screen, "main > first") < 100
+    assert 950 * 0.97 <= milliseconds(screen, "wall; all below is summed over 2 threads")
+    assert 1750 * 0.95 <= milliseconds(screen, "waiting")
+    assert re.search(r"Hottest functions\n.*%  first +optimised\n", screen)
+    assert len(screen.splitlines()) <= 50 and max(map(len, screen.splitlines())) <= 100
+
+    assert "thread_wait" in stint("report", "--view", "wall").stdout
+    assert "perf.data.html" in screen and Path("perf.data.html").read_text().lower().startswith("<!doctype html>")
+
+
+def test_a_running_process_is_profiled_for_the_duration_and_left_alone(optimised):
+    with subprocess.Popen(["sleep", "60"]) as sleeper:
+        try:
+            screen = stint("profile", "-o", "my profile", "-p", sleeper.pid, "--duration", "0.3").stdout
+            assert sleeper.poll() is None
+        finally:
+            sleeper.kill()
+    # The time that it takes to get ready is no part of the duration.
+    assert 295 <= milliseconds(screen, "waiting") < 5000
+    assert "__libc_start" not in screen
+    assert "-i 'my profile'" in screen
+    assert {comm for comm, in words("script", "--view", "wait", "-F", "comm", "-i", "my profile")} == {"sleep"}
+
+
+def test_a_command_is_ended_with_the_duration():
+    assert 295 <= milliseconds(stint("profile", "--duration", "0.3", "sleep", "60").stdout, "wall") < 5000
+
+
+def test_waits_without_a_whole_stack_are_listed_as_such(session_folder):
+    command = [*need_means("poll"), STINT, "profile", build(session_folder, "-fno-omit-frame-pointer")]
+    screen = run(*command, "secret").stdout
+    if "(--off-cpu=poll)" not in screen:
+        pytest.skip("this user gets every stack")
+    assert milliseconds(screen, r"times: \[unsampled wait]") >= 380
+    assert ": ... > sleep_in_growing_frame > " in run(*command, "frames").stdout
+
+
+def test_it_ends_as_the_command_did_and_says_so():
+    assert "the status 3" in stint("profile", "sh", "-c", "exit 3", status=3).stdout
+    assert "Killed" in stint("profile", "sh", "-c", "kill -9 $$", status=-signal.SIGKILL).stdout
+
+
+def test_ctrl_c_ends_the_recording_and_still_shows_it():
+    command = [STINT, "profile", "sh", "-c", "echo started; exec sleep 60"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        assert process.stdout.readline() == "started\n"
+        process.send_signal(signal.SIGINT)
+        assert "Next" in process.stdout.read()
+    assert process.returncode == 0
+
+
+def test_mistakes_are_refused_before_anything_runs():
+    assert "nothing to profile" in refusal("profile")
+    assert "both" in refusal("profile", "-p", "1", "touch", "ran")
+    assert "seconds" in refusal("profile", "--duration", "soon", "touch", "ran")
+    assert "Give -o a file" in refusal("profile", "-o", "/dev/null", "touch", "ran")
+    assert "no-such-program" in refusal("profile", "no-such-program")
+    assert not list(Path().iterdir())

@@ -1,0 +1,1 @@
+unit_tests += ['event/describe', 'event/machines', 'event/syntax']

@@ -1,0 +1,22 @@
+# Each target also needs a line in seeds.py.
+fuzz_targets = [
+  'archive',
+  'cfi',
+  'config',
+  'dwarf',
+  'elf',
+  'go_table',
+  'jit_dump',
+  'jit_map',
+  'kallsyms',
+  'recording',
+]
+
+foreach name : fuzz_targets
+  executable('fuzz-' + name, name + '.c', get_option('fuzz') ? [] : 'replay.c',
+    name == 'config' ? '../../src/cli/config.c' : [],
+    include_directories: include_directories('..'),
+    dependencies: libstint_dependency,
+    link_args: get_option('fuzz') ? '-fsanitize=fuzzer' : [],
+  )
+endforeach

@@ -1,0 +1,98 @@
+// Any bytes, as a recording, through every reader: the dump, the header, report, script and repair.
+#include "fuzz/input.h"
+#include "profile/collect.h"
+#include "render/dump.h"
+#include "render/evlist.h"
+#include "render/header_text.h"
+#include "render/report.h"
+#include "render/script.h"
+#include "rewrite/repair.h"
+#include "stream/event_names.h"
+
+#include <fcntl.h>
+
+static const struct filter everything;
+
+static struct stint_error *dump(const char *path, int sink)
+{
+	OWNED(reader) reader = NULL;
+	TRY(reader_open_named(&(struct reader_options){ path }, &reader));
+	SCOPED(text) out = { 0 };
+	text_header(&out, reader_recording(reader), true);
+	text_evlist(&out, reader_recording(reader), (struct evlist_style){ true, .trace_fields = true });
+	SCOPED(census) census = { 0 };
+	return write_dump(reader, &census, sink);
+}
+
+static struct stint_error *open_stream(const char *path, enum view view, struct stream **out)
+{
+	// No path in the input is to reach a real file.
+	struct binary_search nowhere = { .symfs = "/proc/self/fdinfo", .kallsyms = "/proc/self/comm" };
+	return stream_open(&(struct stream_options){ path, nowhere, 1, .view = view }, out);
+}
+
+static struct stint_error *report(const char *path, int sink, size_t variant)
+{
+	static const char *const keys[] = { "comm,dso,symbol", "tgid,cpu,time,symoff,cgroup,trace",
+					    "mem,snoop,tlb,locked,blocked,weight,symbol_daddr,data_page_size",
+					    "symbol_from,symbol_to,cycles,mispredict" };
+	OWNED(stream) stream = NULL;
+	TRY(open_stream(path, VIEW_NONE, &stream));
+	struct rows_request request = { .children = true,
+					.grouping = GROUPING_RECORDED,
+					.filter = &everything,
+					.chains = true,
+					.chain_order = variant % 2 };
+	TRY(columns_parse(&request.order, "overhead_children,overhead"));
+	TRY(columns_parse(&request.order, keys[variant % COUNT_OF(keys)]));
+	struct collect_options options = { columns_details(&request.order), 200, .time_slot_ns = NS_PER_MS,
+					   .filter = &everything };
+	SCOPED(profile) profile = { 0 };
+	SCOPED(shortfall) shortfall = { 0 };
+	TRY(profile_collect(stream, &options, &profile, &shortfall));
+	TRY(shortfall_note(&shortfall, NULL));
+	SCOPED(rows) rows = { 0 };
+	TRY(rows_build(&profile, stream_recording(stream), &request, &rows));
+	struct report_style style = { request.order, .graph = { GRAPH_TREE + variant / 4 % 4, 0.5 },
+				      .hierarchy = variant % 5 == 0 };
+	return write_report(&rows, stream_recording(stream), stream_census(stream), &style, stream_workers(stream),
+			    sink);
+}
+
+/// Asks for each field that some event has.
+static struct stint_error *script(const char *path, enum view view, int sink)
+{
+	OWNED(stream) stream = NULL;
+	TRY(open_stream(path, view, &stream));
+	struct script_options options = { .most_frames = SIZE_MAX,
+					  .other_records = ~BIT(PERF_RECORD_SAMPLE),
+					  .filter = &everything };
+	const struct recording *recording = stream_recording(stream);
+	for (unsigned field = 1; field <= FIELD_CODE_PAGE_SIZE; field <<= 1) {
+		struct field_choice more = options.fields;
+		for (size_t i = 0; i < CLASS_END; i++)
+			more.classes[i].added |= field;
+		unsigned fields;
+		OWNED(stint_error) lacking = fields_for_event(&more, recording, recording->events.items, true, &fields);
+		if (!lacking)
+			options.fields = more;
+	}
+	SCOPED(shortfall) shortfall = { 0 };
+	return write_script(stream, &options, sink, &shortfall);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
+{
+	char path[32], repaired[32];
+	AUTO_CLOSE int fd = file_with(bytes, size, path);
+	AUTO_CLOSE int output = file_with(bytes, 0, repaired);
+	AUTO_CLOSE int sink = open("/dev/null", O_WRONLY | O_CLOEXEC);
+	OWNED(stint_error) unreadable = dump(path, sink);
+	if (unreadable)
+		return 0;
+	stint_error_free(report(path, sink, size));
+	stint_error_free(script(path, VIEW_NONE, sink));
+	stint_error_free(script(path, VIEW_WALL, sink));
+	stint_error_free(repair(path, repaired, NULL, &(struct repair_result){ 0 }));
+	return 0;
+}

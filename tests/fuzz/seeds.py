@@ -1,0 +1,133 @@
+"""Builds the inputs that each fuzzer starts from. Usage: seeds.py TARGET FOLDER"""
+
+import io
+import shutil
+import struct
+import subprocess
+import sys
+import tarfile
+from pathlib import Path
+
+TESTS = Path(__file__).resolve().parent.parent
+sys.path.insert(0, str(TESTS))
+
+import synthetic  # noqa: E402
+
+SOURCE = """
+#include <string.h>
+static inline int twice(int n) { return n * 2; }
+__attribute__((noinline)) int work(const char *text) { return twice(strlen(text)); }
+int entry(const char *text) { return work(text) + 1; }
+"""
+#: gcc describes its frame with expressions.
+REALIGNED = "void use(void *, void *); void aligned(int n) { _Alignas(64) char a[9]; use(a, __builtin_alloca(n)); }"
+BUILD_ID = "5eed" * 10
+
+
+def recordings(folder):
+    for name, contents in synthetic.every_form().items():
+        (folder / name).write_bytes(contents)
+    for form in synthetic.STORED_FORMS:
+        (folder / form).write_bytes(synthetic.stored_example(form).as_file())
+    for path in (TESTS / "recordings").glob("*/*.data"):
+        if path.is_file() and path.stat().st_size < 50_000:
+            shutil.copy(path, folder)
+
+
+def library(path, *flags, source=SOURCE, compiler="gcc"):
+    small = ["-O2", "-shared", "-fPIC", "-nostartfiles", "-Wl,-z,noseparate-code,-z,max-page-size=4096,-z,norelro"]
+    subprocess.run([compiler, *small, *flags, "-xc", "-", "-o", path], input=source, text=True, check=True)
+    return path
+
+
+def binaries(folder):
+    for index, flags in enumerate([["-g"], ["-gdwarf-4", "-gz"], ["-s", "-Wl,-z,now"], ["-fcf-protection"]]):
+        library(folder / f"library{index}", *flags)
+
+
+def go_table(text):
+    """The layout of Go 1.20, with a root, a function that has a frame, and one that switches stacks."""
+    names, sizes = b"\0main.f\0runtime.systemstack\0".ljust(32, b"\0"), bytes([0, 2, 4, 48, 12, 0, 0, 0])
+    index = struct.pack("<8I", 0, 32, 16, 76, 32, 120, 48, 0)
+    functions = [struct.pack("<2I8xI21xB2x", *fields) for fields in ((0, 1, 1, 1), (16, 1, 1, 0), (32, 8, 1, 2))]
+    head = struct.pack("<IHBB8Q", 0xFFFFFFF1, 0, 1, 8, 3, 0, text, 72, 0, 0, 104, 112)
+    return head + names + sizes + index + b"".join(functions)
+
+
+def go_tables(folder):
+    (folder / "table").write_bytes(go_table(0x1000))
+
+
+def unwind_tables(folder):
+    source, debug_frame = SOURCE + REALIGNED, ["-g1", "-fno-asynchronous-unwind-tables"]
+    for index, flags in enumerate([["-s"], ["-s", "-Wl,--no-eh-frame-hdr"], debug_frame, [*debug_frame, "-gz"]]):
+        library(folder / f"library{index}", *flags, source=source)
+    if shutil.which("aarch64-linux-gnu-gcc"):
+        library(folder / "arm64", "-s", "-mbranch-protection=standard", source=source, compiler="aarch64-linux-gnu-gcc")
+    go = library(folder / "go", "-s", "-fno-asynchronous-unwind-tables", "-Wl,-Ttext=0x1000")
+    (folder / "table").write_bytes(go_table(0x1000))
+    subprocess.run(["objcopy", f"--add-section=.gopclntab={folder / 'table'}", go], check=True)
+
+
+def jit_dump():
+    def load(index, name):
+        body = struct.pack("<2I4Q", 100, 100, 0x9000, 0x9000, 8, index) + name + bytes(9)
+        return struct.pack("<2IQ", 0, 16 + len(body), index) + body
+    move = struct.pack("<2IQ2I5Q", 1, 64, 3, 100, 100, 0, 0x9000, 0x9010, 8, 1)
+    return struct.pack("<6I2Q", 0x4A695444, 1, 40, 62, 0, 100, 0, 0) + load(1, b"first") + load(2, b"second") + move
+
+
+def jit_dumps(folder):
+    (folder / "dump").write_bytes(jit_dump())
+
+
+def archives(folder):
+    recording = synthetic.Recording(synthetic.PLAIN | synthetic.CALLCHAIN)
+    mapping = recording.pack("iiQQQB3x20sII", 100, 100, 0x10000, 0x1000, 0, 20, bytes.fromhex(BUILD_ID), 5, 2)
+    recording.sideband(10, mapping + synthetic.padded("/library"), 100, 100, 0, synthetic.IN_USER | 1 << 14)
+    recording.mmap("/jit-100.dump", 0x8000, 0x1000)
+    recording.mmap("//anon", 0x9000, 0x1000)
+    recording.sample(0x9010, 5, chain=[synthetic.USER_FRAMES, 0x9010, 0x9100, *range(0x10300, 0x10400, 5)])
+    program = library(folder / "library", "-g", f"-Wl,--build-id=0x{BUILD_ID}")
+    members = {
+        "stint-archive": b"1\n", "recording/data": recording.as_file(), "recording/data.0": recording.records[-1],
+        f"build-id/{BUILD_ID}/elf": program.read_bytes(), f"build-id/{BUILD_ID}/doubt": b"it was touched",
+        "jit/100-0/map": b"9100 10 generated\n", "jit/100-0/dump": jit_dump(),
+    }
+    program.unlink()
+    with tarfile.open(folder / "archive", "w", format=tarfile.USTAR_FORMAT) as tar:
+        for name, contents in members.items():
+            member = tarfile.TarInfo(name)
+            member.size = len(contents)
+            tar.addfile(member, io.BytesIO(contents))
+
+
+def settings(folder):
+    text = '\ufeff# why\r\n[call-graph]\n\trecord-mode = auto ; so\n[report "a b"] x\ny = "a\\n;" \\\n c\ntop.z=1'
+    (folder / "perfconfig").write_bytes(text.encode())
+
+
+def kernel_symbols(folder):
+    lines = (TESTS / "recordings/guest/guestmount/193/proc/kallsyms").read_text().splitlines()[:40]
+    (folder / "kallsyms").write_text("\n".join([*lines, "ffffffffc0001000 t probe\t[module]", ""]))
+
+
+def jit_maps(folder):
+    (folder / "map").write_text("1000 20 first\r\n0x1010 0x40 JS:*second file.js:1\n\n2000 0 _ZN1a1bEv\n")
+
+
+MAKERS = {
+    "archive": archives,
+    "cfi": unwind_tables,
+    "config": settings,
+    "dwarf": binaries,
+    "elf": binaries,
+    "go_table": go_tables,
+    "jit_dump": jit_dumps,
+    "jit_map": jit_maps,
+    "kallsyms": kernel_symbols,
+    "recording": recordings,
+}
+
+if __name__ == "__main__":
+    MAKERS[sys.argv[1]](Path(sys.argv[2]))

@@ -1,0 +1,1 @@
+unit_tests += ['kernel/rings', 'kernel/settings']
