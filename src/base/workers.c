@@ -1,6 +1,5 @@
 #include "base/workers.h"
 
-#include <pthread.h>
 #include <sched.h>
 #include <signal.h>
 
@@ -64,22 +63,25 @@ static void *serve(void *argument)
 	return NULL;
 }
 
-/// A thread that cannot start only makes the work slower.
-static void start_helpers(struct workers *workers, size_t wanted)
+int thread_start(pthread_t *thread, void *(*run)(void *context), void *context)
 {
-	if (workers->started >= wanted)
-		return;
-	// Signals belong to the caller's threads.
 	sigset_t all, before;
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &before);
+	int failure = pthread_create(thread, NULL, run, context);
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	return failure;
+}
+
+/// A thread that cannot start only makes the work slower.
+static void start_helpers(struct workers *workers, size_t wanted)
+{
 	for (; workers->started < wanted; workers->started++) {
 		struct helper *helper = &workers->helpers[workers->started];
 		helper->workers = workers;
-		if (pthread_create(&helper->thread, NULL, serve, helper))
+		if (thread_start(&helper->thread, serve, helper))
 			break;
 	}
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
 struct stint_error *workers_new(unsigned count, struct workers **out)

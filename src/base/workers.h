@@ -3,9 +3,14 @@
 
 #include "base/error.h"
 
+#include <pthread.h>
+
 enum {
 	MOST_WORKERS = 256
 };
+
+/// As pthread_create(), with every signal blocked in the new thread: signals belong to the caller's threads.
+MUST_USE int thread_start(pthread_t *thread, void *(*run)(void *context), void *context);
 
 struct workers;
 

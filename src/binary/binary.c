@@ -1,7 +1,7 @@
+#include "base/workers.h"
 #include "binary/demangle.h"
 #include "binary/store.h"
 
-#include <signal.h>
 #include <stdio.h>
 
 struct stint_error *binaries_new(const struct binary_search *search, struct binaries **out)
@@ -198,15 +198,9 @@ void binary_prefetch(struct binary *binary)
 	struct binaries *store = binary->store;
 	pthread_mutex_lock(&store->lock);
 	// If no thread can start, the binary loads when it is wanted.
-	if (!binary->prefetched && !binary->symbols && VECTOR_RESERVE(&store->prefetchers, 1)) {
-		// Signals belong to the caller's threads.
-		sigset_t all, before;
-		sigfillset(&all);
-		pthread_sigmask(SIG_SETMASK, &all, &before);
-		if (!pthread_create(&store->prefetchers.items[store->prefetchers.count], NULL, prefetch, binary))
-			store->prefetchers.count++;
-		pthread_sigmask(SIG_SETMASK, &before, NULL);
-	}
+	if (!binary->prefetched && !binary->symbols && VECTOR_RESERVE(&store->prefetchers, 1) &&
+	    !thread_start(&store->prefetchers.items[store->prefetchers.count], prefetch, binary))
+		store->prefetchers.count++;
 	binary->prefetched = true;
 	pthread_mutex_unlock(&store->lock);
 }

@@ -1,10 +1,10 @@
 #include "record/backlog.h"
 
 #include "base/clock.h"
+#include "base/workers.h"
 #include "perfdata/stack_copy.h"
 
 #include <pthread.h>
-#include <signal.h>
 
 enum {
 	/// A busy round ends early, so that it is still in the processor's caches when it is unwound.
@@ -94,12 +94,7 @@ struct stint_error *backlog_new(const struct event_layouts *layouts, struct mapp
 				     .has_progressed = PTHREAD_COND_INITIALIZER };
 	TRY(round_unwinder_new(layouts, mapped, keep_registers, &backlog->unwinder));
 	TRY(open_round(backlog, 0));
-	// Signals belong to the caller's threads.
-	sigset_t all, before;
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
-	int failure = pthread_create(&backlog->thread, NULL, unwind_rounds, backlog);
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	int failure = thread_start(&backlog->thread, unwind_rounds, backlog);
 	if (failure)
 		return error_system(failure, "cannot start a thread to unwind stacks");
 	backlog->has_thread = true;
