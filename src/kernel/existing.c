@@ -13,17 +13,6 @@
 /// No kernel's text is longer. Its true end is at the far end of /proc/kallsyms, which takes 30 ms or more to reach.
 #define MOST_KERNEL_TEXT_BYTES (128ULL << 20)
 
-struct mapping {
-	uint16_t misc;
-	pid_t pid, tid;
-	uint64_t start, length, offset;
-	uint32_t major, minor;
-	uint64_t inode;
-	struct build_id id;
-	uint32_t protection, flags;
-	const char *name;
-};
-
 /// A file that is read a line at a time.
 struct lines {
 	FILE *file;
@@ -52,28 +41,10 @@ static void end_record(const struct existing_state *state, size_t start, struct 
 	encode_record_end(out, start);
 }
 
-static void encode_mapping(const struct existing_state *state, const struct mapping *mapping, struct text *out)
+static void encode_mapping(const struct existing_state *state, uint16_t misc, const struct mmap_record *mapping,
+			   struct text *out)
 {
-	size_t start = encode_record_begin(out, PERF_RECORD_MMAP2,
-					   mapping->misc | (mapping->id.size ? PERF_RECORD_MISC_MMAP_BUILD_ID : 0));
-	encode_u32(out, mapping->pid);
-	encode_u32(out, mapping->tid);
-	encode_u64(out, mapping->start);
-	encode_u64(out, mapping->length);
-	encode_u64(out, mapping->offset);
-	if (mapping->id.size) {
-		text_bytes(out, (uint8_t[4]){ mapping->id.size }, 4);
-		text_bytes(out, mapping->id.bytes, sizeof(mapping->id.bytes));
-	} else {
-		encode_u32(out, mapping->major);
-		encode_u32(out, mapping->minor);
-		encode_u64(out, mapping->inode);
-		encode_u64(out, 0);
-	}
-	encode_u32(out, mapping->protection);
-	encode_u32(out, mapping->flags);
-	encode_padded_string(out, mapping->name);
-	end_record(state, start, out);
+	end_record(state, encode_mmap_begin(out, misc, mapping), out);
 }
 
 /// Gives the name of the kernel's map, which tells the symbol that START is the address of.
@@ -98,20 +69,20 @@ static const char *find_kernel_start(uint64_t *start)
 }
 
 /// Each line is: name size users dependencies state address.
-static void encode_modules(const struct existing_state *state, struct mapping *kernel, struct text *out)
+static void encode_modules(const struct existing_state *state, struct mmap_record *kernel, struct text *out)
 {
 	SCOPED(lines) modules = { fopen("/proc/modules", "re") };
 	for (char *line; (line = next_line(&modules));) {
 		const char *name = strsep(&line, " "), *address = line ? strstr(line, " 0x") : NULL;
-		struct mapping module = { .misc = PERF_RECORD_MISC_KERNEL, .pid = -1 };
+		struct mmap_record module = { .pid = -1 };
 		if (!address || !(module.start = strtoull(address, NULL, 16)))
 			continue;
 		char bracketed[128];
 		snprintf(bracketed, sizeof(bracketed), "[%s]", name);
-		module.name = bracketed;
+		module.path = bracketed;
 		module.length = strtoull(line, NULL, 10);
-		module.id = build_id_of_module(name);
-		encode_mapping(state, &module, out);
+		module.build_id = build_id_of_module(name);
+		encode_mapping(state, PERF_RECORD_MISC_KERNEL, &module, out);
 		if (module.start > kernel->start)
 			kernel->length = MIN(kernel->length, module.start - kernel->start);
 	}
@@ -119,20 +90,20 @@ static void encode_modules(const struct existing_state *state, struct mapping *k
 
 bool encode_existing_kernel(const struct existing_state *state, struct text *out)
 {
-	struct mapping kernel = { .misc = PERF_RECORD_MISC_KERNEL, .pid = -1, .id = build_id_of_kernel() };
-	kernel.name = find_kernel_start(&kernel.start);
-	kernel.offset = kernel.start;
+	struct mmap_record kernel = { .pid = -1, .build_id = build_id_of_kernel() };
+	kernel.path = find_kernel_start(&kernel.start);
+	kernel.file_offset = kernel.start;
 	kernel.length = kernel.start ? MIN(MOST_KERNEL_TEXT_BYTES, ~kernel.start) : 0;
 	SCOPED(text) modules = { 0 };
 	encode_modules(state, &kernel, &modules);
-	encode_mapping(state, &kernel, out);
+	encode_mapping(state, PERF_RECORD_MISC_KERNEL, &kernel, out);
 	text_bytes(out, modules.items, modules.count);
 	out->failed |= modules.failed;
 	return kernel.start;
 }
 
 /// The line is: start-end rwxp offset major:minor inode name.
-static bool parse_mapping(char *line, struct mapping *mapping)
+static bool parse_mapping(char *line, struct mmap_record *mapping)
 {
 	mapping->start = strtoull(line, &line, 16);
 	if (*line++ != '-')
@@ -143,13 +114,12 @@ static bool parse_mapping(char *line, struct mapping *mapping)
 	mapping->protection =
 		(line[1] == 'r' ? PROT_READ : 0) | (line[2] == 'w' ? PROT_WRITE : 0) | (line[3] == 'x' ? PROT_EXEC : 0);
 	mapping->flags = line[4] == 's' ? MAP_SHARED : MAP_PRIVATE;
-	mapping->offset = strtoull(line + 5, &line, 16);
-	mapping->major = strtoul(line, &line, 16);
-	mapping->minor = strtoul(line + (*line == ':'), &line, 16);
+	mapping->file_offset = strtoull(line + 5, &line, 16);
+	mapping->device_major = strtoul(line, &line, 16);
+	mapping->device_minor = strtoul(line + (*line == ':'), &line, 16);
 	mapping->inode = strtoull(line, &line, 10);
 	line += strspn(line, " ");
-	mapping->name = !*line || starts_with(line, "/anon_hugepage") ? "//anon" : line;
-	mapping->misc = PERF_RECORD_MISC_USER | (mapping->protection & PROT_EXEC ? 0 : PERF_RECORD_MISC_MMAP_DATA);
+	mapping->path = !*line || starts_with(line, "/anon_hugepage") ? "//anon" : line;
 	return true;
 }
 
@@ -161,10 +131,13 @@ static bool encode_mappings(const struct existing_state *state, pid_t pid, pid_t
 	SCOPED(lines) maps = { fopen(path, "re") };
 	bool any = false;
 	for (char *line; (line = next_line(&maps)); any = true) {
-		struct mapping mapping = { .pid = pid, .tid = pid };
-		if (parse_mapping(line, &mapping) &&
-		    mapping.protection & (PROT_EXEC | (state->data_mappings ? PROT_READ : 0)))
-			encode_mapping(state, &mapping, out);
+		struct mmap_record mapping = { .pid = pid, .tid = pid };
+		if (!parse_mapping(line, &mapping))
+			continue;
+		if (mapping.protection & PROT_EXEC)
+			encode_mapping(state, PERF_RECORD_MISC_USER, &mapping, out);
+		else if (mapping.protection & PROT_READ && state->data_mappings)
+			encode_mapping(state, PERF_RECORD_MISC_USER | PERF_RECORD_MISC_MMAP_DATA, &mapping, out);
 	}
 	return any;
 }

@@ -41,11 +41,6 @@ void compressor_free(struct compressor *compressor)
 	free(compressor);
 }
 
-static size_t record_size(const uint8_t *record)
-{
-	return load_u16(record + offsetof(struct perf_event_header, size));
-}
-
 /// Zeros after a frame would be taken for the start of the next one.
 static void pad_frame(struct text *out, size_t frame_size)
 {

@@ -40,6 +40,31 @@ bool encode_record_end(struct text *out, size_t start)
 	return true;
 }
 
+size_t encode_mmap_begin(struct text *out, uint16_t misc, const struct mmap_record *mmap)
+{
+	const struct build_id *id = &mmap->build_id;
+	size_t start =
+		encode_record_begin(out, PERF_RECORD_MMAP2, misc | (id->size ? PERF_RECORD_MISC_MMAP_BUILD_ID : 0));
+	encode_u32(out, mmap->pid);
+	encode_u32(out, mmap->tid);
+	encode_u64(out, mmap->start);
+	encode_u64(out, mmap->length);
+	encode_u64(out, mmap->file_offset);
+	if (id->size) {
+		text_bytes(out, (uint8_t[4]){ id->size }, 4);
+		text_bytes(out, id->bytes, sizeof(id->bytes));
+	} else {
+		encode_u32(out, mmap->device_major);
+		encode_u32(out, mmap->device_minor);
+		encode_u64(out, mmap->inode);
+		encode_u64(out, mmap->inode_generation);
+	}
+	encode_u32(out, mmap->protection);
+	encode_u32(out, mmap->flags);
+	encode_padded_string(out, mmap->path);
+	return start;
+}
+
 void encode_trailer(struct text *out, const struct perf_event_attr *attr, struct trailer_values values)
 {
 	uint64_t type = attr->sample_id_all ? attr->sample_type : 0;

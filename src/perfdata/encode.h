@@ -3,7 +3,7 @@
 
 #include "base/build_id.h"
 #include "base/text.h"
-#include "perfdata/format.h"
+#include "perfdata/records.h"
 
 static inline void encode_u32(struct text *out, uint32_t value)
 {
@@ -26,6 +26,9 @@ size_t encode_record_begin(struct text *out, uint32_t type, uint16_t misc);
 
 /// A record that has grown past MOST_RECORD_BYTES is taken out again, and the result is false.
 bool encode_record_end(struct text *out, size_t start);
+
+/// Begins an MMAP2 record, which then lacks only its trailer. A build id takes the place of the device and inode.
+size_t encode_mmap_begin(struct text *out, uint16_t misc, const struct mmap_record *mmap);
 
 /// What sample_id_all adds to a record of a kernel type.
 struct trailer_values {

@@ -25,18 +25,18 @@ static struct stint_error *add_mapping(void *context, const struct jit_image *im
 	process->time = process->time ? MIN(process->time, time) : time;
 
 	struct text *out = &mapper->additions->bytes;
-	size_t start =
-		encode_record_begin(out, PERF_RECORD_MMAP2, PERF_RECORD_MISC_USER | PERF_RECORD_MISC_MMAP_BUILD_ID);
-	encode_u32(out, pid);
-	encode_u32(out, pid);
-	encode_u64(out, image->address);
-	encode_u64(out, image->length);
-	encode_u64(out, JIT_ELF_CODE_OFFSET);
-	text_bytes(out, (uint8_t[4]){ image->id.size }, 4);
-	text_bytes(out, image->id.bytes, sizeof(image->id.bytes));
-	encode_u32(out, PROT_READ | PROT_EXEC);
-	encode_u32(out, MAP_PRIVATE);
-	encode_padded_string(out, image->path);
+	const struct mmap_record mmap = {
+		pid,
+		pid,
+		image->address,
+		image->length,
+		JIT_ELF_CODE_OFFSET,
+		.build_id = image->id,
+		.protection = PROT_READ | PROT_EXEC,
+		.flags = MAP_PRIVATE,
+		.path = image->path,
+	};
+	size_t start = encode_mmap_begin(out, PERF_RECORD_MISC_USER, &mmap);
 	encode_trailer(out, &mapper->jits->recording->events.items->attr,
 		       (struct trailer_values){ pid, pid, .time = time });
 	encode_record_end(out, start);
