@@ -337,7 +337,8 @@ static struct stint_error *open_group(struct opener *opener, struct counter *lea
 
 static struct stint_error *open_all(struct opener *opener)
 {
-	TRY(reserve_for_all(opener));
+	if (!opener->target->options.is_caller)
+		TRY(reserve_for_all(opener));
 	do {
 		opener->start_over = false;
 		close_descriptors(opener->counters->items, opener->counters->count, 0);

@@ -88,6 +88,8 @@ static struct stint_error *open_cgroups(struct target *target)
 
 static struct stint_error *add_thread(struct target *target, pid_t pid, pid_t tid)
 {
+	if (tid == target->options.spared_thread)
+		return NULL;
 	struct target_thread *thread = SET_ADD(&target->threads, tid);
 	TRY_ALLOC(thread);
 	thread->pid = pid;

@@ -14,6 +14,10 @@ struct target_options {
 	bool all_cpus;
 	/// With all_cpus: each thread of the machine in place of each CPU, as for `stat -a --per-thread`.
 	bool every_thread;
+	/// The target is a program that has the library in it. Its limit on descriptors is its own affair.
+	bool is_caller;
+	/// A thread that is never measured, or 0.
+	pid_t spared_thread;
 };
 
 enum target_kind {

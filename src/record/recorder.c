@@ -102,7 +102,8 @@ static void tell_limits(const struct run *run)
 	FOR_EACH(event, run->events)
 		if (!event->can_sample && !event->sample_read)
 			note(notes, NOTE_INFO, "%s cannot sample, so it is only counted", event->name);
-	if (run->options->schedule.delayed && !run->options->schedule.changes.count && !run->control)
+	if (run->options->schedule.delayed && !run->options->schedule.changes.count && !run->control &&
+	    !run->host->lend_counters)
 		note(notes, NOTE_WARNING, "without --control, nothing will enable the events after -D -1");
 }
 
@@ -403,7 +404,11 @@ struct stint_error *record(struct event_list *events, const struct record_option
 	TRY(set_up(&run));
 	TRY(start(&run));
 	struct progress progress = { now_ms(), now_ms() };
+	if (host->lend_counters)
+		host->lend_counters(host->context, run.counters);
 	struct stint_error *error = loop(&run, &progress);
+	if (host->lend_counters)
+		host->lend_counters(host->context, NULL);
 	if (run.workload && workload_has_ended(run.workload))
 		summary->wait_status = run.workload->wait_status;
 	if (error || (error = complete(&run)))

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "event/event.h"
+#include "kernel/counters.h"
 #include "kernel/workload.h"
 #include "machine/stack_ends.h"
 #include "record/options.h"
@@ -24,6 +25,9 @@ struct recorder_host {
 	void (*announce)(void *context, const char *line);
 	void *context;
 	struct workload_heritage heritage;
+	/// Unless NULL, it is given the counters once the recording has begun, to switch them from any thread, and then
+	/// NULL before they are closed.
+	void (*lend_counters)(void *context, struct counters *counters);
 };
 
 struct counted_total {
