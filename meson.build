@@ -30,6 +30,7 @@ foreach folder : [
   'profile', 'record', 'rewrite',
   'render',
   'tui',
+  'api',
 ]
   subdir('src' / folder)
 endforeach
@@ -45,7 +46,31 @@ libstint_dependency = declare_dependency(
   dependencies: library_dependencies,
 )
 
+# The command has the objects in it, so that it starts at once. The shared library takes those that src/api leads to.
+version_script = meson.current_source_dir() / 'src/api/libstint.map'
+shared_libstint = shared_library('stint',
+  objects: libstint.extract_objects(api_sources),
+  dependencies: libstint_dependency,
+  link_args: ['-Wl,--version-script=' + version_script, '-Wl,-z,relro,-z,now'],
+  link_depends: version_script,
+  soversion: '0',
+  version: meson.project_version(),
+  install: true,
+)
+shared_libstint_dependency = declare_dependency(
+  link_with: shared_libstint,
+  include_directories: includes,
+  dependencies: dependency('threads'),
+)
+install_headers('include/stint/error.h', 'include/stint/stint.h', subdir: 'stint')
+import('pkgconfig').generate(
+  name: 'libstint',
+  description: 'Read and write perf.data recordings; count and sample regions of code',
+  libraries: ['-L${libdir}', '-lstint'],
+)
+
 subdir('src/cli')
 stint = executable('stint', command_sources, dependencies: libstint_dependency, install: true)
 
+subdir('packaging')
 subdir('tests')

@@ -14,6 +14,7 @@ static inline struct stint_error *never_null(struct stint_error *error)
 #define error_no_memory() never_null(error_no_memory())
 #define error_new(...) never_null(error_new(__VA_ARGS__))
 #define error_system(...) never_null(error_system(__VA_ARGS__))
+#define error_copy(...) never_null(error_copy(__VA_ARGS__))
 #define error_cure(...) never_null(error_cure(__VA_ARGS__))
 #define error_point_at(...) never_null(error_point_at(__VA_ARGS__))
 

@@ -5,7 +5,7 @@ endif
 
 # Each folder names its C tests. test_units.py runs them, so that one runner counts every test.
 unit_tests = []
-foreach folder : ['base', 'binary', 'count', 'event', 'kernel', 'machine', 'perfdata', 'profile', 'record']
+foreach folder : ['api', 'base', 'binary', 'count', 'event', 'kernel', 'machine', 'perfdata', 'profile', 'record']
   if import('fs').exists(folder / 'meson.build')
     subdir(folder)
   endif
@@ -14,7 +14,7 @@ endforeach
 foreach name : unit_tests
   test(name, executable('unit-' + name.underscorify(), name + '.c',
     include_directories: include_directories('.'),
-    dependencies: [libstint_dependency, cmocka],
+    dependencies: [name.startswith('api/') ? shared_libstint_dependency : libstint_dependency, cmocka],
   ))
 endforeach
 

@@ -1,5 +1,14 @@
 // How libstint reports failure: a function that can fail returns NULL on success, or an error that the caller frees.
+//
+// An error never changes, so any thread may read it. Later releases may add codes.
 #pragma once
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define STINT_PUBLIC __attribute__((visibility("default")))
+#define STINT_FALLIBLE __attribute__((visibility("default"), warn_unused_result))
 
 enum stint_error_code {
 	STINT_ERROR_NO_MEMORY = 1,
@@ -21,13 +30,17 @@ enum stint_error_code {
 
 struct stint_error;
 
-enum stint_error_code stint_error_code(const struct stint_error *error);
+STINT_PUBLIC enum stint_error_code stint_error_code(const struct stint_error *error);
 
 /// What went wrong, without a final full stop. It may quote names from a recording, so escape it for a terminal.
-const char *stint_error_message(const struct stint_error *error);
+STINT_PUBLIC const char *stint_error_message(const struct stint_error *error);
 
 /// What the user can do about it, in whole sentences, or NULL.
-const char *stint_error_cure(const struct stint_error *error);
+STINT_PUBLIC const char *stint_error_cure(const struct stint_error *error);
 
 /// Accepts NULL.
-void stint_error_free(struct stint_error *error);
+STINT_PUBLIC void stint_error_free(struct stint_error *error);
+
+#ifdef __cplusplus
+}
+#endif

@@ -81,6 +81,12 @@ struct stint_error *error_cure(struct stint_error *error, const char *format, ..
 	return error;
 }
 
+struct stint_error *error_copy(const struct stint_error *error)
+{
+	struct stint_error *copy = error_new(error->code, "%s", error->message);
+	return error->cure ? error_cure(copy, "%s", error->cure) : copy;
+}
+
 struct stint_error *error_within(struct stint_error *error, const char *format, ...)
 {
 	if (!error || error == &no_memory)

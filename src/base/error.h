@@ -29,6 +29,9 @@ MAKES_ERROR PRINTF_LIKE(2, 3) struct stint_error *error_system(int number, const
 /// Sets what the user can do, in whole sentences.
 MAKES_ERROR PRINTF_LIKE(2, 3) struct stint_error *error_cure(struct stint_error *error, const char *format, ...);
 
+/// Another with the same code, message and cure. The caller keeps this one.
+MAKES_ERROR struct stint_error *error_copy(const struct stint_error *error);
+
 /// Puts "CONTEXT: " before the message. NULL stays NULL.
 MUST_USE PRINTF_LIKE(2, 3) struct stint_error *error_within(struct stint_error *error, const char *format, ...);
 

@@ -390,3 +390,11 @@ struct stint_error *cache_purge(const char *cache, const char *name, struct cach
 	removed->count = count;
 	return name ? NULL : purge_kept(cache);
 }
+
+const char *cache_usual_folder(char buffer[PATH_MAX])
+{
+	const char *chosen = getenv("PERF_BUILDID_DIR"), *home = getenv("HOME");
+	if (chosen && *chosen)
+		return chosen;
+	return home && *home && snprintf(buffer, PATH_MAX, "%s/.debug", home) < PATH_MAX ? buffer : NULL;
+}

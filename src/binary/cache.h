@@ -15,6 +15,9 @@
 /// Holds what has no build id, under the names of kept.h. perf does not look there.
 #define CACHE_KEPT_FOLDER ".stint"
 
+/// $PERF_BUILDID_DIR, or else ~/.debug, which is written in BUFFER. NULL if there is neither.
+const char *cache_usual_folder(char buffer[PATH_MAX]);
+
 /// Keeps the ELF file at SOURCE under NAME, the absolute path by which the recording knows it. Fails if it has no build
 /// id, or another than EXPECTED, which may be NULL. It is quick if the cache has the build already.
 MUST_USE struct stint_error *cache_add_file(const char *cache, const char *source, const char *name,

@@ -72,5 +72,7 @@ if cc.has_header_symbol('Zydis/Zydis.h', 'ZydisDecoderDecodeFull')
       prefix: '#include <Zydis/Zydis.h>', low: 0, high: 63).to_string()
   endforeach
   zydis.set_quoted('ZYDIS_LIBRARY', 'libZydis.so.' + '.'.join(zydis_version))
+else
+  warning('Leaving out the built-in disassembler: Zydis 4 was missing. objdump does its work.')
 endif
 configure_file(output: 'zydis_library.h', configuration: zydis)

@@ -1,0 +1,8 @@
+api_sources = files(
+  'caller.c',
+  'counter.c',
+  'reader.c',
+  'sampler.c',
+  'writer.c',
+)
+library_sources += api_sources

@@ -1,0 +1,36 @@
+// Prints all that libstint's reader gives: a line for each sample, frame and note, with tabs between the fields.
+// usage: print_samples RECORDING [FLAGS [SYMFS]]
+#include <inttypes.h>
+#include <stint/stint.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+static const char *or_dash(const char *text)
+{
+	return text ? text : "-";
+}
+
+static void print_note(void *out, enum stint_note_level level, const char *message)
+{
+	fprintf(out, "%s\t%s\n", level == STINT_NOTE_WARNING ? "warning" : "info", message);
+}
+
+int main(int argc, char **argv)
+{
+	const struct stint_reader_options options = { sizeof(options), argc > 2 ? strtoul(argv[2], NULL, 10) : 0,
+						      argc > 3 ? argv[3] : NULL, print_note, stderr };
+	struct stint_reader *reader;
+	struct stint_error *error = stint_reader_open(argv[1], &options, &reader);
+	const struct stint_sample *sample;
+	while (!error && !(error = stint_reader_next(reader, &sample)) && sample) {
+		printf("%s\t%d\t%d\t%d\t%" PRIu64 "\t%" PRIu64 "\t%s\n", or_dash(sample->thread_name), sample->pid,
+		       sample->tid, sample->cpu, sample->time_ns, sample->period, sample->event);
+		for (const struct stint_frame *frame = sample->leaf; frame; frame = frame->caller)
+			printf("\t%s\t%s\t%" PRIx64 "\t%u\t%s\t%u\n", or_dash(frame->function), or_dash(frame->file),
+			       frame->address, frame->flags, or_dash(frame->source_file), frame->line);
+	}
+	stint_reader_close(reader);
+	if (error)
+		fprintf(stderr, "error\t%s\n", stint_error_message(error));
+	return error != NULL;
+}
