@@ -25,6 +25,12 @@ static inline bool ends_with(const char *text, const char *suffix)
 	return length >= suffix_length && !strcmp(text + length - suffix_length, suffix);
 }
 
+/// How many of the first SIZE bytes are the mark that some editors put before UTF-8.
+static inline size_t byte_order_mark_length(const char *text, size_t size)
+{
+	return size >= 3 && !memcmp(text, "\xef\xbb\xbf", 3) ? 3 : 0;
+}
+
 /// Removes white space from both ends, in place.
 char *trim(char *text);
 

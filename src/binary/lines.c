@@ -1,8 +1,6 @@
 #include "binary/lines.h"
 
-#include <string.h>
-
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#include "base/words.h"
 
 enum {
 	BUFFER_BYTES = 2 * MOST_LINE_BYTES
@@ -11,8 +9,7 @@ enum {
 static struct stint_error *give_line(const char *start, const char *end, line_reader *read_line, void *context)
 {
 	struct line line = { start, MIN(end - start, MOST_LINE_BYTES) + start };
-	if (line.end - line.at >= 3 && !memcmp(line.at, BYTE_ORDER_MARK, 3))
-		line.at += 3;
+	line.at += byte_order_mark_length(line.at, line.end - line.at);
 	line_skip_blanks(&line);
 	while (line.end > line.at && is_blank(line.end[-1]))
 		line.end--;

@@ -26,10 +26,10 @@ static struct stint_error *read_lines(struct source_file *file, const char *path
 	TRY(file_read_all(path, MOST_SOURCE_BYTES, &file->contents));
 	struct stat status;
 	file->modified_ns = stat(path, &status) ? 0 : nanoseconds(status.st_mtim);
-	const char *text = text_string(&file->contents), *byte_order_mark = "\xef\xbb\xbf";
+	const char *text = text_string(&file->contents);
 	if (strlen(text) != file->contents.count)
 		return error_new(STINT_ERROR_UNSUPPORTED, "%s is not UTF-8 text", path);
-	for (size_t at = starts_with(text, byte_order_mark) ? strlen(byte_order_mark) : 0; text[at];) {
+	for (size_t at = byte_order_mark_length(text, file->contents.count); text[at];) {
 		TRY_ALLOC(VECTOR_PUSH(&file->line_starts, at));
 		at += strcspn(text + at, "\r\n");
 		at += text[at] == '\r';

@@ -43,8 +43,7 @@ static struct function_key parse_frame(char *name)
 
 static struct stint_error *read_line(struct folded_reader *reader, char *line)
 {
-	const char *byte_order_mark = "\xef\xbb\xbf";
-	line = trim(line + (starts_with(line, byte_order_mark) ? strlen(byte_order_mark) : 0));
+	line = trim(line + byte_order_mark_length(line, strlen(line)));
 	if (!*line || !strcmp(line, "#") || starts_with(line, "# "))
 		return NULL;
 	char *number = line + strlen(line);
