@@ -15,6 +15,18 @@ struct header_file {
 	uint64_t used;
 };
 
+static bool has_old_magic(const uint8_t *bytes, size_t size)
+{
+	return size >= strlen(OLD_FILE_MAGIC) && !memcmp(bytes, OLD_FILE_MAGIC, strlen(OLD_FILE_MAGIC));
+}
+
+bool header_has_magic(const uint8_t *bytes, size_t size)
+{
+	struct cursor head = cursor_over(bytes, size);
+	uint64_t magic = cursor_u64(&head);
+	return magic == FILE_MAGIC || magic == __builtin_bswap64(FILE_MAGIC) || has_old_magic(bytes, size);
+}
+
 struct stint_error *header_identify(struct recording *recording, const uint8_t *bytes, size_t size)
 {
 	if (!size)
@@ -22,15 +34,14 @@ struct stint_error *header_identify(struct recording *recording, const uint8_t *
 				  "Make a recording with `stint record`.");
 	struct cursor head = cursor_over(bytes, size);
 	uint64_t magic = cursor_u64(&head), header_size = cursor_u64(&head);
-	bool old = size >= sizeof(magic) && !memcmp(bytes, OLD_FILE_MAGIC, sizeof(magic));
-	if (!old && magic != FILE_MAGIC && magic != __builtin_bswap64(FILE_MAGIC))
+	if (!header_has_magic(bytes, size))
 		return error_cure(error_new(STINT_ERROR_DAMAGED, "%s is not a perf.data file", recording->path),
 				  "Give -i a file that `stint record` or `perf record` wrote. If it is compressed, "
 				  "unpack it, or pipe it to -i -.");
 	if (head.overrun)
 		return error_new(STINT_ERROR_DAMAGED, "%s is cut off inside its header", recording->path);
 	// The old magic reads the same both ways, but a header's size is small.
-	recording->swapped = old ? header_size > UINT32_MAX : magic != FILE_MAGIC;
+	recording->swapped = has_old_magic(bytes, size) ? header_size > UINT32_MAX : magic != FILE_MAGIC;
 	recording->piped = (recording->swapped ? __builtin_bswap64(header_size) : header_size) == PIPE_HEADER_SIZE;
 	return NULL;
 }

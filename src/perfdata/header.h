@@ -13,6 +13,9 @@ struct data_extent {
 	bool unfinished;
 };
 
+/// Whether SIZE bytes begin as a recording does, in either format or byte order.
+bool header_has_magic(const uint8_t *bytes, size_t size);
+
 /// Reads the first PIPE_HEADER_SIZE bytes, of which SIZE exist, and sets the recording's format and byte order.
 MUST_USE struct stint_error *header_identify(struct recording *recording, const uint8_t *bytes, size_t size);
 

@@ -10,6 +10,7 @@ library_sources += files(
   'inflater.c',
   'input.c',
   'reader.c',
+  'recognise.c',
   'recording.c',
   'records.c',
   'sample.c',

@@ -158,6 +158,8 @@ bool filter_shows_context(const struct filter *filter, const struct context_key 
 
 bool filter_shows_place(const struct filter *filter, struct binary *binary, const struct symbol *symbol)
 {
+	if (filter->only_named && !symbol)
+		return false;
 	if (filter->files.count && !is_listed(&filter->files, binary ? binary_short_name(binary) : UNKNOWN_NAME) &&
 	    !(binary && is_listed(&filter->files, binary_identity(binary)->path)))
 		return false;

@@ -28,6 +28,8 @@ struct filter {
 	struct ranges machines, vcpus;
 	bool only_host, only_guests;
 	struct name_list comms, files, symbols;
+	/// Hides the places that no symbol covers.
+	bool only_named;
 };
 
 /// Adds the numbers of a list such as "0,2-3".
@@ -74,7 +76,7 @@ static inline bool filter_picks_tasks(const struct filter *filter)
 
 static inline bool filter_picks_places(const struct filter *filter)
 {
-	return filter->files.count || filter->symbols.count;
+	return filter->files.count || filter->symbols.count || filter->only_named;
 }
 
 /// What a profile must tell apart for the filter to be applied to it; of enum detail.

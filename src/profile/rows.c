@@ -343,8 +343,11 @@ static struct stint_error *hand_out_chains(struct builder *builder)
 static struct stint_error *fill_tables(struct rows *rows)
 {
 	size_t kept = 0;
+	// The filter has hidden the samples without names, but not such callers.
+	bool only_named = rows->request->filter->only_named && columns_have(&rows->request->order, COLUMN_SYMBOL);
 	FOR_EACH(row, &rows->all)
-		if (row_percent(rows, row) >= rows->request->least_percent)
+		if (row_percent(rows, row) >= rows->request->least_percent &&
+		    (!only_named || row->subject.frame->symbol))
 			rows->all.items[kept++] = *row;
 	rows->all.count = kept;
 	TRY(order_rows(rows, &rows->request->order, rows->all.items, rows->all.count));
