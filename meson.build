@@ -71,6 +71,7 @@ import('pkgconfig').generate(
 
 subdir('src/cli')
 stint = executable('stint', command_sources, dependencies: libstint_dependency, install: true)
+subdir('src/cli/manual')
 
 subdir('packaging')
 subdir('tests')

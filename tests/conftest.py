@@ -43,7 +43,8 @@ def isolated(folder, monkeypatch):
     """Each test has its own working folder and home, and reaches no symbol server."""
     monkeypatch.chdir(folder)
     monkeypatch.setenv("HOME", str(folder))
-    for name in ("DEBUGINFOD_URLS", "XDG_CACHE_HOME", "PERF_BUILDID_DIR", "NO_COLOR", "PAGER", "PERF_PAGER"):
+    for name in ("DEBUGINFOD_URLS", "XDG_CACHE_HOME", "PERF_BUILDID_DIR", "PERF_CONFIG", "NO_COLOR", "PAGER",
+                 "PERF_PAGER"):
         monkeypatch.delenv(name, raising=False)
 
 

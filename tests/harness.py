@@ -22,13 +22,23 @@ def open_to_all(program):
     return copy
 
 
+def trusted(recordings):
+    """Return the folder, or a copy if its owner is neither this user nor root, so that it is read without -f."""
+    if not recordings.exists() or recordings.stat().st_uid in (0, os.geteuid()):
+        return recordings
+    folder = Path(tempfile.mkdtemp(prefix="stint-recordings-"))
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    folder.chmod(0o755)
+    return Path(shutil.copytree(recordings, folder / recordings.name))
+
+
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("STINT_BUILD", ROOT / "build")).resolve()
 STINT = open_to_all(BUILD / "stint")
 PROGRAMS = ROOT / "tests" / "programs"
 #: Third-party recordings, which are not ours to ship.
-PUBLIC = ROOT.parent / "shared" / "recordings" / "public"
-CASES = ROOT / "tests" / "recordings"
+PUBLIC = trusted(ROOT.parent / "shared" / "recordings" / "public")
+CASES = trusted(ROOT / "tests" / "recordings")
 AS_NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 
 

@@ -5,6 +5,7 @@
 #include "cli/input_flags.h"
 #include "cli/messages.h"
 #include "cli/output.h"
+#include "cli/refusals.h"
 #include "profile/collect.h"
 #include "render/listing.h"
 #include "render/numbers.h"
@@ -27,44 +28,26 @@ static void annotate_flags_release(struct annotate_flags *flags)
 	sample_flags_release(&flags->samples);
 }
 
-static struct stint_error *parse_percent_type(const struct flag_use *use, void *field)
-{
-	static const char *const types[] = { "local-period", "global-period", "local-hits", "global-hits" };
-	struct listing_style *style = field;
-	for (size_t i = 0; i < COUNT_OF(types); i++) {
-		if (!strcasecmp(use->text, types[i])) {
-			style->global = i & 1;
-			style->by_samples = i & 2;
-			return NULL;
-		}
-	}
-	return error_new(STINT_ERROR_USAGE, "'%s' is not local-period, global-period, local-hits or global-hits",
-			 use->text);
-}
-
 #define FIELD(name) offsetof(struct annotate_flags, name)
 #define NO_DATA_TYPES "Use `stint report --mem-mode` to see which data was accessed."
 static const struct flag annotate_flag_table[] = {
 	{ 's', "symbol", VALUE_REQUIRED, parse_text, FIELD(symbol), "The function to show", "NAME" },
-	{ 0, "stdio2", VALUE_NONE, parse_stdio, FIELD(browser) },
+	{ 0, "stdio2", VALUE_NONE, parse_stdio, FIELD(browser), "The same as --stdio" },
 	{ 'n', "show-nr-samples", VALUE_NONE, parse_switch, FIELD(show_samples), "Show samples, not shares" },
 	{ 0, "show-total-period", VALUE_NONE, parse_switch, FIELD(show_period), "Show sums of periods, not shares" },
-	{ 0, "percent-type", VALUE_REQUIRED, parse_percent_type, FIELD(style),
-	  "Shares of the function or of all: {local,global}-{period,hits}", "TYPE" },
 	{ 0, "percent-limit", VALUE_REQUIRED, parse_percent, FIELD(least_percent), "Leave out smaller functions",
 	  "PERCENT" },
 	{ 'l', "print-line", VALUE_NONE, parse_switch, FIELD(style.all_hot_lines),
 	  "First list every sampled line, not only five" },
-	{ 'P', "full-paths", VALUE_NONE, parse_switch, FIELD(samples.full_source_paths) },
-	{ 0, "asm-raw", VALUE_NONE, parse_switch, FIELD(style.encodings), "Show the bytes of each instruction" },
+	{ 'P', "full-paths", VALUE_NONE, parse_switch, FIELD(samples.full_source_paths),
+	  "The same as --full-source-path" },
 	{ 0, "group", VALUE_NONE, parse_choice, FIELD(group), "Show a group's events side by side (on)" },
 	{ 0, "skip-missing", VALUE_NONE, parse_switch, FIELD(skip_missing),
 	  "Leave out functions whose code is missing" },
-	{ 0, "skip-empty", VALUE_NONE, parse_nothing },
-	{ 'D', "dump-raw-trace", .refusal = "Use `stint report -D`." },
-	{ 'm', "modules", .refusal = "Modules are always named." },
-	{ 0, "ignore-vmlinux", .refusal = "The running kernel's own code is always preferred." },
-	{ 0, "addr2line", .refusal = "stint reads source lines itself." },
+	{ 0, "skip-empty", VALUE_NONE, parse_nothing, 0, "Leave out events without samples (always)" },
+	{ 'D', "dump-raw-trace", .refusal = USE_DUMP },
+	{ 'm', "modules", VALUE_NONE, parse_nothing, 0, "Name the kernel's modules (always)" },
+	{ 0, "ignore-vmlinux", .refusal = NO_KERNEL_PREFERENCE },
 	{ 0, "data-type", .refusal = NO_DATA_TYPES },
 	{ 0, "code-with-type", .refusal = NO_DATA_TYPES },
 	{ 0, "type-stat", .refusal = NO_DATA_TYPES },
@@ -72,34 +55,16 @@ static const struct flag annotate_flag_table[] = {
 	{ 0 },
 };
 
-static const struct command_syntax syntax = {
-	"annotate",
-	"usage: stint annotate [FLAGS] [FUNCTION]\n\n"
-	"  stint annotate parse                  # the source and instructions of one function\n"
-	"  stint annotate 'json::parse(char*)'   # one of several with that short name\n"
-	"  stint annotate --percent-limit 5      # every function with at least 5% of the samples\n",
-	(const struct flag_group[]){ { input_flag_table, FIELD(input) },
-				     { annotate_flag_table },
-				     { browser_flag_table, FIELD(browser) },
-				     { annotator_flag_table, FIELD(annotator) },
-				     { sample_flag_table, FIELD(samples) },
-				     { output_flag_table, FIELD(output) },
-				     { 0 } },
-	.takes_operands = true,
-};
-
 static struct stint_error *annotate_flags_parse(char **argv, struct annotate_flags *flags)
 {
 	char **rest;
-	TRY(flags_parse(&syntax, argv, flags, &rest));
-	// Flags may follow the name.
-	while (*rest) {
+	TRY(flags_parse(&annotate_syntax, argv, flags, &rest));
+	for (; *rest; rest++) {
 		if (flags->symbol)
 			return error_cure(
 				error_new(STINT_ERROR_USAGE, "both '%s' and '%s' are named", flags->symbol, *rest),
 				"Name one function, in quotes if it has spaces.");
 		flags->symbol = *rest;
-		TRY(flags_parse(&syntax, rest, flags, &rest));
 	}
 	if (flags->annotator.search.strip && !flags->annotator.search.prefix)
 		return error_new(STINT_ERROR_USAGE, "--prefix-strip needs --prefix");
@@ -263,9 +228,29 @@ static struct stint_error *annotate(struct annotate_flags *flags)
 	return print_listings(flags, &all, &chosen, recording);
 }
 
-struct stint_error *command_annotate(char **argv, int *status)
+static struct stint_error *command_annotate(char **argv, int *status)
 {
 	SCOPED(annotate_flags) flags = { 0 };
 	TRY(annotate_flags_parse(argv, &flags));
 	return stdout_end(annotate(&flags));
 }
+
+const struct command_syntax annotate_syntax = {
+	"annotate",
+	command_annotate,
+	.summary = "Show a function's source and instructions, with their shares",
+	.usage = "[FLAGS] [FUNCTION]",
+	.examples = "stint annotate parse                  # one function\n"
+		    "stint annotate 'json::parse(char*)'   # one of several with that short name\n"
+		    "stint annotate --percent-limit 5      # all with at least 5% of the samples\n",
+	.groups = (const struct flag_group[]){ { input_flag_table, FIELD(input) },
+					       { annotate_flag_table },
+					       { listing_flag_table, FIELD(style) },
+					       { browser_flag_table, FIELD(browser) },
+					       { annotator_flag_table, FIELD(annotator) },
+					       { sample_flag_table, FIELD(samples) },
+					       { output_flag_table, FIELD(output) },
+					       { 0 } },
+	.operands = OPERANDS_WORDS,
+	.everyday = "-i -n --percent-limit -l --asm-raw --stdio --no-source -M --prefix -d",
+};

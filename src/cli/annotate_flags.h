@@ -5,3 +5,6 @@
 
 /// For a struct annotator.
 extern const struct flag annotator_flag_table[];
+
+/// For a struct listing_style.
+extern const struct flag listing_flag_table[];

@@ -18,26 +18,17 @@ static const struct flag archive_flag_table[] = {
 	{ 0, "kallsyms", VALUE_REQUIRED, parse_text, FIELD(kallsyms), "Name the kernel from this list", "FILE" },
 	{ 'k', "vmlinux", VALUE_REQUIRED, parse_text, FIELD(vmlinux), "Name the kernel from this image", "FILE" },
 	GUEST_FLAGS(FIELD(guests)),
-	{ 0, "all", .refusal = "The recording is always in the archive." },
+	{ 0, "all", VALUE_NONE, parse_nothing, 0, "Pack the recording too (always)" },
 	{ 0, "unpack", .refusal = "Give the archive to -i as it is, or unpack it with tar." },
 	{ 0, "exclude-buildids", .refusal = "Remove members with `tar --delete`." },
 	{ 0 },
 };
 
-static const struct command_syntax syntax = {
-	"archive",
-	"usage: stint archive [FLAGS] [RECORDING]\n\n"
-	"  stint archive                     # perf.data and its binaries, into perf.data.tar\n"
-	"  stint report -i perf.data.tar     # on any machine\n",
-	(const struct flag_group[]){ { input_flag_table, FIELD(input) }, { archive_flag_table }, { 0 } },
-	.takes_operands = true,
-};
-
-struct stint_error *command_archive(char **argv, int *status)
+static struct stint_error *command_archive(char **argv, int *status)
 {
 	struct archive_flags flags = { 0 };
 	char **operands;
-	TRY(flags_parse(&syntax, argv, &flags, &operands));
+	TRY(flags_parse(&archive_syntax, argv, &flags, &operands));
 	if (*operands && (flags.input.path || operands[1]))
 		return error_cure(error_new(STINT_ERROR_USAGE, "an archive holds one recording"),
 				  "Name it with -i, and the archive with -o.");
@@ -47,6 +38,7 @@ struct stint_error *command_archive(char **argv, int *status)
 			    .guests = flags.guests },
 		.notes = input_notes(&flags.input),
 	};
+	TRY(check_owner(input.path, flags.input.force));
 	SCOPED(text) beside = { 0 };
 	text_put(&beside, strcmp(input.path, "-") != 0 ? input.path : "perf.data");
 	while (beside.count && beside.items[beside.count - 1] == '/')
@@ -61,3 +53,15 @@ struct stint_error *command_archive(char **argv, int *status)
 	     plural(summary.files));
 	return NULL;
 }
+
+const struct command_syntax archive_syntax = {
+	"archive",
+	command_archive,
+	.summary = "Pack a recording with its binaries, for another machine",
+	.usage = "[FLAGS] [RECORDING]",
+	.examples = "stint archive                     # perf.data and binaries, into perf.data.tar\n"
+		    "stint report -i perf.data.tar     # on any machine\n",
+	.groups = (const struct flag_group[]){ { input_flag_table, FIELD(input) }, { archive_flag_table }, { 0 } },
+	.operands = OPERANDS_FILES,
+	.everyday = "-i -f -o --symfs --kallsyms -k",
+};

@@ -32,21 +32,12 @@ static const struct flag cache_flag_table[] = {
 	{ 'P', "purge-all", VALUE_NONE, parse_switch, FIELD(purge_all), "Remove everything" },
 	{ 'l', "list", VALUE_NONE, parse_switch, FIELD(list), "List the build ids and their paths" },
 	{ 'v', "verbose", VALUE_NONE, parse_level, FIELD(verbose), "Say what is added and removed" },
-	{ 'f', "force", VALUE_NONE, parse_nothing },
+	{ 'f', "force", VALUE_NONE, parse_nothing, 0, "Take files of any owner (always)" },
 	{ 'k', "kcore", .refusal = "Kernel code is not cached. `stint record` keeps the kernel's symbols." },
 	{ 'M', "missing", .refusal = "`stint report` names the files that it misses." },
 	{ 0, "debuginfod", .refusal = "Set DEBUGINFOD_URLS when you read the recording." },
 	{ 0, "target-ns", .refusal = "Name the file through its process: /proc/PID/root/PATH." },
 	{ 0 },
-};
-
-static const struct command_syntax cache_syntax = {
-	.name = "buildid-cache",
-	.usage = "usage: stint buildid-cache FLAGS\n\n"
-		 "  stint buildid-cache -a ./program    # its recordings keep their names when it is rebuilt\n"
-		 "  stint buildid-cache -l\n\n"
-		 "The cache is the folder $PERF_BUILDID_DIR, or else ~/.debug. perf shares it.\n",
-	.groups = (const struct flag_group[]){ { cache_flag_table }, { 0 } },
 };
 
 struct job {
@@ -160,10 +151,10 @@ static struct stint_error *print_list(const char *cache)
 	return text_flush(&out, STDOUT_FILENO);
 }
 
-struct stint_error *command_buildid_cache(char **argv, int *status)
+static struct stint_error *command_buildid_cache(char **argv, int *status)
 {
 	SCOPED(cache_flags) flags = { 0 };
-	TRY(flags_parse(&cache_syntax, argv, &flags, NULL));
+	TRY(flags_parse(&buildid_cache_syntax, argv, &flags, NULL));
 	if (!flags.add.count && !flags.update.count && !flags.remove.count && !flags.purge.count && !flags.purge_all &&
 	    !flags.list)
 		return error_cure(error_new(STINT_ERROR_USAGE, "buildid-cache has nothing to do"),
@@ -180,3 +171,14 @@ struct stint_error *command_buildid_cache(char **argv, int *status)
 	for_each_file(&job, &flags.update, update_file, status);
 	return flags.list ? print_list(job.cache) : NULL;
 }
+
+const struct command_syntax buildid_cache_syntax = {
+	"buildid-cache",
+	command_buildid_cache,
+	.summary = "Keep binaries, so that old recordings keep their names",
+	.usage = "FLAGS",
+	.examples = "stint buildid-cache -a ./program    # keeps its names once it is rebuilt\n"
+		    "stint buildid-cache -l\n",
+	.groups = (const struct flag_group[]){ { cache_flag_table }, { 0 } },
+	.details = "The cache is the folder $PERF_BUILDID_DIR, or else ~/.debug. perf shares it.\n",
+};

@@ -19,14 +19,6 @@ static const struct flag buildid_list_flag_table[] = {
 	{ 0 },
 };
 
-static const struct command_syntax syntax = {
-	"buildid-list",
-	"usage: stint buildid-list [FLAGS]\n\n"
-	"  stint buildid-list               # the binaries of perf.data\n"
-	"  stint buildid-list -i ./program  # one ELF file's id\n",
-	(const struct flag_group[]){ { input_flag_table, FIELD(input) }, { buildid_list_flag_table }, { 0 } },
-};
-
 static struct stint_error *list_recording(const struct buildid_list_flags *flags, struct text *out)
 {
 	SCOPED(build_ids) ids = { 0 };
@@ -63,12 +55,21 @@ static struct stint_error *list(const struct buildid_list_flags *flags, struct t
 	return NULL;
 }
 
-struct stint_error *command_buildid_list(char **argv, int *status)
+static struct stint_error *command_buildid_list(char **argv, int *status)
 {
 	struct buildid_list_flags flags = { 0 };
-	TRY(flags_parse(&syntax, argv, &flags, NULL));
+	TRY(flags_parse(&buildid_list_syntax, argv, &flags, NULL));
 	SCOPED(text) out = { 0 };
 	TRY(list(&flags, &out));
-	stdout_begin(&(struct output_flags){ .no_pager = true });
-	return stdout_end(text_flush(&out, STDOUT_FILENO));
+	return print_text(&out);
 }
+
+const struct command_syntax buildid_list_syntax = {
+	"buildid-list",
+	command_buildid_list,
+	.summary = "List a recording's binaries",
+	.usage = "[FLAGS]",
+	.examples = "stint buildid-list               # the binaries of perf.data\n"
+		    "stint buildid-list -i ./program  # one ELF file's id\n",
+	.groups = (const struct flag_group[]){ { input_flag_table, FIELD(input) }, { buildid_list_flag_table }, { 0 } },
+};

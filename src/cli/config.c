@@ -9,12 +9,11 @@ enum {
 	MOST_CONFIG_BYTES = 1 << 20
 };
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define BLANKS " \t"
 
 struct parser {
 	struct config *config;
-	const char *path, *at;
+	const char *path, *start, *at;
 	unsigned line;
 	/// The section's name ends with a dot, unless there has been none.
 	struct text section, name, value;
@@ -88,12 +87,13 @@ static struct stint_error *parse_section(struct parser *parser)
 }
 
 /// Quotes keep blanks and comment signs, and a backslash escapes a character or the end of the line.
-static struct stint_error *parse_value(struct parser *parser)
+static struct stint_error *parse_value(struct parser *parser, struct setting *setting)
 {
 	struct text *value = &parser->value;
 	size_t length = 0;
 	bool quoted = false;
 	skip_blanks(parser);
+	setting->value_start = setting->value_end = parser->at - parser->start;
 	while (quoted ? !strchr("\r\n", *parser->at) : !is_done(parser)) {
 		char letter = *parser->at++;
 		bool is_trailing = !quoted && strchr(BLANKS, letter);
@@ -105,7 +105,10 @@ static struct stint_error *parse_value(struct parser *parser)
 			letter = *parser->at++;
 			text_char(value, (char)(letter == 'n' ? '\n' : letter == 't' ? '\t' : letter));
 		}
-		length = is_trailing ? length : value->count;
+		if (!is_trailing) {
+			length = value->count;
+			setting->value_end = parser->at - parser->start;
+		}
 	}
 	value->count = length;
 	return quoted ? mistake(parser, "the quote is not closed") : NULL;
@@ -115,71 +118,100 @@ static struct stint_error *parse_setting(struct parser *parser)
 {
 	struct text *name = &parser->name, *value = &parser->value;
 	struct arena *strings = &parser->config->strings;
-	const char *origin = arena_format(strings, "%s:%u", parser->path, parser->line);
+	struct setting setting = { .origin = arena_format(strings, "%s:%u", parser->path, parser->line) };
+	size_t key_start = parser->at - parser->start;
 	name->count = value->count = 0;
 	if (!take_name(parser, name))
 		return mistake(parser, "this is neither a section nor a setting");
 	bool has_own_section = strchr(text_string(name), '.');
 	if (!has_own_section && !parser->section.count)
 		return mistake(parser, "the setting is in no section");
-	if (take(parser, '='))
-		TRY(parse_value(parser));
+	setting.value_start = setting.value_end = key_start + name->count;
+	setting.is_bare = !take(parser, '=');
+	if (!setting.is_bare)
+		TRY(parse_value(parser, &setting));
 	else if (is_done(parser))
 		text_put(value, "true");
 	else
 		return mistake(parser, "a = must follow the key");
-	struct setting setting = {
-		arena_format(strings, "%s%s", has_own_section ? "" : text_string(&parser->section), text_string(name)),
-		arena_format(strings, "%s", text_string(value)),
-		origin,
-	};
-	TRY_ALLOC(setting.name && setting.value && origin && !name->failed && !value->failed &&
+	setting.name =
+		arena_format(strings, "%s%s", has_own_section ? "" : text_string(&parser->section), text_string(name));
+	setting.value = arena_format(strings, "%s", text_string(value));
+	TRY_ALLOC(setting.name && setting.value && setting.origin && !name->failed && !value->failed &&
 		  !parser->section.failed && VECTOR_PUSH(parser->config, setting));
 	return NULL;
+}
+
+static struct stint_error *parse_line(struct parser *parser)
+{
+	bool says_something = false;
+	for (; skip_blanks(parser), !is_done(parser); says_something = true)
+		TRY(take(parser, '[') ? parse_section(parser) : parse_setting(parser));
+	parser->at += strcspn(parser->at, "\r\n");
+	if (says_something) {
+		struct config *config = parser->config;
+		struct section_line line = { arena_format(&config->strings, "%s", text_string(&parser->section)),
+					     parser->at - parser->start };
+		TRY_ALLOC(line.section && VECTOR_PUSH(&config->lines, line));
+	}
+	take_line_end(parser);
+	return NULL;
+}
+
+struct stint_error *config_parse(struct config *config, const char *path, struct text *contents)
+{
+	const char *start = text_string(contents);
+	if (strlen(start) != contents->count)
+		return error_cure(error_new(STINT_ERROR_USAGE, "%s is not UTF-8 text", path), "Save it as UTF-8.");
+	SCOPED(parser) parser = { config, path, start, start + byte_order_mark_length(start, contents->count), 1 };
+	while (*parser.at)
+		TRY(parse_line(&parser));
+	return NULL;
+}
+
+struct stint_error *config_load(const char *path, struct text *contents)
+{
+	// /dev/null is how scripts say that they want no settings.
+	struct stat status;
+	return stat(path, &status) || S_ISCHR(status.st_mode) ? NULL : file_read_all(path, MOST_CONFIG_BYTES, contents);
 }
 
 struct stint_error *config_read_file(struct config *config, const char *path)
 {
 	SCOPED(text) contents = { 0 };
-	TRY(file_read_all(path, MOST_CONFIG_BYTES, &contents));
-	SCOPED(parser) parser = { config, path, text_string(&contents), 1 };
-	if (strlen(parser.at) != contents.count)
-		return error_cure(error_new(STINT_ERROR_USAGE, "%s is not UTF-8 text", path), "Save it as UTF-8.");
-	parser.at += starts_with(parser.at, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
-	while (skip_blanks(&parser), *parser.at) {
-		if (is_done(&parser)) {
-			parser.at += strcspn(parser.at, "\r\n");
-			take_line_end(&parser);
-		} else {
-			TRY(take(&parser, '[') ? parse_section(&parser) : parse_setting(&parser));
-		}
-	}
-	return NULL;
+	TRY(config_load(path, &contents));
+	return config_parse(config, path, &contents);
 }
 
-/// /dev/null is how scripts say that they want no settings.
-static struct stint_error *read_if_there(struct config *config, const char *path)
+const char *config_chosen_path(void)
 {
-	struct stat status;
-	return stat(path, &status) || S_ISCHR(status.st_mode) ? NULL : config_read_file(config, path);
+	const char *chosen = getenv("PERF_CONFIG");
+	return chosen && *chosen ? chosen : NULL;
+}
+
+const char *config_user_path(struct text *buffer)
+{
+	const char *home = getenv("HOME");
+	if (home && *home)
+		text_format(buffer, "%s/.perfconfig", home);
+	return buffer->count ? text_string(buffer) : NULL;
 }
 
 struct stint_error *config_read(struct config *config)
 {
-	const char *chosen = getenv("PERF_CONFIG"), *home = getenv("HOME");
-	if (chosen && *chosen)
-		return read_if_there(config, chosen);
-	TRY(read_if_there(config, "/etc/perfconfig"));
-	if (!home || !*home)
-		return NULL;
-	const char *path = arena_format(&config->strings, "%s/.perfconfig", home);
-	TRY_ALLOC(path);
-	return read_if_there(config, path);
+	if (config_chosen_path())
+		return config_read_file(config, config_chosen_path());
+	TRY(config_read_file(config, SYSTEM_CONFIG));
+	SCOPED(text) buffer = { 0 };
+	const char *path = config_user_path(&buffer);
+	TRY_ALLOC(!buffer.failed);
+	return path ? config_read_file(config, path) : NULL;
 }
 
 void config_release(struct config *config)
 {
 	VECTOR_RELEASE(config);
+	VECTOR_RELEASE(&config->lines);
 	arena_release(&config->strings);
 }
 

@@ -2,6 +2,7 @@
 #include "cli/input_flags.h"
 #include "cli/result_file.h"
 #include "render/perf_json.h"
+#include "rewrite/distinct.h"
 
 #include <sys/stat.h>
 
@@ -9,7 +10,6 @@ struct convert_flags {
 	struct input_flags input;
 	struct sample_flags samples;
 	const char *output;
-	bool force;
 };
 
 static void convert_flags_release(struct convert_flags *flags)
@@ -21,38 +21,38 @@ static void convert_flags_release(struct convert_flags *flags)
 static const struct flag convert_flag_table[] = {
 	{ 0, "to-json", VALUE_REQUIRED, parse_text, FIELD(output), "Write this file, or - for standard output",
 	  "FILE" },
-	{ 'f', "force", VALUE_NONE, parse_switch, FIELD(force), "Replace it if it exists" },
+	{ 'f', "force", VALUE_NONE, parse_switch, FIELD(input.force),
+	  "Replace it if it exists, and read a recording that another user owns" },
 	{ 0, "to-ctf", .refusal = "Use --to-json, or `stint export --format perfetto` for a trace viewer." },
 	{ 0, "all", .refusal = "JSON has only samples. Use `stint report -D` for every record." },
 	{ 0, "tod", .refusal = "Record with -k mono, and the JSON's headers relate its times to the time of day." },
 	{ 0 },
 };
 
-static const struct command_syntax syntax = {
-	"data convert",
-	"usage: stint data convert --to-json FILE [FLAGS]\n",
-	(const struct flag_group[]){ { convert_flag_table },
-				     { input_flag_table, FIELD(input) },
-				     { sample_flag_table, FIELD(samples) },
-				     { 0 } },
+/// As in perf, they may also come before the word convert.
+static const struct flag_group convert_groups[] = {
+	{ convert_flag_table },
+	{ input_flag_table, FIELD(input) },
+	{ sample_flag_table, FIELD(samples) },
+	{ 0 },
 };
 
-struct stint_error *command_data(char **argv, int *status)
+static struct stint_error *command_data(char **argv, int *status)
 {
-	bool converts = argv[1] && !strcmp(argv[1], "convert");
-	if (!converts && !(argv[1] && (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h"))))
-		return error_cure(error_new(STINT_ERROR_USAGE, "data has only the command convert"),
-				  "Use `stint data convert --to-json FILE`.");
 	SCOPED(convert_flags) flags = { 0 };
-	TRY(flags_parse(&syntax, argv + converts, &flags, NULL));
+	char **words;
+	const struct command_syntax *command;
+	TRY(flags_parse(&data_syntax, argv, &flags, &words));
+	TRY(syntax_find_subcommand(&data_syntax, *words, &command));
+	TRY(flags_parse(command, words, &flags, NULL));
 	if (!flags.output)
 		return error_cure(error_new(STINT_ERROR_USAGE, "no output is named"), "Give --to-json FILE.");
 	if (flags.samples.header || flags.samples.header_only || flags.samples.topology)
 		return error_new(STINT_ERROR_USAGE,
 				 "the JSON always begins with the header, and has only that form of it");
-	TRY(result_spares_input(flags.output, input_path(&flags.input)));
+	TRY(require_distinct(input_path(&flags.input), flags.output));
 	struct stat existing;
-	if (!flags.force && strcmp(flags.output, "-") != 0 && !stat(flags.output, &existing) &&
+	if (!flags.input.force && strcmp(flags.output, "-") != 0 && !stat(flags.output, &existing) &&
 	    S_ISREG(existing.st_mode))
 		return error_cure(error_new(STINT_ERROR_USAGE, "%s exists", flags.output), "Give -f to replace it.");
 	OWNED(stream) stream = NULL;
@@ -65,3 +65,27 @@ struct stint_error *command_data(char **argv, int *status)
 	census_note_losses(stream_census(stream), stream_recording(stream)->notes);
 	return shortfall_note(&shortfall, stream_recording(stream)->notes);
 }
+
+#define EXAMPLES "stint data convert --to-json perf.json   # the header and every sample\n"
+#define EVERYDAY "--to-json -f -i --time -c --pid"
+
+static const struct command_syntax convert_syntax = {
+	"data convert",
+	.summary = "Write a recording as JSON, in perf's layout",
+	.usage = "--to-json FILE [FLAGS]",
+	.examples = EXAMPLES,
+	.groups = convert_groups,
+	.everyday = EVERYDAY,
+};
+
+const struct command_syntax data_syntax = {
+	"data",
+	command_data,
+	.summary = "Convert a recording to JSON, as perf does",
+	.usage = "convert --to-json FILE [FLAGS]",
+	.examples = EXAMPLES,
+	.groups = convert_groups,
+	.operands = OPERANDS_SUBCOMMAND,
+	.subcommands = (const struct command_syntax *const[]){ &convert_syntax, NULL },
+	.everyday = "convert " EVERYDAY,
+};

@@ -2,6 +2,7 @@
 #include "cli/commands.h"
 #include "cli/input_flags.h"
 #include "cli/output.h"
+#include "cli/refusals.h"
 #include "profile/collect.h"
 
 #include <math.h>
@@ -9,7 +10,6 @@
 enum {
 	/// Errors have 1 and 2.
 	EXIT_SLOWER = 3,
-	MOST_SAMPLE_FLAGS = 64,
 	COMPARABLE_DETAILS = DETAIL_COMM | DETAIL_PROCESS | DETAIL_THREAD | DETAIL_CPU | DETAIL_ADDRESS | DETAIL_STATE |
 			     DETAIL_CGROUP | DETAIL_TRACE,
 };
@@ -69,7 +69,8 @@ static struct stint_error *parse_rise(const struct flag_use *use, void *field)
 }
 
 #define FIELD(name) offsetof(struct diff_flags, name)
-#define NO_BLOCKS "stint does not compare branch records."
+#define NO_BLOCKS "stint does not compare branch records. Use `stint report -b` on each."
+#define NO_HEADER "Use `stint report --header-only`."
 static const struct flag diff_flag_table[] = {
 	{ 'c', "compute", VALUE_REQUIRED, parse_text, FIELD(method),
 	  "delta-abs, delta, ratio, wdiff:W1,W2 or time (delta-abs)", "METHOD" },
@@ -89,55 +90,31 @@ static const struct flag diff_flag_table[] = {
 	  "TEXT" },
 	{ 0, "percent-limit", VALUE_REQUIRED, parse_percent, FIELD(style.least_percent),
 	  "Hide what is smaller in every recording", "PERCENT" },
-	{ 0, "percentage", VALUE_REQUIRED, parse_text, FIELD(percentage),
-	  "Shares of all samples (absolute) or those shown (relative)", "OF" },
+	{ 0, "percentage", VALUE_REQUIRED, parse_text, FIELD(percentage), "Shares of all samples, or of those shown",
+	  "absolute|relative" },
 	{ 'v', "verbose", VALUE_NONE, parse_level, FIELD(input.verbosity), "Say more" },
 	{ 'q', "quiet", VALUE_NONE, parse_switch, FIELD(input.quiet), "Print no comments or notes" },
-	{ 'f', "force", VALUE_NONE, parse_nothing },
-	{ 0, "stdio", VALUE_NONE, parse_nothing },
+	{ 'f', "force", VALUE_NONE, parse_switch, FIELD(input.force), FORCE_HELP },
+	// perf's diff has -c for the method, and so -C for these.
+	{ 'C', "comms", VALUE_REQUIRED, parse_names, FIELD(samples.comms), "Only threads with these names", "NAMES" },
+	{ 0, "stdio", VALUE_NONE, parse_nothing, 0, "Print text (always)" },
 	{ 'i', "input", .refusal = "Name the recordings, as in `stint diff old.data new.data`." },
-	{ 'D', "dump-raw-trace", .refusal = "Use `stint report -D`." },
-	{ 'm', "modules", .refusal = "Modules are always named." },
+	{ 'D', "dump-raw-trace", .refusal = USE_DUMP },
+	{ 'm', "modules", VALUE_NONE, parse_nothing, 0, "Name the kernel's modules (always)" },
+	{ 0, "header", .refusal = NO_HEADER },
+	{ 0, "header-only", .refusal = NO_HEADER },
+	{ 'I', "show-info", .refusal = NO_HEADER },
 	{ 0, "cycles-hist", .refusal = NO_BLOCKS },
 	{ 0, "stream", .refusal = NO_BLOCKS },
 	{ 0 },
 };
 
-/// perf's diff has -c for the method, and so -C for names of threads.
-static void adapt_sample_flags(struct flag table[MOST_SAMPLE_FLAGS])
-{
-	for (size_t i = 0; i < MOST_SAMPLE_FLAGS - 1 && sample_flag_table[i].name; i++) {
-		struct flag *flag = &table[i];
-		*flag = sample_flag_table[i];
-		if (starts_with(flag->name, "header") || flag->letter == 'I')
-			*flag = (struct flag){ flag->letter, flag->name,
-					       .refusal = "Use `stint report --header-only`." };
-		flag->letter = (char)(flag->letter == 'c' ? 'C' : flag->letter == 'C' ? 0 : flag->letter);
-	}
-}
-
 static struct stint_error *read_words(char **argv, struct diff_flags *flags)
 {
-	struct flag sample_flags[MOST_SAMPLE_FLAGS] = { 0 };
-	adapt_sample_flags(sample_flags);
-	const struct command_syntax syntax = {
-		"diff",
-		"usage: stint diff [FLAGS] [BASELINE [RECORDING...]]\n\n"
-		"  stint diff                                  # perf.data.old against perf.data\n"
-		"  stint diff --children old.data new.data     # which callers take more or less time\n"
-		"  stint diff --fail-above 5 old.data new.data # for CI\n",
-		(const struct flag_group[]){ { diff_flag_table },
-					     { sample_flags, FIELD(samples) },
-					     { output_flag_table, FIELD(output) },
-					     { 0 } },
-		.takes_operands = true,
-	};
 	char **rest;
-	TRY(flags_parse(&syntax, argv, flags, &rest));
-	while (*rest) {
+	TRY(flags_parse(&diff_syntax, argv, flags, &rest));
+	for (; *rest; rest++)
 		TRY_ALLOC(VECTOR_PUSH(&flags->paths, *rest));
-		TRY(flags_parse(&syntax, rest, flags, &rest));
-	}
 	// As in perf, a single name is that of the newer recording.
 	char *newer = flags->paths.count ? flags->paths.items[0] : "perf.data";
 	if (flags->paths.count < 2) {
@@ -265,7 +242,7 @@ static struct stint_error *judge(const struct diff_flags *flags, const struct co
 	return NULL;
 }
 
-struct stint_error *command_diff(char **argv, int *status)
+static struct stint_error *command_diff(char **argv, int *status)
 {
 	SCOPED(diff_flags) flags = { .style.order = 1, .most_rise = -1 };
 	TRY(read_words(argv, &flags));
@@ -280,3 +257,19 @@ struct stint_error *command_diff(char **argv, int *status)
 	TRY(stdout_end(write_diff(&comparison, &flags.style, STDOUT_FILENO)));
 	return flags.most_rise < 0 ? NULL : judge(&flags, &comparison, status);
 }
+
+const struct command_syntax diff_syntax = {
+	"diff",
+	command_diff,
+	.summary = "Compare recordings",
+	.usage = "[FLAGS] [BASELINE [RECORDING...]]",
+	.examples = "stint diff                                  # perf.data.old against perf.data\n"
+		    "stint diff --children old.data new.data     # which callers take more time\n"
+		    "stint diff --fail-above 5 old.data new.data # for CI\n",
+	.groups = (const struct flag_group[]){ { diff_flag_table },
+					       { sample_flag_table, FIELD(samples) },
+					       { output_flag_table, FIELD(output) },
+					       { 0 } },
+	.operands = OPERANDS_FILES,
+	.everyday = "-c --children --fail-above -s -b -p --percent-limit -d -S",
+};

@@ -200,18 +200,9 @@ static void examine_rings(struct examination *exam)
 		      "As root: sysctl kernel.perf_event_mlock_kb=%d", RING_KB);
 }
 
-struct stint_error *command_doctor(char **argv, int *status)
+static struct stint_error *command_doctor(char **argv, int *status)
 {
-	static const struct flag_group no_flags[] = { { 0 } };
-	static const struct command_syntax syntax = {
-		.name = "doctor",
-		.usage = "usage: stint doctor\n\n"
-			 "Says what this user can measure here, what is in the way, and what cures it. It changes "
-			 "nothing,\n"
-			 "and fails only if nothing can be measured.\n",
-		.groups = no_flags,
-	};
-	TRY(flags_parse(&syntax, argv, NULL, NULL));
+	TRY(flags_parse(&doctor_syntax, argv, NULL, NULL));
 	SCOPED(examination) exam = {
 		.paranoid = kernel_setting("perf_event_paranoid", DEFAULT_PARANOID),
 		.capabilities = machine_wide_capabilities(),
@@ -233,3 +224,13 @@ struct stint_error *command_doctor(char **argv, int *status)
 	}
 	return text_flush(&exam.report, STDOUT_FILENO);
 }
+
+const struct command_syntax doctor_syntax = {
+	"doctor",
+	command_doctor,
+	.summary = "Say what can be measured here, and what is in the way",
+	.usage = "",
+	.examples = "stint doctor\n",
+	.details = "It says what cures each obstacle for this user. It changes nothing, and fails only if nothing can "
+		   "be measured.\n",
+};

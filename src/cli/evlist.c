@@ -16,18 +16,10 @@ static const struct flag evlist_flag_table[] = {
 	{ 0 },
 };
 
-static const struct command_syntax syntax = {
-	"evlist",
-	"usage: stint evlist [FLAGS]\n\n"
-	"  stint evlist       # the events' names\n"
-	"  stint evlist -v    # and their attrs\n",
-	(const struct flag_group[]){ { input_flag_table, FIELD(input) }, { evlist_flag_table }, { 0 } },
-};
-
-struct stint_error *command_evlist(char **argv, int *status)
+static struct stint_error *command_evlist(char **argv, int *status)
 {
 	struct evlist_flags flags = { 0 };
-	TRY(flags_parse(&syntax, argv, &flags, NULL));
+	TRY(flags_parse(&evlist_syntax, argv, &flags, NULL));
 	flags.style.attrs = flags.input.verbosity;
 	if (flags.style.groups && (flags.style.attrs || flags.style.frequency || flags.style.trace_fields))
 		return error_new(STINT_ERROR_USAGE, "--group cannot be used with -v, -F or --trace-fields");
@@ -35,6 +27,15 @@ struct stint_error *command_evlist(char **argv, int *status)
 	TRY(input_open_reader(&flags.input, &reader));
 	SCOPED(text) out = { 0 };
 	text_evlist(&out, reader_recording(reader), flags.style);
-	stdout_begin(&(struct output_flags){ .no_pager = true });
-	return stdout_end(text_flush(&out, STDOUT_FILENO));
+	return print_text(&out);
 }
+
+const struct command_syntax evlist_syntax = {
+	"evlist",
+	command_evlist,
+	.summary = "List a recording's events",
+	.usage = "[FLAGS]",
+	.examples = "stint evlist       # the events' names\n"
+		    "stint evlist -v    # and their attrs\n",
+	.groups = (const struct flag_group[]){ { input_flag_table, FIELD(input) }, { evlist_flag_table }, { 0 } },
+};

@@ -5,6 +5,7 @@
 #include "perfdata/features.h"
 #include "perfdata/waits.h"
 #include "render/folded.h"
+#include "rewrite/distinct.h"
 
 enum {
 	DEFAULT_BUCKET_SECONDS = 60,
@@ -92,8 +93,8 @@ static struct stint_error *parse_bucket(const struct flag_use *use, void *field)
 
 #define FIELD(name) offsetof(struct export_flags, name)
 static const struct flag export_flag_table[] = {
-	{ 0, "format", VALUE_REQUIRED, parse_format, FIELD(format), "folded, pprof, firefox, perfetto or jsonl",
-	  "FORMAT" },
+	{ 0, "format", VALUE_REQUIRED, parse_format, FIELD(format), "What to write",
+	  "folded|pprof|firefox|perfetto|jsonl" },
 	{ 'o', "output", VALUE_REQUIRED, parse_text, FIELD(output),
 	  "Write to this file, gzipped if it ends with .gz (standard output)", "FILE" },
 	{ 0, "label", VALUE_REQUIRED, parse_label, FIELD(labels), "Add this to each row of jsonl or sample of pprof",
@@ -102,19 +103,6 @@ static const struct flag export_flag_table[] = {
 	  "N" },
 	{ 0, "host", VALUE_REQUIRED, parse_text, FIELD(host), "What jsonl calls the machine (as recorded)", "NAME" },
 	{ 0 },
-};
-
-static const struct command_syntax syntax = {
-	"export",
-	"usage: stint export --format FORMAT [-o FILE] [FLAGS]\n\n"
-	"  stint export --format folded | flamegraph.pl > flame.svg\n"
-	"  stint export --format pprof -o cpu.pb.gz\n"
-	"  stint export --format jsonl --label release=1.4 -o rows.jsonl.gz\n",
-	(const struct flag_group[]){ { input_flag_table, FIELD(named.input) },
-				     { export_flag_table },
-				     { named_flag_table, FIELD(named) },
-				     { sample_flag_table, FIELD(named.samples) },
-				     { 0 } },
 };
 
 static struct stint_error *check_flags(const struct export_flags *flags)
@@ -129,7 +117,7 @@ static struct stint_error *check_flags(const struct export_flags *flags)
 				  "Use --format jsonl.");
 	if (format->binary && !flags->output && isatty(STDOUT_FILENO))
 		return error_cure(error_new(STINT_ERROR_USAGE, "%s is not text", format->name), "Name a file with -o.");
-	return result_spares_input(flags->output, input_path(&flags->named.input));
+	return require_distinct(input_path(&flags->named.input), flags->output ? flags->output : "-");
 }
 
 /// Without a record of both clocks, the last sample is taken to be as old as the file.
@@ -160,10 +148,10 @@ static void settle_times(struct export *export, const struct recording *recordin
 		     recording->path);
 }
 
-struct stint_error *command_export(char **argv, int *status)
+static struct stint_error *command_export(char **argv, int *status)
 {
 	SCOPED(export_flags) flags = { 0 };
-	TRY(flags_parse(&syntax, argv, &flags, NULL));
+	TRY(flags_parse(&export_syntax, argv, &flags, NULL));
 	const struct format *format = flags.format;
 	if (!format)
 		return offer_formats(error_new(STINT_ERROR_USAGE, "no format is named"));
@@ -190,3 +178,19 @@ struct stint_error *command_export(char **argv, int *status)
 	struct stint_error *error = format->write(&export, &sink);
 	return result_finish(flags.output, &file, error ? error : sink_finish(&sink));
 }
+
+const struct command_syntax export_syntax = {
+	"export",
+	command_export,
+	.summary = "Write a profile for other tools",
+	.usage = "--format FORMAT [-o FILE] [FLAGS]",
+	.examples = "stint export --format folded | flamegraph.pl > flame.svg\n"
+		    "stint export --format pprof -o cpu.pb.gz\n"
+		    "stint export --format jsonl --label release=1.4 -o rows.jsonl.gz\n",
+	.groups = (const struct flag_group[]){ { input_flag_table, FIELD(named.input) },
+					       { export_flag_table },
+					       { named_flag_table, FIELD(named) },
+					       { sample_flag_table, FIELD(named.samples) },
+					       { 0 } },
+	.everyday = "-i --format -o --label --bucket -e --view --pid --time",
+};

@@ -7,6 +7,7 @@
 #include "perfdata/waits.h"
 #include "profile/named_folded.h"
 #include "render/flame.h"
+#include "rewrite/distinct.h"
 
 /// For a recording that does not say how long it is.
 #define BLIND_SLOT_NS (5 * NS_PER_MS)
@@ -32,19 +33,6 @@ static const struct flag flame_flag_table[] = {
 	{ 0, "title", VALUE_REQUIRED, parse_text, FIELD(title), "Head it with this (the command that was recorded)",
 	  "TEXT" },
 	{ 0 },
-};
-
-static const struct command_syntax syntax = {
-	"flame",
-	"usage: stint flame [FLAGS]\n\n"
-	"  stint flame                            # flame.html, a page that works offline\n"
-	"  stint flame -o flame.svg               # a static picture\n"
-	"  stint flame --baseline perf.data.old   # what changed\n",
-	(const struct flag_group[]){ { input_flag_table, FIELD(named.input) },
-				     { flame_flag_table },
-				     { named_flag_table, FIELD(named) },
-				     { sample_flag_table, FIELD(named.samples) },
-				     { 0 } },
 };
 
 /// A flame, with what it points to.
@@ -203,8 +191,9 @@ static struct stint_error *read_recordings(struct flame_flags *flags, struct dra
 
 static struct stint_error *draw(struct flame_flags *flags)
 {
-	TRY(result_spares_input(flags->output, flags->folded ? flags->folded : input_path(&flags->named.input)));
-	TRY(result_spares_input(flags->output, flags->baseline));
+	TRY(require_distinct(flags->folded ? flags->folded : input_path(&flags->named.input), flags->output));
+	if (flags->baseline)
+		TRY(require_distinct(flags->baseline, flags->output));
 	SCOPED(drawing) drawing = { .named.naming = flags->baseline ? BY_NAME : BY_FILE };
 	TRY(flags->folded ? read_folded(flags, &drawing) : read_recordings(flags, &drawing));
 	TRY(named_settle(&drawing.named));
@@ -222,7 +211,8 @@ static struct stint_error *draw(struct flame_flags *flags)
 struct stint_error *write_page_of(const char *recording, const char *page, const struct notes *notes)
 {
 	static const struct notes silence;
-	SCOPED(flame_flags) flags = { .named.input = { recording, .notes = notes ? notes : &silence }, .output = page };
+	SCOPED(flame_flags) flags = { .named.input = { recording, .force = true, .notes = notes ? notes : &silence },
+				      .output = page };
 	return draw(&flags);
 }
 
@@ -232,10 +222,10 @@ static bool has_ending(const char *path, const char *ending)
 	return dot && !strcasecmp(dot, ending);
 }
 
-struct stint_error *command_flame(char **argv, int *status)
+static struct stint_error *command_flame(char **argv, int *status)
 {
 	SCOPED(flame_flags) flags = { 0 };
-	TRY(flags_parse(&syntax, argv, &flags, NULL));
+	TRY(flags_parse(&flame_syntax, argv, &flags, NULL));
 	if (!flags.output)
 		flags.output = flags.svg ? "flame.svg" : "flame.html";
 	static const char *const other_formats[] = { ".png", ".pdf", ".jpg", ".jpeg", ".gif", ".gz", ".svgz", ".json" };
@@ -252,3 +242,19 @@ struct stint_error *command_flame(char **argv, int *status)
 		note(input_notes(&flags.named.input), NOTE_INFO, "wrote %s", flags.output);
 	return NULL;
 }
+
+const struct command_syntax flame_syntax = {
+	"flame",
+	command_flame,
+	.summary = "Draw a flame graph, as a page or a picture",
+	.usage = "[FLAGS]",
+	.examples = "stint flame                            # flame.html, a page that works offline\n"
+		    "stint flame -o flame.svg               # a static picture\n"
+		    "stint flame --baseline perf.data.old   # what changed\n",
+	.groups = (const struct flag_group[]){ { input_flag_table, FIELD(named.input) },
+					       { flame_flag_table },
+					       { named_flag_table, FIELD(named) },
+					       { sample_flag_table, FIELD(named.samples) },
+					       { 0 } },
+	.everyday = "-i -o --baseline --folded --title -e --view --pid --time",
+};

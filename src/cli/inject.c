@@ -2,6 +2,7 @@
 #include "cli/cache_folder.h"
 #include "cli/commands.h"
 #include "cli/input_flags.h"
+#include "cli/refusals.h"
 
 #include <inttypes.h>
 #include <sys/stat.h>
@@ -27,7 +28,6 @@ static struct stint_error *parse_guest(const struct flag_use *use, void *field)
 }
 
 #define FIELD(name) offsetof(struct inject_flags, options.name)
-#define NO_HARDWARE_TRACES "stint does not decode hardware traces."
 #define NO_KERNEL_FILES "The kernel's build id is listed only if it is the running one. Give this flag to the reader."
 static const struct flag inject_flag_table[] = {
 	{ 'o', "output", VALUE_REQUIRED, parse_text, FIELD(output), "Write this file (-, a pipe)", "FILE" },
@@ -50,19 +50,11 @@ static const struct flag inject_flag_table[] = {
 	{ 0, "ignore-vmlinux", .refusal = NO_KERNEL_FILES },
 	{ 0, "kallsyms", .refusal = NO_KERNEL_FILES },
 	{ 0, "itrace", .refusal = NO_HARDWARE_TRACES },
+	{ 0, "aslr", .refusal = "Addresses are not rewritten. `stint export` shares a profile by names alone." },
+	{ 0, "unwind-style", .refusal = OWN_UNWINDER },
 	{ 0, "strip", .refusal = NO_HARDWARE_TRACES },
 	{ 0, "vm-time-correlation", .refusal = NO_HARDWARE_TRACES },
 	{ 0 },
-};
-
-static const struct command_syntax syntax = {
-	"inject",
-	"usage: stint inject [-i IN] [-o OUT] [FLAGS]\n\n"
-	"  stint inject -i host.data -o merged.data --guest-data=guest.data,PID   # name a VM's code\n"
-	"  stint inject -i perf.data -o small.data --convert-callchain\n"
-	"  perf record -o - ./program | stint inject -b >perf.data\n",
-	(const struct flag_group[]){
-		{ input_flag_table, offsetof(struct inject_flags, input) }, { inject_flag_table }, { 0 } },
 };
 
 /// It is a filter, so what is sent to it comes before a perf.data that happens to be there.
@@ -75,12 +67,15 @@ static const char *choose_input(const struct inject_flags *flags)
 	return !flags->input.path && is_fed ? "-" : input_path(&flags->input);
 }
 
-struct stint_error *command_inject(char **argv, int *status)
+static struct stint_error *command_inject(char **argv, int *status)
 {
 	SCOPED(inject_flags) flags = { .options.output = "-" };
-	TRY(flags_parse(&syntax, argv, &flags, NULL));
+	TRY(flags_parse(&inject_syntax, argv, &flags, NULL));
 	struct stream_options *input = &flags.options.input;
 	input->path = choose_input(&flags);
+	TRY(check_owner(input->path, flags.input.force));
+	FOR_EACH(guest, &flags.options.guests)
+		TRY(check_owner(guest->path, flags.input.force));
 	input->notes = input_notes(&flags.input);
 	input->search.cache = cache_folder();
 	input->search.debuginfod = flags.options.unwind;
@@ -92,3 +87,17 @@ struct stint_error *command_inject(char **argv, int *status)
 		     plural(result.samples));
 	return NULL;
 }
+
+const struct command_syntax inject_syntax = {
+	"inject",
+	command_inject,
+	.summary = "Add guests' records, build ids or call chains to a recording",
+	.usage = "[-i IN] [-o OUT] [FLAGS]",
+	.examples = "stint inject -i host.data -o merged.data --guest-data=guest.data,PID\n"
+		    "stint inject -i perf.data -o small.data --convert-callchain\n"
+		    "perf record -o - ./program | stint inject -b >perf.data\n",
+	.groups = (const struct flag_group[]){ { input_flag_table, offsetof(struct inject_flags, input) },
+					       { inject_flag_table },
+					       { 0 } },
+	.everyday = "-i -o --guest-data -b -j --convert-callchain",
+};

@@ -4,6 +4,7 @@
 #include "cli/cache_folder.h"
 #include "cli/heap.h"
 #include "cli/messages.h"
+#include "cli/refusals.h"
 #include "stream/event_names.h"
 
 #include <errno.h>
@@ -17,7 +18,7 @@ enum {
 const struct flag input_flag_table[] = {
 	{ 'i', "input", VALUE_REQUIRED, parse_text, offsetof(struct input_flags, path),
 	  "Read this recording, or - for a pipe (perf.data)", "FILE" },
-	{ 'f', "force", VALUE_NONE, parse_nothing },
+	{ 'f', "force", VALUE_NONE, parse_switch, offsetof(struct input_flags, force), FORCE_HELP },
 	{ 'v', "verbose", VALUE_NONE, parse_level, offsetof(struct input_flags, verbosity), "Say more" },
 	{ 'q', "quiet", VALUE_NONE, parse_switch, offsetof(struct input_flags, quiet), "Print no comments or notes" },
 	{ 0 },
@@ -39,6 +40,7 @@ const struct notes *input_notes(const struct input_flags *flags)
 
 struct stint_error *input_open_reader(const struct input_flags *flags, struct reader **out)
 {
+	TRY(check_owner(input_path(flags), flags->force));
 	return reader_open_named(&(struct reader_options){ input_path(flags), input_notes(flags) }, out);
 }
 
@@ -50,8 +52,7 @@ static struct stint_error *read_names(const char *path, struct word_list *names)
 	char *rest = (char *)text_string(&contents);
 	if (strlen(rest) != contents.count)
 		return error_cure(error_new(STINT_ERROR_USAGE, "%s is not plain text", path), "Save it as UTF-8.");
-	const char *byte_order_mark = "\xef\xbb\xbf";
-	rest += starts_with(rest, byte_order_mark) ? strlen(byte_order_mark) : 0;
+	rest += byte_order_mark_length(rest, contents.count);
 	size_t before = names->count;
 	for (char *line; (line = strsep(&rest, "\r\n"));) {
 		AUTO_FREE char *name = strdup(trim(line));
@@ -60,7 +61,7 @@ static struct stint_error *read_names(const char *path, struct word_list *names)
 	return names->count > before ? NULL : error_new(STINT_ERROR_USAGE, "%s names nothing", path);
 }
 
-static struct stint_error *parse_names(const struct flag_use *use, void *field)
+struct stint_error *parse_names(const struct flag_use *use, void *field)
 {
 	const char *scheme = "file://";
 	SCOPED(word_list) given = { 0 };
@@ -104,13 +105,6 @@ static struct stint_error *parse_view(const struct flag_use *use, void *field)
 	return error_cure(error_new(STINT_ERROR_USAGE, "there is no view '%s'", use->text), "Use cpu, wait or wall.");
 }
 
-static struct stint_error *parse_hardware_trace(const struct flag_use *use, void *field)
-{
-	return use->negated ? NULL
-			    : error_cure(error_new(STINT_ERROR_UNSUPPORTED, "stint does not decode hardware traces"),
-					 "Turn the trace into samples with `perf inject --itrace` first.");
-}
-
 #define FIELD(name) offsetof(struct sample_flags, name)
 const struct flag sample_flag_table[] = {
 	{ 0, "view", VALUE_REQUIRED, parse_view, FIELD(view), "Show running time, waiting time, or both as one",
@@ -119,7 +113,7 @@ const struct flag sample_flag_table[] = {
 	  "NAMES" },
 	{ 'd', "dsos", VALUE_REQUIRED, parse_names, FIELD(files), "Only samples in these files", "NAMES" },
 	{ 'S', "symbols", VALUE_REQUIRED, parse_names, FIELD(symbols), "Only samples in these functions", "NAMES" },
-	{ 0, "pid", VALUE_REQUIRED, parse_ranges, FIELD(filter.pids), "Only these processes", "LIST" },
+	{ 0, "pid", VALUE_REQUIRED, parse_ranges, FIELD(filter.pids), "Only these processes", "PID,..." },
 	{ 0, "tid", VALUE_REQUIRED, parse_ranges, FIELD(filter.tids), "Only these threads", "LIST" },
 	{ 0, "machine-pid", VALUE_REQUIRED, parse_ranges, FIELD(filter.machines),
 	  "Only the guests of these hypervisors; 0 is the host", "LIST" },
@@ -147,7 +141,10 @@ const struct flag sample_flag_table[] = {
 	  "Show source files with their folders" },
 	{ 0, "workers", VALUE_REQUIRED, parse_unsigned, FIELD(workers), "Use this many threads (one for each CPU)",
 	  "N" },
-	{ 0, "itrace", VALUE_ATTACHED, parse_hardware_trace, .negatable = true },
+	{ 0, "itrace",
+	  .refusal = NO_HARDWARE_TRACES " Turn them into samples with perf's own `inject --itrace` first." },
+	{ 0, "addr2line", .refusal = OWN_LINE_READER },
+	{ 0, "unwind-style", .refusal = OWN_UNWINDER },
 	{ 0, "demangle-kernel", .refusal = "The kernel's names are shown as it has them." },
 	{ 0, "stitch-lbr", .refusal = "Record whole stacks with -g instead." },
 	{ 0 },
@@ -176,6 +173,7 @@ static struct name_list names_of(struct word_list *words)
 
 struct stint_error *input_open_stream(const struct input_flags *input, struct sample_flags *flags, struct stream **out)
 {
+	TRY(check_owner(input_path(input), input->force || input->live));
 	struct stream_options options = {
 		.path = input_path(input),
 		.search = { flags->symfs, flags->kallsyms, flags->vmlinux, cache_folder(), .debuginfod = true,

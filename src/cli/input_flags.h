@@ -2,6 +2,7 @@
 #pragma once
 
 #include "binary/source.h"
+#include "cli/owner.h"
 #include "cli/values.h"
 #include "profile/rows.h"
 #include "stream/stream.h"
@@ -9,7 +10,7 @@
 struct input_flags {
 	const char *path;
 	unsigned verbosity;
-	bool quiet;
+	bool quiet, force;
 	/// Unless NULL, the path is a pipe from a recorder in this process, and this says how to open the files that it
 	/// holds.
 	const struct binary_search *live;
@@ -22,10 +23,15 @@ extern const struct flag input_flag_table[];
 /// Without -i: standard input if that is a pipe and there is no perf.data, else perf.data.
 const char *input_path(const struct input_flags *flags);
 const struct notes *input_notes(const struct input_flags *flags);
+
+/// This and input_open_stream() check the recording's owner.
 MUST_USE struct stint_error *input_open_reader(const struct input_flags *flags, struct reader **out);
 
 /// For a const char *. A mistyped path would otherwise only show as missing names.
 flag_parser parse_existing_path;
+
+/// For a struct word_list. A word such as file://LIST stands for the lines of that file.
+flag_parser parse_names;
 
 /// Rows of a table, for a struct guest_files at this offset.
 #define GUEST_FLAGS(offset)                                                                                   \

@@ -3,6 +3,7 @@
 #include "cli/commands.h"
 #include "cli/input_flags.h"
 #include "cli/messages.h"
+#include "cli/refusals.h"
 
 struct kvm_flags {
 	bool host, guest;
@@ -19,18 +20,8 @@ static const struct flag kvm_flag_table[] = {
 	{ 'o', "output", VALUE_REQUIRED, parse_text, FIELD(output), "Record into this file", "FILE" },
 	{ 'v', "verbose", VALUE_NONE, parse_level, FIELD(verbosity), "Say more" },
 	GUEST_FLAGS(FIELD(files)),
-	{ 0, "guest-code", .refusal = "Record inside the guest too, and merge with `stint inject --guest-data`." },
+	{ 0, "guest-code", .refusal = NO_GUEST_CODE },
 	{ 0 },
-};
-
-static const struct command_syntax syntax = {
-	"kvm",
-	"usage: stint kvm [FLAGS] record|report|buildid-list [ITS FLAGS]\n\n"
-	"  stint kvm record -p PID sleep 10                   # a VM's guest, into perf.data.guest\n"
-	"  stint kvm --guestkallsyms copy-of-kallsyms report  # its kernel's functions\n"
-	"  stint kvm --host record -a sleep 10                # host and guests, into perf.data.kvm\n",
-	(const struct flag_group[]){ { kvm_flag_table }, { 0 } },
-	.takes_operands = true,
 };
 
 struct command_line {
@@ -92,33 +83,21 @@ static struct stint_error *prepare_report(const struct kvm_flags *flags, struct 
 	return prepare_reading(flags, line);
 }
 
-static const struct kvm_command {
-	const char *name;
-	struct stint_error *(*prepare)(const struct kvm_flags *flags, struct command_line *line);
-	command_function *run;
-} commands[] = {
-	{ "record", prepare_record, command_record },
-	{ "report", prepare_report, command_report },
-	{ "buildid-list", prepare_reading, command_buildid_list },
-};
-
 /// As in perf, three letters are enough.
-static struct stint_error *find_command(const char *name, const struct kvm_command **out)
+static struct stint_error *find_command(const char *word, const struct command_syntax **out)
 {
-	for (*out = commands; name && *out < commands + COUNT_OF(commands); ++*out)
-		if (strlen(name) >= 3 && starts_with((*out)->name, name))
-			return NULL;
-	return error_cure(name ? error_new(STINT_ERROR_USAGE, "kvm %s is not supported", name)
-			       : error_new(STINT_ERROR_USAGE, "kvm needs a command"),
-			  "Give record, report or buildid-list.");
+	FOR_EACH_SUBCOMMAND(command, &kvm_syntax)
+		if (word && strlen(word) >= 3 && starts_with(syntax_word(command), word))
+			word = syntax_word(command);
+	return syntax_find_subcommand(&kvm_syntax, word, out);
 }
 
-struct stint_error *command_kvm(char **argv, int *status)
+static struct stint_error *command_kvm(char **argv, int *status)
 {
 	struct kvm_flags flags = { .guest = true };
 	char **rest;
-	TRY(flags_parse(&syntax, argv, &flags, &rest));
-	const struct kvm_command *command;
+	TRY(flags_parse(&kvm_syntax, argv, &flags, &rest));
+	const struct command_syntax *command;
 	TRY(find_command(*rest, &command));
 	if (!flags.host && !flags.guest)
 		return error_cure(error_new(STINT_ERROR_USAGE, "--no-guest leaves nothing"), "Add --host.");
@@ -126,10 +105,36 @@ struct stint_error *command_kvm(char **argv, int *status)
 	add_word(&line, command->name);
 	for (unsigned i = 0; i < flags.verbosity; i++)
 		add_word(&line, "-v");
-	TRY(command->prepare(&flags, &line));
+	TRY(command == &record_syntax	? prepare_record(&flags, &line)
+	    : command == &report_syntax ? prepare_report(&flags, &line)
+					: prepare_reading(&flags, &line));
 	do
 		add_word(&line, *++rest);
 	while (*rest);
 	TRY_ALLOC(!line.failed);
 	return command->run((char **)line.items, status);
 }
+
+static const struct command_syntax *const kvm_commands[] = {
+	&record_syntax,
+	&report_syntax,
+	&buildid_list_syntax,
+	REFUSED_COMMAND("kvm diff", "Use `stint diff --only-guests`."),
+	REFUSED_COMMAND("kvm stat", "Count the exits with `stint stat -e 'kvm:*'`, or record kvm:kvm_exit."),
+	REFUSED_COMMAND("kvm top", "Use `stint kvm record` and then `stint kvm report`."),
+	NULL,
+};
+
+const struct command_syntax kvm_syntax = {
+	"kvm",
+	command_kvm,
+	.summary = "Record and report on virtual machines",
+	.usage = "[FLAGS] record|report|buildid-list [ITS FLAGS]",
+	.examples = "stint kvm record -p PID sleep 10             # a guest, into perf.data.guest\n"
+		    "stint kvm --guestkallsyms its-list report    # its kernel's functions\n"
+		    "stint kvm --host record -a sleep 10          # host too, into perf.data.kvm\n",
+	.groups = (const struct flag_group[]){ { kvm_flag_table }, { 0 } },
+	.operands = OPERANDS_SUBCOMMAND,
+	.subcommands = kvm_commands,
+	.everyday = "record report buildid-list --host --guest -i -o --guestmount --guestkallsyms",
+};

@@ -1,6 +1,7 @@
 // `list`: the events that this machine has.
 #include "cli/commands.h"
 #include "cli/messages.h"
+#include "cli/result_file.h"
 #include "cli/values.h"
 #include "kernel/open_errors.h"
 #include "render/event_list.h"
@@ -10,31 +11,22 @@
 
 struct list_flags {
 	bool json, words, encodings, described;
-	const char *pmu;
+	const char *pmu, *output;
 };
 
 #define FIELD(name) offsetof(struct list_flags, name)
 static const struct flag list_flag_table[] = {
 	{ 'j', "json", VALUE_NONE, parse_switch, FIELD(json), "Print JSON" },
 	{ 'd', "desc", VALUE_NONE, parse_switch, FIELD(described), "Say what each event means (the default)" },
-	{ 'v', "long-desc", VALUE_NONE, parse_switch, FIELD(described) },
+	{ 'v', "long-desc", VALUE_NONE, parse_switch, FIELD(described), "The same" },
 	{ 0, "details", VALUE_NONE, parse_switch, FIELD(encodings), "Show each event's terms" },
 	{ 0, "raw-dump", VALUE_NONE, parse_switch, FIELD(words), "Print only the names, on one line" },
 	{ 0, "unit", VALUE_REQUIRED, parse_text, FIELD(pmu), "Show only the events of this PMU", "PMU" },
-	{ 0, "deprecated", VALUE_NONE, parse_nothing },
+	{ 'o', "output", VALUE_REQUIRED, parse_text, FIELD(output), "Write to this file", "FILE" },
+	{ 0, "deprecated", VALUE_NONE, parse_nothing, 0, "Show deprecated events too (always)" },
 	{ 0, "cputype", VALUE_REQUIRED, .refusal = "Use --unit, as in --unit cpu_core." },
-	{ 'o', "output", VALUE_REQUIRED, .refusal = "Redirect standard output." },
+	{ 0, "debug", .refusal = "Use --details." },
 	{ 0 },
-};
-
-static const struct command_syntax list_syntax = {
-	.name = "list",
-	.usage = "usage: stint list [FLAGS] [hw|sw|tool|cache|pmu|vendor|tracepoint|GLOB|WORD]...\n\n"
-		 "  stint list sw           # software events\n"
-		 "  stint list 'sched:*'    # the scheduler's tracepoints\n"
-		 "  stint list tlb          # whatever has this in its name\n",
-	.groups = (const struct flag_group[]){ { list_flag_table }, { 0 } },
-	.takes_operands = true,
 };
 
 /// The kinds that a word names, or 0 if it is a pattern.
@@ -103,7 +95,7 @@ static void keep_wanted(struct catalog *catalog, char **words, const char *pmu)
 	catalog->count = kept;
 }
 
-struct stint_error *command_list(char **argv, int *status)
+static struct stint_error *command_list(char **argv, int *status)
 {
 	struct list_flags flags = { .described = true };
 	char **words;
@@ -112,9 +104,6 @@ struct stint_error *command_list(char **argv, int *status)
 	for (char **word = words; *word; word++) {
 		if (!strcmp(*word, "metric") || !strcmp(*word, "metricgroup") || !strcmp(*word, "sdt"))
 			return error_new(STINT_ERROR_USAGE, "stint lacks perf's events of the kind %s", *word);
-		if (**word == '-')
-			return error_cure(error_new(STINT_ERROR_USAGE, "%s comes after a name", *word),
-					  "Put the flags first.");
 		kinds |= kinds_named(*word) ?: strchr(*word, ':') ? BIT(KIND_TRACEPOINT) : UINT64_MAX;
 	}
 	SCOPED(catalog) catalog = { 0 };
@@ -126,7 +115,9 @@ struct stint_error *command_list(char **argv, int *status)
 	SCOPED(text) text = { 0 };
 	enum list_format format = flags.described ? LIST_DESCRIBED : LIST_NAMES_AND_KINDS;
 	render_event_list(&catalog, flags.json ? LIST_JSON : flags.words ? LIST_WORDS : format, flags.encodings, &text);
-	TRY(text_flush(&text, STDOUT_FILENO));
+	SCOPED(whole_file) file = NO_WHOLE_FILE;
+	TRY(result_open(flags.output, &file));
+	TRY(result_finish(flags.output, &file, text_flush(&text, file.fd)));
 	const struct notes *notes = printed_notes(flags.words, false);
 	if (!catalog.count)
 		note(notes, NOTE_INFO, "this machine has no such event; `stint doctor` says what it can measure");
@@ -134,3 +125,15 @@ struct stint_error *command_list(char **argv, int *status)
 		note(notes, NOTE_INFO, "%s. %s", stint_error_message(missing), stint_error_cure(missing));
 	return NULL;
 }
+
+const struct command_syntax list_syntax = {
+	"list",
+	command_list,
+	.summary = "List the events that this machine has",
+	.usage = "[FLAGS] [hw|sw|tool|cache|pmu|vendor|tracepoint|GLOB|WORD]...",
+	.examples = "stint list sw           # software events\n"
+		    "stint list 'sched:*'    # the scheduler's tracepoints\n"
+		    "stint list tlb          # whatever has this in its name\n",
+	.groups = (const struct flag_group[]){ { list_flag_table }, { 0 } },
+	.operands = OPERANDS_WORDS,
+};

@@ -14,6 +14,7 @@ enum {
 static struct {
 	pid_t pid;
 	int terminal, errors;
+	bool is_forgone;
 } pager;
 
 static struct stint_error *parse_colour(const struct flag_use *use, void *field)
@@ -32,7 +33,7 @@ const struct flag output_flag_table[] = {
 	{ 0, "no-pager", VALUE_NONE, parse_switch, offsetof(struct output_flags, no_pager),
 	  "Print straight to the terminal" },
 	{ 0, "stdio-color", VALUE_UNLESS_DASH, parse_colour, offsetof(struct output_flags, colour),
-	  "Use colour: always, never or auto", "WHEN", .implied = "always" },
+	  "When to use colour", "always|never|auto", .implied = "always" },
 	{ 0 },
 };
 
@@ -79,11 +80,16 @@ static void start_pager(const char *command)
 	close(ends[1]);
 }
 
+void forgo_pager(void)
+{
+	pager.is_forgone = true;
+}
+
 void stdout_begin(const struct output_flags *flags)
 {
 	if (isatty(STDOUT_FILENO)) {
 		hide_progress();
-		if (!flags->no_pager && pager_command())
+		if (!flags->no_pager && !pager.is_forgone && pager_command())
 			start_pager(pager_command());
 	} else {
 		// A larger pipe means fewer turns with its reader. It is only a wish.
@@ -103,4 +109,10 @@ struct stint_error *stdout_end(struct stint_error *error)
 	if (error && stint_error_code(error) == STINT_ERROR_CLOSED)
 		stint_error_free(TAKE(error));
 	return error;
+}
+
+struct stint_error *print_text(struct text *text)
+{
+	stdout_begin(&(struct output_flags){ .no_pager = true });
+	return stdout_end(text_flush(text, STDOUT_FILENO));
 }

@@ -45,15 +45,6 @@ static const struct flag profile_flag_table[] = {
 	{ 0 },
 };
 
-static const struct command_syntax syntax = {
-	"profile",
-	"usage: stint profile [FLAGS] -- COMMAND...\n\n"
-	"  stint profile -- ./program            # why is it slow?\n"
-	"  stint profile -p 1234 --duration 10   # the same for a running process\n",
-	(const struct flag_group[]){ { profile_flag_table }, { output_flag_table, FIELD(output) }, { 0 } },
-	.takes_operands = true,
-};
-
 /// What would be printed as notes is kept for the screen.
 struct remarks {
 	struct notes notes;
@@ -199,11 +190,11 @@ static struct stint_error *print_screen(const struct profile_flags *flags, struc
 	return text_flush(&screen, STDOUT_FILENO);
 }
 
-struct stint_error *command_profile(char **argv, int *status)
+static struct stint_error *command_profile(char **argv, int *status)
 {
 	struct profile_flags flags = { "perf.data", .frequency = "999" };
 	char **command;
-	TRY(flags_parse(&syntax, argv, &flags, &command));
+	TRY(flags_parse(&profile_syntax, argv, &flags, &command));
 	TRY(check_flags(&flags, command));
 	SCOPED(remarks) remarks = { { keep_remark, .context = &remarks }, PTHREAD_MUTEX_INITIALIZER };
 	struct record_outcome outcome;
@@ -218,3 +209,16 @@ struct stint_error *command_profile(char **argv, int *status)
 		die_by_signal(outcome.signal);
 	return NULL;
 }
+
+const struct command_syntax profile_syntax = {
+	"profile",
+	command_profile,
+	.summary = "Say why a command is slow, running or waiting",
+	.usage = "[FLAGS] -- COMMAND...",
+	.examples = "stint profile -- ./program            # why is it slow?\n"
+		    "stint profile -p 1234 --duration 10   # the same for a running process\n",
+	.groups = (const struct flag_group[]){ { profile_flag_table }, { output_flag_table, FIELD(output) }, { 0 } },
+	.operands = OPERANDS_PROGRAM,
+	.details = "It records running and waiting with whole stacks, says on one screen where the time went, and "
+		   "writes a flame graph beside the recording.\n",
+};

@@ -1,7 +1,9 @@
 #include "cli/record_flags.h"
 
 #include "base/words.h"
+#include "cli/commands.h"
 #include "cli/config.h"
+#include "cli/refusals.h"
 #include "cli/target_flags.h"
 #include "cli/values.h"
 #include "event/registers.h"
@@ -237,6 +239,13 @@ static struct stint_error *parse_synthesis(const struct flag_use *use, void *fie
 	return NULL;
 }
 
+/// People raise this limit to get every mapping, which they always do.
+static struct stint_error *parse_any_limit(const struct flag_use *use, void *field)
+{
+	unsigned milliseconds;
+	return parse_unsigned(use, &milliseconds);
+}
+
 #define FLAG(name) offsetof(struct record_flags, name)
 #define OPTION(name) FLAG(options.name)
 #define SAMPLING(name) FLAG(options.sampling.name)
@@ -250,9 +259,9 @@ static const struct flag event_flag_table[] = {
 	{ 0, "strict-freq", VALUE_NONE, parse_switch, SAMPLING(strict_frequency), "Fail if the kernel allows fewer" },
 	{ 'c', "count", VALUE_REQUIRED, parse_positive, SAMPLING(period), "Sample every Nth event", "N" },
 	{ 'n', "no-samples", VALUE_NONE, parse_switch, SAMPLING(no_samples), "Only count" },
-	{ 'g', NULL, VALUE_NONE, parse_switch, FLAG(wants_chains), "Record call chains: by fp, or as ~/.perfconfig says" },
+	{ 'g', NULL, VALUE_NONE, parse_switch, FLAG(wants_chains), "Record call chains, by fp or as ~/.perfconfig says" },
 	{ 0, "call-graph", VALUE_REQUIRED, parse_call_graph, 0,
-	  "Record them by auto[,BYTES], fp[,FRAMES], dwarf[,BYTES] or lbr", "MODE", .negatable = true },
+	  "Record them this way; auto needs no frame pointers", "auto|fp|dwarf|lbr", .negatable = true },
 	{ 0, "off-cpu", VALUE_ATTACHED, parse_wait_means, SAMPLING(waits.means),
 	  "Record waits too, by the best means or by this one", "bpf|switch|poll", .negatable = true },
 	{ 0, "off-cpu-thresh", VALUE_REQUIRED, parse_wait_threshold, SAMPLING(waits.least_ns_apart),
@@ -328,17 +337,20 @@ static const struct flag output_flag_table[] = {
 	{ 'N', "no-buildid-cache", VALUE_NONE, parse_switch, FLAG(no_cache), "Keep no binaries in ~/.debug" },
 	{ 'B', "no-buildid", VALUE_NONE, parse_switch, OPTION(no_build_id_list), "Neither keep them nor list them" },
 	{ 0, "buildid-all", VALUE_NONE, parse_switch, OPTION(all_build_ids), "Keep and list those without samples too" },
-	{ 0, "buildid-mmap", VALUE_NONE, parse_preference, SAMPLING(build_ids_in_mappings) },
-	{ 0, "timestamp-boundary", VALUE_NONE, parse_nothing },
-	{ 0, "aio", VALUE_ATTACHED, parse_switch, FLAG(asynchronous) },
+	{ 0, "buildid-mmap", VALUE_NONE, parse_preference, SAMPLING(build_ids_in_mappings),
+	  "Put build ids in the records of mappings (on)" },
+	{ 0, "timestamp-boundary", VALUE_NONE, parse_nothing, 0, "Keep the first and last sample's times (always)" },
+	{ 0, "aio", VALUE_ATTACHED, parse_switch, FLAG(asynchronous), "Accepted with a note: writes are plain", "N" },
+	{ 0, "proc-map-timeout", VALUE_REQUIRED, parse_any_limit, 0,
+	  "Allow this long to read a process's mappings (there is no limit)", "MS" },
 	{ 0, "dry-run", VALUE_NONE, parse_switch, FLAG(dry_run), "Only check the flags" },
 	{ 'q', "quiet", VALUE_NONE, parse_switch, FLAG(quiet), "Print only warnings and errors" },
 	{ 'v', "verbose", VALUE_NONE, parse_level, FLAG(verbosity), "Say more; -vv prints each attr and each open" },
 	{ 0 },
 };
 
+#define NO_BPF_EVENTS "BPF programs cannot be given as events. Filter tracepoints with --filter."
 #define NO_AUX "stint does not record hardware traces."
-#define DESCRIBED_FIRST "Existing tasks are always described in full, at the start of each file."
 static const struct flag refused_flag_table[] = {
 	{ 'S', "snapshot", VALUE_ATTACHED, .refusal = NO_AUX " For a flight recorder, use --overwrite." },
 	{ 0, "aux-sample", VALUE_ATTACHED, .refusal = NO_AUX },
@@ -348,23 +360,26 @@ static const struct flag refused_flag_table[] = {
 	{ 0, "affinity", VALUE_REQUIRED, .refusal = "Use --threads." },
 	{ 0, "mmap-flush", VALUE_REQUIRED, .refusal = "Rings are drained ten times a second, and when half full." },
 	{ 0, "latency", .refusal = "Use --switch-events." },
-	{ 0, "setup-filter", VALUE_REQUIRED, .refusal = "There are no BPF filters." },
+	{ 0, "setup-filter", VALUE_REQUIRED, .refusal = "There are no BPF filters. Filter tracepoints with --filter." },
 	{ 0, "switch-output-event", VALUE_REQUIRED, .refusal = "Use --switch-output, and send SIGUSR2." },
 	{ 0, "tail-synthesize", .refusal = DESCRIBED_FIRST " --overwrite keeps every name without it." },
 	{ 0, "num-thread-synthesize", VALUE_REQUIRED, .refusal = DESCRIBED_FIRST },
-	{ 0, "proc-map-timeout", VALUE_REQUIRED, .refusal = DESCRIBED_FIRST },
+	{ 0, "clang-path", .refusal = NO_BPF_EVENTS },
+	{ 0, "clang-opt", .refusal = NO_BPF_EVENTS },
 	{ 0, "pfm-events", VALUE_REQUIRED, .refusal = "-e takes libpfm's names." },
-	{ 0, "group", .refusal = "Write the group in braces: -e '{cycles,instructions}'." },
+	{ 0, "group", .refusal = USE_BRACES },
 	{ 0 },
 };
 // clang-format on
 
 const struct command_syntax record_syntax = {
-	.name = "record",
-	.usage = "usage: stint record [FLAGS] [--] [COMMAND...]\n\n"
-		 "  stint record -g -- ./program         # a command, with its threads and children\n"
-		 "  stint record -g -p 1234 -- sleep 10  # a running process, for ten seconds\n"
-		 "  stint record -a -F 99                # the whole machine, until Ctrl-C\n",
+	"record",
+	command_record,
+	.summary = "Sample a command, a process or the machine into perf.data",
+	.usage = "[FLAGS] [--] [COMMAND...]",
+	.examples = "stint record -g -- ./program         # with its threads and children\n"
+		    "stint record -g -p 1234 -- sleep 10  # a running process, for ten seconds\n"
+		    "stint record -a -F 99                # the whole machine, until Ctrl-C\n",
 	.groups = (const struct flag_group[]){ { event_flag_table },
 					       { target_flag_table, OPTION(target) },
 					       { when_flag_table },
@@ -372,5 +387,9 @@ const struct command_syntax record_syntax = {
 					       { output_flag_table },
 					       { refused_flag_table },
 					       { 0 } },
-	.takes_operands = true,
+	.operands = OPERANDS_PROGRAM,
+	// hotspot reads --help for --sample-cpu and --switch-events.
+	.everyday = "-e -F -g --call-graph --off-cpu -p -a --sample-cpu --switch-events -o -z",
+	.details = "--call-graph takes a size too: auto,BYTES and dwarf,BYTES say how much of the stack is copied, and "
+		   "fp,FRAMES how deep the kernel walks.\n",
 };

@@ -19,5 +19,3 @@ void record_flags_release(struct record_flags *flags);
 
 /// Takes what the flags left open from the user's settings, which are read only then.
 MUST_USE struct stint_error *record_flags_configure(struct record_flags *flags);
-
-extern const struct command_syntax record_syntax;

@@ -1,6 +1,8 @@
 #include "cli/report_flags.h"
 
 #include "cli/annotate_flags.h"
+#include "cli/commands.h"
+#include "cli/refusals.h"
 
 #include <ctype.h>
 
@@ -74,6 +76,7 @@ static struct stint_error *parse_duration(const struct flag_use *use, void *fiel
 }
 
 #define FIELD(name) offsetof(struct report_flags, name)
+#define USE_WALL_VIEW "Record with --off-cpu, and use --view wall."
 static const struct flag report_flag_table[] = {
 	{ 's', "sort", VALUE_REQUIRED, parse_text, FIELD(sort), "Tell rows apart by these keys (comm,dso,symbol)",
 	  "KEYS" },
@@ -87,10 +90,11 @@ static const struct flag report_flag_table[] = {
 	{ 0, "show-total-period", VALUE_NONE, parse_switch, FIELD(show_period), "Add the sum of periods" },
 	{ 0, "show-cpu-utilization", VALUE_NONE, parse_switch, FIELD(show_modes),
 	  "Add the kernel's and the user's share" },
+	{ 0, "showcpuutilization", VALUE_NONE, parse_switch, FIELD(show_modes), "The same" },
 	{ 't', "field-separator", VALUE_REQUIRED, parse_text, FIELD(separator), "Put this between columns", "TEXT" },
 	{ 0, "percent-limit", VALUE_REQUIRED, parse_percent, FIELD(least_percent), "Hide what is smaller", "PERCENT" },
 	{ 0, "percentage", VALUE_REQUIRED, parse_percentage, FIELD(relative),
-	  "Shares of all samples (absolute) or those shown (relative)", "OF" },
+	  "Shares of all samples, or of those shown", "absolute|relative" },
 	{ 'H', "hierarchy", VALUE_NONE, parse_switch, FIELD(hierarchy), "Nest the rows by their keys" },
 	{ 0, "group", VALUE_NONE, parse_choice, FIELD(group), "Show events side by side (on, for a recorded group)" },
 	{ 'b', "branch-stack", VALUE_NONE, parse_choice, FIELD(branches), "Count the branches in the samples" },
@@ -99,18 +103,32 @@ static const struct flag report_flag_table[] = {
 	  "TIME" },
 	{ 0, "stats", VALUE_NONE, parse_switch, FIELD(stats), "Count the records of each type" },
 	{ 'D', "dump-raw-trace", VALUE_NONE, parse_switch, FIELD(dump), "Print every record" },
-	{ 0, "skip-empty", VALUE_NONE, parse_nothing },
-	{ 0, "asm-raw", VALUE_NONE, parse_switch, FIELD(listing.encodings), "Annotate with the bytes of instructions" },
+	{ 0, "skip-empty", VALUE_NONE, parse_nothing, 0, "Leave out events without samples (always)" },
 	{ 'T', "threads", .refusal = "Use --sort tid." },
 	{ 'p', "parent", .refusal = "Use --children to see what each caller costs." },
 	{ 'x', "exclude-other", .refusal = "Use --children to see what each caller costs." },
 	{ 'w', "column-widths", .refusal = "Columns fit their contents. Use -t to cut them up." },
-	{ 'U', "hide-unresolved", .refusal = "Use --dsos or --symbols to pick samples." },
-	{ 'm', "modules", .refusal = "Modules are always named." },
+	{ 'U', "hide-unresolved", VALUE_NONE, parse_switch, FIELD(samples.filter.only_named),
+	  "Only samples and callers in functions that have names" },
+	{ 'm', "modules", VALUE_NONE, parse_nothing, 0, "Name the kernel's modules (always)" },
 	{ 0, "ignore-callees", .refusal = "Use --children to see what each caller costs." },
 	{ 0, "symbol-filter", .refusal = "Use --symbols." },
 	{ 0, "branch-history", .refusal = "Use -b, or `stint script -F brstacksym`." },
 	{ 0, "total-cycles", .refusal = "Use -b --sort cycles,symbol_from." },
+	{ 0, "addr2line-style", .refusal = OWN_LINE_READER },
+	{ 0, "ignore-vmlinux", .refusal = NO_KERNEL_PREFERENCE },
+	{ 0, "disable-order", .refusal = "Records are always taken in the order of time. -D shows them as stored." },
+	{ 0, "group-sort-idx", .refusal = "Use --no-group for a table of each event." },
+	{ 0, "latency", .refusal = USE_WALL_VIEW },
+	{ 0, "parallelism", .refusal = USE_WALL_VIEW },
+	{ 0, "pretty", .refusal = "Use -t for text that programs read." },
+	{ 0, "raw-trace", .refusal = "Use --sort trace, or `stint script`." },
+	{ 0, "samples", .refusal = "Use `stint script --symbols` to see a function's samples." },
+	{ 0, "show-ref-call-graph", .refusal = "Record each event with its own call chains." },
+	{ 0, "socket-filter", .refusal = "Give the socket's CPUs to -C." },
+	{ 0, "switch-on", .refusal = NO_SWITCHING },
+	{ 0, "switch-off", .refusal = NO_SWITCHING },
+	{ 0, "show-on-off-events", .refusal = NO_SWITCHING },
 	{ 0, "tasks", .refusal = "Use `stint script --show-task-events`." },
 	{ 0, "mmaps", .refusal = "Use `stint script --show-mmap-events`." },
 	{ 0 },
@@ -118,22 +136,28 @@ static const struct flag report_flag_table[] = {
 
 const struct command_syntax report_syntax = {
 	"report",
-	"usage: stint report [FLAGS]\n\n"
-	"  stint report                          # functions, with what they call\n"
-	"  stint report --no-children            # where the samples fell, and who called\n"
-	"  stint report --sort tid,dso -g none   # by thread and file\n\n"
-	"Keys: comm pid tid tgid dso symbol symoff addr srcline srcfile cpu time cgroup trace machine_pid vcpu\n"
-	"  with -b: {dso,symbol,addr}_{from,to} mispredict abort in_tx cycles\n"
-	"  with --mem-mode: mem snoop tlb locked blocked {symbol,dso,phys}_daddr {data,code}_page_size\n"
-	"    [local_]{weight,ins_lat,p_stage_cyc}\n"
-	"Measures: overhead overhead_children overhead_sys overhead_us sample period\n",
-	(const struct flag_group[]){ { input_flag_table, FIELD(input) },
-				     { browser_flag_table, FIELD(browser) },
-				     { report_flag_table },
-				     { annotator_flag_table, FIELD(annotator) },
-				     { sample_flag_table, FIELD(samples) },
-				     { output_flag_table, FIELD(output) },
-				     { 0 } },
+	command_report,
+	.summary = "Show where the time went",
+	.usage = "[FLAGS]",
+	.examples = "stint report                          # functions, with what they call\n"
+		    "stint report --no-children            # where the samples fell, and who called\n"
+		    "stint report --sort tid,dso -g none   # by thread and file\n",
+	.groups = (const struct flag_group[]){ { input_flag_table, FIELD(input) },
+					       { browser_flag_table, FIELD(browser) },
+					       { report_flag_table },
+					       { annotator_flag_table, FIELD(annotator) },
+					       { listing_flag_table, FIELD(listing) },
+					       { sample_flag_table, FIELD(samples) },
+					       { output_flag_table, FIELD(output) },
+					       { 0 } },
+	.operand_refusal = "Name a recording with -i, or functions with --symbols.",
+	.everyday = "-i --stdio -s --children -g -n --percent-limit --view -d --pid --time",
+	.details = "Keys: comm pid tid tgid dso symbol symoff addr srcline srcfile cpu time cgroup trace machine_pid "
+		   "vcpu\n"
+		   "With -b: {dso,symbol,addr}_{from,to} mispredict abort in_tx cycles\n"
+		   "With --mem-mode: mem snoop tlb locked blocked {symbol,dso,phys}_daddr {data,code}_page_size "
+		   "[local_]{weight,ins_lat,p_stage_cyc}\n"
+		   "Measures: overhead overhead_children overhead_sys overhead_us sample period\n",
 };
 
 void report_flags_begin(struct report_flags *flags)

@@ -30,8 +30,6 @@ struct report_flags {
 	uint64_t time_slot_ns;
 };
 
-extern const struct command_syntax report_syntax;
-
 /// Before and after flags_parse().
 void report_flags_begin(struct report_flags *flags);
 MUST_USE struct stint_error *report_flags_check(const struct report_flags *flags);

@@ -3,9 +3,6 @@
 
 #include "rewrite/whole_file.h"
 
-/// Fails if PATH is the file INPUT, which writing would destroy. Either may be NULL.
-MUST_USE struct stint_error *result_spares_input(const char *path, const char *input);
-
 /// NULL and "-" are standard output. A recording is never written over.
 MUST_USE struct stint_error *result_open(const char *path, struct whole_file *file);
 

@@ -2,6 +2,7 @@
 #include "cli/commands.h"
 #include "cli/input_flags.h"
 #include "cli/output.h"
+#include "cli/refusals.h"
 #include "render/header_text.h"
 
 struct script_flags {
@@ -25,7 +26,6 @@ static struct stint_error *parse_fields(const struct flag_use *use, void *field)
 
 #define FIELD(name) offsetof(struct script_flags, name)
 #define NO_SCRIPTS "stint runs no Perl or Python. Pipe its text into your program, choosing fields with -F."
-#define NO_HARDWARE_TRACES "stint does not decode hardware traces."
 static const struct flag script_flag_table[] = {
 	{ 'F', "fields", VALUE_REQUIRED, parse_fields, FIELD(fields),
 	  "Print these fields; +FIELD and -FIELD change the defaults", "[TYPE:]FIELDS" },
@@ -37,38 +37,37 @@ static const struct flag script_flag_table[] = {
 	{ 0, "show-lost-events", VALUE_NONE, parse_switch, FIELD(losses), "Also print where records were lost" },
 	{ 0, "show-namespace-events", VALUE_NONE, parse_switch, FIELD(namespaces), "Also print namespaces" },
 	{ 0, "show-cgroup-events", VALUE_NONE, parse_switch, FIELD(cgroups), "Also print new cgroups" },
+	{ 0, "merge-callchains", VALUE_NONE, parse_nothing, 0, "Join deferred call chains to their samples (always)" },
 	{ 's', "script", .refusal = NO_SCRIPTS },
 	{ 'g', "gen-script", .refusal = NO_SCRIPTS },
 	{ 'l', "list", .refusal = NO_SCRIPTS },
 	{ 0, "dlfilter", .refusal = NO_SCRIPTS },
-	{ 'D', "dump-raw-trace", .refusal = "Use `stint report -D`." },
-	{ 0, "show-round-events", .refusal = "Use `stint report -D`." },
-	{ 0, "show-bpf-events", .refusal = "Use `stint report -D`." },
-	{ 0, "show-text-poke-events", .refusal = "Use `stint report -D`." },
+	{ 0, "dlarg", .refusal = NO_SCRIPTS },
+	{ 0, "list-dlfilters", .refusal = NO_SCRIPTS },
+	{ 'a', "all-cpus", .refusal = "Record with `stint record -a` first." },
+	{ 'L', "Latency", .refusal = "Add the tracepoint's fields with -F +trace." },
+	{ 'd', "debug-mode", .refusal = "`stint report --stats` counts the records, and those lost." },
+	{ 0, "addr-range", .refusal = "Use --symbols to pick functions." },
+	{ 0, "stop-bt", .refusal = "Use --max-stack." },
+	{ 0, "show-kernel-path", .refusal = "`stint buildid-list` gives the paths of the kernel's files." },
+	{ 0, "guest-code", .refusal = NO_GUEST_CODE },
+	{ 0, "switch-on", .refusal = NO_SWITCHING },
+	{ 0, "switch-off", .refusal = NO_SWITCHING },
+	{ 0, "show-on-off-events", .refusal = NO_SWITCHING },
+	{ 0, "dump-unsorted-raw-trace", .refusal = USE_DUMP },
+	{ 'D', "dump-raw-trace", .refusal = USE_DUMP },
+	{ 0, "show-round-events", .refusal = USE_DUMP },
+	{ 0, "show-bpf-events", .refusal = USE_DUMP },
+	{ 0, "show-text-poke-events", .refusal = USE_DUMP },
 	{ 0, "deltatime", .refusal = "Use --reltime." },
 	{ 0, "per-event-dump", .refusal = "Pick events with -F TYPE:FIELDS, or by their names in the text." },
 	{ 0, "insn-trace", .refusal = NO_HARDWARE_TRACES },
 	{ 0, "call-trace", .refusal = NO_HARDWARE_TRACES },
+	{ 0, "call-ret-trace", .refusal = NO_HARDWARE_TRACES },
+	{ 0, "graph-function", .refusal = NO_HARDWARE_TRACES },
+	{ 0, "max-blocks", .refusal = "Instructions between branches are not shown. Use -F brstacksym." },
 	{ 0, "xed", .refusal = NO_HARDWARE_TRACES },
 	{ 0 },
-};
-
-static const struct command_syntax syntax = {
-	"script",
-	"usage: stint script [FLAGS]\n\n"
-	"  stint script                      # every sample, with its call chain\n"
-	"  stint script -F +pid              # as the Firefox Profiler wants it\n"
-	"  stint script -G -F time,ip,sym    # a line a sample\n\n"
-	"Fields: comm pid tid cpu misc time period event trace ip sym symoff dso dsoff srcline addr data_src weight\n"
-	"  ins_lat retire_lat cgroup iregs uregs brstack brstacksym brstackoff phys_addr data_page_size "
-	"code_page_size\n"
-	"  machine_pid vcpu\n"
-	"Types: hw sw trace raw break\n",
-	(const struct flag_group[]){ { input_flag_table, FIELD(input) },
-				     { script_flag_table },
-				     { sample_flag_table, FIELD(samples) },
-				     { output_flag_table, FIELD(output) },
-				     { 0 } },
 };
 
 static uint64_t other_records(const struct script_flags *flags)
@@ -108,9 +107,30 @@ static struct stint_error *print_script(struct script_flags *flags)
 	return shortfall_note(&shortfall, recording->notes);
 }
 
-struct stint_error *command_script(char **argv, int *status)
+static struct stint_error *command_script(char **argv, int *status)
 {
 	SCOPED(script_flags) flags = { 0 };
-	TRY(flags_parse(&syntax, argv, &flags, NULL));
+	TRY(flags_parse(&script_syntax, argv, &flags, NULL));
 	return stdout_end(print_script(&flags));
 }
+
+const struct command_syntax script_syntax = {
+	"script",
+	command_script,
+	.summary = "Print each sample",
+	.usage = "[FLAGS]",
+	.examples = "stint script                      # every sample, with its call chain\n"
+		    "stint script -F +pid              # as the Firefox Profiler wants it\n"
+		    "stint script -G -F time,ip,sym    # a line a sample\n",
+	.groups = (const struct flag_group[]){ { input_flag_table, FIELD(input) },
+					       { script_flag_table },
+					       { sample_flag_table, FIELD(samples) },
+					       { output_flag_table, FIELD(output) },
+					       { 0 } },
+	.operand_refusal = NO_SCRIPTS,
+	.everyday = "-i -F -G --show-task-events --show-mmap-events --view --pid --time --ns --header",
+	.details = "Fields: comm pid tid cpu misc time period event trace ip sym symoff dso dsoff srcline addr "
+		   "data_src weight ins_lat retire_lat cgroup iregs uregs brstack brstacksym brstackoff phys_addr "
+		   "data_page_size code_page_size machine_pid vcpu\n"
+		   "Types: hw sw trace raw break\n",
+};

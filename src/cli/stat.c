@@ -4,6 +4,8 @@
 #include "base/words.h"
 #include "cli/commands.h"
 #include "cli/messages.h"
+#include "cli/owner.h"
+#include "cli/refusals.h"
 #include "cli/target_flags.h"
 #include "count/meter.h"
 
@@ -60,7 +62,7 @@ static const struct flag display_flags[] = {
 	  "SEP" },
 	{ 'j', "json-output", VALUE_NONE, parse_switch, FIELD(json), "Print a JSON object for each count" },
 	{ 'A', "no-aggr", VALUE_NONE, parse_aggregation, 0, "Show each CPU, and each box of an uncore PMU" },
-	{ 0, "no-merge", VALUE_NONE, parse_aggregation, 0 },
+	{ 0, "no-merge", VALUE_NONE, parse_aggregation, 0, "The same" },
 	{ 0, "per-core", VALUE_NONE, parse_aggregation, 0, "Sum by core" },
 	{ 0, "per-die", VALUE_NONE, parse_aggregation, 0, "Sum by die" },
 	{ 0, "per-socket", VALUE_NONE, parse_aggregation, 0, "Sum by socket" },
@@ -128,10 +130,10 @@ static const struct flag counting_flags[] = {
 	{ 0, "pmu-filter", VALUE_REQUIRED, .refusal = "Name the PMU in the event, as in uncore_imc_0/clockticks/." },
 	{ 0, "for-each-cgroup", VALUE_REQUIRED, .refusal = "Repeat the event, and give -G a cgroup for each." },
 	{ 0, "affinity", .refusal = "Counters are read from whichever CPU stint runs on." },
-	{ 'b', "bpf-prog", VALUE_REQUIRED, .refusal = "BPF programs cannot be counted." },
+	{ 'b', "bpf-prog", VALUE_REQUIRED, .refusal = "BPF programs cannot be counted. Use `bpftool prog profile`." },
 	{ 0, "bpf-counters", .refusal = "Counters are not shared through BPF: leave it out." },
 	{ 0, "bpf-attr-map", VALUE_REQUIRED, .refusal = "Counters are not shared through BPF: leave it out." },
-	{ 'g', "group", .refusal = "Write the group in braces: -e '{cycles,instructions}'." },
+	{ 'g', "group", .refusal = USE_BRACES },
 	{ 0, "pfm-events", VALUE_REQUIRED, .refusal = "-e takes libpfm's names." },
 	{ 0 },
 };
@@ -141,43 +143,33 @@ static const struct flag record_flags[] = {
 };
 static const struct flag report_flags[] = {
 	{ 'i', "input", VALUE_REQUIRED, parse_text, FIELD(data_path), "Read this file, not perf.data", "FILE" },
+	{ 'f', "force", VALUE_NONE, parse_switch, FIELD(force), FORCE_HELP },
 	{ 0 },
 };
 
-static const struct command_syntax stat_syntax = {
-	.name = "stat",
-	.usage = "usage: stint stat [FLAGS] [--] [COMMAND...]\n"
-		 "       stint stat record [FLAGS] [--] [COMMAND...]\n"
-		 "       stint stat report [FLAGS]\n\n"
-		 "  stint stat -- make                            # the usual counts, with ratios\n"
-		 "  stint stat -r 10 -e cycles,instructions ./a   # the mean of ten runs\n"
-		 "  stint stat -I 1000 -x, -p 1234                # a running process, each second, as CSV\n",
-	.groups = (const struct flag_group[]){ { counting_flags },
-					       { target_flag_table, FIELD(target) },
-					       { text_output_flags, FIELD(display) },
-					       { display_flags, FIELD(display) },
-					       { 0 } },
-	.takes_operands = true,
-};
-static const struct command_syntax record_syntax = {
-	.name = "stat record",
-	.usage = "usage: stint stat record [FLAGS] [--] [COMMAND...]\n\n"
-		 "  stint stat record -a -I 1000 -- sleep 60    # keeps every CPU's counts, for `stint stat report`\n",
+static const struct command_syntax stat_record_syntax = {
+	"stat record",
+	.summary = "Count, and keep the counts in a file",
+	.usage = "[FLAGS] [--] [COMMAND...]",
+	.examples = "stint stat record -a -I 1000 -- sleep 60    # for stint stat report\n",
 	.groups = (const struct flag_group[]){ { record_flags },
 					       { counting_flags },
 					       { target_flag_table, FIELD(target) },
 					       { display_flags, FIELD(display) },
 					       { 0 } },
-	.takes_operands = true,
+	.operands = OPERANDS_PROGRAM,
+	.everyday = "-o -e -I -p -a -C -q",
 };
-static const struct command_syntax report_syntax = {
-	.name = "stat report",
-	.usage = "usage: stint stat report [FLAGS]\n\n"
-		 "  stint stat report --per-socket    # the counts of `stint stat record`, summed anew\n",
+static const struct command_syntax stat_report_syntax = {
+	"stat report",
+	.summary = "Show the counts of such a file",
+	.usage = "[FLAGS]",
+	.examples = "stint stat report --per-socket    # the counts of stat record, summed anew\n",
 	.groups = (const struct flag_group[]){ { report_flags },
 					       { text_output_flags, FIELD(display) },
 					       { display_flags, FIELD(display) },
 					       { 0 } },
+	.everyday = "-i -f -o -x -j -A --per-core --per-socket --per-thread",
 };
 
 static struct stint_error *find_conflict(const struct stat_flags *flags, bool records)
@@ -271,19 +263,19 @@ static struct stint_error *record_counts(struct stat_flags *flags, char **argv, 
 static struct stint_error *parse_report_flags(char **argv, char **word, struct stat_flags *flags)
 {
 	char *report = TAKE(*word);
-	struct stint_error *error = flags_parse(&report_syntax, argv, &(struct stat_flags){ 0 }, NULL);
+	struct stint_error *error = flags_parse(&stat_report_syntax, argv, &(struct stat_flags){ 0 }, NULL);
 	*word = report;
-	return error ?: flags_parse(&report_syntax, word, flags, NULL);
+	return error ?: flags_parse(&stat_report_syntax, word, flags, NULL);
 }
 
-struct stint_error *command_stat(char **argv, int *status)
+static struct stint_error *command_stat(char **argv, int *status)
 {
 	SCOPED(stat_flags) flags = { .runs = 1, .events.notes = printed_notes(false, false) };
 	char **command;
 	TRY(flags_parse(&stat_syntax, argv, &flags, &command));
 	bool records = takes_subcommand(command, "record"), reports = takes_subcommand(command, "report");
 	if (records)
-		TRY(flags_parse(&record_syntax, command, &flags, &command));
+		TRY(flags_parse(&stat_record_syntax, command, &flags, &command));
 	if (reports)
 		TRY(parse_report_flags(argv, command, &flags));
 	TRY(find_conflict(&flags, records));
@@ -295,3 +287,21 @@ struct stint_error *command_stat(char **argv, int *status)
 	TRY(settle_target(&flags, *command));
 	return records ? record_counts(&flags, argv, command, status) : stat_run(&flags, command, NULL, status);
 }
+
+const struct command_syntax stat_syntax = {
+	"stat",
+	command_stat,
+	.summary = "Count events in a command, a process or the machine",
+	.usage = "[FLAGS] [record|report] [--] [COMMAND...]",
+	.examples = "stint stat -- make                            # the usual counts, with ratios\n"
+		    "stint stat -r 10 -e cycles,instructions ./a   # the mean of ten runs\n"
+		    "stint stat -I 1000 -x, -p 1234                # each second, as CSV\n",
+	.groups = (const struct flag_group[]){ { counting_flags },
+					       { target_flag_table, FIELD(target) },
+					       { text_output_flags, FIELD(display) },
+					       { display_flags, FIELD(display) },
+					       { 0 } },
+	.operands = OPERANDS_PROGRAM,
+	.subcommands = (const struct command_syntax *const[]){ &stat_record_syntax, &stat_report_syntax, NULL },
+	.everyday = "record report -e -d -r -I -p -a -o -x -j",
+};

@@ -31,7 +31,7 @@ struct stat_flags {
 	unsigned detail, runs, interval_ms, interval_count, timeout_ms;
 	/// -1 waits for a command on the control channel.
 	int delay_ms;
-	bool no_events, no_inherit, only_user, only_kernel, sync, table;
+	bool no_events, no_inherit, only_user, only_kernel, sync, table, force;
 	const char *before, *after, *control;
 	/// The file of `stat record` or `stat report`; NULL without them.
 	const char *data_path;

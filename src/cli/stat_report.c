@@ -1,5 +1,6 @@
 // `stat report`: the counts in a file, shown as they would have been live.
 #include "cli/messages.h"
+#include "cli/owner.h"
 #include "cli/stat.h"
 #include "perfdata/features.h"
 
@@ -38,6 +39,7 @@ struct stint_error *stat_report(struct stat_flags *flags)
 {
 	struct stat_display_flags *display = &flags->display;
 	struct reader_options reading = { flags->data_path, printed_notes(display->quiet, display->verbosity) };
+	TRY(check_owner(flags->data_path, flags->force));
 	OWNED(reader) reader = NULL;
 	TRY(reader_open(&reading, &reader));
 	SCOPED(stat_replay) replay = { .reader = reader };

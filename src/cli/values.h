@@ -1,7 +1,6 @@
 // Parsers for the kinds of value that many flags have. Each comment gives the type of the field.
 #pragma once
 
-#include "base/vector.h"
 #include "cli/flags.h"
 
 enum choice {

@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "binary/baggage.h"
 #include "perfdata/archive.h"
+#include "rewrite/distinct.h"
 #include "rewrite/hits.h"
 #include "rewrite/spool.h"
 #include "rewrite/whole_file.h"
@@ -17,8 +18,8 @@ struct archiving {
 	const struct notes *notes;
 	struct archive_summary *summary;
 	struct whole_file output;
-	/// What the output replaces, or is.
-	struct stat replaced;
+	/// As it was given.
+	const char *output_path;
 	struct spool spool;
 	uint64_t modified_seconds;
 	struct strings names;
@@ -31,15 +32,6 @@ static void archiving_release(struct archiving *archiving)
 	strings_release(&archiving->names);
 }
 
-static struct stint_error *spare(const struct archiving *archiving, const struct stat *status, const char *name)
-{
-	if (!S_ISREG(archiving->replaced.st_mode) || status->st_dev != archiving->replaced.st_dev ||
-	    status->st_ino != archiving->replaced.st_ino)
-		return NULL;
-	return error_cure(error_new(STINT_ERROR_USAGE, "the archive would replace %s, which goes into it", name),
-			  "Choose another name with -o.");
-}
-
 static struct stint_error *put_member(struct archiving *archiving, const struct baggage_item *item)
 {
 	int fd = archiving->output.fd;
@@ -47,7 +39,7 @@ static struct stint_error *put_member(struct archiving *archiving, const struct 
 	bool is_file = item->part.fd >= 0;
 	struct stat status;
 	if (is_file && !fstat(item->part.fd, &status))
-		TRY(spare(archiving, &status, item->path));
+		TRY(require_distinct_file(&status, item->path, archiving->output_path));
 	const struct tar_member member = { item->name.text, .size = is_file ? item->part.size : item->size,
 					   .modified_seconds = archiving->modified_seconds };
 	TRY(tar_write_header(fd, path, &member));
@@ -105,11 +97,7 @@ static struct stint_error *put_binaries(struct archiving *archiving, const struc
 
 static struct stint_error *open_input(struct archiving *archiving, struct stream_options input, struct stream **stream)
 {
-	struct stat status;
-	bool standard = !strcmp(input.path, "-"),
-	     exists = !(standard ? fstat(STDIN_FILENO, &status) : stat(input.path, &status));
-	if (exists)
-		TRY(spare(archiving, &status, standard ? "standard input" : input.path));
+	TRY(require_distinct(input.path, archiving->output_path));
 	TRY(spool_input(&archiving->spool, &input.path));
 	TRY(error_within(stream_open(&input, stream), "cannot archive%s", archiving->spool.fd < 0 ? "" : " the pipe"));
 	const struct recording *recording = stream_recording(*stream);
@@ -123,9 +111,7 @@ static struct stint_error *open_input(struct archiving *archiving, struct stream
 struct stint_error *archive_write(const struct stream_options *input, const char *output,
 				  struct archive_summary *summary)
 {
-	SCOPED(archiving) archiving = { input->notes, summary, NO_WHOLE_FILE, .spool = NO_SPOOL };
-	if (strcmp(output, "-") != 0 ? stat(output, &archiving.replaced) : fstat(STDOUT_FILENO, &archiving.replaced))
-		archiving.replaced.st_mode = 0;
+	SCOPED(archiving) archiving = { input->notes, summary, NO_WHOLE_FILE, output, NO_SPOOL };
 	OWNED(stream) stream = NULL;
 	TRY(open_input(&archiving, *input, &stream));
 	TRY(whole_file_open(output, &archiving.output));

@@ -39,10 +39,10 @@ static void injector_release(struct injector *injector)
 
 static struct stint_error *check_paths(const struct inject_options *options)
 {
-	TRY(require_distinct(options->input.path, options->output));
+	TRY(require_distinct_recording(options->input.path, options->output));
 	size_t piped = !strcmp(options->input.path, "-");
 	FOR_EACH(guest, &options->guests) {
-		TRY(require_distinct(guest->path, options->output));
+		TRY(require_distinct_recording(guest->path, options->output));
 		piped += !strcmp(guest->path, "-");
 	}
 	return piped > 1 ? error_new(STINT_ERROR_USAGE, "only one recording can come from standard input") : NULL;

@@ -16,7 +16,7 @@ struct stint_error *repair(const char *input, const char *output, const struct n
 			   struct repair_result *result)
 {
 	*result = (struct repair_result){ 0 };
-	TRY(require_distinct(input, output));
+	TRY(require_distinct_recording(input, output));
 	SCOPED(copier) copier = { 0 };
 	TRY(copier_open(&copier, (struct reader_options){ input, notes }, output));
 	if (writer_is_pipe(copier.writer))

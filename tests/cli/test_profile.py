@@ -40,7 +40,7 @@ def test_one_screen_says_what_ran_and_what_waited(optimised, user):
     assert re.search(r"Hottest functions\n.*%  first +optimised\n", screen)
     assert len(screen.splitlines()) <= 50 and max(map(len, screen.splitlines())) <= 100
 
-    assert "thread_wait" in stint("report", "--view", "wall").stdout
+    assert "thread_wait" in stint("report", "-f", "--view", "wall").stdout
     assert "perf.data.html" in screen and Path("perf.data.html").read_text().lower().startswith("<!doctype html>")
 
 

@@ -223,7 +223,7 @@ def test_an_export_is_the_same_on_any_number_of_workers_and_may_be_empty(recorde
     ("jsonl --label a=1 --label a=2", "given twice"),
     ("jsonl --bucket 0", "at least 1"),
     ("firefox --label a=1", "no place for --label"),
-    ("pprof -o perf.data", "is an input"),
+    ("pprof -o perf.data", "would change the input"),
     ("pprof -o /dev/full", "No space left"),
 ])
 def test_mistakes_are_refused(flags, cause):

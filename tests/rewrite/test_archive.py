@@ -215,8 +215,8 @@ def test_nothing_is_replaced_by_an_archive_that_fails_or_would_hold_it():
     stint("archive")
     Path("junk").write_text("junk" * 100)
     before = {path: path.is_dir() or path.read_bytes() for path in Path().iterdir()}
-    assert "would replace" in refusal("archive", "-o", "perf.data")
-    assert "would replace" in refusal("archive", "-o", "program")
+    assert "would change the input" in refusal("archive", "-o", "perf.data")
+    assert "would change the input" in refusal("archive", "-o", "program")
     assert "an archive already" in refusal("archive", "-i", "perf.data.tar")
     refusal("archive", "-i", "junk", "-o", "perf.data.tar")
     assert "No space left" in refusal("archive", "-o", "/dev/full")

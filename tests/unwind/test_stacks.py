@@ -86,7 +86,7 @@ def test_a_stack_past_the_largest_copy_is_marked_and_right_until_then(build, use
     assert all(stack == ["descend"] * (len(stack) - 1) + [TRUNCATED] and 55 < len(stack) < 70 for stack in own)
     assert re.search(r"(9\d|100)\.\d\d% of the stacks \(\d+ of \d+\) end in \[truncated\]", said)
     assert "deeper than the 64 KB" in said and "-fno-omit-frame-pointer" in said
-    assert re.search(r"(9\d|100)\.\d\d% of the stacks", stint("report", "--stdio").stderr)
+    assert re.search(r"(9\d|100)\.\d\d% of the stacks", stint("report", "-f", "--stdio").stderr)
 
 
 @pytest.mark.parametrize("mode, number", [("kilobytes", 100), ("one-frame", 128)])

@@ -1,0 +1,120 @@
+// stint's own flags, and the list of its commands.
+#include "cli/commands.h"
+
+#include "cli/help.h"
+#include "cli/output.h"
+
+#include <errno.h>
+
+struct stint_flags {
+	unsigned version_level;
+	bool build_options, no_pager;
+	const char *cache;
+};
+
+#define FIELD(name) offsetof(struct stint_flags, name)
+#define USE_VERBOSE "Give the command -v, or -vv."
+static const struct flag stint_flag_table[] = {
+	{ 'v', "version", VALUE_NONE, parse_level, FIELD(version_level), "Print the version; -vv adds the features" },
+	{ 0, "build-options", VALUE_NONE, parse_switch, FIELD(build_options), "The same as -vv" },
+	{ 0, "no-pager", VALUE_NONE, parse_switch, FIELD(no_pager), "Print text straight to the terminal" },
+	{ 'p', "paginate", VALUE_NONE, parse_nothing, 0, "Page long text on a terminal (on)" },
+	{ 0, "buildid-dir", VALUE_REQUIRED, parse_text, FIELD(cache), "Keep binaries here (~/.debug)", "DIR" },
+	{ 0, "debug", .refusal = USE_VERBOSE },
+	{ 0, "debug-file", .refusal = USE_VERBOSE " Redirect standard error." },
+	{ 0, "debugfs-dir", .refusal = "Mount tracefs at /sys/kernel/tracing." },
+	{ 0, "exec-path", .refusal = "stint is one program, with no helpers or scripts." },
+	{ 0, "html-path", .refusal = "Use `man stint`." },
+	{ 0 },
+};
+
+static struct stint_error *command_stint(char **argv, int *status)
+{
+	struct stint_flags flags = { 0 };
+	char **words;
+	TRY(flags_parse(&stint_syntax, argv, &flags, &words));
+	flags.build_options |= flags.version_level > 1;
+	if (flags.version_level || flags.build_options) {
+		if (*words)
+			return error_cure(error_new(STINT_ERROR_USAGE, "--version does not take '%s'", *words),
+					  "Put a command's flags after its name.");
+		return version_syntax.run((char *[]){ "version", flags.build_options ? "--build-options" : NULL, NULL },
+					  status);
+	}
+	if (!*words)
+		return print_help(text_short_help, &stint_syntax);
+	if (flags.no_pager)
+		forgo_pager();
+	if (flags.cache && setenv("PERF_BUILDID_DIR", flags.cache, true))
+		return error_system(errno, "cannot use %s", flags.cache);
+	const struct command_syntax *command;
+	TRY(syntax_find_subcommand(&stint_syntax, *words, &command));
+	return command->run(words, status);
+}
+
+static const struct command_syntax *const commands[] = {
+	&profile_syntax,
+	&record_syntax,
+	&stat_syntax,
+	&top_syntax,
+	&report_syntax,
+	&annotate_syntax,
+	&flame_syntax,
+	&diff_syntax,
+	&script_syntax,
+	&export_syntax,
+	&list_syntax,
+	&doctor_syntax,
+	&archive_syntax,
+	&buildid_cache_syntax,
+	&buildid_list_syntax,
+	&check_syntax,
+	&config_syntax,
+	&data_syntax,
+	&evlist_syntax,
+	&help_syntax,
+	&inject_syntax,
+	&kvm_syntax,
+	&repair_syntax,
+	&version_syntax,
+	REFUSED_COMMAND("bench", "To time a program of your own, use `stint stat -r 10`."),
+	REFUSED_COMMAND("c2c",
+			"`stint record -d -W` and `stint report --mem-mode` show costly accesses and their snoops."),
+	REFUSED_COMMAND("daemon", "Run `stint record --switch-output` as a service."),
+	REFUSED_COMMAND("ftrace", "Use trace-cmd, or sample the kernel with `stint record -g`."),
+	REFUSED_COMMAND("iostat", "Count the uncore PMU's events with `stint stat -a -e`."),
+	REFUSED_COMMAND("kallsyms", "Search /proc/kallsyms with grep."),
+	REFUSED_COMMAND("kmem", "Use `stint record -g -e kmem:kmalloc` and `stint report`."),
+	REFUSED_COMMAND("kwork", "Use `stint record -a -e 'irq:*,workqueue:*'` and `stint script`."),
+	REFUSED_COMMAND("lock", "`stint record --off-cpu -g` and `stint report --view wait` show who waits for locks."),
+	REFUSED_COMMAND("mem", "Use `stint record -d -W -e EVENT` and `stint report --mem-mode`."),
+	REFUSED_COMMAND("probe", "Write the probe to kprobe_events or uprobe_events in tracefs, and give -e its name."),
+	REFUSED_COMMAND("sched",
+			"`stint profile` shows waits and their causes; `stint record -e 'sched:*'` keeps each event."),
+	REFUSED_COMMAND("test", "`stint doctor` says what works on this machine."),
+	REFUSED_COMMAND("timechart", "Use `stint flame`, which has a timeline, or `stint export --format firefox`."),
+	REFUSED_COMMAND("trace", "Use strace, or `stint record -e 'syscalls:*'` and `stint script`."),
+	NULL,
+};
+
+const struct command_syntax stint_syntax = {
+	"",
+	command_stint,
+	.summary = "Profile programs on Linux, with perf's flags and files",
+	.usage = "[FLAGS] COMMAND [ITS FLAGS]",
+	.examples = "stint profile -- ./program      # why is it slow?\n"
+		    "stint record -g -- ./program    # writes perf.data\n"
+		    "stint report                    # where the time went\n",
+	.groups = (const struct flag_group[]){ { stint_flag_table }, { 0 } },
+	.operands = OPERANDS_SUBCOMMAND,
+	.subcommands = commands,
+	.everyday = "profile record stat top report annotate flame diff script export list doctor",
+	.details = "stint takes the place of perf, and may be called by that name through a link. It writes and reads "
+		   "the same perf.data, and prints the same text for the tools that parse it.\n"
+		   "A recording that belongs neither to you nor to root is read only with `-f`.\n"
+		   "The exit status is 2 for a mistake in the command line and 1 for any other failure. A command that "
+		   "runs a program passes on that program's status.\n"
+		   "`PERF_BUILDID_DIR` names the cache of binaries, `PERF_CONFIG` the file of settings, `PERF_PAGER` "
+		   "or `PAGER` the pager, and `DEBUGINFOD_URLS` the servers of debug files. `NO_COLOR` turns colour "
+		   "off.\n",
+};

@@ -1,0 +1,55 @@
+"""What stint and stock perf say of their own commands and flags."""
+
+import re
+from collections import namedtuple
+from functools import cache
+
+from harness import run, stint
+
+#: `value` is "needed", "optional" or None.
+Flag = namedtuple("Flag", "letter name value")
+INNER_COMMANDS = ["check feature", "data convert", "stat record", "stat report"]
+
+
+def spelling(flag):
+    return flag.name or flag.letter
+
+
+def commands():
+    """stint itself, which has no name, and every command."""
+    return ["", *stint("--list-cmds").stdout.split(), *INNER_COMMANDS]
+
+
+@cache
+def sections(command):
+    parts = re.split(r"^((?:Flags|Commands).*):\n", stint(*command.split(), "--help-all").stdout, flags=re.M)
+    return dict(zip(parts[1::2], parts[2::2]))
+
+
+def flags_in(text, indent):
+    rows = re.findall(rf"^ {{{indent}}}(?:(-\w)(?:, (--[\w-]+))?| {{4}}(--[\w-]+))( ?\[| \S|)", text, re.M)
+    return [Flag(letter or None, name or alone or None, "optional" if "[" in value else "needed" if value else None)
+            for letter, name, alone, value in rows]
+
+
+def flags(command):
+    return flags_in(sections(command).get("Flags", ""), 2)
+
+
+def refused_flags(command):
+    return flags_in(sections(command).get("Flags of perf that are refused", ""), 2)
+
+
+def refused_commands(command=""):
+    return re.findall(r"^  (\S+)", sections(command).get("Commands of perf that are refused", ""), re.M)
+
+
+@cache
+def stock_flags(perf, command):
+    # It is a script, and has no help.
+    if command == "archive":
+        return []
+    found = flags_in(run(perf, *command.split(), "-h", status=None).stderr, 4) if command else []
+    hidden = set(run(perf, *command.split(), "--list-opts", status=None).stdout.split())
+    hidden -= {flag.name for flag in found} | {"--help", "--list-cmds", "--list-opts"}
+    return found + [Flag(None, name, "unknown") for name in sorted(hidden)]
