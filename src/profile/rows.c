@@ -159,6 +159,13 @@ static bool is_shown(const struct builder *builder, const struct pile *pile)
 	       (!filter_picks_places(filter) || filter_shows_place(filter, leaf->key.binary, leaf->symbol));
 }
 
+/// As in perf, a sample that is hidden for want of a name leaves the totals.
+static bool counts_while_hidden(const struct builder *builder, const struct pile *pile)
+{
+	return !builder->request->relative &&
+	       (!builder->request->filter->only_named || builder->profile->frames.items[pile->key.leaf].symbol);
+}
+
 /// A counting sort.
 static struct stint_error *order_piles(struct builder *builder)
 {
@@ -170,7 +177,7 @@ static struct stint_error *order_piles(struct builder *builder)
 		const struct pile *pile = &profile->piles.items[i];
 		shown[i] = is_shown(builder, pile);
 		next[builder->class_of_context[pile->key.context] + 1] += shown[i];
-		if (!shown[i] && builder->request->relative) {
+		if (!shown[i] && !counts_while_hidden(builder, pile)) {
 			struct sum *total = &builder->rows->totals[event_of_pile(profile, pile)];
 			*total = (struct sum){ total->samples - pile->sum.samples, total->period - pile->sum.period };
 		}

@@ -75,14 +75,14 @@ def test_proc_map_timeout_takes_any_number():
     assert "not a whole number" in refusal("record", "--proc-map-timeout", "long", "true")
 
 
-def test_hide_unresolved_leaves_only_names():
+def test_hide_unresolved_leaves_only_names_in_the_rows_and_the_total():
     recording = Recording(PLAIN | CALLCHAIN)
     recording.function("named", 0xFFFF0000)
     for step, address in enumerate([0xFFFF0010] * 3 + [0xFFFF9000], 1):
         recording.sample(address, step, chain=[KERNEL_FRAMES, address, 0xFFFF8000], mode=IN_KERNEL)
     saved(recording)
     assert len(words(*REPORT)) == 3
-    assert words(*REPORT, "-U") == [["75.00%", "75.00%", "[k]", "named"]]
+    assert words(*REPORT, "-U") == [["100.00%", "100.00%", "[k]", "named"]]
 
 
 @pytest.mark.parametrize("command", [["flame"], ["export", "--format", "folded"]], ids=lambda command: command[0])
