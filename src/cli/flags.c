@@ -126,10 +126,10 @@ static void text_use_name(struct text *out, struct flag_use use)
 		text_put(out, use.flag->name);
 }
 
-/// A whole name beats a whole negated one, which beats a prefix.
+/// A whole name beats a whole negated one, which beats a prefix. OUT has no flag if none fits.
 static struct stint_error *find_by_name(const struct parser *parser, const char *spelling, struct flag_use *out)
 {
-	struct flag_use prefixes[2];
+	struct flag_use prefixes[2] = { 0 };
 	size_t prefix_count = 0;
 	for (int negated = 0; negated <= 1; negated++) {
 		FOR_EACH(flag, &parser->flags) {
@@ -143,10 +143,8 @@ static struct stint_error *find_by_name(const struct parser *parser, const char 
 				prefixes[prefix_count++] = (struct flag_use){ flag, .negated = negated };
 		}
 	}
-	if (!prefix_count)
-		return unknown_flag(parser, spelling);
 	*out = prefixes[0];
-	if (prefix_count == 1)
+	if (prefix_count < 2)
 		return NULL;
 	SCOPED(text) names = { 0 };
 	text_use_name(&names, prefixes[0]);
@@ -170,6 +168,8 @@ static struct stint_error *read_name(struct parser *parser, const char *word)
 	TRY_ALLOC(spelling);
 	struct flag_use use = { 0 };
 	TRY(find_by_name(parser, spelling, &use));
+	if (!use.flag)
+		return unknown_flag(parser, spelling);
 	use.text = *equals ? equals + 1 : NULL;
 	return add_use(parser, use, spelling);
 }

@@ -19,7 +19,8 @@ def table(heading):
 
 
 def listed_flags():
-    return {command: set(re.findall(r"`(-[\w-]+)`", cells[0])) for command, cells in table("Flags that are refused").items()}
+    rows = table("Flags that are refused")
+    return {command: set(re.findall(r"`(-[\w-]+)`", cells[0])) for command, cells in rows.items()}
 
 
 def shared_commands():

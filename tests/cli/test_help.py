@@ -72,7 +72,8 @@ def test_a_man_page_is_dated_as_the_build_asks():
 def test_each_command_has_a_page_installed_and_nothing_is_named_for_perf(pages):
     installed = [Path(path) for path in json.loads((BUILD / "meson-info/intro-installed.json").read_text()).values()]
     assert {path.name for path in installed if path.parent.name == "man1"} == {page.name for page in pages.values()}
-    assert {path.name for path in installed if re.search("completions|site-functions", str(path))} == {"stint", "_stint"}
+    completions = [path.name for path in installed if re.search("completions|site-functions", str(path))]
+    assert sorted(completions) == ["_stint", "stint"]
     for shell in ("bash", "zsh"):
         assert not re.search(r"^.*(complete|compdef) .*\bperf\b", stint("help", "--format", shell).stdout, re.M)
 

@@ -107,5 +107,10 @@ def test_work_that_takes_over_a_second_shows_its_progress():
     assert "Reading [" in shown and shown.endswith("\r\x1b[K")
 
 
+def test_no_pager_may_come_before_the_command(odd_names):
+    assert "PAGED" in on_terminal("script", PAGER="echo PAGED")
+    assert "PAGED" not in on_terminal("--no-pager", "script", PAGER="echo PAGED")
+
+
 def test_a_mistyped_command_gets_the_nearest():
     assert "Did you mean report?" in refusal("reprot")
