@@ -107,7 +107,7 @@ struct stint_error *record_as_flagged(struct record_flags *flags, struct record_
 {
 	struct record_options *options = &flags->options;
 	options->cache = flags->no_cache || options->no_build_id_list ? NULL : cache_folder();
-	AUTO_CLOSE int fifo = await_reader(options->path);
+	AUTO_CLOSE __attribute__((unused)) int fifo = await_reader(options->path);
 	struct listener listener = { .quiet = flags->quiet };
 	TRY(signals_take_over(&listener.signals));
 	const struct recorder_host host = { listener.signals.fd, next_request, announce, &listener,
