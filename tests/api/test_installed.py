@@ -65,6 +65,11 @@ def test_each_header_compiles_alone_and_links(installed, compiler, language, sta
         run("./a.out")
 
 
+def test_nothing_is_installed_under_the_name_perf_unless_asked(installed, session_folder):
+    names = {path.name for path in (session_folder / "installed").rglob("*")}
+    assert "stint" in names and "perf" not in names
+
+
 def test_the_library_exports_the_functions_of_its_headers_and_no_more(installed):
     headers = "".join(path.read_text() for path in (ROOT / "include" / "stint").iterdir())
     declared = set(re.findall(r"^STINT_\w+ [^(]*\b(stint_\w+)\(", headers, re.MULTILINE))
