@@ -1,9 +1,9 @@
 // Prints all that libstint's reader gives: a line for each sample, frame and note, with tabs between the fields.
 // usage: print_samples RECORDING [FLAGS [SYMFS]]
 #include <inttypes.h>
-#include <stint/stint.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <stint/stint.h>
 
 static const char *or_dash(const char *text)
 {
