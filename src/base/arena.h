@@ -18,8 +18,8 @@ void *arena_copy(struct arena *arena, const void *bytes, size_t size);
 char *arena_string(struct arena *arena, const char *text, size_t length);
 PRINTF_LIKE(2, 3) char *arena_format(struct arena *arena, const char *format, ...);
 
-/// Frees everything, and leaves the arena empty.
 /// Takes over what another holds, and leaves that one empty.
 void arena_adopt(struct arena *arena, struct arena *other);
 
+/// Frees everything, and leaves the arena empty.
 void arena_release(struct arena *arena);

@@ -15,26 +15,21 @@ static uint32_t home_of(const struct table *table, uint64_t slot)
 	return (uint32_t)(slot >> 32) & table->mask;
 }
 
-static void place(struct table *table, uint64_t slot)
+bool table_grow(struct table *table, size_t more)
 {
-	uint32_t at = home_of(table, slot);
-	while (table->slots[at])
-		at = (at + 1) & table->mask;
-	table->slots[at] = slot;
-}
-
-static bool grow(struct table *table)
-{
-	size_t old_size = table->slots ? (size_t)table->mask + 1 : 0;
-	size_t size = MAX(old_size * 2, FIRST_SLOTS);
-	struct table grown = { malloc(size * sizeof(uint64_t)), size - 1, table->count };
+	size_t old_size = table->slots ? (size_t)table->mask + 1 : 0, size = MAX(old_size, FIRST_SLOTS);
+	if (more > MOST_ITEMS - table->count)
+		return false;
+	while (table->count + more >= table_room(size))
+		size *= 2;
+	struct table grown = { malloc(size * sizeof(uint64_t)), size - 1 };
 	if (!grown.slots)
 		return false;
 	// A fresh page that is read before it is written faults twice, and the second fault interrupts every worker.
 	explicit_bzero(grown.slots, size * sizeof(uint64_t));
 	for (size_t at = 0; at < old_size; at++)
 		if (table->slots[at])
-			place(&grown, table->slots[at]);
+			table_place(&grown, table->slots[at] >> 32, (uint32_t)table->slots[at] - 1);
 	free(table->slots);
 	*table = grown;
 	return true;
@@ -42,10 +37,9 @@ static bool grow(struct table *table)
 
 bool table_insert(struct table *table, uint64_t hash, size_t position)
 {
-	if (position >= MOST_ITEMS || ((!table->slots || table->count > table->mask / 2) && !grow(table)))
+	if (position >= MOST_ITEMS || !table_reserve(table, 1))
 		return false;
-	place(table, slot_of(hash, position));
-	table->count++;
+	table_place(table, hash, position);
 	return true;
 }
 
@@ -103,6 +97,5 @@ void set_remove(struct table *table, void *items, size_t *count, void *item, siz
 	memcpy(item, (uint8_t *)items + *count * item_size, item_size);
 	uint64_t hash = hash_key(item, key_size);
 	table_remove(table, hash, *count);
-	place(table, slot_of(hash, position));
-	table->count++;
+	table_place(table, hash, position);
 }

@@ -34,6 +34,19 @@ struct table {
 		found_;                                                                       \
 	})
 
+static inline size_t table_room(size_t slots)
+{
+	return slots / 8 * 5;
+}
+
+MUST_USE bool table_grow(struct table *table, size_t more);
+
+/// Makes room for MORE positions. False if there is no memory.
+MUST_USE static inline bool table_reserve(struct table *table, size_t more)
+{
+	return LIKELY(table->count + more < table_room((size_t)table->mask + 1)) || table_grow(table, more);
+}
+
 MUST_USE bool table_insert(struct table *table, uint64_t hash, size_t position);
 void table_remove(struct table *table, uint64_t hash, size_t position);
 void table_clear(struct table *table);
@@ -63,25 +76,34 @@ void table_release(struct table *table);
 /// Removes an item of the set. The last item takes its place.
 #define SET_REMOVE(set, item) set_remove(&(set)->table, (set)->items, &(set)->count, item, SET_SHAPE(set))
 
+enum {
+	MOST_ADDED_AT_ONCE = 64
+};
+
+/// As SET_ADD for the keys of an array of items. POSITIONS gets where they are. False if there is no memory.
+///
 /// A search of a large set waits for memory twice: for the table's slot, and then for the item. Asking for many slots,
 /// then for their items, and only then searching, lets all those waits overlap.
-#define SET_PREFETCH_SLOT(set, key) table_prefetch(&(set)->table, hash_key(&(key), sizeof(key)))
-#define SET_PREFETCH_ITEM(set, key) \
-	table_prefetch_item(&(set)->table, hash_key(&(key), sizeof(key)), (set)->items, sizeof(*(set)->items))
+#define SET_ADD_MANY(set, array, length, positions) \
+	(SET_RESERVE(set, length) && \
+	 (set_add_many(&(set)->table, (set)->items, &(set)->count, array, length, positions, SET_SHAPE(set)), true))
 
 static inline void table_prefetch(const struct table *table, uint64_t hash)
 {
-	if (table->slots)
-		__builtin_prefetch(&table->slots[hash & table->mask]);
+	__builtin_prefetch(&table->slots[hash & table->mask]);
 }
 
-static inline void table_prefetch_item(const struct table *table, uint64_t hash, const void *items, size_t item_size)
+/// As table_insert(), where table_reserve() has made room.
+static inline void table_place(struct table *table, uint64_t hash, size_t position)
 {
-	uint32_t found = TABLE_FIND(table, hash, at, true);
-	if (found != TABLE_NONE)
-		__builtin_prefetch((const uint8_t *)items + found * item_size);
+	uint32_t at = hash & table->mask;
+	while (table->slots[at])
+		at = (at + 1) & table->mask;
+	table->slots[at] = hash << 32 | (position + 1);
+	table->count++;
 }
 
+#define SET_RESERVE(set, more) (VECTOR_RESERVE(set, more) && table_reserve(&(set)->table, more))
 #define SET_CLEAR(set) (table_clear(&(set)->table), (set)->count = 0)
 #define SET_RELEASE(set) (table_release(&(set)->table), VECTOR_RELEASE(set))
 
@@ -105,3 +127,25 @@ static inline void *set_add(struct table *table, void *items_address, size_t *co
 }
 
 void set_remove(struct table *table, void *items, size_t *count, void *item, size_t key_size, size_t item_size);
+
+static inline __attribute__((always_inline)) void set_add_many(struct table *table, void *items, size_t *count, const void *array, size_t length,
+				uint32_t *positions, size_t key_size, size_t item_size)
+{
+	uint8_t *bytes = items;
+	const uint8_t *keys = array;
+	uint32_t hashes[MOST_ADDED_AT_ONCE];
+	for (size_t i = 0; i < length; i++)
+		table_prefetch(table, hashes[i] = hash_key(keys + i * item_size, key_size));
+	for (size_t i = 0; i < length; i++) {
+		uint64_t slot = table->slots[hashes[i] & table->mask];
+		__builtin_prefetch(bytes + (slot && slot >> 32 == hashes[i] ? (uint32_t)slot - 1 : 0) * item_size);
+	}
+	for (size_t i = 0; i < length; i++) {
+		const uint8_t *key = keys + i * item_size;
+		positions[i] = TABLE_FIND(table, hashes[i], at, !memcmp(bytes + at * item_size, key, key_size));
+		if (positions[i] != TABLE_NONE)
+			continue;
+		table_place(table, hashes[i], positions[i] = (*count)++);
+		memset(mempcpy(bytes + positions[i] * item_size, key, key_size), 0, item_size - key_size);
+	}
+}

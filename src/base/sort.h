@@ -1,13 +1,12 @@
-// A stable radix sort of positions by a word each. Sorting by one word after another, the least significant first,
-// sorts by all of them.
+// A stable radix sort of words, each with a value such as a position. Sorting by one word after another, the least
+// significant first, sorts by all of them.
 #pragma once
 
 #include "base/macros.h"
 
-struct sort_item {
-	uint64_t word;
-	uint32_t position;
+struct word_pair {
+	uint64_t word, value;
 };
 
-/// SPARE has room for as many items. The two may change places.
-void sort_by_word(struct sort_item **items, struct sort_item **spare, size_t count);
+/// SPARE has room for as many items, of which there are fewer than 2^32. The two may change places.
+void sort_by_word(struct word_pair **items, struct word_pair **spare, size_t count);

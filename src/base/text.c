@@ -1,78 +1,38 @@
 #include "base/text.h"
 
 #include "base/cursor.h"
+#include "base/digits.h"
 #include "base/file.h"
 
 #include <stdio.h>
 
 void text_repeat(struct text *text, char letter, ptrdiff_t times)
 {
-	char *room = times > 0 ? text_room(text, times) : NULL;
-	if (room) {
-		memset(room, letter, times);
-		text->count += times;
-	}
-}
-
-enum {
-	SHORT_FILL = 32
-};
-
-/// Appends a filled field for a number of DIGITS digits, and returns its end.
-static inline char *number_field(struct text *text, unsigned digits, unsigned width, char fill)
-{
-	width = MAX(width, digits);
-	char *room = text_room(text, width + SHORT_FILL);
-	if (!room)
-		return NULL;
-	// A fill of constant size is two stores, where any other is a call.
-	memset(room, fill, SHORT_FILL);
-	if (UNLIKELY(width > SHORT_FILL))
-		memset(room, fill, width);
-	text->count += width;
-	return room + width;
-}
-
-static inline unsigned decimal_digits(uint64_t value)
-{
-	unsigned digits = 1;
-	for (; value >= 10000; value /= 10000)
-		digits += 4;
-	return digits + (value >= 10) + (value >= 100) + (value >= 1000);
+	char *room = times > 0 ? text_room(text, times + DIGITS_SLACK) : NULL;
+	if (room)
+		text_end_at(text, put_fill(room, letter, times));
 }
 
 void text_decimal(struct text *text, uint64_t value, unsigned width, char fill)
 {
-	static const char pairs[] = "00010203040506070809101112131415161718192021222324252627282930313233343536373839"
-				    "40414243444546474849505152535455565758596061626364656667686970717273747576777879"
-				    "8081828384858687888990919293949596979899";
-	char *at = number_field(text, decimal_digits(value), width, fill);
-	if (!at)
-		return;
-	for (; value >= 100; value /= 100)
-		memcpy(at -= 2, &pairs[value % 100 * 2], 2);
-	if (value >= 10)
-		memcpy(at - 2, &pairs[value * 2], 2);
-	else
-		at[-1] = (char)('0' + value);
+	char *room = text_room(text, width + MOST_DECIMAL_DIGITS + DIGITS_SLACK);
+	if (room)
+		text_end_at(text, put_decimal(room, value, width, fill));
 }
 
 void text_hex(struct text *text, uint64_t value, unsigned width, char fill)
 {
-	unsigned digits = (67 - __builtin_clzll(value | 1)) / 4;
-	char *at = number_field(text, digits, width, fill);
-	for (; at && digits; digits--, value >>= 4)
-		*--at = "0123456789abcdef"[value & 15];
+	char *room = text_room(text, width + MOST_HEX_DIGITS + DIGITS_SLACK);
+	if (room)
+		text_end_at(text, put_hex(room, value, width, fill));
 }
 
 void text_signed(struct text *text, int64_t value, int width)
 {
-	uint64_t magnitude = value < 0 ? -(uint64_t)value : (uint64_t)value;
-	ptrdiff_t length = decimal_digits(magnitude) + (value < 0);
+	char letters[1 + MOST_DECIMAL_DIGITS + DIGITS_SLACK] = "-";
+	ptrdiff_t length = put_decimal(letters + (value < 0), value < 0 ? -(uint64_t)value : (uint64_t)value, 0, 0) - letters;
 	text_repeat(text, ' ', width - length);
-	if (value < 0)
-		text_char(text, '-');
-	text_decimal(text, magnitude, 0, ' ');
+	text_bytes(text, letters, length);
 	text_repeat(text, ' ', -width - length);
 }
 
@@ -84,18 +44,21 @@ static inline size_t control_length(const uint8_t *at)
 	return *at == 0xc2 && at[1] >= 0x80 && at[1] < 0xa0 ? 2 : 0;
 }
 
-/// Whether all the bytes are printable ASCII, as in nearly every name. It looks at eight at a time.
-static inline bool is_plain(const char *name, size_t length)
+/// Copies a name, and says whether it was all printable ASCII, as nearly every one is. It takes eight bytes at a time.
+static inline bool copy_if_plain(char *room, const char *name, size_t length)
 {
-	const uint64_t ones = UINT64_MAX / 255;
 	uint64_t odd = 0;
-	if (length < sizeof(uint64_t))
-		return false;
-	for (size_t at = 0; at < length; at += sizeof(uint64_t)) {
-		uint64_t word = load_u64((const uint8_t *)name + MIN(at, length - sizeof(uint64_t)));
-		odd |= word | (word - ones * ' ') | (word + ones);
+	for (size_t at = 0; length < sizeof(uint64_t) && at < length; at++) {
+		room[at] = name[at];
+		odd |= (uint8_t)(name[at] - ' ') > '~' - ' ' ? 0x80 : 0;
 	}
-	return !(odd & ones * 0x80);
+	for (size_t at = 0; length >= sizeof(uint64_t) && at < length; at += sizeof(uint64_t)) {
+		size_t from = MIN(at, length - sizeof(uint64_t));
+		uint64_t word = load_u64((const uint8_t *)name + from);
+		memcpy(room + from, &word, sizeof(word));
+		odd |= word | (word - EACH_BYTE(' ')) | (word + EACH_BYTE(1));
+	}
+	return !(odd & EACH_BYTE(0x80));
 }
 
 size_t text_name_length(const char *name)
@@ -106,13 +69,9 @@ size_t text_name_length(const char *name)
 	return length;
 }
 
-void text_name(struct text *text, const char *name, int width)
+static __attribute__((noinline)) void text_escaped(struct text *text, const char *name)
 {
-	ptrdiff_t length = width ? (ptrdiff_t)text_name_length(name) : 0;
-	text_repeat(text, ' ', width - length);
-	size_t size = strlen(name), plain_size = is_plain(name, size) ? size : 0;
-	text_bytes(text, name, plain_size);
-	for (const uint8_t *at = (const uint8_t *)name + plain_size; *at;) {
+	for (const uint8_t *at = (const uint8_t *)name; *at;) {
 		const uint8_t *plain = at;
 		while (!control_length(at))
 			at++;
@@ -122,7 +81,21 @@ void text_name(struct text *text, const char *name, int width)
 			text_hex(text, *at++, 2, '0');
 		}
 	}
-	text_repeat(text, ' ', -width - length);
+}
+
+void text_name(struct text *text, const char *name, int width)
+{
+	ptrdiff_t length = width ? (ptrdiff_t)text_name_length(name) : 0;
+	if (width > 0)
+		text_repeat(text, ' ', width - length);
+	size_t size = strlen(name);
+	char *room = text_room(text, size);
+	if (LIKELY(room && copy_if_plain(room, name, size)))
+		text->count += size;
+	else
+		text_escaped(text, name);
+	if (width < 0)
+		text_repeat(text, ' ', -width - length);
 }
 
 /// The length of the well-formed UTF-8 letter of several bytes at AT, or 0.

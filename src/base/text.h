@@ -23,6 +23,12 @@ static inline char *text_room(struct text *text, size_t size)
 	return NULL;
 }
 
+/// Takes in what was written at text_room(), up to END.
+static inline void text_end_at(struct text *text, const char *end)
+{
+	text->count = end - text->items;
+}
+
 static inline void text_bytes(struct text *text, const void *bytes, size_t size)
 {
 	char *room = text_room(text, size);
@@ -40,6 +46,37 @@ static inline void text_put(struct text *text, const char *string)
 static inline void text_char(struct text *text, char letter)
 {
 	text_bytes(text, &letter, 1);
+}
+
+/// A copy of this constant size needs no call, and covers most pieces of a line.
+enum {
+	TEXT_PADDING = 64
+};
+
+/// Readies a text that is to be appended often, by text_padded().
+static inline void text_pad(struct text *text)
+{
+	char *room = text_room(text, TEXT_PADDING);
+	if (room)
+		memset(room, 0, TEXT_PADDING);
+}
+
+/// Copies a piece after which TEXT_PADDING bytes may be read, to where as many more may be written.
+static inline char *put_padded(char *at, const char *piece, size_t size)
+{
+	memcpy(at, piece, TEXT_PADDING);
+	for (size_t done = TEXT_PADDING; done < size; done += TEXT_PADDING)
+		memcpy(at + done, piece + done, TEXT_PADDING);
+	return at + size;
+}
+
+static inline void text_padded(struct text *text, const struct text *piece)
+{
+	char *room = text_room(text, piece->count + TEXT_PADDING);
+	if (LIKELY(room && !piece->failed))
+		text_end_at(text, put_padded(room, piece->items, piece->count));
+	else
+		text->failed = true;
 }
 
 /// Appends nothing if TIMES is negative, which suits padding.

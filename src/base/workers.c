@@ -20,6 +20,8 @@ struct workers {
 	size_t next, end, running, turn;
 	struct stint_error *error;
 	size_t failed_task;
+	void (*job)(void *context);
+	void *job_context;
 	/// Only the caller touches these.
 	void (*errand)(void *context);
 	void *errand_context;
@@ -54,6 +56,13 @@ static void *serve(void *argument)
 	struct workers *workers = helper->workers;
 	pthread_mutex_lock(&workers->lock);
 	while (!workers->closing) {
+		if (workers->job) {
+			void (*job)(void *context) = TAKE(workers->job), *context = workers->job_context;
+			pthread_mutex_unlock(&workers->lock);
+			job(context);
+			pthread_mutex_lock(&workers->lock);
+			continue;
+		}
 		run_tasks(workers, helper - workers->helpers);
 		if (!workers->running)
 			pthread_cond_signal(&workers->work_done);
@@ -125,6 +134,20 @@ void workers_set_errand(struct workers *workers, void (*errand)(void *context), 
 {
 	workers->errand = errand;
 	workers->errand_context = context;
+}
+
+bool workers_lend(struct workers *workers, void (*job)(void *context), void *context)
+{
+	pthread_mutex_lock(&workers->lock);
+	start_helpers(workers, MIN(2, workers->count));
+	bool lent = workers->started > 1 && !workers->job;
+	if (lent) {
+		workers->job = job;
+		workers->job_context = context;
+		pthread_cond_signal(&workers->work_ready);
+	}
+	pthread_mutex_unlock(&workers->lock);
+	return lent;
 }
 
 struct stint_error *workers_run(struct workers *workers, size_t count, worker_task *task, void *context)

@@ -31,6 +31,10 @@ MUST_USE struct stint_error *workers_run(struct workers *workers, size_t count, 
 /// Gives the caller of the next batch something to do first, while the others begin it. NULL takes that back.
 void workers_set_errand(struct workers *workers, void (*errand)(void *context), void *context);
 
+/// Has one of the threads do a long job that nobody waits for here, and then join the batches again. False if there is
+/// none to spare. A job that has begun holds up workers_free(), and one that has not is dropped.
+bool workers_lend(struct workers *workers, void (*job)(void *context), void *context);
+
 /// Lets the tasks of a batch take turns, in their order, as for writing their output. Each task of the batch must
 /// wait for its turn and then pass it on, even if it fails.
 void workers_await_turn(struct workers *workers, size_t task);

@@ -20,9 +20,6 @@ void binaries_free(struct binaries *store)
 {
 	if (!store)
 		return;
-	store->finder.cancelled = true;
-	FOR_EACH(thread, &store->prefetchers)
-		pthread_join(*thread, NULL);
 	FOR_EACH(binary, &store->all) {
 		symbols_release(&(*binary)->own);
 		cfi_file_release(&(*binary)->cfi);
@@ -40,7 +37,6 @@ void binaries_free(struct binaries *store)
 		if (guest->machine)
 			arena_release(&guest->machine->finder.strings);
 	SET_RELEASE(&store->guests);
-	VECTOR_RELEASE(&store->prefetchers);
 	SET_RELEASE(&store->all);
 	SET_RELEASE(&store->shared);
 	SET_RELEASE(&store->lines);
@@ -50,6 +46,11 @@ void binaries_free(struct binaries *store)
 	stored_files_release(&store->stored);
 	finder_release(&store->finder);
 	free(store);
+}
+
+void binaries_cancel(struct binaries *store)
+{
+	store->finder.cancelled = true;
 }
 
 static bool is_in_kernel(enum binary_kind kind)
@@ -170,14 +171,12 @@ const char *binary_short_name(const struct binary *binary)
 	return binary->short_name;
 }
 
-static const struct symbols *symbols_of(struct binary *binary)
+static __attribute__((noinline)) const struct symbols *load_symbols(struct binary *binary)
 {
 	static const struct symbols none;
-	const struct symbols *symbols = atomic_load_explicit(&binary->symbols, memory_order_acquire);
-	if (LIKELY(symbols))
-		return symbols;
 	pthread_mutex_lock(&binary->lock);
-	if (!(symbols = binary->symbols)) {
+	const struct symbols *symbols = binary->symbols;
+	if (!symbols) {
 		symbols = binary_load(binary);
 		if (binary->identity.guest)
 			guest_explain(&binary->identity, &binary->verdict);
@@ -187,22 +186,15 @@ static const struct symbols *symbols_of(struct binary *binary)
 	return symbols;
 }
 
-static void *prefetch(void *binary)
+static inline const struct symbols *symbols_of(struct binary *binary)
 {
-	symbols_of(binary);
-	return NULL;
+	const struct symbols *symbols = atomic_load_explicit(&binary->symbols, memory_order_acquire);
+	return LIKELY(symbols) ? symbols : load_symbols(binary);
 }
 
-void binary_prefetch(struct binary *binary)
+void binary_preload(struct binary *binary)
 {
-	struct binaries *store = binary->store;
-	pthread_mutex_lock(&store->lock);
-	// If no thread can start, the binary loads when it is wanted.
-	if (!binary->prefetched && !binary->symbols && VECTOR_RESERVE(&store->prefetchers, 1) &&
-	    !thread_start(&store->prefetchers.items[store->prefetchers.count], prefetch, binary))
-		store->prefetchers.count++;
-	binary->prefetched = true;
-	pthread_mutex_unlock(&store->lock);
+	symbols_of(binary);
 }
 
 const struct symbol *binary_symbol_at(struct binary *binary, uint64_t offset)
@@ -210,24 +202,46 @@ const struct symbol *binary_symbol_at(struct binary *binary, uint64_t offset)
 	return symbols_at(symbols_of(binary), offset);
 }
 
-const char *binary_symbol_name(struct binary *binary, const struct symbol *symbol)
+void binaries_find_symbols(struct symbol_query *queries, size_t count)
+{
+	const struct symbols *tables[MOST_SYMBOL_QUERIES];
+	for (size_t i = 0; i < count; i++)
+		if ((tables[i] = queries[i].binary ? symbols_of(queries[i].binary) : NULL))
+			symbols_prefetch_directory(tables[i], queries[i].offset);
+	for (size_t i = 0; i < count; i++)
+		if (tables[i])
+			symbols_prefetch_items(tables[i], queries[i].offset);
+	for (size_t i = 0; i < count; i++) {
+		const struct symbol *symbol = queries[i].symbol = tables[i] ? symbols_at(tables[i], queries[i].offset) : NULL;
+		if (symbol)
+			__builtin_prefetch(atomic_load_explicit(&symbol->shown_name, memory_order_relaxed) ?: symbol->raw_name);
+	}
+}
+
+static __attribute__((noinline)) const char *settle_name(struct binary *binary, struct symbol *symbol)
 {
 	// Modules and kernels written in Rust have mangled names too, but perf shows those as they are.
-	if (!looks_mangled(symbol->raw_name) || is_in_kernel(binary->identity.kind))
+	if (!looks_mangled(symbol->raw_name) || is_in_kernel(binary->identity.kind)) {
+		atomic_store_explicit(&symbol->shown_name, symbol->raw_name, memory_order_release);
 		return symbol->raw_name;
-	const char *name = atomic_load_explicit(&symbol->shown_name, memory_order_acquire);
-	if (name)
-		return name;
+	}
 	struct binaries *store = binary->store;
 	SCOPED(text) demangled = { 0 };
 	bool changed = demangle(symbol->raw_name, store->finder.search.names, &demangled);
 	pthread_mutex_lock(&store->lock);
-	if (!(name = symbol->shown_name)) {
+	const char *name = symbol->shown_name;
+	if (!name) {
 		name = changed ? arena_string(&store->memory, demangled.items, demangled.count) : NULL;
-		((struct symbol *)symbol)->shown_name = name = name ? name : symbol->raw_name;
+		symbol->shown_name = name = name ? name : symbol->raw_name;
 	}
 	pthread_mutex_unlock(&store->lock);
 	return name;
+}
+
+const char *binary_symbol_name(struct binary *binary, const struct symbol *symbol)
+{
+	const char *name = atomic_load_explicit(&symbol->shown_name, memory_order_acquire);
+	return LIKELY(name) ? name : settle_name(binary, (struct symbol *)symbol);
 }
 
 struct binary_trouble binary_trouble(struct binary *binary)

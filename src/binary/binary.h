@@ -137,6 +137,9 @@ MUST_USE struct stint_error *binaries_new(const struct binary_search *search, st
 void binaries_free(struct binaries *store);
 DEFINE_OWNED(binaries)
 
+/// Makes the loads that are under way, and any later ones, give up.
+void binaries_cancel(struct binaries *store);
+
 /// The one binary with this identity, whose strings are copied. NULL if there is no memory.
 struct binary *binaries_get(struct binaries *store, const struct binary_identity *identity);
 
@@ -145,11 +148,25 @@ const struct binary_identity *binary_identity(const struct binary *binary);
 /// As `report` prints it: libc.so.6, [kernel.kallsyms], [ext4], [JIT] tid 12. Equal names have equal addresses.
 const char *binary_short_name(const struct binary *binary);
 
-/// Starts to load the symbols on a thread of its own, for a binary that is slow and sure to be wanted.
-void binary_prefetch(struct binary *binary);
+/// Loads the symbols now, for a thread with time to spare and a binary that is slow and sure to be wanted.
+void binary_preload(struct binary *binary);
 
 /// The symbol that covers OFFSET, or NULL.
 const struct symbol *binary_symbol_at(struct binary *binary, uint64_t offset);
+
+struct symbol_query {
+	/// May be NULL.
+	struct binary *binary;
+	uint64_t offset;
+	const struct symbol *symbol;
+};
+
+enum {
+	MOST_SYMBOL_QUERIES = 64
+};
+
+/// Fills in the symbols of several places. Their waits for memory overlap, so that is far quicker than one at a time.
+void binaries_find_symbols(struct symbol_query *queries, size_t count);
 
 /// The demangled name of one of the binary's symbols. It may hold control characters.
 const char *binary_symbol_name(struct binary *binary, const struct symbol *symbol);

@@ -1,7 +1,6 @@
 #include "binary/debug_sections.h"
 
 #include "base/words.h"
-#include "binary/bulk.h"
 
 #include <libdeflate.h>
 #include <stdio.h>
@@ -131,7 +130,7 @@ static bool inflate_head(const struct elf_file *elf, struct debug_section *secti
 
 static bool inflate_whole(const struct elf_file *elf, const struct debug_section *section)
 {
-	AUTO_FREE uint8_t *packed = bulk_alloc(section->file_size + 1);
+	AUTO_FREE uint8_t *packed = malloc(section->file_size + 1);
 	if (!packed || !read_bytes(elf, section->file_offset, packed, section->file_size))
 		return false;
 	if (section->packing == PACKING_ZSTD)
@@ -149,7 +148,7 @@ static bool fill(const struct elf_file *elf, struct debug_section *section, uint
 		return false;
 	if (!section->bytes) {
 		// Pages that are never filled cost nothing.
-		if (!(section->bytes = (section->packing ? bulk_alloc : malloc)(section->size + 1)))
+		if (!(section->bytes = malloc(section->size + 1)))
 			return false;
 		section->bytes[section->size] = '\0';
 	}

@@ -1,7 +1,6 @@
 #include "binary/elf_file.h"
 
 #include "base/file.h"
-#include "binary/bulk.h"
 
 #include <errno.h>
 
@@ -41,7 +40,7 @@ static struct stint_error *read_copy(const struct elf_file *elf, uint64_t offset
 	if (size > ELF_MOST_SECTION_BYTES)
 		return error_new(STINT_ERROR_LIMIT, "%s has a section that is larger than the limit of %llu GiB",
 				 elf->path, ELF_MOST_SECTION_BYTES >> 30);
-	AUTO_FREE char *copy = bulk_alloc(size + 1);
+	AUTO_FREE char *copy = malloc(size + 1);
 	TRY_ALLOC(copy);
 	TRY(elf_read(elf, offset, copy, size));
 	copy[size] = '\0';

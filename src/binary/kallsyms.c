@@ -1,10 +1,10 @@
 #include "binary/kallsyms.h"
 
-#include "binary/bulk.h"
 #include "binary/lines.h"
 
 enum {
 	SMALLEST_PAGE = 4096,
+	STRING_TABLE_BYTES = 256 << 10,
 	/// More than a distribution's kernel has, so that the table is never copied. Unused room costs nothing.
 	USUAL_MOST_SYMBOLS = 256 << 10,
 };
@@ -20,11 +20,11 @@ struct reading {
 static const char *keep_name(struct reading *reading, const char *name, size_t length)
 {
 	if (reading->room <= length) {
-		AUTO_FREE char *table = bulk_alloc(HUGE_PAGE_BYTES);
+		AUTO_FREE char *table = malloc(STRING_TABLE_BYTES);
 		if (!table || !VECTOR_PUSH(&reading->kallsyms->core.string_tables, table))
 			return NULL;
 		reading->free = TAKE(table);
-		reading->room = HUGE_PAGE_BYTES;
+		reading->room = STRING_TABLE_BYTES;
 	}
 	char *kept = memcpy(reading->free, name, length);
 	kept[length] = '\0';

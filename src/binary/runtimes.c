@@ -35,7 +35,7 @@ const char *runtime_cure(const char *path)
 		return NULL;
 	for (const struct runtime *runtime = runtimes; runtime < runtimes + COUNT_OF(runtimes); runtime++)
 		for (size_t i = 0; i < COUNT_OF(runtime->files) && runtime->files[i]; i++)
-			if (!strncmp(runtime->files[i], file, length) && !runtime->files[i][length])
+			if (*runtime->files[i] == *file && !strncmp(runtime->files[i], file, length) && !runtime->files[i][length])
 				return runtime->cure;
 	return NULL;
 }
@@ -49,8 +49,8 @@ void binary_describe_runtime(struct binary *map, const char *cure, struct binary
 bool is_anonymous_memory(const char *path, uint32_t flags)
 {
 	static const char prefixes[][16] = { "//anon", "[heap]", "/dev/zero", "/anon_hugepage", "[stack", "/SYSV" };
-	for (size_t i = 0; i < COUNT_OF(prefixes); i++)
-		if (starts_with(path, prefixes[i]))
+	for (size_t i = 0; *path && i < COUNT_OF(prefixes); i++)
+		if (path[1] == prefixes[i][1] && starts_with(path, prefixes[i]))
 			return true;
 	return flags & MAP_HUGETLB || !*path;
 }

@@ -58,7 +58,6 @@ struct binaries {
 	/// The first kernel that is not a guest's, or NULL.
 	const struct binary_identity *kernel;
 	SET(struct searched_guest) guests;
-	VECTOR(pthread_t) prefetchers;
 	SET(struct known_line) lines;
 	struct strings strings;
 	struct arena memory;
@@ -70,8 +69,6 @@ struct binary {
 	const struct finder *finder;
 	struct binary_identity identity;
 	const char *short_name;
-	/// Guarded by the store's lock.
-	bool prefetched;
 	/// From binary_describe_runtime().
 	const char *_Atomic runtime_cure;
 	struct binary *_Atomic runtime_dump;

@@ -1,7 +1,6 @@
 #include "binary/symbols.h"
 
 #include "base/words.h"
-#include "binary/bulk.h"
 #include "binary/demangle.h"
 
 enum {
@@ -11,10 +10,11 @@ enum {
 	LAST_SYMBOL_PAGE = 4096,
 };
 
-/// How many of the items, which are sorted by their `start`, start at or before OFFSET.
-#define COUNT_UP_TO(vector, start, offset)                                                           \
+/// How many of a vector's items, which are sorted by their `start`, start at or before OFFSET. Those before LOW are
+/// known to, and those from HIGH on not to.
+#define COUNT_UP_TO(vector, start, low, high, offset)                                                \
 	({                                                                                           \
-		size_t low_ = 0, left_ = (vector)->count;                                            \
+		size_t low_ = (low), left_ = (high)-low_;                                            \
 		for (; left_ > 1; left_ -= left_ / 2)                                                \
 			low_ += (vector)->items[low_ + left_ / 2].start <= (offset) ? left_ / 2 : 0; \
 		low_ + (left_ && (vector)->items[low_].start <= (offset));                           \
@@ -22,13 +22,8 @@ enum {
 
 bool symbols_reserve(struct symbols *symbols, size_t more)
 {
-	if (symbols->items || !more)
-		return VECTOR_RESERVE(symbols, more);
 	// An eighth more leaves room for PLT stubs.
-	size_t capacity = more + more / 8;
-	symbols->items = bulk_alloc(capacity * sizeof(*symbols->items));
-	symbols->capacity = symbols->items ? capacity : 0;
-	return symbols->items;
+	return VECTOR_RESERVE(symbols, symbols->items ? more : more + more / 8);
 }
 
 /// A stable sort. The result is in SLOTS or in SPARE, whichever is returned.
@@ -63,7 +58,7 @@ static struct stint_error *sort_slots(union symbol_slot *slots, size_t count)
 	if (head >= count)
 		return NULL;
 	size_t tail = count - head;
-	AUTO_FREE union symbol_slot *spare = bulk_alloc(tail * sizeof(*spare));
+	AUTO_FREE union symbol_slot *spare = malloc(tail * sizeof(*spare));
 	TRY_ALLOC(spare);
 	if (radix_sort(slots + head, spare, tail) != spare)
 		memcpy(spare, slots + head, tail * sizeof(*spare));
@@ -162,7 +157,7 @@ struct stint_error *symbols_settle(struct symbols *symbols)
 
 const char *symbols_name_starting_at(const struct symbols *symbols, uint64_t start)
 {
-	size_t count = COUNT_UP_TO(symbols, draft.start, start);
+	size_t count = COUNT_UP_TO(symbols, draft.start, 0, symbols->count, start);
 	return count && symbols->items[count - 1].draft.start == start ? symbols->items[count - 1].draft.name : NULL;
 }
 
@@ -236,29 +231,50 @@ static struct stint_error *find_spans(struct symbols *symbols)
 	return sweep(symbols, order);
 }
 
-enum {
-	FENCE_STEP = 8
-};
+static inline uint64_t start_of(const struct symbols *symbols, size_t position)
+{
+	return symbols->spans.count ? symbols->spans.items[position].start : symbols->items[position].symbol.start;
+}
 
-static struct stint_error *raise_fences(struct symbols *symbols)
+static inline size_t stretch_of(const struct symbol_directory *directory, uint64_t offset)
+{
+	return MIN((offset - MIN(offset, directory->first)) >> directory->shift, directory->last_stretch);
+}
+
+static struct stint_error *make_directory(struct symbols *symbols)
 {
 	size_t count = symbols->spans.count ? symbols->spans.count : symbols->count;
-	for (size_t at = 0; at < count; at += FENCE_STEP) {
-		uint64_t start =
-			symbols->spans.count ? symbols->spans.items[at].start : symbols->items[at].symbol.start;
-		TRY_ALLOC(VECTOR_PUSH(&symbols->fences, (struct symbol_fence){ start }));
-	}
+	if (!count)
+		return NULL;
+	struct symbol_directory *directory = &symbols->directory;
+	// A few symbols far from the rest, such as the kernel's per-CPU data, must not make the stretches long.
+	size_t outliers = count / 64;
+	*directory = (struct symbol_directory){ .first = start_of(symbols, outliers) };
+	for (directory->last_stretch = start_of(symbols, count - 1 - outliers) - directory->first;
+	     directory->last_stretch > 2 * count; directory->last_stretch /= 2)
+		directory->shift++;
+	TRY_ALLOC(count < UINT32_MAX && (directory->before = calloc(directory->last_stretch + 2, sizeof(uint32_t))));
+	for (size_t at = 0; at < count; at++)
+		directory->before[stretch_of(directory, start_of(symbols, at)) + 1] = at + 1;
+	for (size_t stretch = 1; stretch <= directory->last_stretch + 1; stretch++)
+		directory->before[stretch] = MAX(directory->before[stretch], directory->before[stretch - 1]);
 	return NULL;
 }
 
 struct stint_error *symbols_seal(struct symbols *symbols)
 {
+	// A table may have had far more room, or aliases.
+	union symbol_slot *fitted = symbols->count ? realloc(symbols->items, symbols->count * sizeof(*fitted)) : NULL;
+	if (fitted) {
+		symbols->items = fitted;
+		symbols->capacity = symbols->count;
+	}
 	TRY(find_spans(symbols));
 	FOR_EACH(slot, symbols) {
 		struct symbol_draft draft = slot->draft;
 		slot->symbol = (struct symbol){ draft.start, draft.end, draft.name };
 	}
-	return raise_fences(symbols);
+	return make_directory(symbols);
 }
 
 struct stint_error *symbols_add_shifted(struct symbols *symbols, const struct symbols *from, uint64_t shift)
@@ -273,26 +289,36 @@ struct stint_error *symbols_add_shifted(struct symbols *symbols, const struct sy
 	return sort_slots(symbols->items, symbols->count);
 }
 
-/// The last of a vector's items that starts at or before OFFSET, given that it follows this fence.
-#define LAST_UP_TO(vector, start, fence, offset)                                                      \
-	({                                                                                            \
-		size_t first_ = (fence)*FENCE_STEP, begun_ = 0;                                       \
-		for (size_t at_ = first_ + 1; at_ < MIN(first_ + FENCE_STEP, (vector)->count); at_++) \
-			begun_ += (vector)->items[at_].start <= (offset);                             \
-		&(vector)->items[first_ + begun_];                                                    \
-	})
-
 const struct symbol *symbols_at(const struct symbols *symbols, uint64_t offset)
 {
-	size_t fences = COUNT_UP_TO(&symbols->fences, start, offset);
-	if (!fences)
+	if (!symbols->directory.before)
 		return NULL;
+	const uint32_t *before = &symbols->directory.before[stretch_of(&symbols->directory, offset)];
 	if (symbols->spans.count) {
-		const struct symbol_span *span = LAST_UP_TO(&symbols->spans, start, fences - 1, offset);
-		return offset < span->end ? &symbols->items[span->symbol].symbol : NULL;
+		size_t begun = COUNT_UP_TO(&symbols->spans, start, before[0], before[1], offset);
+		const struct symbol_span *span = begun ? &symbols->spans.items[begun - 1] : NULL;
+		return span && offset < span->end ? &symbols->items[span->symbol].symbol : NULL;
 	}
-	const struct symbol *found = &LAST_UP_TO(symbols, symbol.start, fences - 1, offset)->symbol;
-	return offset < found->end ? found : NULL;
+	size_t begun = COUNT_UP_TO(symbols, symbol.start, before[0], before[1], offset);
+	const struct symbol *found = begun ? &symbols->items[begun - 1].symbol : NULL;
+	return found && offset < found->end ? found : NULL;
+}
+
+void symbols_prefetch_directory(const struct symbols *symbols, uint64_t offset)
+{
+	if (symbols->directory.before)
+		__builtin_prefetch(&symbols->directory.before[stretch_of(&symbols->directory, offset)]);
+}
+
+void symbols_prefetch_items(const struct symbols *symbols, uint64_t offset)
+{
+	if (!symbols->directory.before)
+		return;
+	const uint32_t *before = &symbols->directory.before[stretch_of(&symbols->directory, offset)];
+	for (int end = 0; end < 2; end++) {
+		size_t position = before[end] - !!before[end];
+		__builtin_prefetch(symbols->spans.count ? (void *)&symbols->spans.items[position] : &symbols->items[position]);
+	}
 }
 
 void symbols_release(struct symbols *symbols)
@@ -301,7 +327,7 @@ void symbols_release(struct symbols *symbols)
 		free(*table);
 	VECTOR_RELEASE(&symbols->string_tables);
 	VECTOR_RELEASE(&symbols->spans);
-	VECTOR_RELEASE(&symbols->fences);
+	free(TAKE(symbols->directory.before));
 	VECTOR_RELEASE(symbols);
 	arena_release(&symbols->names);
 }

@@ -35,17 +35,20 @@ struct symbol_span {
 	size_t symbol;
 };
 
-struct symbol_fence {
-	uint64_t start;
+/// Cuts the offsets from `first` on into equal stretches, about one for each span or symbol, so that a search begins
+/// next to its answer. The two at the ends take all that lies beyond them.
+struct symbol_directory {
+	/// For each stretch, and after the last, how many start before it.
+	uint32_t *before;
+	uint64_t first, last_stretch;
+	unsigned shift;
 };
 
 struct symbols {
 	VECTOR_OF(union symbol_slot);
 	/// Empty unless symbols overlap or are out of order. Then it is these that are searched.
 	VECTOR(struct symbol_span) spans;
-	/// Where every few spans, or symbols, start. A search takes all but its last steps here, where they stay
-	/// cached.
-	VECTOR(struct symbol_fence) fences;
+	struct symbol_directory directory;
 	/// What the names point into: whole string tables from malloc(), and single names.
 	VECTOR(char *) string_tables;
 	struct arena names;
@@ -72,4 +75,8 @@ MUST_USE struct stint_error *symbols_seal(struct symbols *symbols);
 MUST_USE struct stint_error *symbols_add_shifted(struct symbols *symbols, const struct symbols *from, uint64_t shift);
 
 const struct symbol *symbols_at(const struct symbols *symbols, uint64_t offset);
+/// Two steps that fetch into the processor's cache what symbols_at() will read. The second needs what the first fetches.
+void symbols_prefetch_directory(const struct symbols *symbols, uint64_t offset);
+void symbols_prefetch_items(const struct symbols *symbols, uint64_t offset);
+
 void symbols_release(struct symbols *symbols);

@@ -4,6 +4,7 @@ library_sources += files(
   'guests.c',
   'jits.c',
   'space.c',
+  'span_cache.c',
   'stack_ends.c',
   'tasks.c',
   'timeline.c',

@@ -6,7 +6,7 @@
 #include "base/vector.h"
 
 enum {
-	BLOCK_SIZE = 1 << 20
+	BLOCK_SIZE = 256 << 10
 };
 
 struct block {

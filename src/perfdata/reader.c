@@ -154,7 +154,7 @@ static struct stint_error *take_record(struct reader *reader, struct lane *lane,
 }
 
 /// The place of a record's id is the same for all events, so the first one's layout tells it.
-static inline uint32_t event_of(const struct recording *recording, const uint8_t *record, bool is_sample)
+uint32_t event_index_of(const struct recording *recording, const uint8_t *record, bool is_sample)
 {
 	if (LIKELY(recording->events.count == 1))
 		return 0;
@@ -173,7 +173,7 @@ static inline uint32_t event_of(const struct recording *recording, const uint8_t
 static void accept_kernel_record(struct reader *reader, struct record *record)
 {
 	bool is_sample = record->type == PERF_RECORD_SAMPLE;
-	record->event = event_of(&reader->recording, record->bytes, is_sample);
+	record->event = event_index_of(&reader->recording, record->bytes, is_sample);
 	if (record->event == NO_EVENT) {
 		reader->skipped.orphaned++;
 		record->bytes = NULL;
@@ -268,31 +268,11 @@ static struct stint_error *read_record(struct reader *reader, struct record *rec
 	return NULL;
 }
 
-/// The short way, for a whole sample that is next in the lane.
-static inline bool take_sample(struct reader *reader, struct record *record)
+struct lane *reader_plain_lane(struct reader *reader)
 {
 	bool inner = reader->inflater.busy || lane_ready(&reader->inflater.lane);
 	struct lane *lane = inner ? &reader->inflater.lane : &reader->input.lane;
-	uint8_t *bytes = lane->at;
-	size_t ready = lane_ready(lane);
-	if (ready < HEADER_SIZE || record_type(bytes) != PERF_RECORD_SAMPLE || record_size(bytes) > ready)
-		return false;
-	uint32_t event = event_of(&reader->recording, bytes, true);
-	if (event == NO_EVENT)
-		return false;
-	const struct sample_layout *layout = &reader->recording.events.items[event].layout;
-	if (record_size(bytes) < layout->head_size)
-		return false;
-	*record = (struct record){
-		.bytes = bytes,
-		.time = layout->time ? load_u64(bytes + layout->time) : 0,
-		.offset = inner ? reader->compressed_offset : reader->input.position - ready,
-		.type = PERF_RECORD_SAMPLE,
-		.event = event,
-		.block = lane->block->serial,
-	};
-	lane->at += record_size(bytes);
-	return true;
+	return reader->plain && lane->block ? lane : NULL;
 }
 
 static __attribute__((noinline)) struct stint_error *next_the_long_way(struct reader *reader, struct record *record)
@@ -310,7 +290,12 @@ static __attribute__((noinline)) struct stint_error *next_the_long_way(struct re
 
 struct stint_error *reader_next(struct reader *reader, struct record *record)
 {
-	return LIKELY(reader->plain && take_sample(reader, record)) ? NULL : next_the_long_way(reader, record);
+	struct lane *lane = reader_plain_lane(reader);
+	uint64_t offset = lane == &reader->input.lane ? input_offset(&reader->input) : reader->compressed_offset;
+	if (UNLIKELY(!lane || !lane_take_sample(lane, &reader->recording, record)))
+		return next_the_long_way(reader, record);
+	record->offset = offset;
+	return NULL;
 }
 
 static bool describes_recording(uint32_t type)
@@ -393,6 +378,12 @@ void reader_release(struct reader *reader, uint32_t block)
 {
 	if (reader->opening_delivered == reader->opening.count)
 		blocks_release_before(&reader->blocks, block);
+}
+
+void reader_release_all(struct reader *reader)
+{
+	reader->input.lane = reader->inflater.lane = (struct lane){ 0 };
+	blocks_release(&reader->blocks);
 }
 
 bool reader_would_wait(const struct reader *reader)

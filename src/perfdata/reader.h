@@ -5,6 +5,7 @@
 // what was left out. It is an error only if no record could be read at all.
 #pragma once
 
+#include "perfdata/blocks.h"
 #include "perfdata/records.h"
 
 struct record {
@@ -41,6 +42,32 @@ struct recording *reader_recording(struct reader *reader);
 
 MUST_USE struct stint_error *reader_next(struct reader *reader, struct record *record);
 
+/// The short way through the bulk of a recording: the bytes that come next, from which lane_take_sample() may take, or
+/// NULL. Only reader_next() brings more.
+struct lane *reader_plain_lane(struct reader *reader);
+
+/// The index of the event of one of the kernel's records, or NO_EVENT.
+uint32_t event_index_of(const struct recording *recording, const uint8_t *record, bool is_sample);
+
+/// Takes a whole sample, if one is next. Its `offset` is left out.
+static inline bool lane_take_sample(struct lane *lane, const struct recording *recording, struct record *record)
+{
+	const uint8_t *bytes = lane->at;
+	size_t ready = lane->end - bytes;
+	if (ready < sizeof(struct perf_event_header) || record_type(bytes) != PERF_RECORD_SAMPLE || record_size(bytes) > ready)
+		return false;
+	uint32_t event = LIKELY(recording->events.count == 1) ? 0 : event_index_of(recording, bytes, true);
+	if (event == NO_EVENT)
+		return false;
+	const struct sample_layout *layout = &recording->events.items[event].layout;
+	if (record_size(bytes) < layout->head_size)
+		return false;
+	*record = (struct record){ bytes, layout->time ? load_u64(bytes + layout->time) : 0, .type = PERF_RECORD_SAMPLE,
+				   .event = event, .block = lane->block->serial };
+	lane->at += record_size(bytes);
+	return true;
+}
+
 /// While this is on, other threads may read the recording: reader_next() gives no record, as it does at the end, in
 /// place of one that could change it.
 void reader_share(struct reader *reader, bool shared);
@@ -54,6 +81,9 @@ struct cursor reader_payload(const struct reader *reader);
 
 /// Lets go of the records whose `block` is less than this one.
 void reader_release(struct reader *reader, uint32_t block);
+
+/// Gives back the memory for records, none of which may be in use, once the reader has ended.
+void reader_release_all(struct reader *reader);
 
 /// Whether the next record has yet to be written to the pipe.
 bool reader_would_wait(const struct reader *reader);

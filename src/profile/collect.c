@@ -1,68 +1,64 @@
 #include "profile/collect.h"
 
 #include "profile/inlines.h"
+#include "profile/shares.h"
 #include "profile/tally.h"
 
 enum {
-	SLICE_SAMPLES = 1024
+	SLICE_SAMPLES = 1024,
+	SLICE_CHAINS = 256
 };
 
 struct collection {
-	const struct collect_options *options;
-	struct trace_printer *printer;
+	struct tally_setting setting;
 	const struct window *window;
+	size_t slice_size;
 	/// One for each worker that has had a task.
 	struct tally *tallies[MOST_WORKERS];
-	/// While merging: how far apart the two tallies of a pair are.
-	size_t stride;
-	/// No other pair is left to keep the other workers busy.
-	bool is_last_pair;
+	struct profile *shares;
 };
 
 static void collection_release(struct collection *collection)
 {
-	for (size_t i = 0; i < MOST_WORKERS; i++)
+	for (size_t i = 0; i < collection->setting.workers; i++) {
 		tally_free(collection->tallies[i]);
-	trace_printer_free(collection->printer);
+		if (collection->shares)
+			profile_release(&collection->shares[i]);
+	}
+	free(collection->shares);
+	free(collection->setting.chains);
+	trace_printer_free(collection->setting.printer);
 }
 
 static struct stint_error *count_slice(void *context, size_t slice, unsigned worker)
 {
 	struct collection *collection = context;
 	if (!collection->tallies[worker])
-		TRY(tally_new(collection->options, collection->printer, &collection->tallies[worker]));
-	size_t first = slice * SLICE_SAMPLES, end = MIN(first + SLICE_SAMPLES, collection->window->entries.count);
-	return tally_count(collection->tallies[worker], collection->window, first, end);
+		TRY(tally_new(&collection->setting, worker, &collection->tallies[worker]));
+	size_t first = slice * collection->slice_size;
+	return tally_count(collection->tallies[worker], collection->window, first,
+			   MIN(first + collection->slice_size, collection->window->entries.count));
 }
 
-static struct stint_error *merge_pair(void *context, size_t pair, unsigned worker)
+static struct stint_error *finish_tally(void *context, size_t number, unsigned worker)
 {
 	struct collection *collection = context;
-	struct tally **into = &collection->tallies[2 * pair * collection->stride], **from = into + collection->stride;
-	struct profile *sum = tally_profile(*into), *part = tally_profile(*from);
-	TRY(collection->is_last_pair ? profile_absorb(sum, part) : profile_merge(sum, part));
-	tally_free(TAKE(*from));
-	return NULL;
+	struct tally *tally = TAKE(collection->tallies[number]);
+	struct stint_error *error = tally ? tally_finish(tally, &collection->shares[number]) : NULL;
+	tally_free(tally);
+	return error;
 }
 
-/// Merges in pairs, and then pairs of pairs, into the first.
-static struct stint_error *merge_tallies(struct collection *collection, struct workers *workers,
-					 struct shortfall *shortfall)
+static struct stint_error *join_tallies(struct collection *collection, struct workers *workers, struct profile *profile,
+					struct shortfall *shortfall)
 {
-	size_t count = 0;
-	for (size_t i = 0; i < MOST_WORKERS; i++) {
-		struct tally *tally = TAKE(collection->tallies[i]);
-		if (tally) {
-			tally_add_shortfall(tally, shortfall);
-			collection->tallies[count++] = tally;
-		}
-	}
-	for (collection->stride = 1; collection->stride < count; collection->stride *= 2) {
-		size_t left = (count + collection->stride - 1) / collection->stride;
-		collection->is_last_pair = left == 2;
-		TRY(workers_run(workers, left / 2, merge_pair, collection));
-	}
-	return NULL;
+	free(TAKE(collection->setting.chains));
+	for (size_t i = 0; i < collection->setting.workers; i++)
+		if (collection->tallies[i])
+			tally_add_shortfall(collection->tallies[i], shortfall);
+	TRY_ALLOC(collection->shares = calloc(collection->setting.workers, sizeof(*collection->shares)));
+	TRY(workers_run(workers, collection->setting.workers, finish_tally, collection));
+	return profile_join(profile, collection->shares, workers);
 }
 
 static struct stint_error *name_leaves(struct profile *profile, const struct filter *filter,
@@ -83,9 +79,12 @@ static struct stint_error *name_leaves(struct profile *profile, const struct fil
 struct stint_error *profile_collect(struct stream *stream, const struct collect_options *options,
 				    struct profile *profile, struct shortfall *shortfall)
 {
-	SCOPED(collection) collection = { options };
+	SCOPED(collection) collection = { { options, workers_count(stream_workers(stream)) },
+					  .slice_size = options->most_frames ? SLICE_CHAINS : SLICE_SAMPLES };
+	if (options->most_frames)
+		TRY_ALLOC(collection.setting.chains = chain_cache_new(collection.setting.workers));
 	if (options->details & DETAIL_TRACE)
-		TRY(trace_printer_new(stream_recording(stream), &collection.printer));
+		TRY(trace_printer_new(stream_recording(stream), &collection.setting.printer));
 	stream_set_needs(stream, (struct stream_needs){ .symbols = true });
 	for (bool pause = false;;) {
 		if (options->await_window)
@@ -95,14 +94,10 @@ struct stint_error *profile_collect(struct stream *stream, const struct collect_
 		TRY(stream_next(stream, &collection.window));
 		if (!collection.window)
 			break;
-		size_t slices = howmany(collection.window->entries.count, SLICE_SAMPLES);
+		size_t slices = howmany(collection.window->entries.count, collection.slice_size);
 		TRY(workers_run(stream_workers(stream), slices, count_slice, &collection));
 	}
-	TRY(merge_tallies(&collection, stream_workers(stream), shortfall));
-	if (collection.tallies[0]) {
-		*profile = *tally_profile(collection.tallies[0]);
-		*tally_profile(collection.tallies[0]) = (struct profile){ 0 };
-	}
+	TRY(join_tallies(&collection, stream_workers(stream), profile, shortfall));
 	TRY(name_leaves(profile, options->filter, shortfall));
 	return options->source & SOURCE_INLINES ? profile_expand_inlines(profile) : NULL;
 }

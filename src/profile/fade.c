@@ -44,7 +44,7 @@ static struct stint_error *copy_pile(struct copier *copier, struct pile pile)
 	pile.key.leaf = copy_frame(copier, pile.key.leaf);
 	pile.key.stack = copy_stack(copier, pile.key.stack);
 	TRY_ALLOC(pile.key.context != NO_INDEX && pile.key.leaf != NO_INDEX && pile.key.stack != NO_INDEX);
-	return profile_add(copier->into, &pile, 1, NULL);
+	return profile_add(copier->into, &pile, 1);
 }
 
 /// Copies all but one in ONE_IN of the samples. Where the count begins is random, so that none is spared for ever.

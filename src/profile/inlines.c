@@ -85,7 +85,7 @@ static struct stint_error *expand_piles(struct expansion *expansion)
 	SET_CLEAR(&profile->piles);
 	for (size_t first = 0; first < expansion->piles.count; first += PROFILE_BATCH)
 		TRY(profile_add(profile, expansion->piles.items + first,
-				MIN(expansion->piles.count - first, PROFILE_BATCH), NULL));
+				MIN(expansion->piles.count - first, PROFILE_BATCH)));
 	return NULL;
 }
 

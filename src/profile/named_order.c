@@ -81,24 +81,24 @@ static struct stint_error *settle_weights(struct named_profile *named, struct ar
 {
 	size_t count = named->weights.count;
 	const struct weight *weights = arena_copy(scratch, named->weights.items, count * sizeof(*weights));
-	struct sort_item *items = arena_alloc(scratch, count * sizeof(*items));
-	struct sort_item *spare = arena_alloc(scratch, count * sizeof(*spare));
+	struct word_pair *items = arena_alloc(scratch, count * sizeof(*items));
+	struct word_pair *spare = arena_alloc(scratch, count * sizeof(*spare));
 	TRY_ALLOC(weights && items && spare);
 	for (size_t i = 0; i < count; i++)
-		items[i] = (struct sort_item){ weights[i].time, i };
+		items[i] = (struct word_pair){ weights[i].time, i };
 	sort_by_word(&items, &spare, count);
 	if (named->threads.count > 1) {
 		for (size_t i = 0; i < count; i++)
-			items[i].word = weights[items[i].position].thread;
+			items[i].word = weights[items[i].value].thread;
 		sort_by_word(&items, &spare, count);
 	}
 	for (size_t i = 0; i < count; i++)
-		items[i].word = (uint64_t)weights[items[i].position].stack << 32 | weights[items[i].position].event;
+		items[i].word = (uint64_t)weights[items[i].value].stack << 32 | weights[items[i].value].event;
 	sort_by_word(&items, &spare, count);
 
 	named->weights.count = 0;
 	for (size_t i = 0; i < count; i++) {
-		const struct weight *weight = &weights[items[i].position];
+		const struct weight *weight = &weights[items[i].value];
 		sum_add(&named->events.items[weight->event].total, weight->sum);
 		if (named->weights.count && same_cell(VECTOR_LAST(&named->weights), weight))
 			sum_add(&VECTOR_LAST(&named->weights)->sum, weight->sum);

@@ -15,7 +15,7 @@ struct sorter {
 	size_t count;
 	/// By position in the list.
 	uint64_t *words, *more_words;
-	struct sort_item *items, *spare;
+	struct word_pair *items, *spare;
 	SET(struct ranked_name) names;
 	struct arena arena;
 };
@@ -29,7 +29,7 @@ static void sorter_release(struct sorter *sorter)
 static void sort_by(struct sorter *sorter, const uint64_t *words)
 {
 	for (size_t i = 0; i < sorter->count; i++)
-		sorter->items[i].word = words[sorter->items[i].position];
+		sorter->items[i].word = words[sorter->items[i].value];
 	sort_by_word(&sorter->items, &sorter->spare, sorter->count);
 }
 
@@ -93,13 +93,13 @@ struct stint_error *order_rows(const struct rows *rows, const struct columns *co
 		return NULL;
 	SCOPED(sorter) sorter = { rows, list, count };
 	sorter.words = arena_alloc(&sorter.arena, 2 * count * sizeof(uint64_t));
-	sorter.items = arena_alloc(&sorter.arena, 2 * count * sizeof(struct sort_item));
+	sorter.items = arena_alloc(&sorter.arena, 2 * count * sizeof(struct word_pair));
 	struct row *unsorted = arena_copy(&sorter.arena, list, count * sizeof(*list));
 	TRY_ALLOC(sorter.words && sorter.items && unsorted);
 	sorter.more_words = sorter.words + count;
 	sorter.spare = sorter.items + count;
 	for (size_t i = 0; i < count; i++)
-		sorter.items[i].position = i;
+		sorter.items[i].value = i;
 	for (size_t i = columns->count; i--;) {
 		if (is_measure(columns->items[i]))
 			sort_by_measure(&sorter, columns->items[i]);
@@ -110,6 +110,6 @@ struct stint_error *order_rows(const struct rows *rows, const struct columns *co
 		sorter.words[i] = list[i].table;
 	sort_by(&sorter, sorter.words);
 	for (size_t i = 0; i < count; i++)
-		list[i] = unsorted[sorter.items[i].position];
+		list[i] = unsorted[sorter.items[i].value];
 	return NULL;
 }

@@ -13,28 +13,18 @@ uint32_t profile_frame(struct profile *profile, const struct frame *frame)
 
 struct stint_error *profile_frames(struct profile *profile, const struct frame *frames, size_t count, uint32_t *indexes)
 {
+	TRY_ALLOC(SET_ADD_MANY(&profile->frames, frames, count, indexes));
 	for (size_t i = 0; i < count; i++)
-		SET_PREFETCH_SLOT(&profile->frames, frames[i].key);
-	for (size_t i = 0; i < count; i++)
-		SET_PREFETCH_ITEM(&profile->frames, frames[i].key);
-	for (size_t i = 0; i < count; i++)
-		TRY_ALLOC((indexes[i] = profile_frame(profile, &frames[i])) != NO_INDEX);
+		profile->frames.items[indexes[i]].symbol = frames[i].symbol;
 	return NULL;
 }
 
-struct stint_error *profile_add(struct profile *profile, const struct pile *piles, size_t count, uint32_t *indexes)
+struct stint_error *profile_add(struct profile *profile, const struct pile *piles, size_t count)
 {
+	uint32_t indexes[PROFILE_BATCH];
+	TRY_ALLOC(SET_ADD_MANY(&profile->piles, piles, count, indexes));
 	for (size_t i = 0; i < count; i++)
-		SET_PREFETCH_SLOT(&profile->piles, piles[i].key);
-	for (size_t i = 0; i < count; i++)
-		SET_PREFETCH_ITEM(&profile->piles, piles[i].key);
-	for (size_t i = 0; i < count; i++) {
-		struct pile *pile = SET_ADD(&profile->piles, piles[i].key);
-		TRY_ALLOC(pile);
-		sum_add(&pile->sum, piles[i].sum);
-		if (indexes)
-			indexes[i] = pile - profile->piles.items;
-	}
+		sum_add(&profile->piles.items[indexes[i]].sum, piles[i].sum);
 	return NULL;
 }
 
@@ -64,20 +54,13 @@ uint32_t profile_context(struct profile *profile, const struct context_key *key,
 	return context - profile->contexts.items;
 }
 
-/// Where the items of one profile are in another.
-struct translation {
-	VECTOR(uint32_t) frames, stacks, contexts, scratch;
-};
-
-static void translation_release(struct translation *translation)
+void translation_release(struct translation *translation)
 {
 	VECTOR_RELEASE(&translation->frames);
-	VECTOR_RELEASE(&translation->stacks);
 	VECTOR_RELEASE(&translation->contexts);
-	VECTOR_RELEASE(&translation->scratch);
 }
 
-static struct stint_error *translate(struct profile *into, const struct profile *from, struct translation *to)
+struct stint_error *profile_translate(struct profile *into, const struct profile *from, struct translation *to)
 {
 	TRY_ALLOC(VECTOR_RESERVE(&to->frames, from->frames.count));
 	for (size_t i = 0; i < from->frames.count; i += PROFILE_BATCH)
@@ -93,54 +76,24 @@ static struct stint_error *translate(struct profile *into, const struct profile 
 	return NULL;
 }
 
-static struct pile translate_pile(const struct translation *to, const struct pile *pile)
-{
-	return (struct pile){ { to->contexts.items[pile->key.context], to->frames.items[pile->key.leaf],
-				to->stacks.items[pile->key.stack], pile->key.chain_has_leaf },
-			      pile->sum };
-}
-
 struct stint_error *profile_merge(struct profile *into, const struct profile *from)
 {
 	SCOPED(translation) to = { 0 };
-	TRY(translate(into, from, &to));
+	AUTO_VECTOR VECTOR(uint32_t) frames = { 0 };
+	AUTO_VECTOR VECTOR(uint32_t) stacks = { 0 };
+	TRY(profile_translate(into, from, &to));
 	FOR_EACH(stack, &from->stacks) {
-		TRY_ALLOC(VECTOR_RESERVE(&to.scratch, stack->depth));
+		TRY_ALLOC(VECTOR_RESERVE(&frames, stack->depth));
 		for (size_t i = 0; i < stack->depth; i++)
-			to.scratch.items[i] = to.frames.items[stack->frames[i]];
-		uint32_t index = profile_stack(into, to.scratch.items, stack->depth);
-		TRY_ALLOC(index != NO_INDEX && VECTOR_PUSH(&to.stacks, index));
+			frames.items[i] = to.frames.items[stack->frames[i]];
+		uint32_t index = profile_stack(into, frames.items, stack->depth);
+		TRY_ALLOC(index != NO_INDEX && VECTOR_PUSH(&stacks, index));
 	}
-	struct pile batch[PROFILE_BATCH];
-	for (size_t first = 0; first < from->piles.count; first += PROFILE_BATCH) {
-		size_t count = MIN(from->piles.count - first, PROFILE_BATCH);
-		for (size_t i = 0; i < count; i++)
-			batch[i] = translate_pile(&to, &from->piles.items[first + i]);
-		TRY(profile_add(into, batch, count, NULL));
+	FOR_EACH(pile, &from->piles) {
+		struct pile_key key = { to.contexts.items[pile->key.context], to.frames.items[pile->key.leaf],
+					stacks.items[pile->key.stack], pile->key.chain_has_leaf };
+		TRY(profile_add(into, &(struct pile){ key, pile->sum }, 1));
 	}
-	return NULL;
-}
-
-struct stint_error *profile_absorb(struct profile *into, struct profile *from)
-{
-	if (!from->frames.count) {
-		profile_release(from);
-		return NULL;
-	}
-	SCOPED(translation) to = { 0 };
-	TRY(translate(into, from, &to));
-	TRY_ALLOC(VECTOR_RESERVE(&into->stacks, from->stacks.count) && VECTOR_RESERVE(&into->piles, from->piles.count));
-	arena_adopt(&into->arena, &from->arena);
-	FOR_EACH(stack, &from->stacks) {
-		uint32_t *frames = (uint32_t *)stack->frames;
-		for (size_t i = 0; i < stack->depth; i++)
-			frames[i] = to.frames.items[frames[i]];
-		uint32_t index = into->stacks.count;
-		TRY_ALLOC(VECTOR_PUSH(&to.stacks, index) && VECTOR_PUSH(&into->stacks, *stack));
-	}
-	FOR_EACH(pile, &from->piles)
-		TRY_ALLOC(VECTOR_PUSH(&into->piles, translate_pile(&to, pile)));
-	profile_release(from);
 	return NULL;
 }
 

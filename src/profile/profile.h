@@ -137,20 +137,25 @@ uint32_t profile_frame(struct profile *profile, const struct frame *frame);
 uint32_t profile_stack(struct profile *profile, const uint32_t *frames, size_t depth);
 uint32_t profile_context(struct profile *profile, const struct context_key *key, uint32_t moment);
 
-/// Interns many frames, or adds many piles, at once. That is far quicker than one at a time, up to about this many.
-/// INDEXES gets theirs; for piles it may be NULL.
+/// Interns up to this many frames, or adds as many piles, at once. That is far quicker than one at a time.
 enum {
-	PROFILE_BATCH = 64
+	PROFILE_BATCH = MOST_ADDED_AT_ONCE
 };
 
 MUST_USE struct stint_error *profile_frames(struct profile *profile, const struct frame *frames, size_t count,
 					    uint32_t *indexes);
-MUST_USE struct stint_error *profile_add(struct profile *profile, const struct pile *piles, size_t count,
-					 uint32_t *indexes);
+MUST_USE struct stint_error *profile_add(struct profile *profile, const struct pile *piles, size_t count);
+
+/// Where the frames and contexts of one profile are in another.
+struct translation {
+	VECTOR(uint32_t) frames, contexts;
+};
+
+/// Interns those of FROM. TO must be zeroed, and be released even after an error.
+MUST_USE struct stint_error *profile_translate(struct profile *into, const struct profile *from, struct translation *to);
+void translation_release(struct translation *translation);
 
 MUST_USE struct stint_error *profile_merge(struct profile *into, const struct profile *from);
-/// Several times quicker, but it empties FROM, and leaves twice the stacks and piles that both have.
-MUST_USE struct stint_error *profile_absorb(struct profile *into, struct profile *from);
 void profile_release(struct profile *profile);
 
 static inline size_t chain_depth(const struct profile *profile, const struct pile *pile)

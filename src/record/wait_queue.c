@@ -140,9 +140,9 @@ struct stint_error *wait_queue_add_round(struct wait_queue *queue, const struct 
 	FOR_EACH(queued, &queue->held)
 		if (queued->note.time <= queue->horizon)
 			TRY_ALLOC(VECTOR_PUSH(&queue->order,
-					      (struct sort_item){ queued->note.time, queued - queue->held.items }));
+					      (struct word_pair){ queued->note.time, queued - queue->held.items }));
 	TRY_ALLOC(VECTOR_RESERVE(&queue->spare_order, queue->order.count));
-	struct sort_item *sorted = queue->order.items, *spare = queue->spare_order.items;
+	struct word_pair *sorted = queue->order.items, *spare = queue->spare_order.items;
 	sort_by_word(&sorted, &spare, queue->order.count);
 	if (sorted != queue->order.items)
 		memcpy(queue->order.items, sorted, queue->order.count * sizeof(*sorted));
@@ -153,7 +153,7 @@ const struct wait_note *wait_queue_next(struct wait_queue *queue, struct words *
 {
 	if (queue->next == queue->order.count)
 		return NULL;
-	const struct queued_note *queued = &queue->held.items[queue->order.items[queue->next++].position];
+	const struct queued_note *queued = &queue->held.items[queue->order.items[queue->next++].value];
 	*chain = chain_of(&queue->held, queued);
 	return &queued->note;
 }

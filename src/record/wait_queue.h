@@ -28,7 +28,7 @@ struct wait_queue {
 	struct held_notes held, spare;
 	/// Notes up to `horizon` are due. The next round makes those up to `drained` so.
 	uint64_t horizon, drained;
-	VECTOR(struct sort_item) order, spare_order;
+	VECTOR(struct word_pair) order, spare_order;
 	size_t next;
 };
 

@@ -1,17 +1,21 @@
 #include "render/frame_text.h"
 
+#include "base/digits.h"
 #include "render/script_fields.h"
 #include "render/source_text.h"
 
 /// As in perf, an inlined function has the offset in the real one.
-static void text_function(struct text *out, const struct place *place, const struct symbol *symbol,
+static inline void text_function(struct text *out, const struct place *place, const struct symbol *symbol,
 			  const struct symbol *inlined, unsigned fields)
 {
-	text_name(out, symbol ? binary_symbol_name(place->binary, inlined ? inlined : symbol) : UNKNOWN_NAME, 0);
-	if (symbol && fields & FIELD_SYMBOL_OFFSET && !is_mark(place->address)) {
-		text_put(out, "+0x");
-		text_hex(out, place->offset - symbol->start, 0, ' ');
+	if (!symbol) {
+		text_put(out, UNKNOWN_NAME);
+		return;
 	}
+	text_name(out, binary_symbol_name(place->binary, inlined ? inlined : symbol), 0);
+	char *at = text_room(out, strlen("+0x") + MOST_HEX_DIGITS + DIGITS_SLACK);
+	if (at && fields & FIELD_SYMBOL_OFFSET && !is_mark(place->address))
+		text_end_at(out, put_hex(mempcpy(at, "+0x", strlen("+0x")), place->offset - symbol->start, 0, ' '));
 }
 
 void text_place_symbol(struct text *out, const struct place *place, unsigned fields)
@@ -59,8 +63,7 @@ void text_place_line(struct text *out, const struct place *place, unsigned sourc
 	text_line_below(out, place, source_of(place, source));
 }
 
-/// SYMBOL is the place's, if the fields show it.
-static void text_frames_at(struct text *out, const struct place *place, const struct symbol *symbol, unsigned fields)
+void text_chain_frame(struct text *out, const struct place *place, const struct symbol *symbol, unsigned fields)
 {
 	for (const struct source_frame *source = source_of(place, fields);; source = source->caller) {
 		const struct symbol *inlined = source ? source->inlined : NULL;
@@ -81,52 +84,38 @@ static void text_frames_at(struct text *out, const struct place *place, const st
 	text_char(out, '\n');
 }
 
-/// The store never grows while a slot points into it.
-static char *store_room(struct frame_texts *texts, size_t length)
+static inline void text_known_file(struct text *out, struct file_texts *files, const struct place *place)
 {
-	struct text *store = &texts->store;
-	if (store->capacity - store->count > length + FRAME_TEXT_SLACK)
-		return store->items + store->count;
-	if (store->count)
-		memset(texts->slots, 0, sizeof(texts->slots));
-	store->count = 0;
-	return text_room(store, MAX(length + FRAME_TEXT_SLACK, FRAME_TEXT_STORE));
-}
-
-const struct frame_text *frame_text_make(struct frame_texts *texts, struct frame_text *slot, const struct space *space,
-					 moment_t moment, uint64_t address, unsigned fields)
-{
-	struct place place = place_in(space, address, moment);
-	if (slot->address == address && slot->binary == place.binary && slot->offset == place.offset &&
-	    slot->fields == fields && slot->text) {
-		slot->view = space_view(space, moment);
-		return slot;
+	struct file_text *known = &files->slots[hash_mix(0, (uintptr_t)place->binary) % FILE_TEXT_SLOTS];
+	if (UNLIKELY(known->binary != place->binary || !known->text.count)) {
+		known->binary = place->binary;
+		known->text.count = 0;
+		text_place_file(&known->text, place, FIELD_FILE);
+		text_pad(&known->text);
 	}
-	struct text *line = &texts->scratch;
-	line->count = 0;
-	const struct symbol *symbol = fields & FIELD_SYMBOL ? place_symbol(&place) : NULL;
-	text_frames_at(line, &place, symbol, fields);
-	char *room = line->failed ? NULL : store_room(texts, line->count);
-	if (!room)
-		return NULL;
-	texts->store.count += line->count;
-	if (slot == frame_text_slot(texts, fields & FRAME_AT_RETURN, address) && slot->address != address)
-		slot[1] = slot[0];
-	*slot = (struct frame_text){
-		.address = address,
-		.view = space_view(space, moment),
-		.text = memcpy(room, line->items, line->count),
-		.binary = place.binary,
-		.offset = place.offset,
-		.length = line->count,
-		.fields = fields,
-		.named = !!symbol,
-	};
-	return slot;
+	text_padded(out, &known->text);
 }
 
-void frame_texts_release(struct frame_texts *texts)
+void text_own_frame(struct text *out, struct file_texts *files, const struct place *place, const struct symbol *symbol,
+		    unsigned fields)
 {
-	text_release(&texts->store);
-	text_release(&texts->scratch);
+	char *at = text_room(out, 2 + MOST_HEX_DIGITS + DIGITS_SLACK);
+	if (!at)
+		return;
+	*at++ = ' ';
+	at = put_hex(at, place->address, MOST_HEX_DIGITS, ' ');
+	*at = ' ';
+	text_end_at(out, at + !!(fields & FIELD_SYMBOL));
+	if (fields & FIELD_SYMBOL)
+		text_function(out, place, symbol, NULL, fields);
+	if ((fields & (FIELD_FILE | FIELD_FILE_OFFSET)) == FIELD_FILE)
+		text_known_file(out, files, place);
+	else
+		text_place_file(out, place, fields);
+}
+
+void file_texts_release(struct file_texts *files)
+{
+	for (size_t i = 0; i < FILE_TEXT_SLOTS; i++)
+		text_release(&files->slots[i].text);
 }

@@ -15,6 +15,7 @@ library_sources += files(
 # Recordings and profiles.
 library_sources += files(
   'cells.c',
+  'chain_text.c',
   'data_source.c',
   'dump.c',
   'evlist.c',

@@ -24,12 +24,9 @@ void text_percent(struct text *out, double percent, unsigned width, bool colour)
 
 void text_seconds(struct text *out, uint64_t ns, unsigned width, bool nanoseconds)
 {
-	text_decimal(out, ns / NS_PER_SECOND, width, ' ');
-	text_char(out, '.');
-	if (nanoseconds)
-		text_decimal(out, ns % NS_PER_SECOND, 9, '0');
-	else
-		text_decimal(out, ns % NS_PER_SECOND / NS_PER_US, 6, '0');
+	char *room = text_room(out, width + MOST_SECONDS_BYTES);
+	if (room)
+		text_end_at(out, put_seconds(room, ns, width, nanoseconds));
 }
 
 void text_address(struct text *out, uint64_t address, unsigned digits)

@@ -13,7 +13,7 @@ struct script {
 	struct slice_writer writer;
 	struct script_plan plan;
 	const struct window *window;
-	bool any_chains, any_symbols;
+	bool any_chains;
 	struct script_worker *workers[MOST_WORKERS];
 };
 
@@ -48,12 +48,13 @@ static struct stint_error *plan_new_events(struct script *script, const struct r
 		if (form->fields & FIELD_EVENT) {
 			text_name(&form->label, event->name, (int)longest);
 			text_put(&form->label, ": ");
-			TRY_ALLOC(!form->label.failed);
 		}
+		text_pad(&form->label);
+		TRY_ALLOC(!form->label.failed);
 		if (form->fields & FIELD_TRACE && !plan->printer)
 			TRY(trace_printer_new(recording, &plan->printer));
 		script->any_chains |= form->chain;
-		script->any_symbols |= form->fields & (FIELD_SYMBOL | FIELD_BRANCH_SYMBOLS | FIELD_LINE);
+		plan->any_symbols |= form->fields & (FIELD_SYMBOL | FIELD_BRANCH_SYMBOLS | FIELD_LINE);
 	}
 	return NULL;
 }
@@ -75,7 +76,7 @@ struct stint_error *write_script(struct stream *stream, const struct script_opti
 	SCOPED(script) script = { { stream_workers(stream), fd },
 				  { options, .time_origin = options->relative_times ? UINT64_MAX : 0 } };
 	TRY(plan_new_events(&script, stream_recording(stream)));
-	stream_set_needs(stream, (struct stream_needs){ true, script.any_symbols, options->other_records });
+	stream_set_needs(stream, (struct stream_needs){ true, script.plan.any_symbols, options->other_records });
 	for (;;) {
 		TRY(stream_next(stream, &script.window));
 		if (!script.window)

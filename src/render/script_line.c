@@ -9,30 +9,34 @@ enum {
 	ID_WIDTH = 7,
 	MISC_WIDTH = 6,
 	SECONDS_WIDTH = 5,
-	PERIOD_WIDTH = 10
+	PERIOD_WIDTH = 10,
+	BATCH_LINES = 32
 };
 
 enum {
 	FRAME_FIELDS = FIELD_IP | FIELD_SYMBOL | FIELD_SYMBOL_OFFSET | FIELD_FILE | FIELD_FILE_OFFSET
 };
 
-static void make_opening(struct text *out, const struct opening_key *key)
+static __attribute__((noinline)) void make_opening(struct line_opening *opening, const struct event_form *form, const struct observation *seen)
 {
-	unsigned fields = key->form->fields;
+	unsigned fields = form->fields;
+	*opening = (struct line_opening){ seen->task.comm, fields, form->chain, seen->sample.pid, seen->sample.tid, opening->text };
+	struct text *out = &opening->text;
 	char buffer[COMM_BUFFER_SIZE];
 	out->count = 0;
 	if (fields & FIELD_COMM) {
-		text_name(out, comm_or_tid(key->comm, key->tid, buffer), key->form->chain ? 0 : COMM_WIDTH);
+		text_name(out, comm_or_tid(opening->comm, opening->tid, buffer), form->chain ? 0 : COMM_WIDTH);
 		text_char(out, ' ');
 	}
 	if (fields & FIELD_PID) {
-		text_signed(out, key->pid, ID_WIDTH);
+		text_signed(out, opening->pid, ID_WIDTH);
 		text_char(out, fields & FIELD_TID ? '/' : ' ');
 	}
 	if (fields & FIELD_TID) {
-		text_signed(out, key->tid, fields & FIELD_PID ? -ID_WIDTH : ID_WIDTH);
+		text_signed(out, opening->tid, fields & FIELD_PID ? -ID_WIDTH : ID_WIDTH);
 		text_char(out, ' ');
 	}
+	text_pad(out);
 }
 
 static void text_misc(struct text *out, const uint8_t *record)
@@ -65,15 +69,13 @@ static inline void text_line_start(struct text *out, struct script_worker *worke
 				   const struct observation *seen)
 {
 	const struct sample *sample = &seen->sample;
-	struct opening_key *last = &worker->opening_key;
-	if (last->comm != seen->task.comm || last->form != form || last->pid != sample->pid ||
-	    last->tid != sample->tid) {
-		*last = (struct opening_key){ seen->task.comm, form, sample->pid, sample->tid };
-		make_opening(&worker->opening, last);
-	}
+	struct line_opening *opening = &worker->openings[(uint32_t)sample->tid % OPENING_SLOTS];
+	if (UNLIKELY(opening->comm != seen->task.comm || opening->fields != form->fields || opening->chain != form->chain ||
+		     opening->pid != sample->pid || opening->tid != sample->tid || !opening->text.items))
+		make_opening(opening, form, seen);
 	if (UNLIKELY(seen->task.machine_pid))
 		text_guest(out, form->fields, &seen->task);
-	text_bytes(out, worker->opening.items, worker->opening.count);
+	text_padded(out, &opening->text);
 	if (form->fields & FIELD_CPU) {
 		text_put(out, sample->cpu < 0 ? "[-" : "[");
 		text_decimal(out, llabs(sample->cpu), sample->cpu < 0 ? 2 : 3, '0');
@@ -81,65 +83,33 @@ static inline void text_line_start(struct text *out, struct script_worker *worke
 	}
 	if (form->fields & FIELD_MISC)
 		text_misc(out, sample->record);
-	if (form->fields & FIELD_TIME) {
-		text_seconds(out, sample->time - MIN(sample->time, worker->plan->time_origin), SECONDS_WIDTH,
-			     worker->plan->options->nanoseconds);
-		text_put(out, ": ");
+	char *at = text_room(out, MOST_SECONDS_BYTES);
+	if (at && form->fields & FIELD_TIME) {
+		at = put_seconds(at, sample->time - MIN(sample->time, worker->plan->time_origin), SECONDS_WIDTH,
+				 worker->plan->options->nanoseconds);
+		text_end_at(out, mempcpy(at, ": ", strlen(": ")));
 	}
-}
-
-static inline struct stint_error *text_chain(struct text *out, struct script_worker *worker,
-					     const struct window *window, const struct observation *seen,
-					     unsigned fields)
-{
-	text_char(out, '\n');
-	size_t start = out->count;
-	struct words chain = seen->sample.chain;
-	TRY(unwinder_complete(&worker->unwinder, window_setting(window, seen), seen->entry->sequence, &chain));
-	struct chain_walk walk = chain_walk(chain);
-	const struct space *space = NULL;
-	uint64_t address, view = 0;
-	uint16_t mode = UINT16_MAX;
-	for (size_t left = worker->plan->options->most_frames; left && chain_next(&walk, &address); left--) {
-		if (UNLIKELY(walk.mode != mode)) {
-			space = timeline_space(window->timeline, &seen->task, mode = walk.mode);
-			view = space_view(space, seen->moment);
-		}
-		unsigned role = fields & FRAME_SOURCE && chain_at_return(&walk, seen->format) ? FRAME_AT_RETURN : 0;
-		const struct frame_text *frame =
-			frame_text_of(&worker->frames, space, view, seen->moment, address, fields | role);
-		TRY_ALLOC(frame);
-		text_frame(out, frame);
-	}
-	if (walk.broken)
-		out->count = start;
-	return NULL;
 }
 
 static inline struct stint_error *text_ip(struct text *out, struct script_worker *worker, const struct event_form *form,
-					  const struct window *window, const struct observation *seen)
+					  const struct window *window, const struct observation *seen, const struct symbol_query *leaf)
 {
-	unsigned fields = (form->fields & FRAME_FIELDS) | (form->chain ? form->source : 0);
-	const struct space *space = timeline_space(window->timeline, &seen->task, seen->sample.mode);
-	const struct frame_text *leaf = frame_text_of(&worker->frames, space, space_view(space, seen->moment),
-						      seen->moment, seen->sample.ip, fields);
-	TRY_ALLOC(leaf);
+	unsigned fields = form->fields & FRAME_FIELDS;
 	if (fields & FIELD_SYMBOL)
-		TRY(shortfall_count(&worker->shortfall, leaf->binary, seen->sample.mode, leaf->named, 1));
-	if (form->chain)
-		return text_chain(out, worker, window, seen, fields);
-	// On the sample's own line, a frame has a space for its tab, and no newline.
-	size_t start = out->count;
-	text_frame(out, leaf);
-	TRY_ALLOC(!out->failed);
-	out->items[start] = ' ';
-	out->count--;
-	return NULL;
+		TRY(shortfall_count(&worker->shortfall, leaf->binary, seen->sample.mode, leaf->symbol, 1));
+	if (!form->chain) {
+		text_own_frame(out, &worker->files, &(struct place){ seen->sample.ip, leaf->binary, leaf->offset }, leaf->symbol, fields);
+		return NULL;
+	}
+	text_char(out, '\n');
+	struct words chain = seen->sample.chain;
+	TRY(unwinder_complete(&worker->unwinder, window_setting(window, seen), seen->entry->sequence, &chain));
+	return text_chain(out, &worker->chains, window, seen, chain, worker->plan->options->most_frames, fields | form->source);
 }
 
 static inline struct stint_error *text_sample(struct text *out, struct script_worker *worker,
 					      const struct event_form *form, const struct window *window,
-					      const struct observation *seen)
+					      const struct observation *seen, const struct symbol_query *leaf)
 {
 	struct extra_fields more;
 	bool has_more = form->fields & (FIELDS_BEFORE_IP | FIELDS_AFTER_IP);
@@ -151,15 +121,17 @@ static inline struct stint_error *text_sample(struct text *out, struct script_wo
 		}
 	}
 	text_line_start(out, worker, form, seen);
-	if (form->fields & FIELD_PERIOD) {
-		text_decimal(out, seen->sample.period, PERIOD_WIDTH, ' ');
-		text_char(out, ' ');
+	char *at = text_room(out, MOST_DECIMAL_DIGITS + DIGITS_SLACK);
+	if (at && form->fields & FIELD_PERIOD) {
+		at = put_decimal(at, seen->sample.period, PERIOD_WIDTH, ' ');
+		*at++ = ' ';
+		text_end_at(out, at);
 	}
-	text_bytes(out, form->label.items, form->label.count);
+	text_padded(out, &form->label);
 	if (has_more)
 		text_fields_before_ip(out, &more);
 	if (form->fields & FIELD_IP)
-		TRY(text_ip(out, worker, form, window, seen));
+		TRY(text_ip(out, worker, form, window, seen, leaf));
 	if (has_more)
 		text_fields_after_ip(out, &more);
 	if (UNLIKELY(form->fields & FIELD_LINE) && !form->chain) {
@@ -234,29 +206,56 @@ uint64_t first_printed_time(const struct script_plan *plan, const struct window 
 	return UINT64_MAX;
 }
 
-struct stint_error *text_script_lines(struct text *out, struct script_worker *worker, const struct window *window,
-				      size_t first, size_t end)
+/// Records whose leaves are looked up together, before any of them is printed.
+struct line_batch {
+	struct observation seen[BATCH_LINES + 1];
+	struct symbol_query leaves[BATCH_LINES];
+	size_t count;
+};
+
+/// Takes the records from INDEX on that are printed. The first observation must be fit for window_observe().
+static struct stint_error *fill_batch(struct line_batch *batch, struct script_worker *worker, const struct window *window,
+				      size_t *index, size_t end)
 {
-	struct observation seen = { 0 };
-	worker->opening_key.form = NULL;
-	for (size_t index = first; index < end; index++) {
-		uint64_t coming = window_look_ahead(window, index, end);
-		const struct frame_text *pair = frame_text_slot(&worker->frames, 0, coming);
-		__builtin_prefetch(pair);
-		__builtin_prefetch(&pair[1].length);
-		if (UNLIKELY(!window_observe(window, index, &seen))) {
+	for (batch->count = 0; batch->count < BATCH_LINES && *index < end; ++*index) {
+		struct observation *seen = &batch->seen[batch->count];
+		window_look_ahead(window, *index, end);
+		if (UNLIKELY(!window_observe(window, *index, seen))) {
 			worker->shortfall.damaged++;
 			continue;
 		}
-		const struct event_form *form = &worker->plan->forms.items[seen.entry->event];
-		if (!is_printed(worker->plan, window, &seen))
+		if (!is_printed(worker->plan, window, seen))
 			continue;
-		if (UNLIKELY(record_type(seen.sample.record) != PERF_RECORD_SAMPLE))
-			text_other_record(out, worker, form, window, seen);
-		else
-			TRY(text_sample(out, worker, form, window, &seen));
+		struct scene scene = window_scene(window, seen, seen->sample.mode, 0);
+		const struct keyed_span *span = span_around(&worker->spans, &scene, seen->sample.ip);
+		TRY_ALLOC(span);
+		batch->leaves[batch->count++] = (struct symbol_query){ span->binary, seen->sample.ip - span->bias };
+		window_observe_next(seen, seen + 1);
 	}
-	return worker->opening.failed ? error_no_memory() : NULL;
+	if (worker->plan->any_symbols)
+		binaries_find_symbols(batch->leaves, batch->count);
+	return NULL;
+}
+
+struct stint_error *text_script_lines(struct text *out, struct script_worker *worker, const struct window *window,
+				      size_t first, size_t end)
+{
+	struct line_batch batch;
+	if (worker->spans.owners.count > MOST_OWNERS)
+		span_cache_clear(&worker->spans);
+	batch.seen[0] = (struct observation){ 0 };
+	for (size_t index = first; index < end; batch.seen[0] = batch.seen[batch.count]) {
+		TRY(fill_batch(&batch, worker, window, &index, end));
+		for (size_t i = 0; i < batch.count; i++) {
+			const struct observation *seen = &batch.seen[i];
+			const struct event_form *form = &worker->plan->forms.items[seen->entry->event];
+			if (UNLIKELY(record_type(seen->sample.record) != PERF_RECORD_SAMPLE))
+				text_other_record(out, worker, form, window, *seen);
+			else
+				TRY(text_sample(out, worker, form, window, seen, &batch.leaves[i]));
+		}
+	}
+	return NULL;
 }
 
 void script_worker_free(struct script_worker *worker)
@@ -264,8 +263,11 @@ void script_worker_free(struct script_worker *worker)
 	if (!worker)
 		return;
 	shortfall_release(&worker->shortfall);
-	text_release(&worker->opening);
-	frame_texts_release(&worker->frames);
+	for (size_t i = 0; i < OPENING_SLOTS; i++)
+		text_release(&worker->openings[i].text);
+	span_cache_release(&worker->spans);
+	chain_texts_release(&worker->chains);
+	file_texts_release(&worker->files);
 	unwinder_release(&worker->unwinder);
 	free(worker);
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/pages.h"
-#include "render/frame_text.h"
+#include "render/chain_text.h"
 #include "render/script.h"
 #include "stream/trace.h"
 #include "unwind/unwinder.h"
@@ -14,7 +14,7 @@ struct event_form {
 	bool chain;
 	/// Of enum source_detail.
 	unsigned source;
-	/// Its name as it stands in a line.
+	/// Its name as it stands in a line, ready for text_padded().
 	struct text label;
 };
 
@@ -24,20 +24,32 @@ struct script_plan {
 	VECTOR(struct event_form) forms;
 	struct trace_printer *printer;
 	uint64_t time_origin;
+	bool any_symbols;
+};
+
+/// The start of a line, up to the CPU, and whom it is about.
+struct line_opening {
+	const char *comm;
+	/// The fields that it shows, and whether a chain follows.
+	unsigned fields;
+	bool chain;
+	int32_t pid, tid;
+	struct text text;
+};
+
+enum {
+	OPENING_SLOTS = 512
 };
 
 /// Take it from cache_alloc(), and set the plan.
 struct script_worker {
+	/// For samples' own addresses.
+	struct span_cache spans;
+	struct chain_texts chains;
+	struct file_texts files;
+	struct line_opening openings[OPENING_SLOTS];
 	const struct script_plan *plan;
 	struct shortfall shortfall;
-	/// The start of a line, up to the CPU, and whom it is about. It seldom changes between samples.
-	struct text opening;
-	struct opening_key {
-		const char *comm;
-		const struct event_form *form;
-		int32_t pid, tid;
-	} opening_key;
-	struct frame_texts frames;
 	struct unwinder unwinder;
 };
 

@@ -9,20 +9,11 @@ enum {
 	MOST_FILES_LISTED = 5
 };
 
-struct stint_error *shortfall_count(struct shortfall *shortfall, struct binary *binary, uint16_t mode, bool named,
-				    uint64_t samples)
+struct stint_error *shortfall_meet(struct shortfall *shortfall, struct binary *binary)
 {
-	if (!binary && is_guest_mode(mode)) {
-		shortfall->in_guests += samples;
-		return NULL;
-	}
-	struct binary_use *use = shortfall->latest ? &shortfall->binaries.items[shortfall->latest - 1] : NULL;
-	if (!use || use->key != binary) {
-		TRY_ALLOC(use = SET_ADD(&shortfall->binaries, binary));
-		shortfall->latest = use - shortfall->binaries.items + 1;
-	}
-	use->samples += samples;
-	use->unnamed += named ? 0 : samples;
+	const struct binary_use *use = SET_ADD(&shortfall->binaries, binary);
+	TRY_ALLOC(use);
+	shortfall->latest = use - shortfall->binaries.items + 1;
 	return NULL;
 }
 

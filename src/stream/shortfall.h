@@ -4,6 +4,7 @@
 #include "base/set.h"
 #include "binary/binary.h"
 #include "machine/stack_ends.h"
+#include "perfdata/records.h"
 
 struct binary_use {
 	/// NULL stands for addresses outside every mapping.
@@ -22,9 +23,24 @@ struct shortfall {
 	struct stack_ends stacks;
 };
 
+/// Makes BINARY the latest.
+MUST_USE struct stint_error *shortfall_meet(struct shortfall *shortfall, struct binary *binary);
+
 /// Counts samples by the place of their leaf, which was seen in a PERF_RECORD_MISC_* mode.
-MUST_USE struct stint_error *shortfall_count(struct shortfall *shortfall, struct binary *binary, uint16_t mode,
-					     bool named, uint64_t samples);
+MUST_USE static inline struct stint_error *shortfall_count(struct shortfall *shortfall, struct binary *binary, uint16_t mode,
+					     bool named, uint64_t samples)
+{
+	if (UNLIKELY(!binary && is_guest_mode(mode))) {
+		shortfall->in_guests += samples;
+		return NULL;
+	}
+	if (!shortfall->latest || shortfall->binaries.items[shortfall->latest - 1].key != binary)
+		TRY(shortfall_meet(shortfall, binary));
+	struct binary_use *use = &shortfall->binaries.items[shortfall->latest - 1];
+	use->samples += samples;
+	use->unnamed += named ? 0 : samples;
+	return NULL;
+}
 
 MUST_USE struct stint_error *shortfall_merge(struct shortfall *into, const struct shortfall *from);
 

@@ -10,10 +10,12 @@
 
 /// A window is large enough to keep the workers busy, and small enough to stay in the processor's caches.
 enum {
-	WINDOW_ENTRIES = 32 << 10,
+	WORKER_ENTRIES = 8 << 10,
+	WORKER_BLOCKS = (1 << 20) / BLOCK_SIZE,
+	/// More workers than this share a window that is no larger.
+	MOST_SHARES = 32,
 	/// The first is short, so that binaries and the kernel's symbols begin to load at once.
-	FIRST_WINDOW_ENTRIES = 1 << 10,
-	WINDOW_BLOCKS = 4
+	FIRST_WINDOW_ENTRIES = 1 << 10
 };
 
 /// A thread runs on for a little after its EXIT record.
@@ -84,17 +86,24 @@ struct stint_error *stream_set_view(struct stream *stream, enum view view)
 	return viewer_choose_events(&stream->viewer, stream->recording);
 }
 
-void stream_free(struct stream *stream)
+static void release_entries(struct stream *stream)
 {
-	if (!stream)
-		return;
-	workers_free(stream->workers);
-	stint_error_free(stream->ahead.error);
 	VECTOR_RELEASE(&stream->samples.entries);
 	VECTOR_RELEASE(&stream->changes.entries);
 	VECTOR_RELEASE(&stream->window.entries);
 	VECTOR_RELEASE(&stream->window.changes);
 	VECTOR_RELEASE(&stream->scratch);
+}
+
+void stream_free(struct stream *stream)
+{
+	if (!stream)
+		return;
+	if (stream->binaries)
+		binaries_cancel(stream->binaries);
+	workers_free(stream->workers);
+	stint_error_free(stream->ahead.error);
+	release_entries(stream);
 	completion_release(&stream->completion);
 	viewer_release(&stream->viewer);
 	census_release(&stream->census);
@@ -110,9 +119,19 @@ void stream_set_needs(struct stream *stream, struct stream_needs needs)
 	stream->needs = needs;
 }
 
+static size_t shares_of_window(const struct stream *stream)
+{
+	return MIN(workers_count(stream->workers), MOST_SHARES);
+}
+
+static inline uint64_t entry_time(bool timed, uint64_t safe, uint64_t time)
+{
+	return timed && time != UINT64_MAX ? MAX(time, safe) : safe;
+}
+
 static inline struct stint_error *enqueue(struct stream *stream, struct queue *queue, const struct record *record)
 {
-	uint64_t time = stream->timed && record->time != UINT64_MAX ? MAX(record->time, stream->safe) : stream->safe;
+	uint64_t time = entry_time(stream->timed, stream->safe, record->time);
 	stream->latest = MAX(stream->latest, time);
 	stream->ahead.oldest_block = MIN(stream->ahead.oldest_block, record->block);
 	TRY_ALLOC(VECTOR_PUSH(&queue->entries, (struct entry){ record->bytes, time, stream->census.records,
@@ -154,6 +173,35 @@ static struct stint_error *index_other(struct stream *stream, struct record *rec
 	return NULL;
 }
 
+/// What read_ahead() would do with the samples that are next in a lane, with its sums kept in registers.
+static struct stint_error *index_samples(struct stream *stream, struct lane *lane)
+{
+	struct entries *entries = &stream->samples.entries;
+	struct census *census = &stream->census;
+	const struct recording *recording = stream->recording;
+	if (census->events.count < recording->events.count)
+		return NULL;
+	TRY_ALLOC(VECTOR_RESERVE(entries, 1));
+	struct entry *const first = entries->items + entries->count, *const end = entries->items + entries->capacity;
+	struct entry *next = first;
+	struct lane rest = *lane;
+	const bool timed = stream->timed;
+	uint64_t safe = stream->safe, latest = stream->latest, sequence = census->records, modes = 0;
+	for (struct record record; next < end && lane_take_sample(&rest, recording, &record); next++) {
+		*next = (struct entry){ record.bytes, entry_time(timed, safe, record.time), ++sequence, record.event, record.block };
+		latest = MAX(latest, next->time);
+		modes |= BIT(record_mode(record.bytes));
+		census->events.items[record.event].samples++;
+	}
+	*lane = rest;
+	entries->count += next - first;
+	census->by_type[PERF_RECORD_SAMPLE] += next - first;
+	census->records = sequence;
+	stream->latest = latest;
+	stream->modes_sampled |= modes;
+	return NULL;
+}
+
 /// Reads until there is a window's worth and it is safe to stop: at the end of a round, or anywhere if no record has
 /// a time. A pipe that has run dry does not wait for a window's worth.
 static struct stint_error *read_ahead(struct stream *stream)
@@ -171,6 +219,9 @@ static struct stint_error *read_ahead(struct stream *stream)
 		if (LIKELY(record.type == PERF_RECORD_SAMPLE)) {
 			stream->modes_sampled |= BIT(record_mode(record.bytes));
 			TRY(enqueue(stream, &stream->samples, &record));
+			struct lane *lane = reader_plain_lane(stream->reader);
+			if (lane && lane->block->serial == record.block)
+				TRY(index_samples(stream, lane));
 		} else {
 			TRY(index_other(stream, &record));
 		}
@@ -183,7 +234,7 @@ static struct stint_error *read_ahead(struct stream *stream)
 		if (LIKELY(!round && stream->latest))
 			continue;
 		ahead->is_done = stream->samples.entries.count + stream->changes.entries.count >= ahead->most_entries ||
-				 ahead->last_block - ahead->first_block >= WINDOW_BLOCKS ||
+				 ahead->last_block - ahead->first_block >= WORKER_BLOCKS * shares_of_window(stream) ||
 				 (round && reader_would_wait(stream->reader));
 	}
 	return NULL;
@@ -287,6 +338,11 @@ static struct stint_error *meet_guests(struct stream *stream)
 	return NULL;
 }
 
+static void preload(void *binary)
+{
+	binary_preload(binary);
+}
+
 static struct stint_error *advance_timeline(struct stream *stream)
 {
 	struct timeline *timeline = &stream->timeline;
@@ -303,7 +359,7 @@ static struct stint_error *advance_timeline(struct stream *stream)
 		TRY(meet_guests(stream));
 	if (stream->needs.symbols && stream->modes_sampled & BIT(PERF_RECORD_MISC_KERNEL) && timeline->kernel_binary &&
 	    !stream->kernel_is_fetched) {
-		binary_prefetch(timeline->kernel_binary);
+		workers_lend(stream->workers, preload, timeline->kernel_binary);
 		stream->kernel_is_fetched = true;
 	}
 	return NULL;
@@ -334,7 +390,7 @@ static void plan_next_window(struct stream *stream)
 {
 	stream->last_was_delivered = stream->ended;
 	stream->ahead = (__typeof__(stream->ahead)){
-		.most_entries = stream->samples.entries.count + stream->changes.entries.count + WINDOW_ENTRIES,
+		.most_entries = stream->samples.entries.count + stream->changes.entries.count + WORKER_ENTRIES * shares_of_window(stream),
 		.oldest_block = MIN(oldest_block(&stream->samples), oldest_block(&stream->changes)),
 		.first_block = UINT32_MAX,
 	};
@@ -349,6 +405,9 @@ struct stint_error *stream_next(struct stream *stream, const struct window **out
 	workers_set_errand(stream->workers, NULL, NULL);
 	if (stream->last_was_delivered) {
 		note_progress(stream->options.notes, NULL, 0, 0);
+		// What the consumer does next can use this memory.
+		release_entries(stream);
+		reader_release_all(stream->reader);
 		return NULL;
 	}
 	struct window *window = &stream->window;

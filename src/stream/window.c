@@ -50,7 +50,18 @@ static __attribute__((noinline)) void observe_guest(const struct window *window,
 	}
 }
 
-bool window_observe(const struct window *window, size_t index, struct observation *seen)
+/// A sample with the very time of a change is left out, as its sequence decides.
+static void find_steady_time(const struct window *window, struct observation *seen)
+{
+	size_t applied = seen->moment - window->first_moment;
+	uint64_t last_change = applied ? window->changes.items[applied - 1].time : 0;
+	uint64_t next_change = applied < window->changes.count ? window->changes.items[applied].time : UINT64_MAX;
+	bool is_plain = !window->terms && !is_guest_mode(seen->sample.mode) && next_change > last_change;
+	seen->steady_from = last_change + 1;
+	seen->steady_for = is_plain ? next_change - seen->steady_from : 0;
+}
+
+bool window_observe_slowly(const struct window *window, size_t index, struct observation *seen)
 {
 	const struct entry *entry = &window->entries.items[index];
 	bool first = !seen->entry, whole = true;
@@ -73,6 +84,7 @@ bool window_observe(const struct window *window, size_t index, struct observatio
 		 tid != seen->sample.tid)
 		seen->task = tasks_find(&window->timeline->tasks, seen->sample.pid, seen->sample.tid, moment);
 	seen->moment = moment;
+	find_steady_time(window, seen);
 	return whole;
 }
 

@@ -2,7 +2,7 @@
 // Any number of workers may read one at once, in any order.
 #pragma once
 
-#include "machine/timeline.h"
+#include "machine/span_cache.h"
 #include "perfdata/sample.h"
 #include "stream/completed.h"
 
@@ -25,34 +25,60 @@ struct observation {
 	const struct recorded_event *format;
 	struct sample sample;
 	moment_t moment;
+	/// A stretch of time in which a host's samples have this moment, and need no more than decoding. It may be empty.
+	uint64_t steady_from, steady_for;
 	/// For a sample in a guest's mode it is the guest's, whose pid and tid the sample then has too.
 	struct task task;
 	/// The kernel cannot walk a guest's stack, so such a sample's chain is this: a marker, and its own address.
 	uint64_t guest_chain[2];
 };
 
+MUST_USE bool window_observe_slowly(const struct window *window, size_t index, struct observation *seen);
+
 /// Fills in an observation of the entry at INDEX. It must be zeroed or hold an earlier one of the same window, from
 /// which this takes what still holds. False if the sample is damaged.
-MUST_USE bool window_observe(const struct window *window, size_t index, struct observation *seen);
+MUST_USE static inline bool window_observe(const struct window *window, size_t index, struct observation *seen)
+{
+	const struct entry *entry = &window->entries.items[index];
+	if (UNLIKELY(entry->time - seen->steady_from >= seen->steady_for || record_type(entry->record) != PERF_RECORD_SAMPLE ||
+		     is_guest_mode(record_mode(entry->record))))
+		return window_observe_slowly(window, index, seen);
+	int32_t pid = seen->sample.pid, tid = seen->sample.tid;
+	seen->entry = entry;
+	seen->format = &window->recording->events.items[entry->event];
+	bool whole = sample_decode(seen->format, entry->record, &seen->sample);
+	if (UNLIKELY(pid != seen->sample.pid || tid != seen->sample.tid))
+		seen->task = tasks_find(&window->timeline->tasks, seen->sample.pid, seen->sample.tid, seen->moment);
+	return whole;
+}
 
-/// Fetches records that come after INDEX and before END into the processor's cache, and gives the address that one of
-/// them will probably have, for the caller to prefetch by.
-static inline uint64_t window_look_ahead(const struct window *window, size_t index, size_t end)
+/// Readies NEXT for window_observe() as if it were a copy of SEEN, which stays as it is.
+static inline void window_observe_next(const struct observation *seen, struct observation *next)
+{
+	next->entry = seen->entry;
+	next->sample.pid = seen->sample.pid;
+	next->sample.tid = seen->sample.tid;
+	next->moment = seen->moment;
+	next->steady_from = seen->steady_from;
+	next->steady_for = seen->steady_for;
+	next->task = seen->task;
+}
+
+/// Fetches records that come after INDEX and before END into the processor's cache.
+static inline void window_look_ahead(const struct window *window, size_t index, size_t end)
 {
 	enum {
 		NEAR = 6,
-		FAR = 12,
+		FAR = 16,
 		LINE = 64,
 		MOST_LINES = 8
 	};
 	if (index + FAR >= end)
-		return 0;
+		return;
 	__builtin_prefetch(window->entries.items[index + FAR].record);
-	const struct entry *near = &window->entries.items[index + NEAR];
-	size_t size = record_size(near->record), ip = window->recording->events.items[near->event].layout.ip;
-	for (size_t at = LINE; at < MIN(size, (size_t)MOST_LINES * LINE); at += LINE)
-		__builtin_prefetch(near->record + at);
-	return ip + sizeof(uint64_t) <= size ? load_u64(near->record + ip) : 0;
+	const uint8_t *near = window->entries.items[index + NEAR].record;
+	for (size_t at = LINE; at < MIN(record_size(near), (size_t)MOST_LINES * LINE); at += LINE)
+		__builtin_prefetch(near + at);
 }
 
 /// The place of an address that was seen in a PERF_RECORD_MISC_* mode.
@@ -60,6 +86,12 @@ static inline struct place window_place(const struct window *window, const struc
 					uint64_t address)
 {
 	return place_in(timeline_space(window->timeline, &seen->task, mode), address, seen->moment);
+}
+
+static inline struct scene window_scene(const struct window *window, const struct observation *seen, uint16_t mode,
+					uint64_t kind)
+{
+	return scene_in(timeline_space(window->timeline, &seen->task, mode), seen->moment, kind);
 }
 
 static inline struct sample_setting window_setting(const struct window *window, const struct observation *seen)

@@ -1,5 +1,6 @@
 #include "unwind/unwinder.h"
 
+#include "base/pages.h"
 #include "base/words.h"
 #include "perfdata/features.h"
 #include "unwind/frame.h"
@@ -14,7 +15,6 @@ enum {
 	/// A frame pointer that leads further than this is not one.
 	MOST_FRAME_BYTES = 8 << 20,
 	PREFETCHED_BYTES = 4096,
-	CACHE_LINE_BYTES = 64,
 };
 
 #define X86_64_GENERAL_REGISTERS 0xff0fffULL
@@ -27,6 +27,7 @@ void unwinder_release(struct unwinder *unwinder)
 {
 	VECTOR_RELEASE(&unwinder->chain);
 	SET_RELEASE(&unwinder->frames.facts);
+	free(TAKE(unwinder->cache));
 }
 
 void unwinder_set_machine(struct unwinder *unwinder, const char *name)
@@ -81,8 +82,8 @@ struct walk {
 
 static __attribute__((noinline)) void look_up(struct walk *walk, size_t slot, uint64_t address)
 {
-	struct known_code *known = &walk->unwinder->slots[slot];
-	struct known_place *last = &walk->unwinder->places[slot];
+	struct known_code *known = &walk->unwinder->cache->slots[slot];
+	struct known_place *last = &walk->unwinder->cache->places[slot];
 	struct place place = place_in(walk->setting->space, address, walk->setting->moment);
 	if (last->binary != place.binary || last->offset != place.offset) {
 		*last = (struct known_place){ place.binary, place.offset };
@@ -99,7 +100,7 @@ static __attribute__((noinline)) void look_up(struct walk *walk, size_t slot, ui
 static inline struct known_code code_at(struct walk *walk, uint64_t address)
 {
 	size_t slot = hash_key(&address, sizeof(address)) % UNWINDER_SLOTS;
-	const struct known_code *known = &walk->unwinder->slots[slot];
+	const struct known_code *known = &walk->unwinder->cache->slots[slot];
 	if (UNLIKELY(known->address != address || known->view != walk->view))
 		look_up(walk, slot, address);
 	return *known;
@@ -225,7 +226,7 @@ static bool walk_plain_frames(struct walk *walk, enum stack_end *end)
 	    frame->stack_size >= MOST_FRAMES * sizeof(uint64_t))
 		return false;
 	// Each step waits for the one before it, so the waits for memory would not overlap.
-	for (size_t at = 0; at < MIN(frame->stack_size, PREFETCHED_BYTES); at += CACHE_LINE_BYTES)
+	for (size_t at = 0; at < MIN(frame->stack_size, PREFETCHED_BYTES); at += CACHE_LINE)
 		__builtin_prefetch(frame->stack + at);
 	// These count from the start of the copy.
 	uint64_t stack = 0, pointer = frame->registers[X86_64_FRAME_POINTER] - frame->stack_start;
@@ -300,6 +301,8 @@ struct stint_error *unwind_copy(struct unwinder *unwinder, const struct sample_s
 		return NULL;
 	if (UNLIKELY(!unwinder->knows_machine))
 		unwinder_set_machine(unwinder, machine_of(setting));
+	if (UNLIKELY(!unwinder->cache))
+		TRY_ALLOC(unwinder->cache = cache_alloc(sizeof(*unwinder->cache)));
 	size_t kernel_words = user_part_of(sample->chain);
 	unwinder->chain.count = 0;
 	TRY_ALLOC(VECTOR_RESERVE(&unwinder->chain, sample->chain.count + MOST_FRAMES + 2));

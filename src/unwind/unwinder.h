@@ -28,6 +28,13 @@ struct known_place {
 	uint64_t offset;
 };
 
+struct code_cache {
+	/// It forgets on a collision.
+	struct known_code slots[UNWINDER_SLOTS];
+	/// What each slot's address led to. Any mapping makes a new view, and few of them move any code.
+	struct known_place places[UNWINDER_SLOTS];
+};
+
 /// One thread's. A zeroed one is ready.
 struct unwinder {
 	struct stack_ends ends;
@@ -36,10 +43,8 @@ struct unwinder {
 	bool knows_machine;
 	VECTOR(uint64_t) chain;
 	struct frame_memory frames;
-	/// It forgets on a collision.
-	struct known_code slots[UNWINDER_SLOTS];
-	/// What each slot's address led to. Any mapping makes a new view, and few of them move any code.
-	struct known_place places[UNWINDER_SLOTS];
+	/// NULL until the first copy of a stack.
+	struct code_cache *cache;
 };
 
 void unwinder_release(struct unwinder *unwinder);

@@ -60,7 +60,6 @@ static struct stint_error *look_up(void *context, size_t task, unsigned worker)
 	struct binary_identity identity = race->identity;
 	identity.inode_generation = task % 4;
 	struct binary *binary = binaries_get(race->store, &identity);
-	binary_prefetch(binary);
 	race->symbols[task] = binary_symbol_at(binary, race->offset);
 	race->names[task] = race->symbols[task] ? binary_symbol_name(binary, race->symbols[task]) : "";
 	return NULL;
@@ -80,13 +79,14 @@ static void threads_and_identities_share_one_table(void **state)
 	}
 }
 
-static void a_store_can_end_while_the_kernel_is_prefetched(void **state)
+static void a_cancelled_store_gives_up_reading_the_kernel(void **state)
 {
 	OWNED(binaries) store = new_store();
 	struct binary_identity kernel = { BINARY_KERNEL, "[kernel.kallsyms]", build_id_of_kernel() };
 	struct binary *binary = binaries_get(store, &kernel);
-	binary_prefetch(binary);
-	assert_ptr_equal(binaries_get(store, &kernel), binary);
+	binaries_cancel(store);
+	binary_preload(binary);
+	assert_non_null(strstr(binary_trouble(binary).cause, "no longer wanted"));
 }
 
 static void short_names_are_perfs(void **state)
@@ -160,7 +160,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(threads_and_identities_share_one_table),
-		cmocka_unit_test(a_store_can_end_while_the_kernel_is_prefetched),
+		cmocka_unit_test(a_cancelled_store_gives_up_reading_the_kernel),
 		cmocka_unit_test(short_names_are_perfs),
 		cmocka_unit_test(names_outlive_a_file_that_shrinks_and_hold_no_descriptor),
 		cmocka_unit_test(damaged_headers_give_names_or_an_error),

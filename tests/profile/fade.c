@@ -12,7 +12,7 @@ static void add_samples(struct profile *profile, uint64_t place, uint64_t sample
 	uint32_t caller = profile_frame(profile, &(struct frame){ { .offset = 2 * place + 1 } });
 	struct pile_key key = { profile_context(profile, &(struct context_key){ 0 }, 0), leaf,
 				profile_stack(profile, &caller, 1), true };
-	assert_ok(profile_add(profile, &(struct pile){ key, { samples, samples * PERIOD } }, 1, NULL));
+	assert_ok(profile_add(profile, &(struct pile){ key, { samples, samples * PERIOD } }, 1));
 }
 
 static void refresh(struct profile *shown, const struct profile *fresh, uint64_t number)

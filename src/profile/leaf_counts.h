@@ -1,0 +1,52 @@
+// One worker's sums of the samples that have no call chain, by context and place.
+//
+// Counting one touches a single word. Places are named only at the end, once each and in the order of their offsets.
+#pragma once
+
+#include "profile/place_frames.h"
+
+enum {
+	/// A sum is one word: the period, above this many bits for the samples.
+	LEAF_SAMPLE_BITS = 20,
+	LEAF_BATCH = 64
+};
+
+/// A sample with a period of this or more cannot be counted here.
+#define LEAF_PERIOD_LIMIT BIT(62 - LEAF_SAMPLE_BITS)
+
+struct leaf_counts {
+	/// The kinds of its scenes have a context's index above the mode.
+	struct place_frames places;
+	struct word_map sums;
+	/// The sums that were about to overflow.
+	VECTOR(struct word_pair) full;
+	/// Samples wait here while their sums are fetched into the processor's cache.
+	struct word_pair batch[LEAF_BATCH];
+	size_t batched;
+};
+
+/// COUNTS must be zeroed.
+MUST_USE struct stint_error *leaf_counts_init(struct leaf_counts *counts, const struct collect_options *options,
+					      struct profile *profile);
+void leaf_counts_release(struct leaf_counts *counts);
+
+static inline uint64_t leaf_kind(uint32_t context, uint16_t mode)
+{
+	return (uint64_t)context << KIND_MODE_BITS | mode;
+}
+
+MUST_USE struct stint_error *leaf_counts_flush(struct leaf_counts *counts);
+
+/// The kind of SCENE is from leaf_kind().
+MUST_USE static inline struct stint_error *leaf_counts_add(struct leaf_counts *counts, const struct scene *scene,
+							   uint64_t address, uint64_t period)
+{
+	const struct keyed_span *span = span_around(&counts->places.spans, scene, address);
+	TRY_ALLOC(span);
+	word_map_prefetch(&counts->sums, address + span->to_key);
+	counts->batch[counts->batched++] = (struct word_pair){ address + span->to_key, period << LEAF_SAMPLE_BITS | 1 };
+	return UNLIKELY(counts->batched == LEAF_BATCH) ? leaf_counts_flush(counts) : NULL;
+}
+
+/// Adds everything to the profile, as piles with this STACK. No more may be counted afterwards.
+MUST_USE struct stint_error *leaf_counts_pour(struct leaf_counts *counts, uint32_t stack);
