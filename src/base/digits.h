@@ -33,26 +33,33 @@ static inline char *put_fill(char *at, char fill, size_t count)
 	return at + count;
 }
 
-static inline uint64_t eight_hex_letters(uint32_t value)
+typedef int8_t sixteen_letters __attribute__((vector_size(16)));
+
+/// All sixteen digits. The compiler makes this of the vector instructions that every processor of its kind has.
+static inline sixteen_letters hex_letters(uint64_t value)
 {
-	uint64_t spread = ((uint64_t)value << 16 | value) & 0x0000ffff0000ffff;
-	spread = (spread << 8 | spread) & 0x00ff00ff00ff00ff;
-	spread = (spread << 4 | spread) & EACH_BYTE(15);
-	uint64_t above_nine = (spread + EACH_BYTE(6)) >> 4 & EACH_BYTE(1);
-	return __builtin_bswap64(spread + EACH_BYTE('0') + above_nine * ('a' - '0' - 10));
+	typedef uint8_t bytes __attribute__((vector_size(8)));
+	typedef uint16_t pairs __attribute__((vector_size(16)));
+	pairs wide = __builtin_convertvector((bytes)htobe64(value), pairs);
+	sixteen_letters digits = (sixteen_letters)(BYTE_ORDER == LITTLE_ENDIAN ? wide >> 4 | wide << 8 : wide << 4 | wide) & 15;
+	return digits + '0' + ((digits > 9) & ('a' - '0' - 10));
+}
+
+static inline unsigned hex_digits(uint64_t value)
+{
+	return (67 - __builtin_clzll(value | 1)) / 4;
 }
 
 /// Right-aligned in at least WIDTH columns that are filled with FILL.
 static inline char *put_hex(char *at, uint64_t value, unsigned width, char fill)
 {
-	unsigned digits = (67 - __builtin_clzll(value | 1)) / 4;
+	unsigned digits = hex_digits(value);
+	char *end = at + MAX(width, digits);
 	if (width)
-		at = put_fill(at, fill, width - MIN(width, digits));
-	value <<= 4 * (MOST_HEX_DIGITS - digits);
-	put_eight(at, eight_hex_letters(value >> 32));
-	if (digits > 8)
-		put_eight(at + 8, eight_hex_letters(value));
-	return at + digits;
+		put_fill(at, fill, width);
+	sixteen_letters letters = hex_letters(value << 4 * (MOST_HEX_DIGITS - digits));
+	memcpy(end - digits, &letters, sizeof(letters));
+	return end;
 }
 
 /// A digit in each byte, the highest in the lowest. Each step halves all the parts at once, dividing by multiplying.

@@ -17,6 +17,9 @@
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #define PRINTF_LIKE(pattern, first) __attribute__((format(printf, pattern, first)))
 #define MUST_USE __attribute__((warn_unused_result))
+/// For static functions on the hottest paths, and for the rare cases that would crowd those.
+#define ALWAYS_INLINE static inline __attribute__((always_inline))
+#define NEVER_INLINE static __attribute__((noinline))
 
 #define NS_PER_US 1000ULL
 #define NS_PER_MS 1000000ULL

@@ -128,7 +128,7 @@ static inline void *set_add(struct table *table, void *items_address, size_t *co
 
 void set_remove(struct table *table, void *items, size_t *count, void *item, size_t key_size, size_t item_size);
 
-static inline __attribute__((always_inline)) void set_add_many(struct table *table, void *items, size_t *count, const void *array, size_t length,
+ALWAYS_INLINE void set_add_many(struct table *table, void *items, size_t *count, const void *array, size_t length,
 				uint32_t *positions, size_t key_size, size_t item_size)
 {
 	uint8_t *bytes = items;

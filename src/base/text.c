@@ -69,7 +69,7 @@ size_t text_name_length(const char *name)
 	return length;
 }
 
-static __attribute__((noinline)) void text_escaped(struct text *text, const char *name)
+NEVER_INLINE void text_escaped(struct text *text, const char *name)
 {
 	for (const uint8_t *at = (const uint8_t *)name; *at;) {
 		const uint8_t *plain = at;

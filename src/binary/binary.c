@@ -171,16 +171,17 @@ const char *binary_short_name(const struct binary *binary)
 	return binary->short_name;
 }
 
-static __attribute__((noinline)) const struct symbols *load_symbols(struct binary *binary)
+static const struct symbols no_symbols;
+
+NEVER_INLINE const struct symbols *load_symbols(struct binary *binary)
 {
-	static const struct symbols none;
 	pthread_mutex_lock(&binary->lock);
 	const struct symbols *symbols = binary->symbols;
 	if (!symbols) {
 		symbols = binary_load(binary);
 		if (binary->identity.guest)
 			guest_explain(&binary->identity, &binary->verdict);
-		binary->symbols = symbols = symbols ? symbols : &none;
+		binary->symbols = symbols = symbols ? symbols : &no_symbols;
 	}
 	pthread_mutex_unlock(&binary->lock);
 	return symbols;
@@ -206,19 +207,12 @@ void binaries_find_symbols(struct symbol_query *queries, size_t count)
 {
 	const struct symbols *tables[MOST_SYMBOL_QUERIES];
 	for (size_t i = 0; i < count; i++)
-		if ((tables[i] = queries[i].binary ? symbols_of(queries[i].binary) : NULL))
-			symbols_prefetch_directory(tables[i], queries[i].offset);
-	for (size_t i = 0; i < count; i++)
-		if (tables[i])
-			symbols_prefetch_items(tables[i], queries[i].offset);
-	for (size_t i = 0; i < count; i++) {
-		const struct symbol *symbol = queries[i].symbol = tables[i] ? symbols_at(tables[i], queries[i].offset) : NULL;
-		if (symbol)
-			__builtin_prefetch(atomic_load_explicit(&symbol->shown_name, memory_order_relaxed) ?: symbol->raw_name);
-	}
+		tables[i] = queries[i].binary ? symbols_of(queries[i].binary) : &no_symbols;
+	if (count)
+		symbols_answer(tables, queries, count);
 }
 
-static __attribute__((noinline)) const char *settle_name(struct binary *binary, struct symbol *symbol)
+NEVER_INLINE const char *settle_name(struct binary *binary, struct symbol *symbol)
 {
 	// Modules and kernels written in Rust have mangled names too, but perf shows those as they are.
 	if (!looks_mangled(symbol->raw_name) || is_in_kernel(binary->identity.kind)) {

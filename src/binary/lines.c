@@ -1,5 +1,6 @@
 #include "binary/lines.h"
 
+#include "base/digits.h"
 #include "base/words.h"
 
 enum {
@@ -56,6 +57,19 @@ struct stint_error *lines_read_part(const struct file_part *part, const char *pa
 	return too_large(path);
 }
 
+/// The value of eight digits without capitals, or more than UINT32_MAX if they are anything else.
+static inline uint64_t eight_digits_at(const char *at)
+{
+	uint64_t letters = be64toh(load_u64((const uint8_t *)at));
+	uint64_t digits = (letters & EACH_BYTE(15)) + (letters >> 6 & EACH_BYTE(1)) * 9;
+	uint64_t above_nine = (digits + EACH_BYTE(6)) >> 4 & EACH_BYTE(1);
+	if ((digits & EACH_BYTE(15)) + EACH_BYTE('0') + above_nine * ('a' - '0' - 10) != letters || digits & EACH_BYTE(16))
+		return UINT64_MAX;
+	digits = (digits >> 4 | digits) & 0x00ff00ff00ff00ff;
+	digits = (digits >> 8 | digits) & 0x0000ffff0000ffff;
+	return (uint32_t)(digits >> 16 | digits);
+}
+
 bool line_take_hex(struct line *line, uint64_t *value)
 {
 	// One more than each digit's value.
@@ -66,10 +80,14 @@ bool line_take_hex(struct line *line, uint64_t *value)
 	if (line->end - at > 2 && at[0] == '0' && (at[1] == 'x' || at[1] == 'X'))
 		at += 2;
 	const char *first = at;
-	uint64_t number = 0;
+	uint64_t number = 0, half;
 	// Kernel addresses start with eight letters f.
 	if (line->end - at > 8 && !memcmp(at, "ffffffff", 8)) {
 		number = UINT32_MAX;
+		at += 8;
+	}
+	if (line->end - at > 8 && (half = eight_digits_at(at)) <= UINT32_MAX) {
+		number = number << 32 | half;
 		at += 8;
 	}
 	for (unsigned digit; at < line->end && (digit = digits[(uint8_t)*at]); at++)
@@ -77,7 +95,7 @@ bool line_take_hex(struct line *line, uint64_t *value)
 	if (at == first || at - first > 16 || at == line->end || !is_blank(*at))
 		return false;
 	*value = number;
-	line->at = at;
+	line->at = at + 1;
 	line_skip_blanks(line);
 	return true;
 }

@@ -34,8 +34,10 @@ static inline bool is_blank(char letter)
 
 static inline void line_skip_blanks(struct line *line)
 {
-	while (line->at < line->end && is_blank(*line->at))
-		line->at++;
+	const char *at = line->at;
+	while (at < line->end && is_blank(*at))
+		at++;
+	line->at = at;
 }
 
 /// Takes a hexadecimal number, with or without 0x, and the blanks that must follow it.

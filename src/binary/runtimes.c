@@ -5,9 +5,13 @@
 #include <ctype.h>
 #include <sys/mman.h>
 
+enum {
+	MOST_NAME_BYTES = 16
+};
+
 static const struct runtime {
 	/// Files' names, less any version or suffix.
-	const char *files[3];
+	char files[3][MOST_NAME_BYTES];
 	const char *cure;
 } runtimes[] = {
 	{ { "node", "nodejs", "libnode" }, "Run node with --perf-basic-prof or --perf-prof." },
@@ -28,14 +32,15 @@ static const struct runtime {
 const char *runtime_cure(const char *path)
 {
 	const char *file = basename(path);
+	char name[MOST_NAME_BYTES] = "";
 	size_t length = 0;
-	while (isalpha((uint8_t)file[length]))
-		length++;
-	if (file[length] == '_')
+	for (; length < sizeof(name) && isalpha((uint8_t)file[length]); length++)
+		name[length] = file[length];
+	if (!length || file[length] == '_')
 		return NULL;
 	for (const struct runtime *runtime = runtimes; runtime < runtimes + COUNT_OF(runtimes); runtime++)
-		for (size_t i = 0; i < COUNT_OF(runtime->files) && runtime->files[i]; i++)
-			if (*runtime->files[i] == *file && !strncmp(runtime->files[i], file, length) && !runtime->files[i][length])
+		for (size_t i = 0; i < COUNT_OF(runtime->files); i++)
+			if (!memcmp(runtime->files[i], name, sizeof(name)))
 				return runtime->cure;
 	return NULL;
 }

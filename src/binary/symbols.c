@@ -3,6 +3,8 @@
 #include "base/words.h"
 #include "binary/demangle.h"
 
+#include <stdatomic.h>
+
 enum {
 	RADIX_BITS = 9,
 	RADIX = 1 << RADIX_BITS,
@@ -289,11 +291,14 @@ struct stint_error *symbols_add_shifted(struct symbols *symbols, const struct sy
 	return sort_slots(symbols->items, symbols->count);
 }
 
-const struct symbol *symbols_at(const struct symbols *symbols, uint64_t offset)
+/// NULL if the table is empty.
+static inline const uint32_t *directory_entry(const struct symbols *symbols, uint64_t offset)
 {
-	if (!symbols->directory.before)
-		return NULL;
-	const uint32_t *before = &symbols->directory.before[stretch_of(&symbols->directory, offset)];
+	return symbols->directory.before ? &symbols->directory.before[stretch_of(&symbols->directory, offset)] : NULL;
+}
+
+static inline const struct symbol *search_stretch(const struct symbols *symbols, const uint32_t *before, uint64_t offset)
+{
 	if (symbols->spans.count) {
 		size_t begun = COUNT_UP_TO(&symbols->spans, start, before[0], before[1], offset);
 		const struct symbol_span *span = begun ? &symbols->spans.items[begun - 1] : NULL;
@@ -304,20 +309,26 @@ const struct symbol *symbols_at(const struct symbols *symbols, uint64_t offset)
 	return found && offset < found->end ? found : NULL;
 }
 
-void symbols_prefetch_directory(const struct symbols *symbols, uint64_t offset)
+const struct symbol *symbols_at(const struct symbols *symbols, uint64_t offset)
 {
-	if (symbols->directory.before)
-		__builtin_prefetch(&symbols->directory.before[stretch_of(&symbols->directory, offset)]);
+	const uint32_t *before = directory_entry(symbols, offset);
+	return before ? search_stretch(symbols, before, offset) : NULL;
 }
 
-void symbols_prefetch_items(const struct symbols *symbols, uint64_t offset)
+void symbols_answer(const struct symbols *const *tables, struct symbol_query *queries, size_t count)
 {
-	if (!symbols->directory.before)
-		return;
-	const uint32_t *before = &symbols->directory.before[stretch_of(&symbols->directory, offset)];
-	for (int end = 0; end < 2; end++) {
-		size_t position = before[end] - !!before[end];
-		__builtin_prefetch(symbols->spans.count ? (void *)&symbols->spans.items[position] : &symbols->items[position]);
+	const uint32_t *entries[MOST_SYMBOL_QUERIES];
+	for (size_t i = 0; i < count; i++)
+		__builtin_prefetch(entries[i] = directory_entry(tables[i], queries[i].offset));
+	for (size_t i = 0; i < count; i++) {
+		size_t last = entries[i] ? entries[i][1] : 0;
+		if (last)
+			__builtin_prefetch(tables[i]->spans.count ? (void *)&tables[i]->spans.items[last - 1] : &tables[i]->items[last - 1]);
+	}
+	for (size_t i = 0; i < count; i++) {
+		const struct symbol *symbol = entries[i] ? search_stretch(tables[i], entries[i], queries[i].offset) : NULL;
+		if ((queries[i].symbol = symbol))
+			__builtin_prefetch(atomic_load_explicit(&symbol->shown_name, memory_order_relaxed) ?: symbol->raw_name);
 	}
 }
 

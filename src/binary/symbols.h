@@ -75,8 +75,8 @@ MUST_USE struct stint_error *symbols_seal(struct symbols *symbols);
 MUST_USE struct stint_error *symbols_add_shifted(struct symbols *symbols, const struct symbols *from, uint64_t shift);
 
 const struct symbol *symbols_at(const struct symbols *symbols, uint64_t offset);
-/// Two steps that fetch into the processor's cache what symbols_at() will read. The second needs what the first fetches.
-void symbols_prefetch_directory(const struct symbols *symbols, uint64_t offset);
-void symbols_prefetch_items(const struct symbols *symbols, uint64_t offset);
+
+/// Searches a table for each query, whose binary it does not look at.
+void symbols_answer(const struct symbols *const *tables, struct symbol_query *queries, size_t count);
 
 void symbols_release(struct symbols *symbols);

@@ -28,6 +28,7 @@ struct stint_error *catalogue_stamp(struct catalogue *catalogue, const struct fi
 {
 	struct known_path *known = know_path(catalogue, stamp->path);
 	TRY_ALLOC(known);
+	known->binary = NULL;
 	known->stamped = true;
 	known->size = stamp->size;
 	known->modified_ns = stamp->modified_ns;
@@ -48,6 +49,7 @@ static struct stint_error *catch_up_on_build_ids(struct catalogue *catalogue)
 			continue;
 		struct known_path *known = know_path(catalogue, entry->path);
 		TRY_ALLOC(known);
+		known->binary = NULL;
 		known->build_id = entry->id;
 	}
 	return NULL;
@@ -118,8 +120,13 @@ struct stint_error *catalogue_identify(struct catalogue *catalogue, const struct
 				       struct mapping *mapping)
 {
 	TRY(catch_up_on_build_ids(catalogue));
-	const struct known_path *known = know_path(catalogue, mmap->path);
+	struct known_path *known = know_path(catalogue, mmap->path);
 	TRY_ALLOC(known);
+	struct file_as_mapped mapped = { mmap->inode, mmap->inode_generation, mmap->file_offset, mmap->device_major, mmap->device_minor, mmap->protection, mmap->flags };
+	if (!in_kernel && known->binary && !memcmp(&mapped, &known->mapped, sizeof(mapped)) && build_id_equal(&mmap->build_id, &known->mapped_id)) {
+		*mapping = (struct mapping){ known->binary, mmap->start - mmap->file_offset, mmap->start };
+		return NULL;
+	}
 	struct binary_identity identity = { BINARY_FILE, mmap->path,
 					    mmap->build_id.size ? mmap->build_id : known->build_id };
 	*mapping = (struct mapping){ .start = mmap->start };
@@ -148,6 +155,11 @@ struct stint_error *catalogue_identify(struct catalogue *catalogue, const struct
 	}
 	identity.guest = catalogue->guest;
 	TRY_ALLOC(mapping->binary = binaries_get(catalogue->binaries, &identity));
+	if (identity.kind == BINARY_FILE && !identity.by_address) {
+		known->mapped = mapped;
+		known->mapped_id = mmap->build_id;
+		known->binary = mapping->binary;
+	}
 	return NULL;
 }
 

@@ -9,6 +9,13 @@ struct known_path {
 	struct build_id build_id;
 	bool stamped;
 	uint64_t size, modified_ns;
+	/// What its last mapping said of the file, and the binary that this led to, or NULL. Most say the same again.
+	struct file_as_mapped {
+		uint64_t inode, inode_generation, file_offset;
+		uint32_t device_major, device_minor, protection, flags;
+	} mapped;
+	struct build_id mapped_id;
+	struct binary *binary;
 };
 
 #define KERNEL_PATH "[kernel.kallsyms]"

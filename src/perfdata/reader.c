@@ -275,7 +275,7 @@ struct lane *reader_plain_lane(struct reader *reader)
 	return reader->plain && lane->block ? lane : NULL;
 }
 
-static __attribute__((noinline)) struct stint_error *next_the_long_way(struct reader *reader, struct record *record)
+NEVER_INLINE struct stint_error *next_the_long_way(struct reader *reader, struct record *record)
 {
 	if (reader->opening_delivered < reader->opening.count) {
 		*record = reader->opening.items[reader->opening_delivered++];
@@ -292,7 +292,7 @@ struct stint_error *reader_next(struct reader *reader, struct record *record)
 {
 	struct lane *lane = reader_plain_lane(reader);
 	uint64_t offset = lane == &reader->input.lane ? input_offset(&reader->input) : reader->compressed_offset;
-	if (UNLIKELY(!lane || !lane_take_sample(lane, &reader->recording, record)))
+	if (UNLIKELY(!lane || !lane_take_sample(lane, &reader->recording, NULL, record)))
 		return next_the_long_way(reader, record);
 	record->offset = offset;
 	return NULL;

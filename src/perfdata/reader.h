@@ -49,22 +49,23 @@ struct lane *reader_plain_lane(struct reader *reader);
 /// The index of the event of one of the kernel's records, or NO_EVENT.
 uint32_t event_index_of(const struct recording *recording, const uint8_t *record, bool is_sample);
 
-/// Takes a whole sample, if one is next. Its `offset` is left out.
-static inline bool lane_take_sample(struct lane *lane, const struct recording *recording, struct record *record)
+/// Takes a whole sample, if one is next. Its `offset` is left out. ONLY is the layout of the recording's only event, or NULL.
+static inline bool lane_take_sample(struct lane *lane, const struct recording *recording, const struct sample_layout *only,
+				    struct record *record)
 {
 	const uint8_t *bytes = lane->at;
-	size_t ready = lane->end - bytes;
-	if (ready < sizeof(struct perf_event_header) || record_type(bytes) != PERF_RECORD_SAMPLE || record_size(bytes) > ready)
+	size_t ready = lane->end - bytes, size;
+	if (ready < sizeof(struct perf_event_header) || record_type(bytes) != PERF_RECORD_SAMPLE || (size = record_size(bytes)) > ready)
 		return false;
-	uint32_t event = LIKELY(recording->events.count == 1) ? 0 : event_index_of(recording, bytes, true);
+	uint32_t event = only ? 0 : event_index_of(recording, bytes, true);
 	if (event == NO_EVENT)
 		return false;
-	const struct sample_layout *layout = &recording->events.items[event].layout;
-	if (record_size(bytes) < layout->head_size)
+	const struct sample_layout *layout = only ? only : &recording->events.items[event].layout;
+	if (size < layout->head_size)
 		return false;
 	*record = (struct record){ bytes, layout->time ? load_u64(bytes + layout->time) : 0, .type = PERF_RECORD_SAMPLE,
 				   .event = event, .block = lane->block->serial };
-	lane->at += record_size(bytes);
+	lane->at += size;
 	return true;
 }
 

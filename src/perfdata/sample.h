@@ -82,7 +82,7 @@ static inline bool has_unwound_frames(const struct perf_event_attr *attr)
 struct sample_layout sample_layout_of(const struct perf_event_attr *attr);
 
 /// Decodes a record that has at least the layout's `head_size`. False if it is too short for what it claims.
-static inline bool sample_decode(const struct recorded_event *event, const uint8_t *record, struct sample *sample)
+ALWAYS_INLINE bool sample_decode(const struct recorded_event *event, const uint8_t *record, struct sample *sample)
 {
 	const struct sample_layout *layout = &event->layout;
 	sample->ip = layout->ip ? load_u64(record + layout->ip) : 0;

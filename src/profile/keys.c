@@ -136,11 +136,10 @@ static bool is_symbol_key(enum column key)
 static struct key_value symbol_value(enum column key, const struct subject *subject)
 {
 	const struct frame *frame = subject_frame(subject, key);
-	if (!frame->symbol)
-		return (struct key_value){ subject->in_chain ? frame->key.address : frame->key.offset,
-					   frame->key.mode };
-	bool whole_function = key == COLUMN_SYMBOL || key == COLUMN_TARGET_SYMBOL || key == COLUMN_SOURCE_SYMBOL;
-	return (struct key_value){ whole_function ? 0 : frame->key.offset, (uintptr_t)frame->symbol };
+	struct key_value value = function_value(frame, subject->in_chain);
+	if (frame->symbol && key != COLUMN_SYMBOL && key != COLUMN_TARGET_SYMBOL && key != COLUMN_SOURCE_SYMBOL)
+		value.number = frame->key.offset;
+	return value;
 }
 
 /// Without a line, a frame is known by its place in its function or its binary.
@@ -240,7 +239,7 @@ static const char *key_text(enum column key, const struct subject *subject)
 	return key == COLUMN_CGROUP ? subject->context->cgroup : key == COLUMN_TRACE ? subject->context->trace : NULL;
 }
 
-struct key_value key_value(enum column key, const struct subject *subject)
+struct key_value rare_key_value(enum column key, const struct subject *subject)
 {
 	const struct context_key *context = subject->context;
 	if (is_symbol_key(key))

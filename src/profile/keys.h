@@ -108,8 +108,25 @@ struct key_value {
 	uintptr_t name;
 };
 
+struct key_value rare_key_value(enum column key, const struct subject *subject);
+
+static inline struct key_value function_value(const struct frame *frame, bool in_chain)
+{
+	return frame->symbol ? (struct key_value){ 0, (uintptr_t)frame->symbol }
+			     : (struct key_value){ in_chain ? frame->key.address : frame->key.offset, frame->key.mode };
+}
+
 /// For a key of a symbol, the number is the address that is shown if there is none.
-struct key_value key_value(enum column key, const struct subject *subject);
+static inline struct key_value key_value(enum column key, const struct subject *subject)
+{
+	if (key == COLUMN_SYMBOL)
+		return function_value(subject->frame, subject->in_chain);
+	if (key == COLUMN_FILE && subject->frame->key.binary)
+		return (struct key_value){ 0, (uintptr_t)binary_short_name(subject->frame->key.binary) };
+	if (key == COLUMN_COMM && subject->context->comm)
+		return (struct key_value){ 0, (uintptr_t)subject->context->comm };
+	return rare_key_value(key, subject);
+}
 
 /// The order of two values' names, which depends on nothing but what the recording says.
 int key_compare_names(enum column key, const struct subject *a, const struct subject *b);

@@ -37,15 +37,14 @@ static inline uint64_t leaf_kind(uint32_t context, uint16_t mode)
 
 MUST_USE struct stint_error *leaf_counts_flush(struct leaf_counts *counts);
 
-/// The kind of SCENE is from leaf_kind().
-MUST_USE static inline struct stint_error *leaf_counts_add(struct leaf_counts *counts, const struct scene *scene,
+/// SPAN has ADDRESS, and is from the spans of `places`, in a scene whose kind is from leaf_kind().
+MUST_USE static inline struct stint_error *leaf_counts_add(struct leaf_counts *counts, const struct keyed_span *span,
 							   uint64_t address, uint64_t period)
 {
-	const struct keyed_span *span = span_around(&counts->places.spans, scene, address);
-	TRY_ALLOC(span);
+	size_t batched = counts->batched++;
 	word_map_prefetch(&counts->sums, address + span->to_key);
-	counts->batch[counts->batched++] = (struct word_pair){ address + span->to_key, period << LEAF_SAMPLE_BITS | 1 };
-	return UNLIKELY(counts->batched == LEAF_BATCH) ? leaf_counts_flush(counts) : NULL;
+	counts->batch[batched] = (struct word_pair){ address + span->to_key, period << LEAF_SAMPLE_BITS | 1 };
+	return UNLIKELY(batched == LEAF_BATCH - 1) ? leaf_counts_flush(counts) : NULL;
 }
 
 /// Adds everything to the profile, as piles with this STACK. No more may be counted afterwards.

@@ -21,7 +21,7 @@ void pile_counts_release(struct pile_counts *counts)
 	VECTOR_RELEASE(&counts->frames);
 }
 
-static __attribute__((noinline)) struct stint_error *walk_chain(struct pile_counts *counts, const struct waiting_chain *chain,
+NEVER_INLINE struct stint_error *walk_chain(struct pile_counts *counts, const struct waiting_chain *chain,
 								size_t most, uint32_t *stack)
 {
 	struct chain_walk walk = chain->walk;

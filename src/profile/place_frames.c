@@ -69,7 +69,7 @@ void place_frames_name(const struct place_frames *places, const uint64_t *keys, 
 }
 
 /// Finds the frames of the keys at these POSITIONS, which are not known.
-static __attribute__((noinline)) struct stint_error *learn(struct place_frames *places, const uint64_t *keys,
+NEVER_INLINE struct stint_error *learn(struct place_frames *places, const uint64_t *keys,
 							   const uint32_t *positions, size_t count, uint32_t *indexes)
 {
 	uint64_t new_keys[PROFILE_BATCH] = { 0 };

@@ -4,6 +4,11 @@
 
 #include "profile/order.h"
 
+enum {
+	/// So few stay in the processor's cache.
+	FEW_STACKS = 512
+};
+
 struct classes {
 	/// A subject that stands for each class.
 	SET_OF(struct subject);
@@ -57,21 +62,63 @@ static bool same_keys(const struct columns *keys, const struct subject *a, const
 }
 
 /// TABLES gives each event's table, if the subject is a context.
-static uint32_t classify(struct classes *classes, struct subject subject, const uint32_t *tables)
+static inline uint64_t hash_subject(const struct columns *keys, const struct subject *subject, const uint32_t *tables)
 {
-	uint64_t hash = tables ? tables[subject.context->event] : 0;
-	for (size_t i = 0; i < classes->keys.count; i++) {
-		struct key_value value = key_value(classes->keys.items[i], &subject);
-		hash = hash_mix(hash_mix(hash, value.number), value.name);
+	uint64_t hash = tables ? tables[subject->context->event] : 0;
+	for (size_t i = 0; i < keys->count; i++) {
+		struct key_value value = key_value(keys->items[i], subject);
+		hash = hash_mix(hash + value.number * 0x2545f4914f6cdd1dULL, value.name);
 	}
+	return hash;
+}
+
+static inline uint32_t classify_hashed(struct classes *classes, struct subject subject, const uint32_t *tables, uint32_t hash)
+{
 	uint32_t found =
 		TABLE_FIND(&classes->table, hash, at,
 			   (!tables || tables[subject.context->event] == tables[classes->items[at].context->event]) &&
 				   same_keys(&classes->keys, &subject, &classes->items[at]));
 	if (found != TABLE_NONE)
 		return found;
-	bool added = table_insert(&classes->table, hash, classes->count) && VECTOR_PUSH(classes, subject);
-	return added ? classes->count - 1 : NO_INDEX;
+	if (!SET_RESERVE(classes, 1))
+		return NO_INDEX;
+	table_place(&classes->table, hash, classes->count);
+	classes->items[classes->count] = subject;
+	return classes->count++;
+}
+
+static uint32_t classify(struct classes *classes, struct subject subject, const uint32_t *tables)
+{
+	return classify_hashed(classes, subject, tables, hash_subject(&classes->keys, &subject, tables));
+}
+
+static struct stint_error *classify_frames(struct builder *builder)
+{
+	enum {
+		AHEAD = 16
+	};
+	const struct frame *frames = builder->profile->frames.items;
+	const size_t count = builder->profile->frames.count;
+	struct classes *classes = &builder->frame_classes;
+	uint32_t *as_leaf = builder->class_as_leaf = arena_alloc(&builder->scratch, 2 * count * sizeof(uint32_t));
+	uint32_t *in_chain = builder->class_in_chain = as_leaf + count;
+	TRY_ALLOC(as_leaf && SET_RESERVE(classes, count + 1));
+	// The hashes wait where the classes will be.
+	for (size_t i = 0; i < count; i++)
+		as_leaf[i] = hash_subject(&classes->keys, &(struct subject){ .frame = &frames[i] }, NULL);
+	// Without --children no row is made of a frame in a chain.
+	const bool in_chains = builder->request->children;
+	for (size_t i = 0; i < count; i++) {
+		table_prefetch(&classes->table, as_leaf[MIN(i + AHEAD, count - 1)]);
+		struct subject subject = { .frame = &frames[i] };
+		as_leaf[i] = classify_hashed(classes, subject, NULL, as_leaf[i]);
+		subject.in_chain = in_chains && !frames[i].symbol && frames[i].key.address != frames[i].key.offset;
+		in_chain[i] = subject.in_chain ? classify(classes, subject, NULL) : as_leaf[i];
+		TRY_ALLOC(as_leaf[i] != NO_INDEX && in_chain[i] != NO_INDEX);
+	}
+	table_release(&classes->table);
+	builder->slots = arena_alloc(&builder->scratch, classes->count * sizeof(*builder->slots));
+	return builder->slots ? NULL : error_no_memory();
 }
 
 /// A row of a thread or process shows the last name of its main thread.
@@ -103,20 +150,7 @@ static struct stint_error *classify_all(struct builder *builder)
 		if (names_better(context, (const struct context *)chosen->context))
 			chosen->context = &context->key;
 	}
-
-	TRY_ALLOC(builder->class_as_leaf =
-			  arena_zeroed(&builder->scratch, profile->frames.count, 2 * sizeof(uint32_t)));
-	builder->class_in_chain = builder->class_as_leaf + profile->frames.count;
-	for (size_t i = 0; i < profile->frames.count; i++) {
-		struct subject subject = { .frame = &profile->frames.items[i] };
-		uint32_t class = builder->class_as_leaf[i] = classify(&builder->frame_classes, subject, NULL);
-		subject.in_chain = !subject.frame->symbol && subject.frame->key.address != subject.frame->key.offset;
-		builder->class_in_chain[i] =
-			subject.in_chain ? classify(&builder->frame_classes, subject, NULL) : class;
-		TRY_ALLOC(class != NO_INDEX && builder->class_in_chain[i] != NO_INDEX);
-	}
-	builder->slots = arena_zeroed(&builder->scratch, builder->frame_classes.count, sizeof(*builder->slots));
-	return builder->slots ? NULL : error_no_memory();
+	return classify_frames(builder);
 }
 
 static uint32_t event_of_pile(const struct profile *profile, const struct pile *pile)
@@ -132,7 +166,7 @@ static struct stint_error *make_tables(struct builder *builder, const struct rec
 	TRY_ALLOC(rows->totals && builder->table_of_event);
 	FOR_EACH(pile, &builder->profile->piles) {
 		struct sum *total = &rows->totals[event_of_pile(builder->profile, pile)];
-		*total = (struct sum){ total->samples + pile->sum.samples, total->period + pile->sum.period };
+		sum_add(total, pile->sum);
 	}
 	for (uint32_t first = 0, count; first < recording->events.count; first += count) {
 		enum grouping grouping = builder->request->grouping;
@@ -209,7 +243,9 @@ static struct stint_error *add_row(struct builder *builder, const struct visit *
 	size_t members = rows->tables.items[visit->table].event_count;
 	TRY_ALLOC(VECTOR_PUSH(&rows->all, (struct row){ subject, .table = visit->table }) &&
 		  builder->measures.count + members < UINT32_MAX && VECTOR_RESERVE(&builder->measures, members));
-	memset(builder->measures.items + builder->measures.count, 0, members * sizeof(struct measures));
+	builder->measures.items[builder->measures.count] = (struct measures){ 0 };
+	if (members > 1)
+		memset(builder->measures.items + builder->measures.count, 0, members * sizeof(struct measures));
 	builder->measures.count += members;
 	return NULL;
 }
@@ -318,7 +354,8 @@ static struct stint_error *walk_piles(struct builder *builder, bool summing)
 	memset(builder->slots, 0, builder->frame_classes.count * sizeof(*builder->slots));
 	struct visit visit = { .summing = summing };
 	FOR_EACH(index, &builder->piles) {
-		look_ahead(builder, index);
+		if (builder->profile->stacks.count > FEW_STACKS)
+			look_ahead(builder, index);
 		visit.index = *index;
 		visit.pile = &builder->profile->piles.items[*index];
 		visit.context_class = builder->class_of_context[visit.pile->key.context];
@@ -347,16 +384,23 @@ static struct stint_error *hand_out_chains(struct builder *builder)
 	return walk_piles(builder, false);
 }
 
-static struct stint_error *fill_tables(struct rows *rows)
+static void drop_hidden_rows(struct rows *rows)
 {
-	size_t kept = 0;
 	// The filter has hidden the samples without names, but not such callers.
 	bool only_named = rows->request->filter->only_named && columns_have(&rows->request->order, COLUMN_SYMBOL);
+	if (!only_named && rows->request->least_percent <= 0)
+		return;
+	size_t kept = 0;
 	FOR_EACH(row, &rows->all)
 		if (row_percent(rows, row) >= rows->request->least_percent &&
 		    (!only_named || row->subject.frame->symbol))
 			rows->all.items[kept++] = *row;
 	rows->all.count = kept;
+}
+
+static struct stint_error *fill_tables(struct rows *rows)
+{
+	drop_hidden_rows(rows);
 	TRY(order_rows(rows, &rows->request->order, rows->all.items, rows->all.count));
 	FOR_EACH(row, &rows->all) {
 		struct row_table *table = &rows->tables.items[row->table];
@@ -366,11 +410,10 @@ static struct stint_error *fill_tables(struct rows *rows)
 	return NULL;
 }
 
-struct stint_error *rows_build(const struct profile *profile, const struct recording *recording,
-			       const struct rows_request *request, struct rows *rows)
+static struct stint_error *sum_rows(struct rows *rows, const struct recording *recording)
 {
-	*rows = (struct rows){ profile, request };
-	SCOPED(builder) builder = { rows, profile, request };
+	const struct rows_request *request = rows->request;
+	SCOPED(builder) builder = { rows, rows->profile, request };
 	TRY(make_tables(&builder, recording));
 	TRY(classify_all(&builder));
 	TRY(order_piles(&builder));
@@ -383,8 +426,14 @@ struct stint_error *rows_build(const struct profile *profile, const struct recor
 		row->measures = next;
 		next += rows->tables.items[row->table].event_count;
 	}
-	if (request->chains)
-		TRY(hand_out_chains(&builder));
+	return request->chains ? hand_out_chains(&builder) : NULL;
+}
+
+struct stint_error *rows_build(const struct profile *profile, const struct recording *recording,
+			       const struct rows_request *request, struct rows *rows)
+{
+	*rows = (struct rows){ profile, request };
+	TRY(sum_rows(rows, recording));
 	return fill_tables(rows);
 }
 

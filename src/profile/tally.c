@@ -63,7 +63,9 @@ static inline struct stint_error *count_leaf(struct tally *tally, uint32_t conte
 		return pile_counts_add_leaf(&tally->piles, &scene, address, context, period);
 	}
 	struct scene scene = window_scene(tally->window, &tally->seen, mode, leaf_kind(context, mode));
-	return leaf_counts_add(&tally->leaves, &scene, address, period);
+	const struct keyed_span *span = span_around(&tally->leaves.places.spans, &scene, address);
+	TRY_ALLOC(span);
+	return leaf_counts_add(&tally->leaves, span, address, period);
 }
 
 static struct stint_error *count_chain(struct tally *tally, uint32_t context, uint64_t period)
@@ -85,7 +87,7 @@ static inline struct stint_error *count_sample(struct tally *tally, uint32_t con
 					   : count_leaf(tally, context, tally->seen.sample.mode, tally->seen.sample.ip, period);
 }
 
-static struct context_key plain_context(const struct tally *tally)
+ALWAYS_INLINE struct context_key plain_context(const struct tally *tally)
 {
 	const struct observation *seen = &tally->seen;
 	unsigned details = tally->options->details;
@@ -172,51 +174,78 @@ static struct stint_error *count_with_extras(struct tally *tally)
 			   tally->options->by_weight ? MAX(extras.weight, 1) : seen->sample.period);
 }
 
-/// What decides a plain context. Neighbouring samples nearly always agree on it.
-struct context_source {
-	uint32_t event, moment;
-	int32_t pid, tid;
-	uint64_t cpu, time;
-};
+/// Counts the samples from INDEX on that differ from the one just seen in nothing but their place, time and period,
+/// and leaves INDEX at the first that does. The bulk of a recording without chains comes this way.
+NEVER_INLINE struct stint_error *count_run(struct tally *tally, uint32_t context, size_t *index, size_t end)
+{
+	const struct observation *seen = &tally->seen;
+	const struct sample_layout layout = seen->format->layout;
+	if (!layout.ip || !layout.tid || seen->format->attr.sample_type & (PERF_SAMPLE_READ | PERF_SAMPLE_CALLCHAIN))
+		return NULL;
+	const uint64_t thread = load_u64(seen->sample.record + layout.tid), from = seen->steady_from, time = seen->steady_for;
+	const uint64_t usual_period = seen->sample.period;
+	const uint32_t event = seen->entry->event;
+	const struct entry *entry = tally->window->entries.items + *index, *last = tally->window->entries.items + end;
+	const struct keyed_span *span = NULL;
+	for (uint32_t mode = UINT32_MAX; entry < last; entry++) {
+		const uint8_t *record = entry->record;
+		if (entry->event != event || entry->time - from >= time || load_u64(record + layout.tid) != thread)
+			break;
+		uint64_t address = load_u64(record + layout.ip);
+		uint64_t period = layout.period ? load_u64(record + layout.period) : usual_period;
+		if (UNLIKELY(record_mode(record) != mode || !keyed_span_has(span, address) || period >= LEAF_PERIOD_LIMIT)) {
+			if (is_guest_mode(mode = record_mode(record)) || period >= LEAF_PERIOD_LIMIT)
+				break;
+			struct scene scene = window_scene(tally->window, seen, mode, leaf_kind(context, mode));
+			TRY_ALLOC(span = span_around(&tally->leaves.places.spans, &scene, address));
+		}
+		TRY(leaf_counts_add(&tally->leaves, span, address, period));
+	}
+	*index = entry - tally->window->entries.items;
+	return NULL;
+}
+
+ALWAYS_INLINE bool same_plain_context(const struct context_key *a, struct context_key b)
+{
+	return a->event == b.event && a->pid == b.pid && a->tid == b.tid && a->cpu == b.cpu && a->machine_pid == b.machine_pid &&
+	       a->vcpu == b.vcpu && a->comm == b.comm && a->time == b.time;
+}
+
+/// Neighbouring samples nearly always have the same context. LAST is the index of the one before, or NO_INDEX.
+static inline uint32_t find_plain_context(struct tally *tally, uint32_t last)
+{
+	if (last == NO_INDEX || !same_plain_context(&tally->profile.contexts.items[last].key, plain_context(tally))) {
+		struct context_key key = plain_context(tally);
+		return profile_context(&tally->profile, &key, tally->seen.moment);
+	}
+	uint32_t *last_seen = &tally->profile.contexts.items[last].last_seen;
+	*last_seen = MAX(*last_seen, tally->seen.moment);
+	return last;
+}
 
 struct stint_error *tally_count(struct tally *tally, const struct window *window, size_t first, size_t end)
 {
 	const struct collect_options *options = tally->options;
-	const struct sample *sample = &tally->seen.sample;
+	const bool has_extras = options->details & EXTRA_DETAILS || options->by_weight;
+	const bool has_runs = !options->most_frames && !(options->details & (DETAIL_CPU | DETAIL_TIME)) &&
+			      !options->filter->cpus.count && !options->filter->times.count;
 	tally->window = window;
 	tally->seen = (struct observation){ 0 };
-	struct context_source last = { .event = NO_EVENT };
 	uint32_t context = NO_INDEX;
-	for (size_t index = first; index < end; index++) {
+	for (size_t index = first; index < end;) {
 		window_look_ahead(window, index, end);
-		if (UNLIKELY(!window_observe(window, index, &tally->seen))) {
+		if (UNLIKELY(!window_observe(window, index++, &tally->seen))) {
 			tally->damaged++;
+		} else if (!filter_spans(options->filter, &tally->seen.sample)) {
 			continue;
-		}
-		if (!filter_spans(options->filter, sample))
-			continue;
-		if (UNLIKELY(options->details & EXTRA_DETAILS || options->by_weight)) {
+		} else if (UNLIKELY(has_extras)) {
 			TRY(count_with_extras(tally));
-			continue;
+		} else {
+			context = find_plain_context(tally, context);
+			TRY(count_sample(tally, context, tally->seen.sample.period));
+			if (has_runs && tally->seen.steady_for)
+				TRY(count_run(tally, context, &index, end));
 		}
-		struct context_source source = {
-			tally->seen.entry->event,
-			tally->seen.moment,
-			sample->pid,
-			sample->tid,
-			options->details & DETAIL_CPU ? sample->cpu : 0,
-			options->details & DETAIL_TIME ? sample->time / options->time_slot_ns : 0,
-		};
-		if (UNLIKELY(source.event != last.event || source.moment != last.moment || source.pid != last.pid ||
-			     source.tid != last.tid || source.cpu != last.cpu || source.time != last.time ||
-			     tally->seen.task.machine_pid)) {
-			struct context_key key = plain_context(tally);
-			context = profile_context(&tally->profile, &key, tally->seen.moment);
-			last = source;
-			// Another machine may have the same pid.
-			last.event = tally->seen.task.machine_pid ? NO_EVENT : last.event;
-		}
-		TRY(count_sample(tally, context, sample->period));
 	}
 	return pile_counts_flush(&tally->piles);
 }

@@ -15,7 +15,7 @@ enum {
 _Static_assert((int)USUAL_FRAME_BYTES >= (int)TEXT_PADDING, "it pads the store and the output");
 
 /// Makes the texts of the keys at these POSITIONS, which are not known.
-static __attribute__((noinline)) struct stint_error *learn(struct chain_texts *texts, const uint64_t *keys,
+NEVER_INLINE struct stint_error *learn(struct chain_texts *texts, const uint64_t *keys,
 							   const uint8_t *positions, size_t count, unsigned fields, uint64_t *pieces)
 {
 	struct symbol_query queries[BATCH];

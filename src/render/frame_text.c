@@ -5,7 +5,7 @@
 #include "render/source_text.h"
 
 /// As in perf, an inlined function has the offset in the real one.
-static inline void text_function(struct text *out, const struct place *place, const struct symbol *symbol,
+ALWAYS_INLINE void text_function(struct text *out, const struct place *place, const struct symbol *symbol,
 			  const struct symbol *inlined, unsigned fields)
 {
 	if (!symbol) {

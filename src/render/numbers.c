@@ -24,9 +24,11 @@ void text_percent(struct text *out, double percent, unsigned width, bool colour)
 
 void text_seconds(struct text *out, uint64_t ns, unsigned width, bool nanoseconds)
 {
-	char *room = text_room(out, width + MOST_SECONDS_BYTES);
+	text_decimal(out, ns / NS_PER_SECOND, width, ' ');
+	text_char(out, '.');
+	char *room = text_room(out, DIGITS_SLACK);
 	if (room)
-		text_end_at(out, put_seconds(room, ns, width, nanoseconds));
+		text_end_at(out, put_fraction(room, ns % NS_PER_SECOND, nanoseconds));
 }
 
 void text_address(struct text *out, uint64_t address, unsigned digits)

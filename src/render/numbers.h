@@ -16,15 +16,9 @@ void text_address(struct text *out, uint64_t address, unsigned digits);
 /// 4K, 2M and so on; N/A for 0.
 void text_page_size(struct text *out, uint64_t size);
 
-enum {
-	MOST_SECONDS_BYTES = 2 * MOST_DECIMAL_DIGITS + DIGITS_SLACK
-};
-
-/// As text_seconds(), in the manner of base/digits.h.
-static inline char *put_seconds(char *at, uint64_t ns, unsigned width, bool nanoseconds)
+/// What follows the point in text_seconds(), in the manner of base/digits.h.
+static inline char *put_fraction(char *at, uint32_t ns, bool nanoseconds)
 {
-	at = put_decimal(at, ns / NS_PER_SECOND, width, ' ');
-	*at++ = '.';
-	at = put_digits(at, ns % NS_PER_SECOND / NS_PER_US, 6);
+	at = put_digits(at, ns / (uint32_t)NS_PER_US, 6);
 	return nanoseconds ? put_digits(at, ns % NS_PER_US, 3) : at;
 }

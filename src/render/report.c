@@ -54,14 +54,15 @@ static const char *title_of(const struct printer *printer, enum column column)
 	return column == COLUMN_OVERHEAD && beside_children ? "Self" : column_title(column);
 }
 
-/// Most rows are far down the table, where they are in the order of their keys.
+/// Whether two cells certainly have the same text. Most rows are far down the table, where they are in the order of their keys.
+static inline bool same_key_cell(enum column key, const struct subject *a, const struct subject *b)
+{
+	return key == COLUMN_COMM ? a->context == b->context : key == COLUMN_FILE && a->frame->key.binary == b->frame->key.binary;
+}
+
 static bool is_as_wide(enum column key, const struct subject *a, const struct subject *b)
 {
-	if (key == COLUMN_COMM)
-		return a->context == b->context;
-	if (key == COLUMN_FILE)
-		return a->frame->key.binary == b->frame->key.binary;
-	return key == COLUMN_SYMBOL && !a->frame->symbol && !b->frame->symbol;
+	return key == COLUMN_SYMBOL ? !a->frame->symbol && !b->frame->symbol : same_key_cell(key, a, b);
 }
 
 static struct stint_error *measure_slice(void *context, size_t slice, unsigned worker)
@@ -193,18 +194,42 @@ static void text_key(struct text *out, const struct printer *printer, enum colum
 		text_repeat(out, ' ', (ptrdiff_t)(start + printer->widths[key] - out->count));
 }
 
-static void text_row(struct text *out, const struct printer *printer, const struct row *row)
+static inline bool same_cell(const struct printer *printer, enum column column, const struct row *a, const struct row *b)
+{
+	if (!is_measure(column))
+		return same_key_cell(column, &a->subject, &b->subject);
+	return printer->table->event_count == 1 &&
+	       measure_value(column, a->measures) == measure_value(column, b->measures);
+}
+
+/// Where a row's text is, and where each of its columns starts in that.
+struct row_text {
+	const struct row *row;
+	size_t start, columns[COLUMN_END];
+};
+
+/// Far down a table, a row differs from the LAST only in its last column. So the text of the others is copied.
+static void text_row(struct text *out, const struct printer *printer, const struct row *row, struct row_text *last)
 {
 	const struct columns *columns = &printer->style->columns;
-	for (size_t i = 0; i < columns->count; i++) {
-		if (i || !printer->style->separator)
+	size_t same = 0, start = out->count;
+	while (last->row && same + 1 < columns->count && same_cell(printer, columns->items[same], row, last->row))
+		same++;
+	char *room = same ? text_room(out, last->columns[same]) : NULL;
+	if (room)
+		text_end_at(out, mempcpy(room, out->items + last->start, last->columns[same]));
+	for (size_t i = same; i < columns->count; i++) {
+		if (i ? i > same : !printer->style->separator)
 			text_put(out, separator_of(printer));
+		last->columns[i] = out->count - start;
 		if (is_measure(columns->items[i]))
 			text_measure(out, printer, columns->items[i], row);
 		else
 			text_key(out, printer, columns->items[i], row, i + 1 == columns->count);
 	}
 	text_char(out, '\n');
+	last->row = row;
+	last->start = start;
 }
 
 static void text_nested_row(struct text *out, const struct printer *printer, const struct nested_row *nested)
@@ -226,6 +251,7 @@ static void text_nested_row(struct text *out, const struct printer *printer, con
 static struct stint_error *format_rows(void *context, size_t first, size_t end, unsigned worker, struct text *out)
 {
 	struct printer *printer = context;
+	struct row_text last = { 0 };
 	for (size_t i = first; i < end; i++) {
 		const struct row *row =
 			printer->style->hierarchy ? &printer->hierarchy.items[i].row : &printer->table->rows[i];
@@ -233,7 +259,7 @@ static struct stint_error *format_rows(void *context, size_t first, size_t end, 
 			text_nested_row(out, printer, &printer->hierarchy.items[i]);
 		} else {
 			row_look_ahead(row, printer->table->rows + end);
-			text_row(out, printer, row);
+			text_row(out, printer, row, &last);
 		}
 		TRY(text_graph(out, printer->rows, row, &printer->style->graph, &printer->spaces[worker].tree));
 	}

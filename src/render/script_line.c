@@ -17,28 +17,6 @@ enum {
 	FRAME_FIELDS = FIELD_IP | FIELD_SYMBOL | FIELD_SYMBOL_OFFSET | FIELD_FILE | FIELD_FILE_OFFSET
 };
 
-static __attribute__((noinline)) void make_opening(struct line_opening *opening, const struct event_form *form, const struct observation *seen)
-{
-	unsigned fields = form->fields;
-	*opening = (struct line_opening){ seen->task.comm, fields, form->chain, seen->sample.pid, seen->sample.tid, opening->text };
-	struct text *out = &opening->text;
-	char buffer[COMM_BUFFER_SIZE];
-	out->count = 0;
-	if (fields & FIELD_COMM) {
-		text_name(out, comm_or_tid(opening->comm, opening->tid, buffer), form->chain ? 0 : COMM_WIDTH);
-		text_char(out, ' ');
-	}
-	if (fields & FIELD_PID) {
-		text_signed(out, opening->pid, ID_WIDTH);
-		text_char(out, fields & FIELD_TID ? '/' : ' ');
-	}
-	if (fields & FIELD_TID) {
-		text_signed(out, opening->tid, fields & FIELD_PID ? -ID_WIDTH : ID_WIDTH);
-		text_char(out, ' ');
-	}
-	text_pad(out);
-}
-
 static void text_misc(struct text *out, const uint8_t *record)
 {
 	static const char modes[PERF_RECORD_MISC_CPUMODE_MASK + 1][2] = { "", "K", "U", "H", "G", "g" };
@@ -65,30 +43,88 @@ static void text_guest(struct text *out, unsigned fields, const struct task *tas
 		text_format(out, "VCPU:%03d ", task->vcpu);
 }
 
-static inline void text_line_start(struct text *out, struct script_worker *worker, const struct event_form *form,
-				   const struct observation *seen)
+static void text_thread(struct text *out, const struct event_form *form, const struct opening_key *key)
 {
-	const struct sample *sample = &seen->sample;
-	struct line_opening *opening = &worker->openings[(uint32_t)sample->tid % OPENING_SLOTS];
-	if (UNLIKELY(opening->comm != seen->task.comm || opening->fields != form->fields || opening->chain != form->chain ||
-		     opening->pid != sample->pid || opening->tid != sample->tid || !opening->text.items))
-		make_opening(opening, form, seen);
-	if (UNLIKELY(seen->task.machine_pid))
+	char buffer[COMM_BUFFER_SIZE];
+	if (form->fields & FIELD_COMM) {
+		text_name(out, comm_or_tid(key->comm, key->tid, buffer), form->chain ? 0 : COMM_WIDTH);
+		text_char(out, ' ');
+	}
+	if (form->fields & FIELD_PID) {
+		text_signed(out, key->pid, ID_WIDTH);
+		text_char(out, form->fields & FIELD_TID ? '/' : ' ');
+	}
+	if (form->fields & FIELD_TID) {
+		text_signed(out, key->tid, form->fields & FIELD_PID ? -ID_WIDTH : ID_WIDTH);
+		text_char(out, ' ');
+	}
+}
+
+NEVER_INLINE void make_opening(struct line_opening *opening, const struct event_form *form,
+						   const struct observation *seen)
+{
+	const struct opening_key *key = &opening->key;
+	struct text *out = &opening->text;
+	out->count = opening->middle.count = 0;
+	if (key->machine_pid)
 		text_guest(out, form->fields, &seen->task);
-	text_padded(out, &opening->text);
+	text_thread(out, form, key);
 	if (form->fields & FIELD_CPU) {
-		text_put(out, sample->cpu < 0 ? "[-" : "[");
-		text_decimal(out, llabs(sample->cpu), sample->cpu < 0 ? 2 : 3, '0');
+		text_put(out, key->cpu < 0 ? "[-" : "[");
+		text_decimal(out, llabs(key->cpu), key->cpu < 0 ? 2 : 3, '0');
 		text_put(out, "] ");
 	}
 	if (form->fields & FIELD_MISC)
-		text_misc(out, sample->record);
-	char *at = text_room(out, MOST_SECONDS_BYTES);
-	if (at && form->fields & FIELD_TIME) {
-		at = put_seconds(at, sample->time - MIN(sample->time, worker->plan->time_origin), SECONDS_WIDTH,
-				 worker->plan->options->nanoseconds);
-		text_end_at(out, mempcpy(at, ": ", strlen(": ")));
+		text_misc(out, seen->sample.record);
+	if (form->fields & FIELD_TIME) {
+		text_decimal(out, key->second, SECONDS_WIDTH, ' ');
+		text_char(out, '.');
 	}
+	text_pad(out);
+}
+
+static inline bool same_opening(const struct opening_key *a, const struct opening_key *b)
+{
+	return a->comm == b->comm && a->second == b->second && a->pid == b->pid && a->tid == b->tid && a->cpu == b->cpu &&
+	       a->machine_pid == b->machine_pid && a->vcpu == b->vcpu && a->event == b->event && a->kind == b->kind;
+}
+
+/// Up to the end of the time.
+ALWAYS_INLINE struct line_opening *text_line_start(struct text *out, struct script_worker *worker,
+						   const struct event_form *form, const struct observation *seen)
+{
+	const struct sample *sample = &seen->sample;
+	uint64_t time = sample->time - MIN(sample->time, worker->plan->time_origin);
+	uint64_t kind = form->fields & FIELD_MISC ? (uint64_t)record_type(sample->record) << 16 | record_misc(sample->record) : 0;
+	struct opening_key key = { seen->task.comm, time / NS_PER_SECOND, sample->pid, sample->tid, sample->cpu,
+				   seen->task.machine_pid, seen->task.vcpu, seen->entry->event, kind };
+	struct line_opening *opening = &worker->openings[((uint32_t)key.tid + key.event * 61) % OPENING_SLOTS];
+	if (UNLIKELY(!same_opening(&opening->key, &key) || !opening->text.items)) {
+		opening->key = key;
+		make_opening(opening, form, seen);
+	}
+	char *at = text_room(out, opening->text.count + TEXT_PADDING + DIGITS_SLACK);
+	if (UNLIKELY(!at || opening->text.failed)) {
+		out->failed = true;
+		return opening;
+	}
+	at = put_padded(at, opening->text.items, opening->text.count);
+	if (form->fields & FIELD_TIME)
+		at = mempcpy(put_fraction(at, time % NS_PER_SECOND, worker->plan->options->nanoseconds), ": ", strlen(": "));
+	text_end_at(out, at);
+	return opening;
+}
+
+NEVER_INLINE void make_middle(struct line_opening *opening, const struct event_form *form, uint64_t period)
+{
+	opening->period = period;
+	opening->middle.count = 0;
+	if (form->fields & FIELD_PERIOD) {
+		text_decimal(&opening->middle, period, PERIOD_WIDTH, ' ');
+		text_char(&opening->middle, ' ');
+	}
+	text_bytes(&opening->middle, form->label.items, form->label.count);
+	text_pad(&opening->middle);
 }
 
 static inline struct stint_error *text_ip(struct text *out, struct script_worker *worker, const struct event_form *form,
@@ -120,14 +156,10 @@ static inline struct stint_error *text_sample(struct text *out, struct script_wo
 			return NULL;
 		}
 	}
-	text_line_start(out, worker, form, seen);
-	char *at = text_room(out, MOST_DECIMAL_DIGITS + DIGITS_SLACK);
-	if (at && form->fields & FIELD_PERIOD) {
-		at = put_decimal(at, seen->sample.period, PERIOD_WIDTH, ' ');
-		*at++ = ' ';
-		text_end_at(out, at);
-	}
-	text_padded(out, &form->label);
+	struct line_opening *opening = text_line_start(out, worker, form, seen);
+	if (opening->period != seen->sample.period || !opening->middle.count)
+		make_middle(opening, form, seen->sample.period);
+	text_padded(out, &opening->middle);
 	if (has_more)
 		text_fields_before_ip(out, &more);
 	if (form->fields & FIELD_IP)
@@ -193,8 +225,8 @@ static inline bool is_printed(const struct script_plan *plan, const struct windo
 	if (UNLIKELY(record_type(seen->sample.record) != PERF_RECORD_SAMPLE))
 		return ranges_allow(&filter->cpus, (uint32_t)seen->sample.cpu) &&
 		       filter_shows_vcpu(filter, &seen->task);
-	return filter_spans(filter, &seen->sample) && plan->forms.items[seen->entry->event].fields &&
-	       is_shown(filter, window, seen);
+	return plan->forms.items[seen->entry->event].fields &&
+	       (LIKELY(!plan->any_filter) || (filter_spans(filter, &seen->sample) && is_shown(filter, window, seen)));
 }
 
 uint64_t first_printed_time(const struct script_plan *plan, const struct window *window)
@@ -263,8 +295,10 @@ void script_worker_free(struct script_worker *worker)
 	if (!worker)
 		return;
 	shortfall_release(&worker->shortfall);
-	for (size_t i = 0; i < OPENING_SLOTS; i++)
+	for (size_t i = 0; i < OPENING_SLOTS; i++) {
 		text_release(&worker->openings[i].text);
+		text_release(&worker->openings[i].middle);
+	}
 	span_cache_release(&worker->spans);
 	chain_texts_release(&worker->chains);
 	file_texts_release(&worker->files);

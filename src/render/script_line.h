@@ -14,7 +14,7 @@ struct event_form {
 	bool chain;
 	/// Of enum source_detail.
 	unsigned source;
-	/// Its name as it stands in a line, ready for text_padded().
+	/// Its name as it stands in a line.
 	struct text label;
 };
 
@@ -24,17 +24,23 @@ struct script_plan {
 	VECTOR(struct event_form) forms;
 	struct trace_printer *printer;
 	uint64_t time_origin;
-	bool any_symbols;
+	bool any_symbols, any_filter;
 };
 
-/// The start of a line, up to the CPU, and whom it is about.
+/// The start of a thread's lines, up to the fraction of the time, and what decides it.
 struct line_opening {
-	const char *comm;
-	/// The fields that it shows, and whether a chain follows.
-	unsigned fields;
-	bool chain;
-	int32_t pid, tid;
+	struct opening_key {
+		const char *comm;
+		uint64_t second;
+		int32_t pid, tid, cpu, machine_pid, vcpu;
+		uint32_t event;
+		/// The record's type and misc.
+		uint64_t kind;
+	} key;
 	struct text text;
+	/// What follows the time in its last sample, up to the event's name, and that sample's period.
+	struct text middle;
+	uint64_t period;
 };
 
 enum {

@@ -173,33 +173,48 @@ static struct stint_error *index_other(struct stream *stream, struct record *rec
 	return NULL;
 }
 
-/// What read_ahead() would do with the samples that are next in a lane, with its sums kept in registers.
-static struct stint_error *index_samples(struct stream *stream, struct lane *lane)
+/// What read_ahead() would do with the samples that are next in a lane, with its sums kept in registers. ONLY is as for
+/// lane_take_sample().
+ALWAYS_INLINE void index_run(struct stream *stream, struct lane *lane, const struct sample_layout *only)
 {
 	struct entries *entries = &stream->samples.entries;
 	struct census *census = &stream->census;
-	const struct recording *recording = stream->recording;
-	if (census->events.count < recording->events.count)
-		return NULL;
-	TRY_ALLOC(VECTOR_RESERVE(entries, 1));
 	struct entry *const first = entries->items + entries->count, *const end = entries->items + entries->capacity;
 	struct entry *next = first;
 	struct lane rest = *lane;
-	const bool timed = stream->timed;
-	uint64_t safe = stream->safe, latest = stream->latest, sequence = census->records, modes = 0;
-	for (struct record record; next < end && lane_take_sample(&rest, recording, &record); next++) {
-		*next = (struct entry){ record.bytes, entry_time(timed, safe, record.time), ++sequence, record.event, record.block };
-		latest = MAX(latest, next->time);
-		modes |= BIT(record_mode(record.bytes));
-		census->events.items[record.event].samples++;
+	const uint64_t safe = stream->safe;
+	const uint32_t block = lane->block->serial;
+	uint64_t latest = stream->latest, sequence = census->records;
+	unsigned modes = 0;
+	for (struct record record; next < end && lane_take_sample(&rest, stream->recording, only, &record); next++) {
+		uint64_t time = entry_time(true, safe, record.time);
+		modes |= 1U << record_mode(record.bytes);
+		latest = MAX(latest, time);
+		*next = (struct entry){ record.bytes, time, ++sequence, record.event, block };
+		if (!only)
+			census->events.items[record.event].samples++;
 	}
 	*lane = rest;
 	entries->count += next - first;
+	census->events.items[0].samples += only ? next - first : 0;
 	census->by_type[PERF_RECORD_SAMPLE] += next - first;
 	census->records = sequence;
 	stream->latest = latest;
 	stream->modes_sampled |= modes;
-	return NULL;
+}
+
+/// Follows a sample in BLOCK that has been queued and counted.
+NEVER_INLINE void index_samples(struct stream *stream, uint32_t block)
+{
+	struct lane *lane = reader_plain_lane(stream->reader);
+	const struct recording *recording = stream->recording;
+	if (!lane || lane->block->serial != block || !stream->timed || stream->census.events.count < recording->events.count)
+		return;
+	const struct sample_layout first = recording->events.items[0].layout;
+	if (recording->events.count == 1)
+		index_run(stream, lane, &first);
+	else
+		index_run(stream, lane, NULL);
 }
 
 /// Reads until there is a window's worth and it is safe to stop: at the end of a round, or anywhere if no record has
@@ -219,9 +234,7 @@ static struct stint_error *read_ahead(struct stream *stream)
 		if (LIKELY(record.type == PERF_RECORD_SAMPLE)) {
 			stream->modes_sampled |= BIT(record_mode(record.bytes));
 			TRY(enqueue(stream, &stream->samples, &record));
-			struct lane *lane = reader_plain_lane(stream->reader);
-			if (lane && lane->block->serial == record.block)
-				TRY(index_samples(stream, lane));
+			index_samples(stream, record.block);
 		} else {
 			TRY(index_other(stream, &record));
 		}

@@ -80,7 +80,7 @@ struct walk {
 	uint64_t first_pointer;
 };
 
-static __attribute__((noinline)) void look_up(struct walk *walk, size_t slot, uint64_t address)
+NEVER_INLINE void look_up(struct walk *walk, size_t slot, uint64_t address)
 {
 	struct known_code *known = &walk->unwinder->cache->slots[slot];
 	struct known_place *last = &walk->unwinder->cache->places[slot];
