@@ -3,6 +3,7 @@ library_sources += files(
   'error.c',
   'file.c',
   'notes.c',
+  'pages.c',
   'part.c',
   'set.c',
   'sink.c',

@@ -2,6 +2,8 @@
 
 #include "base/pages.h"
 
+#include <string.h>
+
 enum {
 	FIRST_SLOTS = 1 << 10,
 	/// Up to here it grows four times at a step, and then twice.

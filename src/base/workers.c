@@ -130,6 +130,15 @@ unsigned workers_count(const struct workers *workers)
 	return workers->count;
 }
 
+size_t workers_slice_size(const struct workers *workers, size_t items, size_t most)
+{
+	enum {
+		SLICES_EACH = 6,
+		FEWEST_ITEMS = 16
+	};
+	return MIN(most, MAX(items / SLICES_EACH / workers->count, FEWEST_ITEMS));
+}
+
 void workers_set_errand(struct workers *workers, void (*errand)(void *context), void *context)
 {
 	workers->errand = errand;

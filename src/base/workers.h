@@ -28,6 +28,9 @@ unsigned workers_count(const struct workers *workers);
 /// error of the earliest task is returned.
 MUST_USE struct stint_error *workers_run(struct workers *workers, size_t count, worker_task *task, void *context);
 
+/// How many items each task should take, up to MOST, so that no worker waits long for the others at the end.
+size_t workers_slice_size(const struct workers *workers, size_t items, size_t most);
+
 /// Gives the caller of the next batch something to do first, while the others begin it. NULL takes that back.
 void workers_set_errand(struct workers *workers, void (*errand)(void *context), void *context);
 

@@ -15,10 +15,16 @@ struct reading {
 	/// What is left of the newest string table.
 	char *free;
 	size_t room;
+	/// That of the last name.
+	size_t length;
 };
 
 static const char *keep_name(struct reading *reading, const char *name, size_t length)
 {
+	// Half of a kernel's symbols may be the padding before a function, with that one's name after a prefix.
+	if (length < reading->length && !memcmp(reading->free - 1 - length, name, length))
+		return reading->free - 1 - length;
+	reading->length = length;
 	if (reading->room <= length) {
 		AUTO_FREE char *table = malloc(STRING_TABLE_BYTES);
 		if (!table || !VECTOR_PUSH(&reading->kallsyms->core.string_tables, table))

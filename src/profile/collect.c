@@ -79,8 +79,7 @@ static struct stint_error *name_leaves(struct profile *profile, const struct fil
 struct stint_error *profile_collect(struct stream *stream, const struct collect_options *options,
 				    struct profile *profile, struct shortfall *shortfall)
 {
-	SCOPED(collection) collection = { { options, workers_count(stream_workers(stream)) },
-					  .slice_size = options->most_frames ? SLICE_CHAINS : SLICE_SAMPLES };
+	SCOPED(collection) collection = { { options, workers_count(stream_workers(stream)) }};
 	if (options->most_frames)
 		TRY_ALLOC(collection.setting.chains = chain_cache_new(collection.setting.workers));
 	if (options->details & DETAIL_TRACE)
@@ -94,8 +93,9 @@ struct stint_error *profile_collect(struct stream *stream, const struct collect_
 		TRY(stream_next(stream, &collection.window));
 		if (!collection.window)
 			break;
-		size_t slices = howmany(collection.window->entries.count, collection.slice_size);
-		TRY(workers_run(stream_workers(stream), slices, count_slice, &collection));
+		size_t count = collection.window->entries.count;
+		collection.slice_size = workers_slice_size(stream_workers(stream), count, options->most_frames ? SLICE_CHAINS : SLICE_SAMPLES);
+		TRY(workers_run(stream_workers(stream), howmany(count, collection.slice_size), count_slice, &collection));
 	}
 	TRY(join_tallies(&collection, stream_workers(stream), profile, shortfall));
 	TRY(name_leaves(profile, options->filter, shortfall));

@@ -1,6 +1,6 @@
 // One worker's sums of the samples that have no call chain, by context and place.
 //
-// Counting one touches a single word. Places are named only at the end, once each and in the order of their offsets.
+// Counting one touches a single word. Places are named only when the table is full or at the end, in the order of their offsets.
 #pragma once
 
 #include "profile/place_frames.h"
@@ -18,8 +18,10 @@ struct leaf_counts {
 	/// The kinds of its scenes have a context's index above the mode.
 	struct place_frames places;
 	struct word_map sums;
-	/// The sums that were about to overflow.
-	VECTOR(struct word_pair) full;
+	/// That of its piles.
+	uint32_t stack;
+	/// By frame: its first pile + 1. Its other sums nearly always belong there.
+	VECTOR(uint32_t) first_piles;
 	/// Samples wait here while their sums are fetched into the processor's cache.
 	struct word_pair batch[LEAF_BATCH];
 	size_t batched;
@@ -27,7 +29,7 @@ struct leaf_counts {
 
 /// COUNTS must be zeroed.
 MUST_USE struct stint_error *leaf_counts_init(struct leaf_counts *counts, const struct collect_options *options,
-					      struct profile *profile);
+					      struct profile *profile, uint32_t stack);
 void leaf_counts_release(struct leaf_counts *counts);
 
 static inline uint64_t leaf_kind(uint32_t context, uint16_t mode)
@@ -47,5 +49,5 @@ MUST_USE static inline struct stint_error *leaf_counts_add(struct leaf_counts *c
 	return UNLIKELY(batched == LEAF_BATCH - 1) ? leaf_counts_flush(counts) : NULL;
 }
 
-/// Adds everything to the profile, as piles with this STACK. No more may be counted afterwards.
-MUST_USE struct stint_error *leaf_counts_pour(struct leaf_counts *counts, uint32_t stack);
+/// Moves all that it has counted to the profile.
+MUST_USE struct stint_error *leaf_counts_finish(struct leaf_counts *counts);

@@ -7,58 +7,60 @@ enum {
 	PARTS = 4
 };
 
+/// Where a share's things are in the whole.
+struct placement {
+	struct translation to;
+	size_t first_stack, stacks, first_pile, piles;
+};
+
 struct joining {
 	struct profile *into, *shares;
 	unsigned count;
-	/// The share with the most frames, which keeps their indexes and those of its contexts.
+	/// The share that the others are added to, which keeps all its indexes.
 	unsigned largest;
-	struct translation translations[MOST_WORKERS];
-	/// Where each share's stacks and piles start in the whole.
-	size_t first_stacks[MOST_WORKERS], first_piles[MOST_WORKERS];
+	struct placement placements[MOST_WORKERS];
 };
 
 static void joining_release(struct joining *joining)
 {
 	for (size_t i = 0; i < joining->count; i++) {
-		translation_release(&joining->translations[i]);
+		translation_release(&joining->placements[i].to);
 		profile_release(&joining->shares[i]);
 	}
 }
 
-static struct stint_error *translate_part(void *context, size_t task, unsigned worker)
+/// Its stacks and piles still have its own indexes afterwards.
+static struct stint_error *append_share(struct profile *into, struct profile *share, struct placement *placement)
 {
-	struct joining *joining = context;
-	size_t number = task / PARTS, part = task % PARTS;
-	const struct profile *share = &joining->shares[number];
-	const struct translation *to = number == joining->largest ? NULL : &joining->translations[number];
-	for (size_t i = share->stacks.count * part / PARTS; i < share->stacks.count * (part + 1) / PARTS; i++) {
-		struct stack stack = joining->into->stacks.items[joining->first_stacks[number] + i] = share->stacks.items[i];
-		for (size_t at = 0; to && at < stack.depth; at++)
-			((uint32_t *)stack.frames)[at] = to->frames.items[stack.frames[at]];
-	}
-	for (size_t i = share->piles.count * part / PARTS; i < share->piles.count * (part + 1) / PARTS; i++) {
-		struct pile *pile = &joining->into->piles.items[joining->first_piles[number] + i];
-		*pile = share->piles.items[i];
-		if (to) {
-			pile->key.context = to->contexts.items[pile->key.context];
-			pile->key.leaf = to->frames.items[pile->key.leaf];
-		}
-		pile->key.stack = joining->first_stacks[stack_worker(pile->key.stack, joining->count)] +
-				  stack_index(pile->key.stack, joining->count);
-	}
+	TRY(profile_translate(into, share, &placement->to));
+	SET_RELEASE(&share->frames);
+	arena_adopt(&into->arena, &share->arena);
+	*placement = (struct placement){ placement->to, into->stacks.count, share->stacks.count, into->piles.count, share->piles.count };
+	TRY_ALLOC(VECTOR_APPEND(&into->stacks, share->stacks.items, share->stacks.count) &&
+		  VECTOR_APPEND(&into->piles, share->piles.items, share->piles.count) &&
+		  MAX(into->stacks.count, into->piles.count) < NO_INDEX);
+	profile_release(share);
 	return NULL;
 }
 
-static struct stint_error *join_frames(struct joining *joining)
+static struct stint_error *translate_part(void *context, size_t task, unsigned worker)
 {
-	struct profile *into = joining->into, *largest = &joining->shares[joining->largest];
-	struct profile rest = { .stacks = largest->stacks, .piles = largest->piles, .arena = largest->arena };
-	*into = (struct profile){ .frames = largest->frames, .contexts = largest->contexts, .traces = largest->traces };
-	*largest = rest;
-	for (struct profile *share = joining->shares; share < joining->shares + joining->count; share++) {
-		TRY(profile_translate(into, share, &joining->translations[share - joining->shares]));
-		SET_RELEASE(&share->frames);
-		arena_adopt(&into->arena, &share->arena);
+	const struct joining *joining = context;
+	size_t number = task / PARTS, part = task % PARTS;
+	const struct placement *own = &joining->placements[number];
+	const struct translation *to = number == joining->largest ? NULL : &own->to;
+	for (size_t i = own->stacks * part / PARTS; to && i < own->stacks * (part + 1) / PARTS; i++) {
+		struct stack stack = joining->into->stacks.items[own->first_stack + i];
+		for (size_t at = 0; at < stack.depth; at++)
+			((uint32_t *)stack.frames)[at] = to->frames.items[stack.frames[at]];
+	}
+	for (size_t i = own->piles * part / PARTS; i < own->piles * (part + 1) / PARTS; i++) {
+		struct pile_key *key = &joining->into->piles.items[own->first_pile + i].key;
+		if (to) {
+			key->context = to->contexts.items[key->context];
+			key->leaf = to->frames.items[key->leaf];
+		}
+		key->stack = joining->placements[stack_worker(key->stack, joining->count)].first_stack + stack_index(key->stack, joining->count);
 	}
 	return NULL;
 }
@@ -66,20 +68,16 @@ static struct stint_error *join_frames(struct joining *joining)
 struct stint_error *profile_join(struct profile *into, struct profile *shares, struct workers *workers)
 {
 	SCOPED(joining) joining = { into, shares, workers_count(workers) };
-	size_t stacks = 0, piles = 0;
 	for (unsigned i = 0; i < joining.count; i++) {
 		joining.largest = shares[i].frames.count > shares[joining.largest].frames.count ? i : joining.largest;
-		joining.first_stacks[i] = stacks;
-		joining.first_piles[i] = piles;
-		stacks += shares[i].stacks.count;
-		piles += shares[i].piles.count;
 		table_release(&shares[i].stacks.table);
 		table_release(&shares[i].piles.table);
 	}
-	TRY(join_frames(&joining));
-	TRY_ALLOC(MAX(stacks, piles) < NO_INDEX && VECTOR_RESERVE(&into->stacks, stacks) && VECTOR_RESERVE(&into->piles, piles));
-	TRY(workers_run(workers, (size_t)joining.count * PARTS, translate_part, &joining));
-	into->stacks.count = stacks;
-	into->piles.count = piles;
-	return NULL;
+	*into = shares[joining.largest];
+	shares[joining.largest] = (struct profile){ 0 };
+	joining.placements[joining.largest] = (struct placement){ .stacks = into->stacks.count, .piles = into->piles.count };
+	for (unsigned i = 0; i < joining.count; i++)
+		if (i != joining.largest)
+			TRY(append_share(into, &shares[i], &joining.placements[i]));
+	return workers_run(workers, (size_t)joining.count * PARTS, translate_part, &joining);
 }

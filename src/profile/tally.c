@@ -35,7 +35,7 @@ struct stint_error *tally_new(const struct tally_setting *setting, unsigned work
 	tally->piles.worker = worker;
 	tally->piles.workers = setting->workers;
 	TRY(pile_counts_init(&tally->piles, tally->options, &tally->profile));
-	return leaf_counts_init(&tally->leaves, tally->options, &tally->profile);
+	return leaf_counts_init(&tally->leaves, tally->options, &tally->profile, tally->piles.empty_stack);
 }
 
 void tally_free(struct tally *tally)
@@ -253,7 +253,7 @@ struct stint_error *tally_count(struct tally *tally, const struct window *window
 struct stint_error *tally_finish(struct tally *tally, struct profile *profile)
 {
 	pile_counts_release(&tally->piles);
-	TRY(leaf_counts_pour(&tally->leaves, tally->piles.empty_stack));
+	TRY(leaf_counts_finish(&tally->leaves));
 	*profile = tally->profile;
 	tally->profile = (struct profile){ 0 };
 	return NULL;

@@ -4,10 +4,10 @@
 
 enum {
 	BATCH = MOST_SYMBOL_QUERIES,
-	MOST_STORED_BYTES = 4 << 20,
+	MOST_STORED_BYTES = 3 << 20,
 	/// The chain that fills the store seldom has more.
 	SPARE_BYTES = 256 << 10,
-	MOST_PLACES = 80 << 10,
+	MOST_PLACES = 40 << 10,
 	/// Nearly every frame is shorter, and a copy of constant size has no branch.
 	USUAL_FRAME_BYTES = 96
 };
@@ -85,11 +85,10 @@ static void forget_if_full(struct chain_texts *texts)
 }
 
 struct stint_error *text_chain(struct text *out, struct chain_texts *texts, const struct window *window,
-			       const struct observation *seen, struct words chain, size_t most, unsigned fields)
+			       const struct observation *seen, struct chain_walk *rest, size_t most, unsigned fields)
 {
 	texts->spans.tells_addresses = true;
-	size_t start = out->count;
-	struct chain_walk walk = chain_walk(chain);
+	struct chain_walk walk = *rest;
 	for (size_t count = BATCH; count == BATCH; most -= count) {
 		forget_if_full(texts);
 		TRY_ALLOC(word_map_reserve(&texts->known, BATCH));
@@ -109,8 +108,7 @@ struct stint_error *text_chain(struct text *out, struct chain_texts *texts, cons
 		}
 		TRY(text_batch(out, texts, keys, count, fields));
 	}
-	if (walk.broken)
-		out->count = start;
+	*rest = walk;
 	return NULL;
 }
 

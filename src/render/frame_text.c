@@ -96,13 +96,12 @@ static inline void text_known_file(struct text *out, struct file_texts *files, c
 	text_padded(out, &known->text);
 }
 
-void text_own_frame(struct text *out, struct file_texts *files, const struct place *place, const struct symbol *symbol,
+void text_plain_frame(struct text *out, struct file_texts *files, const struct place *place, const struct symbol *symbol,
 		    unsigned fields)
 {
-	char *at = text_room(out, 2 + MOST_HEX_DIGITS + DIGITS_SLACK);
+	char *at = text_room(out, 1 + MOST_HEX_DIGITS + DIGITS_SLACK);
 	if (!at)
 		return;
-	*at++ = ' ';
 	at = put_hex(at, place->address, MOST_HEX_DIGITS, ' ');
 	*at = ' ';
 	text_end_at(out, at + !!(fields & FIELD_SYMBOL));

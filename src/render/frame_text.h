@@ -35,8 +35,8 @@ struct file_texts {
 	} slots[FILE_TEXT_SLOTS];
 };
 
-/// A space, the address and what follows it, as on the line of a sample without a chain.
-void text_own_frame(struct text *out, struct file_texts *files, const struct place *place, const struct symbol *symbol,
+/// The address and what follows it, with neither source nor newline.
+void text_plain_frame(struct text *out, struct file_texts *files, const struct place *place, const struct symbol *symbol,
 		    unsigned fields);
 
 void file_texts_release(struct file_texts *files);

@@ -127,20 +127,45 @@ NEVER_INLINE void make_middle(struct line_opening *opening, const struct event_f
 	text_pad(&opening->middle);
 }
 
+static inline void text_leaf(struct text *out, struct script_worker *worker, char opening, const struct observation *seen,
+			     const struct symbol_query *leaf, unsigned fields)
+{
+	text_char(out, opening);
+	text_plain_frame(out, &worker->files, &(struct place){ seen->sample.ip, leaf->binary, leaf->offset }, leaf->symbol, fields);
+}
+
+static struct stint_error *text_frames(struct text *out, struct script_worker *worker, const struct window *window,
+				       const struct observation *seen, const struct symbol_query *leaf, unsigned fields)
+{
+	text_char(out, '\n');
+	struct words chain = seen->sample.chain;
+	TRY(unwinder_complete(&worker->unwinder, window_setting(window, seen), seen->entry->sequence, &chain));
+	size_t start = out->count, most = worker->plan->options->most_frames;
+	struct chain_walk walk = chain_walk(chain), callers = walk;
+	uint64_t first;
+	// Leaves seldom repeat, and would crowd the callers out of the cache.
+	if (!(fields & FRAME_SOURCE) && chain_next(&callers, &first) && first == seen->sample.ip && callers.mode == seen->sample.mode) {
+		text_leaf(out, worker, '\t', seen, leaf, fields);
+		text_char(out, '\n');
+		walk = callers;
+		most--;
+	}
+	TRY(text_chain(out, &worker->chains, window, seen, &walk, most, fields));
+	if (walk.broken)
+		out->count = start;
+	return NULL;
+}
+
 static inline struct stint_error *text_ip(struct text *out, struct script_worker *worker, const struct event_form *form,
 					  const struct window *window, const struct observation *seen, const struct symbol_query *leaf)
 {
 	unsigned fields = form->fields & FRAME_FIELDS;
 	if (fields & FIELD_SYMBOL)
 		TRY(shortfall_count(&worker->shortfall, leaf->binary, seen->sample.mode, leaf->symbol, 1));
-	if (!form->chain) {
-		text_own_frame(out, &worker->files, &(struct place){ seen->sample.ip, leaf->binary, leaf->offset }, leaf->symbol, fields);
-		return NULL;
-	}
-	text_char(out, '\n');
-	struct words chain = seen->sample.chain;
-	TRY(unwinder_complete(&worker->unwinder, window_setting(window, seen), seen->entry->sequence, &chain));
-	return text_chain(out, &worker->chains, window, seen, chain, worker->plan->options->most_frames, fields | form->source);
+	if (form->chain)
+		return text_frames(out, worker, window, seen, leaf, fields | form->source);
+	text_leaf(out, worker, ' ', seen, leaf, fields);
+	return NULL;
 }
 
 static inline struct stint_error *text_sample(struct text *out, struct script_worker *worker,

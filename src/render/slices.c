@@ -28,6 +28,7 @@ static struct stint_error *write_slice(void *context, size_t slice, unsigned wor
 struct stint_error *write_slices(struct slice_writer *writer, size_t items, size_t items_per_slice,
 				 slice_formatter *format, void *context)
 {
+	items_per_slice = workers_slice_size(writer->workers, items, items_per_slice);
 	struct batch batch = { writer, items, items_per_slice, format, context };
 	return workers_run(writer->workers, howmany(items, items_per_slice), write_slice, &batch);
 }

@@ -37,7 +37,7 @@ MUST_USE bool window_observe_slowly(const struct window *window, size_t index, s
 
 /// Fills in an observation of the entry at INDEX. It must be zeroed or hold an earlier one of the same window, from
 /// which this takes what still holds. False if the sample is damaged.
-MUST_USE static inline bool window_observe(const struct window *window, size_t index, struct observation *seen)
+MUST_USE ALWAYS_INLINE bool window_observe(const struct window *window, size_t index, struct observation *seen)
 {
 	const struct entry *entry = &window->entries.items[index];
 	if (UNLIKELY(entry->time - seen->steady_from >= seen->steady_for || record_type(entry->record) != PERF_RECORD_SAMPLE ||

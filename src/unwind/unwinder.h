@@ -12,7 +12,7 @@
 #include "unwind/lost_pointer.h"
 
 enum {
-	UNWINDER_SLOTS = 1 << 15
+	UNWINDER_SLOTS = 1 << 14
 };
 
 struct known_code {
