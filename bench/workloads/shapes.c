@@ -58,7 +58,8 @@ static int generate_code(long count)
 {
 	char path[32];
 	snprintf(path, sizeof(path), "/tmp/perf-%d.map", getpid());
-	char *code = mmap(NULL, count * FUNCTION_BYTES, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	char *code = mmap(NULL, count * FUNCTION_BYTES, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS,
+			  -1, 0);
 	FILE *map = code == MAP_FAILED ? NULL : fopen(path, "w");
 	if (!map)
 		return 1;
@@ -66,7 +67,8 @@ static int generate_code(long count)
 		// A JIT fills the holes of its heap, so its map is in no order.
 		char *function = memcpy(code + i * 7919 % count * FUNCTION_BYTES, (const void *)spin, FUNCTION_BYTES);
 		__builtin___clear_cache(function, function + FUNCTION_BYTES);
-		fprintf(map, "%lx %x JS:*handler%ld /app/module%ld.js\n", (unsigned long)function, FUNCTION_BYTES, i, i / 50);
+		fprintf(map, "%lx %x JS:*handler%ld /app/module%ld.js\n", (unsigned long)function, FUNCTION_BYTES, i,
+			i / 50);
 	}
 	for (long i = 0; i < count; i++)
 		((spinner *)(code + i * FUNCTION_BYTES))(TURNS);
@@ -78,5 +80,7 @@ int main(int argc, char **argv)
 	if (argc != 3)
 		return 2;
 	long count = strtol(argv[2], NULL, 10);
-	return (!strcmp(argv[1], "processes") ? start_processes : !strcmp(argv[1], "jit") ? generate_code : map_self)(count);
+	return (!strcmp(argv[1], "processes") ? start_processes
+		: !strcmp(argv[1], "jit")     ? generate_code
+					      : map_self)(count);
 }

@@ -1,7 +1,5 @@
 #include "base/arena.h"
 
-#include "base/pages.h"
-
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -25,7 +23,6 @@ static bool add_block(struct arena *arena, size_t needed)
 	struct arena_block *block = malloc(sizeof(*block) + size);
 	if (!block)
 		return false;
-	prefer_huge_pages(block, size);
 	block->older = arena->newest;
 	block->size = size;
 	*arena = (struct arena){ block, block->bytes, size };

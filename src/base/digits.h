@@ -41,7 +41,8 @@ static inline sixteen_letters hex_letters(uint64_t value)
 	typedef uint8_t bytes __attribute__((vector_size(8)));
 	typedef uint16_t pairs __attribute__((vector_size(16)));
 	pairs wide = __builtin_convertvector((bytes)htobe64(value), pairs);
-	sixteen_letters digits = (sixteen_letters)(BYTE_ORDER == LITTLE_ENDIAN ? wide >> 4 | wide << 8 : wide << 4 | wide) & 15;
+	sixteen_letters digits =
+		(sixteen_letters)(BYTE_ORDER == LITTLE_ENDIAN ? wide >> 4 | wide << 8 : wide << 4 | wide) & 15;
 	return digits + '0' + ((digits > 9) & ('a' - '0' - 10));
 }
 

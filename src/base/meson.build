@@ -3,7 +3,6 @@ library_sources += files(
   'error.c',
   'file.c',
   'notes.c',
-  'pages.c',
   'part.c',
   'set.c',
   'sink.c',

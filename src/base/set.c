@@ -1,10 +1,7 @@
 #include "base/set.h"
 
-#include "base/pages.h"
-
 enum {
 	FIRST_SLOTS = 16,
-	FEWEST_ALIGNED_SLOTS = 1 << 10,
 	MOST_ITEMS = 1 << 30
 };
 
@@ -25,9 +22,11 @@ bool table_grow(struct table *table, size_t more)
 		return false;
 	while (table->count + more >= table_room(size))
 		size *= 2;
-	struct table grown = { (size < FEWEST_ALIGNED_SLOTS ? calloc(size, sizeof(uint64_t)) : cache_alloc(size * sizeof(uint64_t))), size - 1 };
+	struct table grown = { malloc(size * sizeof(uint64_t)), size - 1 };
 	if (!grown.slots)
 		return false;
+	// A fresh page that is read before it is written faults twice, and the second fault interrupts every worker.
+	explicit_bzero(grown.slots, size * sizeof(uint64_t));
 	for (size_t at = 0; at < old_size; at++)
 		if (table->slots[at])
 			table_place(&grown, table->slots[at] >> 32, (uint32_t)table->slots[at] - 1);

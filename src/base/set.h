@@ -85,7 +85,7 @@ enum {
 /// A search of a large set waits for memory twice: for the table's slot, and then for the item. Asking for many slots,
 /// then for their items, and only then searching, lets all those waits overlap.
 #define SET_ADD_MANY(set, array, length, positions) \
-	(SET_RESERVE(set, length) && \
+	(SET_RESERVE(set, length) &&                \
 	 (set_add_many(&(set)->table, (set)->items, &(set)->count, array, length, positions, SET_SHAPE(set)), true))
 
 static inline void table_prefetch(const struct table *table, uint64_t hash)

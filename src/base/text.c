@@ -30,7 +30,8 @@ void text_hex(struct text *text, uint64_t value, unsigned width, char fill)
 void text_signed(struct text *text, int64_t value, int width)
 {
 	char letters[1 + MOST_DECIMAL_DIGITS + DIGITS_SLACK] = "-";
-	ptrdiff_t length = put_decimal(letters + (value < 0), value < 0 ? -(uint64_t)value : (uint64_t)value, 0, 0) - letters;
+	ptrdiff_t length =
+		put_decimal(letters + (value < 0), value < 0 ? -(uint64_t)value : (uint64_t)value, 0, 0) - letters;
 	text_repeat(text, ' ', width - length);
 	text_bytes(text, letters, length);
 	text_repeat(text, ' ', -width - length);

@@ -1,7 +1,5 @@
 #include "base/vector.h"
 
-#include "base/pages.h"
-
 enum {
 	FIRST_CAPACITY = 4
 };
@@ -17,7 +15,6 @@ bool vector_grow(void *items_address, size_t *capacity, size_t count, size_t mor
 	items = reallocarray(items, grown, item_size);
 	if (!items)
 		return false;
-	prefer_huge_pages(items, grown * item_size);
 	memcpy(items_address, &items, sizeof(items));
 	*capacity = grown;
 	return true;

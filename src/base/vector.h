@@ -28,9 +28,10 @@
 	(VECTOR_RESERVE(vector, 1) && ((vector)->items[(vector)->count] = (__VA_ARGS__), ++(vector)->count))
 
 /// Appends LENGTH items of an array. False if there is no memory.
-#define VECTOR_APPEND(vector, array, length) \
-	(!(length) || (VECTOR_RESERVE(vector, length) && \
-	  (memcpy((vector)->items + (vector)->count, array, (length) * sizeof(*(vector)->items)), (vector)->count += (length))))
+#define VECTOR_APPEND(vector, array, length)                                                                   \
+	(!(length) || (VECTOR_RESERVE(vector, length) &&                                                       \
+		       (memcpy((vector)->items + (vector)->count, array, (length) * sizeof(*(vector)->items)), \
+			(vector)->count += (length))))
 
 /// Appends a zeroed item and gives its address, or NULL.
 #define VECTOR_ADD(vector)                                                                                       \

@@ -2,8 +2,6 @@
 
 #include "base/pages.h"
 
-#include <string.h>
-
 enum {
 	FIRST_SLOTS = 1 << 10,
 	/// Up to here it grows four times at a step, and then twice.
@@ -15,7 +13,8 @@ bool word_map_grow(struct word_map *map, size_t more)
 	size_t size = MAX(map->size, FIRST_SLOTS);
 	while ((map->count + more) * 3 >= size * 2)
 		size *= size <= MOST_SMALL_SLOTS ? 4 : 2;
-	struct word_map grown = { cache_alloc(size * sizeof(*map->slots)), map->count, size, __builtin_clzll(size) + 1 };
+	struct word_map grown = { cache_alloc(size * sizeof(*map->slots)), map->count, size,
+				  __builtin_clzll(size) + 1 };
 	if (!grown.slots)
 		return false;
 	for (size_t at = 0; at < map->size; at++)

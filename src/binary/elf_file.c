@@ -1,7 +1,6 @@
 #include "binary/elf_file.h"
 
 #include "base/file.h"
-#include "base/pages.h"
 
 #include <errno.h>
 
@@ -42,7 +41,6 @@ static struct stint_error *read_copy(const struct elf_file *elf, uint64_t offset
 		return error_new(STINT_ERROR_LIMIT, "%s has a section that is larger than the limit of %llu GiB",
 				 elf->path, ELF_MOST_SECTION_BYTES >> 30);
 	AUTO_FREE char *copy = malloc(size + 1);
-	prefer_huge_pages(copy, size);
 	TRY_ALLOC(copy);
 	TRY(elf_read(elf, offset, copy, size));
 	copy[size] = '\0';

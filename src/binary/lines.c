@@ -63,7 +63,8 @@ static inline uint64_t eight_digits_at(const char *at)
 	uint64_t letters = be64toh(load_u64((const uint8_t *)at));
 	uint64_t digits = (letters & EACH_BYTE(15)) + (letters >> 6 & EACH_BYTE(1)) * 9;
 	uint64_t above_nine = (digits + EACH_BYTE(6)) >> 4 & EACH_BYTE(1);
-	if ((digits & EACH_BYTE(15)) + EACH_BYTE('0') + above_nine * ('a' - '0' - 10) != letters || digits & EACH_BYTE(16))
+	if ((digits & EACH_BYTE(15)) + EACH_BYTE('0') + above_nine * ('a' - '0' - 10) != letters ||
+	    digits & EACH_BYTE(16))
 		return UINT64_MAX;
 	digits = (digits >> 4 | digits) & 0x00ff00ff00ff00ff;
 	digits = (digits >> 8 | digits) & 0x0000ffff0000ffff;

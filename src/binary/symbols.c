@@ -297,7 +297,8 @@ static inline const uint32_t *directory_entry(const struct symbols *symbols, uin
 	return symbols->directory.before ? &symbols->directory.before[stretch_of(&symbols->directory, offset)] : NULL;
 }
 
-static inline const struct symbol *search_stretch(const struct symbols *symbols, const uint32_t *before, uint64_t offset)
+static inline const struct symbol *search_stretch(const struct symbols *symbols, const uint32_t *before,
+						  uint64_t offset)
 {
 	if (symbols->spans.count) {
 		size_t begun = COUNT_UP_TO(&symbols->spans, start, before[0], before[1], offset);
@@ -323,12 +324,15 @@ void symbols_answer(const struct symbols *const *tables, struct symbol_query *qu
 	for (size_t i = 0; i < count; i++) {
 		size_t last = entries[i] ? entries[i][1] : 0;
 		if (last)
-			__builtin_prefetch(tables[i]->spans.count ? (void *)&tables[i]->spans.items[last - 1] : &tables[i]->items[last - 1]);
+			__builtin_prefetch(tables[i]->spans.count ? (void *)&tables[i]->spans.items[last - 1]
+								  : &tables[i]->items[last - 1]);
 	}
 	for (size_t i = 0; i < count; i++) {
-		const struct symbol *symbol = entries[i] ? search_stretch(tables[i], entries[i], queries[i].offset) : NULL;
+		const struct symbol *symbol =
+			entries[i] ? search_stretch(tables[i], entries[i], queries[i].offset) : NULL;
 		if ((queries[i].symbol = symbol))
-			__builtin_prefetch(atomic_load_explicit(&symbol->shown_name, memory_order_relaxed) ?: symbol->raw_name);
+			__builtin_prefetch(atomic_load_explicit(&symbol->shown_name, memory_order_relaxed)
+						   ?: symbol->raw_name);
 	}
 }
 

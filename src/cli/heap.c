@@ -1,15 +1,18 @@
 #include "cli/heap.h"
 
-#include "base/pages.h"
+#include "base/macros.h"
 
 #include <limits.h>
 #include <malloc.h>
 #include <sys/mman.h>
 
 enum {
+	HUGE_PAGE = 2 << 20,
 	/// Only addresses, until they are used.
 	RESERVED_BYTES = 1 << 30,
-	USUAL_PADDING = 128 << 10
+	USUAL_PADDING = 128 << 10,
+	/// Larger blocks get mappings of their own, which grow without being copied.
+	LARGEST_BLOCK = 32 << 20
 };
 
 void tune_heap(void)
@@ -19,8 +22,7 @@ void tune_heap(void)
 		return;
 	is_tuned = true;
 	mallopt(M_ARENA_MAX, 1);
-	// Large blocks get mappings of their own, which grow without being copied and leave no holes.
-	mallopt(M_MMAP_THRESHOLD, LARGE_BLOCK);
+	mallopt(M_MMAP_THRESHOLD, LARGEST_BLOCK);
 	mallopt(M_TRIM_THRESHOLD, INT_MAX);
 	char *start = sbrk(0);
 	mallopt(M_TOP_PAD, RESERVED_BYTES);

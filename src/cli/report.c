@@ -66,6 +66,7 @@ static struct stint_error *report_samples(struct report_flags *flags, bool brows
 	}
 
 	SCOPED(rows) rows = { 0 };
+	plan.rows.workers = stream_workers(stream);
 	TRY(rows_build(&profile, recording, &plan.rows, &rows));
 	stdout_begin(&flags->output);
 	print_kept_notes();

@@ -122,8 +122,11 @@ struct stint_error *catalogue_identify(struct catalogue *catalogue, const struct
 	TRY(catch_up_on_build_ids(catalogue));
 	struct known_path *known = know_path(catalogue, mmap->path);
 	TRY_ALLOC(known);
-	struct file_as_mapped mapped = { mmap->inode, mmap->inode_generation, mmap->file_offset, mmap->device_major, mmap->device_minor, mmap->protection, mmap->flags };
-	if (!in_kernel && known->binary && !memcmp(&mapped, &known->mapped, sizeof(mapped)) && build_id_equal(&mmap->build_id, &known->mapped_id)) {
+	struct file_as_mapped mapped = { mmap->inode,	     mmap->inode_generation, mmap->file_offset,
+					 mmap->device_major, mmap->device_minor,     mmap->protection,
+					 mmap->flags };
+	if (!in_kernel && known->binary && !memcmp(&mapped, &known->mapped, sizeof(mapped)) &&
+	    build_id_equal(&mmap->build_id, &known->mapped_id)) {
 		*mapping = (struct mapping){ known->binary, mmap->start - mmap->file_offset, mmap->start };
 		return NULL;
 	}

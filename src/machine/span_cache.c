@@ -5,14 +5,15 @@ const struct keyed_span *span_cache_fill(struct span_cache *cache, const struct 
 {
 	struct space_span span = space_find_span(scene->space, address, scene->moment);
 	uint64_t offset = address - span.bias, low = (uint32_t)offset;
-	const struct span_owner *owner =
-		SET_ADD(&cache->owners, { span.binary, cache->tells_addresses ? span.bias : 0, offset - low, scene->kind });
+	const struct span_owner *owner = SET_ADD(
+		&cache->owners, { span.binary, cache->tells_addresses ? span.bias : 0, offset - low, scene->kind });
 	if (!owner)
 		return NULL;
 	// The span ends where the high half of the offset would change.
 	uint64_t before = MIN(address - span.first, low), after = MIN(span.last - address, UINT32_MAX - low);
 	uint64_t key = (uint64_t)(owner - cache->owners.items + 1) << OWNER_SHIFT | low;
-	*slot = (struct keyed_span){ address - before, before + after, scene->view, scene->kind, key - address, span.bias, span.binary };
+	*slot = (struct keyed_span){ address - before, before + after, scene->view, scene->kind,
+				     key - address,    span.bias,      span.binary };
 	return slot;
 }
 

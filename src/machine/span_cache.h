@@ -1,7 +1,8 @@
 // One worker's short cut from an address to its place, and to one word that stands for the place.
 //
 // An address leads to a span of its space, and so to an offset and an owner: whatever else decides what is made of it.
-// Those two make the key, so what is learned under a key outlasts a new mapping, and serves other processes where it can.
+// Those two make the key, so what is learned under a key outlasts a new mapping, and serves other processes where it
+// can.
 #pragma once
 
 #include "base/set.h"
@@ -74,7 +75,8 @@ const struct keyed_span *span_cache_fill(struct span_cache *cache, const struct 
 					 struct keyed_span *slot);
 
 /// Valid until the next call. NULL if there is no memory.
-static inline const struct keyed_span *span_around(struct span_cache *cache, const struct scene *scene, uint64_t address)
+static inline const struct keyed_span *span_around(struct span_cache *cache, const struct scene *scene,
+						   uint64_t address)
 {
 	struct keyed_span *slot = &cache->spans[((address >> SPAN_GRAIN_BITS) + scene->salt) % SPAN_SLOTS];
 	if (LIKELY(slot->view == scene->view && slot->kind == scene->kind && keyed_span_has(slot, address)))

@@ -49,13 +49,15 @@ struct lane *reader_plain_lane(struct reader *reader);
 /// The index of the event of one of the kernel's records, or NO_EVENT.
 uint32_t event_index_of(const struct recording *recording, const uint8_t *record, bool is_sample);
 
-/// Takes a whole sample, if one is next. Its `offset` is left out. ONLY is the layout of the recording's only event, or NULL.
-static inline bool lane_take_sample(struct lane *lane, const struct recording *recording, const struct sample_layout *only,
-				    struct record *record)
+/// Takes a whole sample, if one is next. Its `offset` is left out. ONLY is the layout of the recording's only event, or
+/// NULL.
+static inline bool lane_take_sample(struct lane *lane, const struct recording *recording,
+				    const struct sample_layout *only, struct record *record)
 {
 	const uint8_t *bytes = lane->at;
 	size_t ready = lane->end - bytes, size;
-	if (ready < sizeof(struct perf_event_header) || record_type(bytes) != PERF_RECORD_SAMPLE || (size = record_size(bytes)) > ready)
+	if (ready < sizeof(struct perf_event_header) || record_type(bytes) != PERF_RECORD_SAMPLE ||
+	    (size = record_size(bytes)) > ready)
 		return false;
 	uint32_t event = only ? 0 : event_index_of(recording, bytes, true);
 	if (event == NO_EVENT)

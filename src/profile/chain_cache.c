@@ -31,7 +31,8 @@ static inline struct chain_hash hash_words(const uint64_t *secret, struct words 
 		unsigned __int128 sum = 0;
 		size_t at = 0;
 		for (; at + 1 < chain.count; at += 2)
-			sum += (unsigned __int128)(word_at(chain, at) + secret[at]) * (word_at(chain, at + 1) + secret[at + 1]);
+			sum += (unsigned __int128)(word_at(chain, at) + secret[at]) *
+			       (word_at(chain, at + 1) + secret[at + 1]);
 		uint64_t last = chain.count % 2 ? word_at(chain, at) : 0;
 		sum += (unsigned __int128)(last + secret[at]) * (chain.count + secret[at + 1]);
 		return (struct chain_hash){ sum, sum >> 64 };

@@ -15,16 +15,18 @@ struct collection {
 	size_t slice_size;
 	/// One for each worker that has had a task.
 	struct tally *tallies[MOST_WORKERS];
+	/// One for each worker, and then that of the leaves.
 	struct profile *shares;
+	struct leaf_store leaves;
 };
 
 static void collection_release(struct collection *collection)
 {
-	for (size_t i = 0; i < collection->setting.workers; i++) {
+	for (size_t i = 0; i < collection->setting.workers; i++)
 		tally_free(collection->tallies[i]);
-		if (collection->shares)
-			profile_release(&collection->shares[i]);
-	}
+	for (size_t i = 0; collection->shares && i <= collection->setting.workers; i++)
+		profile_release(&collection->shares[i]);
+	VECTOR_RELEASE(&collection->leaves.first_piles);
 	free(collection->shares);
 	free(collection->setting.chains);
 	trace_printer_free(collection->setting.printer);
@@ -56,7 +58,6 @@ static struct stint_error *join_tallies(struct collection *collection, struct wo
 	for (size_t i = 0; i < collection->setting.workers; i++)
 		if (collection->tallies[i])
 			tally_add_shortfall(collection->tallies[i], shortfall);
-	TRY_ALLOC(collection->shares = calloc(collection->setting.workers, sizeof(*collection->shares)));
 	TRY(workers_run(workers, collection->setting.workers, finish_tally, collection));
 	return profile_join(profile, collection->shares, workers);
 }
@@ -79,7 +80,11 @@ static struct stint_error *name_leaves(struct profile *profile, const struct fil
 struct stint_error *profile_collect(struct stream *stream, const struct collect_options *options,
 				    struct profile *profile, struct shortfall *shortfall)
 {
-	SCOPED(collection) collection = { { options, workers_count(stream_workers(stream)) }};
+	SCOPED(collection) collection = { { options, workers_count(stream_workers(stream)) } };
+	TRY_ALLOC(collection.shares = calloc(collection.setting.workers + 1, sizeof(*collection.shares)));
+	collection.leaves =
+		(struct leaf_store){ PTHREAD_MUTEX_INITIALIZER, &collection.shares[collection.setting.workers] };
+	collection.setting.leaves = &collection.leaves;
 	if (options->most_frames)
 		TRY_ALLOC(collection.setting.chains = chain_cache_new(collection.setting.workers));
 	if (options->details & DETAIL_TRACE)
@@ -94,8 +99,10 @@ struct stint_error *profile_collect(struct stream *stream, const struct collect_
 		if (!collection.window)
 			break;
 		size_t count = collection.window->entries.count;
-		collection.slice_size = workers_slice_size(stream_workers(stream), count, options->most_frames ? SLICE_CHAINS : SLICE_SAMPLES);
-		TRY(workers_run(stream_workers(stream), howmany(count, collection.slice_size), count_slice, &collection));
+		collection.slice_size = workers_slice_size(stream_workers(stream), count,
+							   options->most_frames ? SLICE_CHAINS : SLICE_SAMPLES);
+		TRY(workers_run(stream_workers(stream), howmany(count, collection.slice_size), count_slice,
+				&collection));
 	}
 	TRY(join_tallies(&collection, stream_workers(stream), profile, shortfall));
 	TRY(name_leaves(profile, options->filter, shortfall));

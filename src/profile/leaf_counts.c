@@ -9,10 +9,9 @@ enum {
 };
 
 struct stint_error *leaf_counts_init(struct leaf_counts *counts, const struct collect_options *options,
-				     struct profile *profile, uint32_t stack)
+				     struct profile *profile)
 {
 	place_frames_init(&counts->places, options, profile);
-	counts->stack = stack;
 	return word_map_reserve(&counts->sums, LEAF_BATCH) ? NULL : error_no_memory();
 }
 
@@ -20,13 +19,12 @@ void leaf_counts_release(struct leaf_counts *counts)
 {
 	place_frames_release(&counts->places);
 	word_map_release(&counts->sums);
-	VECTOR_RELEASE(&counts->first_piles);
 }
 
-static struct stint_error *add_pile(struct leaf_counts *counts, const struct pile *pile)
+static struct stint_error *add_pile(struct leaf_store *store, const struct pile *pile)
 {
-	struct profile *profile = counts->places.profile;
-	uint32_t *first = &counts->first_piles.items[pile->key.leaf];
+	struct profile *profile = store->profile;
+	uint32_t *first = &store->first_piles.items[pile->key.leaf];
 	if (!*first) {
 		TRY_ALLOC(VECTOR_PUSH(&profile->piles, *pile));
 		*first = profile->piles.count;
@@ -38,9 +36,34 @@ static struct stint_error *add_pile(struct leaf_counts *counts, const struct pil
 	return NULL;
 }
 
-static struct stint_error *pour_batch(struct leaf_counts *counts, const struct word_pair *sums, size_t count)
+/// The piles come with contexts of the profile OWN, and without their leaves. MORE sums are to follow.
+static struct stint_error *store_piles(struct leaf_store *store, const struct profile *own, const struct frame *frames,
+				       struct pile *piles, size_t count, size_t more)
 {
-	struct profile *profile = counts->places.profile;
+	struct profile *profile = store->profile;
+	// About half of the places are in functions with others.
+	if (!profile->frames.count)
+		TRY_ALLOC(SET_RESERVE(&profile->frames, more / 2) && VECTOR_RESERVE(&profile->piles, more / 2));
+	uint32_t leaves[PROFILE_BATCH], context = NO_INDEX, stored_context = NO_INDEX;
+	TRY(profile_frames(profile, frames, count, leaves));
+	while (store->first_piles.count < profile->frames.count)
+		TRY_ALLOC(VECTOR_PUSH(&store->first_piles, 0));
+	for (size_t i = 0; i < count; i++) {
+		if (piles[i].key.context != context)
+			stored_context =
+				profile_copy_context(profile, &own->contexts.items[context = piles[i].key.context]);
+		TRY_ALLOC(stored_context != NO_INDEX);
+		piles[i].key.context = stored_context;
+		piles[i].key.leaf = leaves[i];
+		TRY(add_pile(store, &piles[i]));
+	}
+	return NULL;
+}
+
+/// Takes the first batch of LEFT sums.
+static struct stint_error *pour_batch(struct leaf_counts *counts, const struct word_pair *sums, size_t left)
+{
+	size_t count = MIN(left, PROFILE_BATCH);
 	uint64_t keys[PROFILE_BATCH];
 	struct frame frames[PROFILE_BATCH];
 	struct pile piles[PROFILE_BATCH];
@@ -61,15 +84,11 @@ static struct stint_error *pour_batch(struct leaf_counts *counts, const struct w
 			(struct sum){ sums[i].value % BIT(LEAF_SAMPLE_BITS), sums[i].value >> LEAF_SAMPLE_BITS });
 	}
 
-	uint32_t leaves[PROFILE_BATCH];
-	TRY(profile_frames(profile, frames, distinct, leaves));
-	while (counts->first_piles.count < profile->frames.count)
-		TRY_ALLOC(VECTOR_PUSH(&counts->first_piles, 0));
-	for (size_t i = 0; i < distinct; i++) {
-		piles[i].key.leaf = leaves[i];
-		TRY(add_pile(counts, &piles[i]));
-	}
-	return NULL;
+	pthread_mutex_lock(&counts->store->lock);
+	struct stint_error *error =
+		store_piles(counts->store, counts->places.profile, frames, piles, distinct, left - count);
+	pthread_mutex_unlock(&counts->store->lock);
+	return error;
 }
 
 /// Leaves the table in disorder.
@@ -88,12 +107,8 @@ static struct stint_error *pour(struct leaf_counts *counts)
 	if (sums == more)
 		sums = memcpy(counts->sums.slots, more, count * sizeof(*more));
 	free(TAKE(more));
-
-	struct profile *profile = counts->places.profile;
-	// About half of the places are in functions with others.
-	TRY_ALLOC(profile->frames.count || (SET_RESERVE(&profile->frames, count / 2) && VECTOR_RESERVE(&profile->piles, count / 2)));
 	for (size_t first = 0; first < count; first += PROFILE_BATCH)
-		TRY(pour_batch(counts, sums + first, MIN(count - first, PROFILE_BATCH)));
+		TRY(pour_batch(counts, sums + first, count - first));
 	return NULL;
 }
 

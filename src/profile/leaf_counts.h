@@ -1,9 +1,12 @@
 // One worker's sums of the samples that have no call chain, by context and place.
 //
-// Counting one touches a single word. Places are named only when the table is full or at the end, in the order of their offsets.
+// Counting one touches a single word. Places are named only when the table is full or at the end, in the order of their
+// offsets.
 #pragma once
 
 #include "profile/place_frames.h"
+
+#include <pthread.h>
 
 enum {
 	/// A sum is one word: the period, above this many bits for the samples.
@@ -14,22 +17,29 @@ enum {
 /// A sample with a period of this or more cannot be counted here.
 #define LEAF_PERIOD_LIMIT BIT(62 - LEAF_SAMPLE_BITS)
 
+/// Where all workers put their sums once those are named. They would nearly all have the same frames.
+struct leaf_store {
+	pthread_mutex_t lock;
+	struct profile *profile;
+	/// By frame: its first pile + 1. Its other sums nearly always belong there.
+	VECTOR(uint32_t) first_piles;
+};
+
 struct leaf_counts {
 	/// The kinds of its scenes have a context's index above the mode.
 	struct place_frames places;
 	struct word_map sums;
 	/// That of its piles.
 	uint32_t stack;
-	/// By frame: its first pile + 1. Its other sums nearly always belong there.
-	VECTOR(uint32_t) first_piles;
+	struct leaf_store *store;
 	/// Samples wait here while their sums are fetched into the processor's cache.
 	struct word_pair batch[LEAF_BATCH];
 	size_t batched;
 };
 
-/// COUNTS must be zeroed.
+/// COUNTS must be zeroed but for `store` and `stack`. PROFILE is the worker's own, which has its contexts.
 MUST_USE struct stint_error *leaf_counts_init(struct leaf_counts *counts, const struct collect_options *options,
-					      struct profile *profile, uint32_t stack);
+					      struct profile *profile);
 void leaf_counts_release(struct leaf_counts *counts);
 
 static inline uint64_t leaf_kind(uint32_t context, uint16_t mode)
@@ -49,5 +59,5 @@ MUST_USE static inline struct stint_error *leaf_counts_add(struct leaf_counts *c
 	return UNLIKELY(batched == LEAF_BATCH - 1) ? leaf_counts_flush(counts) : NULL;
 }
 
-/// Moves all that it has counted to the profile.
+/// Moves all that it has counted to the store.
 MUST_USE struct stint_error *leaf_counts_finish(struct leaf_counts *counts);

@@ -2,7 +2,8 @@
 
 static uint32_t number_stack(struct pile_counts *counts, const uint32_t *frames, size_t depth)
 {
-	uint64_t number = (uint64_t)profile_stack(counts->places.profile, frames, depth) * counts->workers + counts->worker;
+	uint64_t number =
+		(uint64_t)profile_stack(counts->places.profile, frames, depth) * counts->workers + counts->worker;
 	return MIN(number, NO_INDEX);
 }
 
@@ -21,8 +22,8 @@ void pile_counts_release(struct pile_counts *counts)
 	VECTOR_RELEASE(&counts->frames);
 }
 
-NEVER_INLINE struct stint_error *walk_chain(struct pile_counts *counts, const struct waiting_chain *chain,
-								size_t most, uint32_t *stack)
+NEVER_INLINE struct stint_error *walk_chain(struct pile_counts *counts, const struct waiting_chain *chain, size_t most,
+					    uint32_t *stack)
 {
 	struct chain_walk walk = chain->walk;
 	TRY_ALLOC(VECTOR_RESERVE(&counts->keys, walk.rest.count) && VECTOR_RESERVE(&counts->frames, walk.rest.count));
@@ -34,10 +35,12 @@ NEVER_INLINE struct stint_error *walk_chain(struct pile_counts *counts, const st
 	for (uint64_t address; depth < most && chain_next(&walk, &address); depth++) {
 		if (UNLIKELY(walk.mode != scene.kind || !keyed_span_has(span, address))) {
 			if (walk.mode != scene.kind)
-				scene = scene_in(timeline_space(counts->timeline, &chain->task, walk.mode), chain->moment, walk.mode);
+				scene = scene_in(timeline_space(counts->timeline, &chain->task, walk.mode),
+						 chain->moment, walk.mode);
 			TRY_ALLOC(span = span_around(&counts->places.spans, &scene, address));
 		}
-		keys[depth] = address + span->to_key + (at_return && chain_at_return(&walk, chain->format) ? at_return : 0);
+		keys[depth] =
+			address + span->to_key + (at_return && chain_at_return(&walk, chain->format) ? at_return : 0);
 	}
 	depth = walk.broken ? 0 : depth;
 	TRY(place_frames_find(&counts->places, keys, depth, counts->frames.items));
@@ -53,9 +56,10 @@ struct stint_error *pile_counts_flush(struct pile_counts *counts)
 	for (size_t i = 0; i < counts->batched; i++) {
 		struct pile_key *key = &counts->piles[i].key;
 		key->leaf = leaves[i];
-		if (key->stack == NO_INDEX && (key->stack = chain_cache_find(counts->chains, counts->waiting[i].hash)) == NO_INDEX)
-			TRY(walk_chain(counts, &counts->waiting[i], counts->places.options->most_frames - key->chain_has_leaf,
-				       &key->stack));
+		if (key->stack == NO_INDEX &&
+		    (key->stack = chain_cache_find(counts->chains, counts->waiting[i].hash)) == NO_INDEX)
+			TRY(walk_chain(counts, &counts->waiting[i],
+				       counts->places.options->most_frames - key->chain_has_leaf, &key->stack));
 	}
 	TRY(profile_add(counts->places.profile, counts->piles, counts->batched));
 	counts->batched = 0;
@@ -76,7 +80,8 @@ static inline struct stint_error *add_pile(struct pile_counts *counts, const str
 struct stint_error *pile_counts_add_leaf(struct pile_counts *counts, const struct scene *scene, uint64_t address,
 					 uint32_t context, uint64_t period)
 {
-	return add_pile(counts, scene, address, (struct pile){ { context, .stack = counts->empty_stack }, { 1, period } });
+	return add_pile(counts, scene, address,
+			(struct pile){ { context, .stack = counts->empty_stack }, { 1, period } });
 }
 
 struct stint_error *pile_counts_add_chain(struct pile_counts *counts, const struct window *window,

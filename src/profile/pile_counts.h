@@ -45,8 +45,8 @@ MUST_USE struct stint_error *pile_counts_add_chain(struct pile_counts *counts, c
 						   const struct observation *seen, uint32_t context, uint64_t period);
 
 /// Counts a leaf alone. The kind of SCENE is its mode.
-MUST_USE struct stint_error *pile_counts_add_leaf(struct pile_counts *counts, const struct scene *scene, uint64_t address,
-						  uint32_t context, uint64_t period);
+MUST_USE struct stint_error *pile_counts_add_leaf(struct pile_counts *counts, const struct scene *scene,
+						  uint64_t address, uint32_t context, uint64_t period);
 
 MUST_USE struct stint_error *pile_counts_flush(struct pile_counts *counts);
 

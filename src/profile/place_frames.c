@@ -69,8 +69,8 @@ void place_frames_name(const struct place_frames *places, const uint64_t *keys, 
 }
 
 /// Finds the frames of the keys at these POSITIONS, which are not known.
-NEVER_INLINE struct stint_error *learn(struct place_frames *places, const uint64_t *keys,
-							   const uint32_t *positions, size_t count, uint32_t *indexes)
+NEVER_INLINE struct stint_error *learn(struct place_frames *places, const uint64_t *keys, const uint32_t *positions,
+				       size_t count, uint32_t *indexes)
 {
 	uint64_t new_keys[PROFILE_BATCH] = { 0 };
 	uint32_t new_indexes[PROFILE_BATCH];
@@ -86,7 +86,8 @@ NEVER_INLINE struct stint_error *learn(struct place_frames *places, const uint64
 	return NULL;
 }
 
-struct stint_error *place_frames_find(struct place_frames *places, const uint64_t *keys, size_t count, uint32_t *indexes)
+struct stint_error *place_frames_find(struct place_frames *places, const uint64_t *keys, size_t count,
+				      uint32_t *indexes)
 {
 	TRY_ALLOC(word_map_reserve(&places->known, count));
 	const struct word_map known = places->known;

@@ -54,6 +54,14 @@ uint32_t profile_context(struct profile *profile, const struct context_key *key,
 	return context - profile->contexts.items;
 }
 
+uint32_t profile_copy_context(struct profile *profile, const struct context *context)
+{
+	struct context_key key = context->key;
+	if (key.trace && !(key.trace = strings_intern(&profile->traces, key.trace, strlen(key.trace))))
+		return NO_INDEX;
+	return profile_context(profile, &key, context->last_seen);
+}
+
 void translation_release(struct translation *translation)
 {
 	VECTOR_RELEASE(&translation->frames);
@@ -67,10 +75,7 @@ struct stint_error *profile_translate(struct profile *into, const struct profile
 		TRY(profile_frames(into, from->frames.items + i, MIN(from->frames.count - i, PROFILE_BATCH),
 				   to->frames.items + i));
 	FOR_EACH(context, &from->contexts) {
-		struct context_key key = context->key;
-		if (key.trace)
-			TRY_ALLOC(key.trace = strings_intern(&into->traces, key.trace, strlen(key.trace)));
-		uint32_t index = profile_context(into, &key, context->last_seen);
+		uint32_t index = profile_copy_context(into, context);
 		TRY_ALLOC(index != NO_INDEX && VECTOR_PUSH(&to->contexts, index));
 	}
 	return NULL;

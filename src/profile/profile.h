@@ -137,6 +137,9 @@ uint32_t profile_frame(struct profile *profile, const struct frame *frame);
 uint32_t profile_stack(struct profile *profile, const uint32_t *frames, size_t depth);
 uint32_t profile_context(struct profile *profile, const struct context_key *key, uint32_t moment);
 
+/// Takes a context of another profile.
+uint32_t profile_copy_context(struct profile *profile, const struct context *context);
+
 /// Interns up to this many frames, or adds as many piles, at once. That is far quicker than one at a time.
 enum {
 	PROFILE_BATCH = MOST_ADDED_AT_ONCE
@@ -152,7 +155,8 @@ struct translation {
 };
 
 /// Interns those of FROM. TO must be zeroed, and be released even after an error.
-MUST_USE struct stint_error *profile_translate(struct profile *into, const struct profile *from, struct translation *to);
+MUST_USE struct stint_error *profile_translate(struct profile *into, const struct profile *from,
+					       struct translation *to);
 void translation_release(struct translation *translation);
 
 MUST_USE struct stint_error *profile_merge(struct profile *into, const struct profile *from);

@@ -1,6 +1,7 @@
 // A profile as tables of rows: one table for each event or group, one row for each distinct value of the keys.
 #pragma once
 
+#include "base/workers.h"
 #include "profile/filter.h"
 #include "profile/keys.h"
 
@@ -44,6 +45,9 @@ struct rows_request {
 	enum chain_order chain_order;
 	enum tree_key tree_key;
 	double least_chain_percent;
+
+	/// Unless NULL, they share the work.
+	struct workers *workers;
 };
 
 /// What one event adds up to in one row.

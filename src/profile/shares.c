@@ -18,7 +18,7 @@ struct joining {
 	unsigned count;
 	/// The share that the others are added to, which keeps all its indexes.
 	unsigned largest;
-	struct placement placements[MOST_WORKERS];
+	struct placement placements[MOST_WORKERS + 1];
 };
 
 static void joining_release(struct joining *joining)
@@ -35,7 +35,8 @@ static struct stint_error *append_share(struct profile *into, struct profile *sh
 	TRY(profile_translate(into, share, &placement->to));
 	SET_RELEASE(&share->frames);
 	arena_adopt(&into->arena, &share->arena);
-	*placement = (struct placement){ placement->to, into->stacks.count, share->stacks.count, into->piles.count, share->piles.count };
+	*placement = (struct placement){ placement->to, into->stacks.count, share->stacks.count, into->piles.count,
+					 share->piles.count };
 	TRY_ALLOC(VECTOR_APPEND(&into->stacks, share->stacks.items, share->stacks.count) &&
 		  VECTOR_APPEND(&into->piles, share->piles.items, share->piles.count) &&
 		  MAX(into->stacks.count, into->piles.count) < NO_INDEX);
@@ -60,14 +61,15 @@ static struct stint_error *translate_part(void *context, size_t task, unsigned w
 			key->context = to->contexts.items[key->context];
 			key->leaf = to->frames.items[key->leaf];
 		}
-		key->stack = joining->placements[stack_worker(key->stack, joining->count)].first_stack + stack_index(key->stack, joining->count);
+		key->stack = joining->placements[stack_worker(key->stack, joining->count - 1)].first_stack +
+			     stack_index(key->stack, joining->count - 1);
 	}
 	return NULL;
 }
 
 struct stint_error *profile_join(struct profile *into, struct profile *shares, struct workers *workers)
 {
-	SCOPED(joining) joining = { into, shares, workers_count(workers) };
+	SCOPED(joining) joining = { into, shares, workers_count(workers) + 1 };
 	for (unsigned i = 0; i < joining.count; i++) {
 		joining.largest = shares[i].frames.count > shares[joining.largest].frames.count ? i : joining.largest;
 		table_release(&shares[i].stacks.table);
@@ -75,7 +77,8 @@ struct stint_error *profile_join(struct profile *into, struct profile *shares, s
 	}
 	*into = shares[joining.largest];
 	shares[joining.largest] = (struct profile){ 0 };
-	joining.placements[joining.largest] = (struct placement){ .stacks = into->stacks.count, .piles = into->piles.count };
+	joining.placements[joining.largest] =
+		(struct placement){ .stacks = into->stacks.count, .piles = into->piles.count };
 	for (unsigned i = 0; i < joining.count; i++)
 		if (i != joining.largest)
 			TRY(append_share(into, &shares[i], &joining.placements[i]));

@@ -2,7 +2,6 @@
 
 #include "base/pages.h"
 #include "perfdata/waits.h"
-#include "profile/leaf_counts.h"
 #include "profile/pile_counts.h"
 #include "stream/trace.h"
 #include "unwind/unwinder.h"
@@ -35,7 +34,9 @@ struct stint_error *tally_new(const struct tally_setting *setting, unsigned work
 	tally->piles.worker = worker;
 	tally->piles.workers = setting->workers;
 	TRY(pile_counts_init(&tally->piles, tally->options, &tally->profile));
-	return leaf_counts_init(&tally->leaves, tally->options, &tally->profile, tally->piles.empty_stack);
+	tally->leaves.store = setting->leaves;
+	tally->leaves.stack = tally->piles.empty_stack;
+	return leaf_counts_init(&tally->leaves, tally->options, &tally->profile);
 }
 
 void tally_free(struct tally *tally)
@@ -72,19 +73,23 @@ static struct stint_error *count_chain(struct tally *tally, uint32_t context, ui
 {
 	struct observation *seen = &tally->seen;
 	const uint8_t *recorded = seen->sample.chain.bytes;
-	TRY(unwinder_complete(&tally->unwinder, window_setting(tally->window, seen), seen->entry->sequence, &seen->sample.chain));
+	TRY(unwinder_complete(&tally->unwinder, window_setting(tally->window, seen), seen->entry->sequence,
+			      &seen->sample.chain));
 	if (!seen->sample.chain.count)
 		return count_leaf(tally, context, seen->sample.mode, seen->sample.ip, period);
 	TRY(pile_counts_add_chain(&tally->piles, tally->window, seen, context, period));
 	// An unwound chain, or a guest's, lasts only until the next sample.
-	return seen->sample.chain.bytes != recorded || is_guest_mode(seen->sample.mode) ? pile_counts_flush(&tally->piles) : NULL;
+	return seen->sample.chain.bytes != recorded || is_guest_mode(seen->sample.mode)
+		       ? pile_counts_flush(&tally->piles)
+		       : NULL;
 }
 
 static inline struct stint_error *count_sample(struct tally *tally, uint32_t context, uint64_t period)
 {
 	TRY_ALLOC(context != NO_INDEX);
-	return tally->options->most_frames ? count_chain(tally, context, period)
-					   : count_leaf(tally, context, tally->seen.sample.mode, tally->seen.sample.ip, period);
+	return tally->options->most_frames
+		       ? count_chain(tally, context, period)
+		       : count_leaf(tally, context, tally->seen.sample.mode, tally->seen.sample.ip, period);
 }
 
 ALWAYS_INLINE struct context_key plain_context(const struct tally *tally)
@@ -171,7 +176,7 @@ static struct stint_error *count_with_extras(struct tally *tally)
 	if (details & DETAIL_BRANCH)
 		return count_branches(tally, key, &extras);
 	return count_sample(tally, profile_context(&tally->profile, &key, seen->moment),
-			   tally->options->by_weight ? MAX(extras.weight, 1) : seen->sample.period);
+			    tally->options->by_weight ? MAX(extras.weight, 1) : seen->sample.period);
 }
 
 /// Counts the samples from INDEX on that differ from the one just seen in nothing but their place, time and period,
@@ -182,7 +187,8 @@ NEVER_INLINE struct stint_error *count_run(struct tally *tally, uint32_t context
 	const struct sample_layout layout = seen->format->layout;
 	if (!layout.ip || !layout.tid || seen->format->attr.sample_type & (PERF_SAMPLE_READ | PERF_SAMPLE_CALLCHAIN))
 		return NULL;
-	const uint64_t thread = load_u64(seen->sample.record + layout.tid), from = seen->steady_from, time = seen->steady_for;
+	const uint64_t thread = load_u64(seen->sample.record + layout.tid), from = seen->steady_from,
+		       time = seen->steady_for;
 	const uint64_t usual_period = seen->sample.period;
 	const uint32_t event = seen->entry->event;
 	const struct entry *entry = tally->window->entries.items + *index, *last = tally->window->entries.items + end;
@@ -193,7 +199,8 @@ NEVER_INLINE struct stint_error *count_run(struct tally *tally, uint32_t context
 			break;
 		uint64_t address = load_u64(record + layout.ip);
 		uint64_t period = layout.period ? load_u64(record + layout.period) : usual_period;
-		if (UNLIKELY(record_mode(record) != mode || !keyed_span_has(span, address) || period >= LEAF_PERIOD_LIMIT)) {
+		if (UNLIKELY(record_mode(record) != mode || !keyed_span_has(span, address) ||
+			     period >= LEAF_PERIOD_LIMIT)) {
 			if (is_guest_mode(mode = record_mode(record)) || period >= LEAF_PERIOD_LIMIT)
 				break;
 			struct scene scene = window_scene(tally->window, seen, mode, leaf_kind(context, mode));
@@ -207,8 +214,8 @@ NEVER_INLINE struct stint_error *count_run(struct tally *tally, uint32_t context
 
 ALWAYS_INLINE bool same_plain_context(const struct context_key *a, struct context_key b)
 {
-	return a->event == b.event && a->pid == b.pid && a->tid == b.tid && a->cpu == b.cpu && a->machine_pid == b.machine_pid &&
-	       a->vcpu == b.vcpu && a->comm == b.comm && a->time == b.time;
+	return a->event == b.event && a->pid == b.pid && a->tid == b.tid && a->cpu == b.cpu &&
+	       a->machine_pid == b.machine_pid && a->vcpu == b.vcpu && a->comm == b.comm && a->time == b.time;
 }
 
 /// Neighbouring samples nearly always have the same context. LAST is the index of the one before, or NO_INDEX.

@@ -3,12 +3,13 @@
 
 #include "perfdata/tracepoints.h"
 #include "profile/chain_cache.h"
-#include "profile/collect.h"
+#include "profile/leaf_counts.h"
 
 /// What the tallies of a collection share.
 struct tally_setting {
 	const struct collect_options *options;
 	unsigned workers;
+	struct leaf_store *leaves;
 	/// Needed only for DETAIL_TRACE.
 	struct trace_printer *printer;
 	/// Needed only if chains are kept.
@@ -23,8 +24,8 @@ void tally_free(struct tally *tally);
 /// Counts the window's samples from FIRST up to END.
 MUST_USE struct stint_error *tally_count(struct tally *tally, const struct window *window, size_t first, size_t end);
 
-/// Hands over all that it has counted. The kernel's frames have no symbols yet, and piles know their stacks by the
-/// numbers of pile_counts.h.
+/// Hands over what it has counted, here or to the store of leaves. The kernel's frames have no symbols yet, and piles
+/// know their stacks by the numbers of pile_counts.h.
 MUST_USE struct stint_error *tally_finish(struct tally *tally, struct profile *profile);
 
 void tally_add_shortfall(const struct tally *tally, struct shortfall *shortfall);

@@ -15,8 +15,8 @@ enum {
 _Static_assert((int)USUAL_FRAME_BYTES >= (int)TEXT_PADDING, "it pads the store and the output");
 
 /// Makes the texts of the keys at these POSITIONS, which are not known.
-NEVER_INLINE struct stint_error *learn(struct chain_texts *texts, const uint64_t *keys,
-							   const uint8_t *positions, size_t count, unsigned fields, uint64_t *pieces)
+NEVER_INLINE struct stint_error *learn(struct chain_texts *texts, const uint64_t *keys, const uint8_t *positions,
+				       size_t count, unsigned fields, uint64_t *pieces)
 {
 	struct symbol_query queries[BATCH];
 	for (size_t i = 0; i < count; i++) {
@@ -31,7 +31,8 @@ NEVER_INLINE struct stint_error *learn(struct chain_texts *texts, const uint64_t
 		struct word_pair *slot = word_map_slot(&texts->known, key);
 		if (!slot->word) {
 			struct place place = place_of_key(&texts->spans, key);
-			text_chain_frame(store, &place, queries[i].symbol, fields | (key & KEY_FLAG ? FRAME_AT_RETURN : 0));
+			text_chain_frame(store, &place, queries[i].symbol,
+					 fields | (key & KEY_FLAG ? FRAME_AT_RETURN : 0));
 			TRY_ALLOC(!store->failed && store->count <= UINT32_MAX);
 			word_map_put(&texts->known, slot, key, start << 32 | (store->count - start));
 		}
@@ -77,7 +78,8 @@ static struct stint_error *text_batch(struct text *out, struct chain_texts *text
 
 static void forget_if_full(struct chain_texts *texts)
 {
-	if (LIKELY(texts->store.count < MOST_STORED_BYTES && texts->known.count < MOST_PLACES && texts->spans.owners.count < MOST_OWNERS))
+	if (LIKELY(texts->store.count < MOST_STORED_BYTES && texts->known.count < MOST_PLACES &&
+		   texts->spans.owners.count < MOST_OWNERS))
 		return;
 	texts->store.count = 0;
 	word_map_clear(&texts->known);

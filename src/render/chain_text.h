@@ -13,8 +13,10 @@ struct chain_texts {
 	struct text store;
 };
 
-/// Appends a line for each of the next MOST frames in the REST of a sample's chain. FIELDS are as for text_chain_frame().
+/// Appends a line for each of the next MOST frames in the REST of a sample's chain. FIELDS are as for
+/// text_chain_frame().
 MUST_USE struct stint_error *text_chain(struct text *out, struct chain_texts *texts, const struct window *window,
-					const struct observation *seen, struct chain_walk *rest, size_t most, unsigned fields);
+					const struct observation *seen, struct chain_walk *rest, size_t most,
+					unsigned fields);
 
 void chain_texts_release(struct chain_texts *texts);

@@ -6,7 +6,7 @@
 
 /// As in perf, an inlined function has the offset in the real one.
 ALWAYS_INLINE void text_function(struct text *out, const struct place *place, const struct symbol *symbol,
-			  const struct symbol *inlined, unsigned fields)
+				 const struct symbol *inlined, unsigned fields)
 {
 	if (!symbol) {
 		text_put(out, UNKNOWN_NAME);
@@ -96,8 +96,8 @@ static inline void text_known_file(struct text *out, struct file_texts *files, c
 	text_padded(out, &known->text);
 }
 
-void text_plain_frame(struct text *out, struct file_texts *files, const struct place *place, const struct symbol *symbol,
-		    unsigned fields)
+void text_plain_frame(struct text *out, struct file_texts *files, const struct place *place,
+		      const struct symbol *symbol, unsigned fields)
 {
 	char *at = text_room(out, 1 + MOST_HEX_DIGITS + DIGITS_SLACK);
 	if (!at)

@@ -36,7 +36,7 @@ struct file_texts {
 };
 
 /// The address and what follows it, with neither source nor newline.
-void text_plain_frame(struct text *out, struct file_texts *files, const struct place *place, const struct symbol *symbol,
-		    unsigned fields);
+void text_plain_frame(struct text *out, struct file_texts *files, const struct place *place,
+		      const struct symbol *symbol, unsigned fields);
 
 void file_texts_release(struct file_texts *files);

@@ -54,10 +54,12 @@ static const char *title_of(const struct printer *printer, enum column column)
 	return column == COLUMN_OVERHEAD && beside_children ? "Self" : column_title(column);
 }
 
-/// Whether two cells certainly have the same text. Most rows are far down the table, where they are in the order of their keys.
+/// Whether two cells certainly have the same text. Most rows are far down the table, where they are in the order of
+/// their keys.
 static inline bool same_key_cell(enum column key, const struct subject *a, const struct subject *b)
 {
-	return key == COLUMN_COMM ? a->context == b->context : key == COLUMN_FILE && a->frame->key.binary == b->frame->key.binary;
+	return key == COLUMN_COMM ? a->context == b->context
+				  : key == COLUMN_FILE && a->frame->key.binary == b->frame->key.binary;
 }
 
 static bool is_as_wide(enum column key, const struct subject *a, const struct subject *b)
@@ -194,7 +196,8 @@ static void text_key(struct text *out, const struct printer *printer, enum colum
 		text_repeat(out, ' ', (ptrdiff_t)(start + printer->widths[key] - out->count));
 }
 
-static inline bool same_cell(const struct printer *printer, enum column column, const struct row *a, const struct row *b)
+static inline bool same_cell(const struct printer *printer, enum column column, const struct row *a,
+			     const struct row *b)
 {
 	if (!is_measure(column))
 		return same_key_cell(column, &a->subject, &b->subject);

@@ -48,7 +48,7 @@ static struct stint_error *plan_new_events(struct script *script, const struct r
 		if (form->fields & FIELD_EVENT) {
 			text_name(&form->label, event->name, (int)longest);
 			text_put(&form->label, ": ");
-		TRY_ALLOC(!form->label.failed);
+			TRY_ALLOC(!form->label.failed);
 		}
 		if (form->fields & FIELD_TRACE && !plan->printer)
 			TRY(trace_printer_new(recording, &plan->printer));
@@ -75,7 +75,8 @@ struct stint_error *write_script(struct stream *stream, const struct script_opti
 	SCOPED(script) script = { { stream_workers(stream), fd },
 				  { options, .time_origin = options->relative_times ? UINT64_MAX : 0 } };
 	const struct filter *filter = options->filter;
-	script.plan.any_filter = filter->cpus.count || filter->times.count || filter_picks_tasks(filter) || filter_picks_places(filter);
+	script.plan.any_filter =
+		filter->cpus.count || filter->times.count || filter_picks_tasks(filter) || filter_picks_places(filter);
 	TRY(plan_new_events(&script, stream_recording(stream)));
 	stream_set_needs(stream, (struct stream_needs){ true, script.plan.any_symbols, options->other_records });
 	for (;;) {

@@ -61,7 +61,7 @@ static void text_thread(struct text *out, const struct event_form *form, const s
 }
 
 NEVER_INLINE void make_opening(struct line_opening *opening, const struct event_form *form,
-						   const struct observation *seen)
+			       const struct observation *seen)
 {
 	const struct opening_key *key = &opening->key;
 	struct text *out = &opening->text;
@@ -85,8 +85,9 @@ NEVER_INLINE void make_opening(struct line_opening *opening, const struct event_
 
 static inline bool same_opening(const struct opening_key *a, const struct opening_key *b)
 {
-	return a->comm == b->comm && a->second == b->second && a->pid == b->pid && a->tid == b->tid && a->cpu == b->cpu &&
-	       a->machine_pid == b->machine_pid && a->vcpu == b->vcpu && a->event == b->event && a->kind == b->kind;
+	return a->comm == b->comm && a->second == b->second && a->pid == b->pid && a->tid == b->tid &&
+	       a->cpu == b->cpu && a->machine_pid == b->machine_pid && a->vcpu == b->vcpu && a->event == b->event &&
+	       a->kind == b->kind;
 }
 
 /// Up to the end of the time.
@@ -95,9 +96,12 @@ ALWAYS_INLINE struct line_opening *text_line_start(struct text *out, struct scri
 {
 	const struct sample *sample = &seen->sample;
 	uint64_t time = sample->time - MIN(sample->time, worker->plan->time_origin);
-	uint64_t kind = form->fields & FIELD_MISC ? (uint64_t)record_type(sample->record) << 16 | record_misc(sample->record) : 0;
-	struct opening_key key = { seen->task.comm, time / NS_PER_SECOND, sample->pid, sample->tid, sample->cpu,
-				   seen->task.machine_pid, seen->task.vcpu, seen->entry->event, kind };
+	uint64_t kind = form->fields & FIELD_MISC
+				? (uint64_t)record_type(sample->record) << 16 | record_misc(sample->record)
+				: 0;
+	struct opening_key key = { seen->task.comm, time / NS_PER_SECOND, sample->pid,
+				   sample->tid,	    sample->cpu,	  seen->task.machine_pid,
+				   seen->task.vcpu, seen->entry->event,	  kind };
 	struct line_opening *opening = &worker->openings[((uint32_t)key.tid + key.event * 61) % OPENING_SLOTS];
 	if (UNLIKELY(!same_opening(&opening->key, &key) || !opening->text.items)) {
 		opening->key = key;
@@ -110,7 +114,8 @@ ALWAYS_INLINE struct line_opening *text_line_start(struct text *out, struct scri
 	}
 	at = put_padded(at, opening->text.items, opening->text.count);
 	if (form->fields & FIELD_TIME)
-		at = mempcpy(put_fraction(at, time % NS_PER_SECOND, worker->plan->options->nanoseconds), ": ", strlen(": "));
+		at = mempcpy(put_fraction(at, time % NS_PER_SECOND, worker->plan->options->nanoseconds), ": ",
+			     strlen(": "));
 	text_end_at(out, at);
 	return opening;
 }
@@ -127,11 +132,12 @@ NEVER_INLINE void make_middle(struct line_opening *opening, const struct event_f
 	text_pad(&opening->middle);
 }
 
-static inline void text_leaf(struct text *out, struct script_worker *worker, char opening, const struct observation *seen,
-			     const struct symbol_query *leaf, unsigned fields)
+static inline void text_leaf(struct text *out, struct script_worker *worker, char opening,
+			     const struct observation *seen, const struct symbol_query *leaf, unsigned fields)
 {
 	text_char(out, opening);
-	text_plain_frame(out, &worker->files, &(struct place){ seen->sample.ip, leaf->binary, leaf->offset }, leaf->symbol, fields);
+	text_plain_frame(out, &worker->files, &(struct place){ seen->sample.ip, leaf->binary, leaf->offset },
+			 leaf->symbol, fields);
 }
 
 static struct stint_error *text_frames(struct text *out, struct script_worker *worker, const struct window *window,
@@ -144,7 +150,8 @@ static struct stint_error *text_frames(struct text *out, struct script_worker *w
 	struct chain_walk walk = chain_walk(chain), callers = walk;
 	uint64_t first;
 	// Leaves seldom repeat, and would crowd the callers out of the cache.
-	if (!(fields & FRAME_SOURCE) && chain_next(&callers, &first) && first == seen->sample.ip && callers.mode == seen->sample.mode) {
+	if (!(fields & FRAME_SOURCE) && chain_next(&callers, &first) && first == seen->sample.ip &&
+	    callers.mode == seen->sample.mode) {
 		text_leaf(out, worker, '\t', seen, leaf, fields);
 		text_char(out, '\n');
 		walk = callers;
@@ -157,7 +164,8 @@ static struct stint_error *text_frames(struct text *out, struct script_worker *w
 }
 
 static inline struct stint_error *text_ip(struct text *out, struct script_worker *worker, const struct event_form *form,
-					  const struct window *window, const struct observation *seen, const struct symbol_query *leaf)
+					  const struct window *window, const struct observation *seen,
+					  const struct symbol_query *leaf)
 {
 	unsigned fields = form->fields & FRAME_FIELDS;
 	if (fields & FIELD_SYMBOL)
@@ -271,8 +279,8 @@ struct line_batch {
 };
 
 /// Takes the records from INDEX on that are printed. The first observation must be fit for window_observe().
-static struct stint_error *fill_batch(struct line_batch *batch, struct script_worker *worker, const struct window *window,
-				      size_t *index, size_t end)
+static struct stint_error *fill_batch(struct line_batch *batch, struct script_worker *worker,
+				      const struct window *window, size_t *index, size_t end)
 {
 	for (batch->count = 0; batch->count < BATCH_LINES && *index < end; ++*index) {
 		struct observation *seen = &batch->seen[batch->count];

@@ -27,8 +27,8 @@ struct shortfall {
 MUST_USE struct stint_error *shortfall_meet(struct shortfall *shortfall, struct binary *binary);
 
 /// Counts samples by the place of their leaf, which was seen in a PERF_RECORD_MISC_* mode.
-MUST_USE static inline struct stint_error *shortfall_count(struct shortfall *shortfall, struct binary *binary, uint16_t mode,
-					     bool named, uint64_t samples)
+MUST_USE static inline struct stint_error *shortfall_count(struct shortfall *shortfall, struct binary *binary,
+							   uint16_t mode, bool named, uint64_t samples)
 {
 	if (UNLIKELY(!binary && is_guest_mode(mode))) {
 		shortfall->in_guests += samples;

@@ -208,7 +208,8 @@ NEVER_INLINE void index_samples(struct stream *stream, uint32_t block)
 {
 	struct lane *lane = reader_plain_lane(stream->reader);
 	const struct recording *recording = stream->recording;
-	if (!lane || lane->block->serial != block || !stream->timed || stream->census.events.count < recording->events.count)
+	if (!lane || lane->block->serial != block || !stream->timed ||
+	    stream->census.events.count < recording->events.count)
 		return;
 	const struct sample_layout first = recording->events.items[0].layout;
 	if (recording->events.count == 1)
@@ -403,7 +404,8 @@ static void plan_next_window(struct stream *stream)
 {
 	stream->last_was_delivered = stream->ended;
 	stream->ahead = (__typeof__(stream->ahead)){
-		.most_entries = stream->samples.entries.count + stream->changes.entries.count + WORKER_ENTRIES * shares_of_window(stream),
+		.most_entries = stream->samples.entries.count + stream->changes.entries.count +
+				WORKER_ENTRIES * shares_of_window(stream),
 		.oldest_block = MIN(oldest_block(&stream->samples), oldest_block(&stream->changes)),
 		.first_block = UINT32_MAX,
 	};

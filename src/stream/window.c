@@ -30,8 +30,7 @@ static struct sample sample_of_trailer(const struct recorded_event *event, const
 				.record = record };
 }
 
-NEVER_INLINE void observe_guest(const struct window *window, struct observation *seen,
-						    moment_t moment)
+NEVER_INLINE void observe_guest(const struct window *window, struct observation *seen, moment_t moment)
 {
 	static const uint64_t markers[] = { PERF_CONTEXT_GUEST_USER, PERF_CONTEXT_GUEST_KERNEL };
 	struct sample *sample = &seen->sample;

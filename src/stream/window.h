@@ -25,7 +25,8 @@ struct observation {
 	const struct recorded_event *format;
 	struct sample sample;
 	moment_t moment;
-	/// A stretch of time in which a host's samples have this moment, and need no more than decoding. It may be empty.
+	/// A stretch of time in which a host's samples have this moment, and need no more than decoding. It may be
+	/// empty.
 	uint64_t steady_from, steady_for;
 	/// For a sample in a guest's mode it is the guest's, whose pid and tid the sample then has too.
 	struct task task;
@@ -40,8 +41,8 @@ MUST_USE bool window_observe_slowly(const struct window *window, size_t index, s
 MUST_USE ALWAYS_INLINE bool window_observe(const struct window *window, size_t index, struct observation *seen)
 {
 	const struct entry *entry = &window->entries.items[index];
-	if (UNLIKELY(entry->time - seen->steady_from >= seen->steady_for || record_type(entry->record) != PERF_RECORD_SAMPLE ||
-		     is_guest_mode(record_mode(entry->record))))
+	if (UNLIKELY(entry->time - seen->steady_from >= seen->steady_for ||
+		     record_type(entry->record) != PERF_RECORD_SAMPLE || is_guest_mode(record_mode(entry->record))))
 		return window_observe_slowly(window, index, seen);
 	int32_t pid = seen->sample.pid, tid = seen->sample.tid;
 	seen->entry = entry;
