@@ -1,5 +1,5 @@
 // The outside of an archive: a tar file with a version, one recording, and the files that name its samples.
-// docs/containers.md defines the layout. Every later release must read each version that was ever written.
+// docs/recordings.md defines the layout. Every later release must read each version that was ever written.
 #pragma once
 
 #include "base/tar.h"

@@ -1,4 +1,4 @@
-// A settled named profile in the formats of other tools. docs/export.md says what each holds.
+// A settled named profile in the formats of other tools. docs/flame.md says what each holds.
 #pragma once
 
 #include "base/sink.h"

@@ -1,4 +1,4 @@
-// Packs a recording and the files that name its samples into one tar file. docs/containers.md defines the layout.
+// Packs a recording and the files that name its samples into one tar file. docs/recordings.md defines the layout.
 #pragma once
 
 #include "stream/stream.h"
