@@ -64,7 +64,7 @@ static struct stint_error *store_piles(struct leaf_store *store, const struct pr
 static struct stint_error *pour_batch(struct leaf_counts *counts, const struct word_pair *sums, size_t left)
 {
 	size_t count = MIN(left, PROFILE_BATCH);
-	uint64_t keys[PROFILE_BATCH];
+	uint64_t keys[PROFILE_BATCH] = { 0 };
 	struct frame frames[PROFILE_BATCH];
 	struct pile piles[PROFILE_BATCH];
 	for (size_t i = 0; i < count; i++)
