@@ -55,11 +55,6 @@ struct space_span {
 	struct binary *binary;
 };
 
-static inline bool span_has(const struct space_span *span, uint64_t address)
-{
-	return address - span->first <= span->last - span->first;
-}
-
 /// As space_find(), with some of the addresses around that give the same answer.
 struct space_span space_find_span(const struct space *space, uint64_t address, moment_t moment);
 

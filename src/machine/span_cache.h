@@ -15,6 +15,7 @@ struct scene {
 	/// The caller's: places of different kinds have different keys.
 	uint64_t kind;
 	moment_t moment;
+	/// Keeps the same addresses of different scenes out of each other's slots.
 	uint32_t salt;
 };
 
@@ -71,10 +72,11 @@ struct span_cache {
 	bool tells_addresses;
 };
 
+/// The slow half of span_around().
 const struct keyed_span *span_cache_fill(struct span_cache *cache, const struct scene *scene, uint64_t address,
 					 struct keyed_span *slot);
 
-/// Valid until the next call. NULL if there is no memory.
+/// A span that has ADDRESS, valid until the next call. NULL if there is no memory.
 static inline const struct keyed_span *span_around(struct span_cache *cache, const struct scene *scene,
 						   uint64_t address)
 {

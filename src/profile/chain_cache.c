@@ -23,7 +23,7 @@ struct chain_cache *chain_cache_new(unsigned workers)
 	return cache;
 }
 
-/// The NH hash of UMAC: one multiplication for two frames, and a chance of 2^-64 at most that two chains collide.
+/// The NH hash of UMAC: one multiplication for two frames. Its secret is no secret, so it guards only against chance.
 static inline struct chain_hash hash_words(const uint64_t *secret, struct words chain)
 {
 #ifdef __SIZEOF_INT128__

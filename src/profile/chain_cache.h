@@ -53,4 +53,5 @@ static inline uint32_t chain_cache_find(const struct chain_cache *cache, struct 
 	return found - 1;
 }
 
+/// STACK is less than UINT32_MAX. Another chain may be forgotten for it.
 void chain_cache_add(struct chain_cache *cache, struct chain_hash hash, uint32_t stack);

@@ -36,11 +36,7 @@ static uint32_t copy_stack(struct copier *copier, uint32_t index)
 
 static struct stint_error *copy_pile(struct copier *copier, struct pile pile)
 {
-	const struct context *context = &copier->from->contexts.items[pile.key.context];
-	struct context_key key = context->key;
-	if (key.trace)
-		TRY_ALLOC(key.trace = strings_intern(&copier->into->traces, key.trace, strlen(key.trace)));
-	pile.key.context = profile_context(copier->into, &key, context->last_seen);
+	pile.key.context = profile_copy_context(copier->into, &copier->from->contexts.items[pile.key.context]);
 	pile.key.leaf = copy_frame(copier, pile.key.leaf);
 	pile.key.stack = copy_stack(copier, pile.key.stack);
 	TRY_ALLOC(pile.key.context != NO_INDEX && pile.key.leaf != NO_INDEX && pile.key.stack != NO_INDEX);

@@ -108,6 +108,7 @@ struct key_value {
 	uintptr_t name;
 };
 
+/// The cases that key_value() does not settle inline.
 struct key_value rare_key_value(enum column key, const struct subject *subject);
 
 static inline struct key_value function_value(const struct frame *frame, bool in_chain)

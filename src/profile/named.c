@@ -194,18 +194,12 @@ static struct stint_error *name_pile(struct namer *namer, const struct pile *pil
 	return NULL;
 }
 
-static bool counts_time(const struct perf_event_attr *attr)
-{
-	return attr->type == PERF_TYPE_SOFTWARE &&
-	       (attr->config == PERF_COUNT_SW_CPU_CLOCK || attr->config == PERF_COUNT_SW_TASK_CLOCK);
-}
-
 struct stint_error *named_add_profile(struct named_profile *named, const struct profile *profile,
 				      const struct recording *recording, const struct named_request *request)
 {
 	SCOPED(namer) namer = { named, profile, request, named->events.count };
 	FOR_EACH(event, &recording->events) {
-		struct named_event own = { event->name, counts_time(&event->attr) || event->is_wait,
+		struct named_event own = { event->name, counts_cpu_time(&event->attr) || event->is_wait,
 					   event->is_wait && !request->wall };
 		TRY_ALLOC(named_add_event(named, own) != NO_INDEX);
 	}

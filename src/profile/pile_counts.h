@@ -48,6 +48,7 @@ MUST_USE struct stint_error *pile_counts_add_chain(struct pile_counts *counts, c
 MUST_USE struct stint_error *pile_counts_add_leaf(struct pile_counts *counts, const struct scene *scene,
 						  uint64_t address, uint32_t context, uint64_t period);
 
+/// Adds the samples that wait to the profile.
 MUST_USE struct stint_error *pile_counts_flush(struct pile_counts *counts);
 
 /// The worker in whose profile a numbered stack is, and its index there.

@@ -19,6 +19,7 @@ struct place_frames {
 	struct profile *profile;
 };
 
+/// PLACES must be zeroed.
 void place_frames_init(struct place_frames *places, const struct collect_options *options, struct profile *profile);
 void place_frames_release(struct place_frames *places);
 

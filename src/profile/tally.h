@@ -18,6 +18,7 @@ struct tally_setting {
 
 struct tally;
 
+/// OUT must be freed even after an error.
 MUST_USE struct stint_error *tally_new(const struct tally_setting *setting, unsigned worker, struct tally **out);
 void tally_free(struct tally *tally);
 

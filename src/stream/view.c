@@ -8,7 +8,7 @@ enum {
 	MARK_WORDS = 2
 };
 
-static bool is_clock(const struct perf_event_attr *attr)
+bool counts_cpu_time(const struct perf_event_attr *attr)
 {
 	return attr->type == PERF_TYPE_SOFTWARE &&
 	       (attr->config == PERF_COUNT_SW_CPU_CLOCK || attr->config == PERF_COUNT_SW_TASK_CLOCK);
@@ -24,7 +24,7 @@ static unsigned fitness_for_cpu_time(const struct perf_event_attr *attr)
 {
 	if (!attr->sample_period)
 		return 0;
-	if (is_clock(attr) || counts_cycles(attr))
+	if (counts_cpu_time(attr) || counts_cycles(attr))
 		return 2;
 	return attr->type != PERF_TYPE_SOFTWARE && attr->type != PERF_TYPE_TRACEPOINT &&
 	       attr->type != PERF_TYPE_BREAKPOINT;
@@ -52,7 +52,7 @@ uint32_t recording_wait_event(const struct recording *recording)
 
 static bool samples_by_time(const struct perf_event_attr *attr)
 {
-	return is_clock(attr) || attr->freq;
+	return counts_cpu_time(attr) || attr->freq;
 }
 
 bool recording_has_wall_time(const struct recording *recording)
@@ -178,7 +178,7 @@ static struct stint_error *take_wait(struct viewer *viewer, struct entry entry, 
 static uint64_t nanoseconds_of(const struct perf_event_attr *attr, const struct sample *sample,
 			       const struct thread_account *account)
 {
-	if (is_clock(attr))
+	if (counts_cpu_time(attr))
 		return sample->period;
 	uint64_t usual = NS_PER_SECOND / MAX(attr->sample_freq, 1);
 	return sample->time > account->last_sample_time ? MIN(usual, sample->time - account->last_sample_time) : usual;

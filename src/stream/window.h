@@ -2,6 +2,7 @@
 // Any number of workers may read one at once, in any order.
 #pragma once
 
+#include "base/pages.h"
 #include "machine/span_cache.h"
 #include "perfdata/sample.h"
 #include "stream/completed.h"
@@ -34,6 +35,7 @@ struct observation {
 	uint64_t guest_chain[2];
 };
 
+/// What window_observe() does outside a steady stretch.
 MUST_USE bool window_observe_slowly(const struct window *window, size_t index, struct observation *seen);
 
 /// Fills in an observation of the entry at INDEX. It must be zeroed or hold an earlier one of the same window, from
@@ -71,14 +73,13 @@ static inline void window_look_ahead(const struct window *window, size_t index, 
 	enum {
 		NEAR = 6,
 		FAR = 16,
-		LINE = 64,
 		MOST_LINES = 8
 	};
 	if (index + FAR >= end)
 		return;
 	__builtin_prefetch(window->entries.items[index + FAR].record);
 	const uint8_t *near = window->entries.items[index + NEAR].record;
-	for (size_t at = LINE; at < MIN(record_size(near), (size_t)MOST_LINES * LINE); at += LINE)
+	for (size_t at = CACHE_LINE; at < MIN(record_size(near), (size_t)MOST_LINES * CACHE_LINE); at += CACHE_LINE)
 		__builtin_prefetch(near + at);
 }
 
@@ -89,6 +90,7 @@ static inline struct place window_place(const struct window *window, const struc
 	return place_in(timeline_space(window->timeline, &seen->task, mode), address, seen->moment);
 }
 
+/// Where the addresses that were seen in a PERF_RECORD_MISC_* mode are looked up.
 static inline struct scene window_scene(const struct window *window, const struct observation *seen, uint16_t mode,
 					uint64_t kind)
 {

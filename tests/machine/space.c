@@ -29,7 +29,7 @@ static void check_history(struct space **spaces, const moment_t *born, size_t co
 				const struct mapping *found = space_find(spaces[i], address, moment);
 				assert_int_equal(found ? found->bias : 0, expected[i][moment][address]);
 				struct space_span span = space_find_span(spaces[i], address, moment);
-				assert_true(span_has(&span, address));
+				assert_in_range(address, span.first, span.last);
 				uint64_t last = MIN(span.last, ADDRESSES - 1),
 					 other = span.first + moment % (last - span.first + 1);
 				assert_int_equal(span.bias, expected[i][moment][other]);
