@@ -3,6 +3,7 @@ library_sources += files(
   'completion.c',
   'entries.c',
   'event_names.c',
+  'indexer.c',
   'shortfall.c',
   'stream.c',
   'trace.c',

@@ -1,0 +1,217 @@
+#include "stream/indexer.h"
+
+#include "machine/timeline.h"
+#include "perfdata/waits.h"
+#include "stream/completion.h"
+
+/// A window is large enough to keep the workers busy, and small enough to stay in the processor's caches.
+enum {
+	WORKER_ENTRIES = 8 << 10,
+	WORKER_BLOCKS = (1 << 20) / BLOCK_SIZE,
+	/// More workers than this share a window that is no larger.
+	MOST_SHARES = 32,
+	/// The first is short, so that binaries and the kernel's symbols begin to load at once.
+	FIRST_WINDOW_ENTRIES = 1 << 10
+};
+
+void indexer_init(struct indexer *indexer, struct reader *reader, unsigned workers)
+{
+	indexer->reader = reader;
+	indexer->recording = reader_recording(reader);
+	indexer->shares = MIN(workers, MOST_SHARES);
+	indexer->timed = indexer->recording->events.items[0].attr.sample_id_all;
+	indexer->ahead.most_entries = FIRST_WINDOW_ENTRIES;
+	indexer->ahead.first_block = UINT32_MAX;
+}
+
+static inline uint64_t entry_time(bool timed, uint64_t safe, uint64_t time)
+{
+	return timed && time != UINT64_MAX ? MAX(time, safe) : safe;
+}
+
+static inline struct stint_error *enqueue(struct indexer *indexer, struct queue *queue, const struct record *record)
+{
+	uint64_t time = entry_time(indexer->timed, indexer->safe, record->time);
+	indexer->latest = MAX(indexer->latest, time);
+	indexer->ahead.oldest_block = MIN(indexer->ahead.oldest_block, record->block);
+	TRY_ALLOC(VECTOR_PUSH(&queue->entries, (struct entry){ record->bytes, time, indexer->census.records,
+							       record->event, record->block }));
+	return NULL;
+}
+
+static void end_round_in(struct queue *queue)
+{
+	queue->settled = queue->before_last_round;
+	queue->before_last_round = queue->entries.count;
+}
+
+static struct stint_error *index_other(struct indexer *indexer, struct record *record)
+{
+	if (record->type == RECORD_FINISHED_ROUND && reader_has_one_stream(indexer->reader)) {
+		indexer->safe = indexer->latest_at_last_round;
+		indexer->latest_at_last_round = indexer->latest;
+		end_round_in(&indexer->samples);
+		end_round_in(&indexer->changes);
+	}
+	struct running_time running;
+	if (record->type == RECORD_EVENT_TYPE && decode_running_time(record->bytes, &running)) {
+		record->time = running.time;
+		record->event = 0;
+		return indexer->running_times ? enqueue(indexer, &indexer->samples, record) : NULL;
+	}
+	struct file_stamp stamp;
+	if (record->type == RECORD_EVENT_TYPE && decode_file_stamp(record->bytes, &stamp))
+		record->time = stamp.time;
+	struct jit_stamp jit;
+	if (record->type == RECORD_EVENT_TYPE && decode_jit_stamp(record->bytes, &jit))
+		record->time = jit.time;
+	if (timeline_wants(record->bytes))
+		TRY(enqueue(indexer, &indexer->changes, record));
+	bool wanted = record->type < RECORD_FIRST_TOOL_TYPE && indexer->other_records & BIT(record->type);
+	if (wanted || (record->type == RECORD_CALLCHAIN_DEFERRED && completion_is_needed(indexer->recording)))
+		TRY(enqueue(indexer, &indexer->samples, record));
+	return NULL;
+}
+
+/// What read_window() would do with the samples that are next in a lane, with its sums kept in registers. ONLY is as
+/// for lane_take_sample().
+ALWAYS_INLINE void index_run(struct indexer *indexer, struct lane *lane, const struct sample_layout *only)
+{
+	struct entries *entries = &indexer->samples.entries;
+	struct census *census = &indexer->census;
+	struct entry *const first = entries->items + entries->count, *const end = entries->items + entries->capacity;
+	struct entry *next = first;
+	struct lane rest = *lane;
+	const uint64_t safe = indexer->safe;
+	const uint32_t block = lane->block->serial;
+	uint64_t latest = indexer->latest, sequence = census->records;
+	unsigned modes = 0;
+	for (struct record record; next < end && lane_take_sample(&rest, indexer->recording, only, &record); next++) {
+		uint64_t time = entry_time(true, safe, record.time);
+		modes |= 1U << record_mode(record.bytes);
+		latest = MAX(latest, time);
+		*next = (struct entry){ record.bytes, time, ++sequence, record.event, block };
+		if (!only)
+			census->events.items[record.event].samples++;
+	}
+	*lane = rest;
+	entries->count += next - first;
+	census->events.items[0].samples += only ? next - first : 0;
+	census->by_type[PERF_RECORD_SAMPLE] += next - first;
+	census->records = sequence;
+	indexer->latest = latest;
+	indexer->modes_sampled |= modes;
+}
+
+/// Follows a sample in BLOCK that has been queued and counted.
+NEVER_INLINE void index_samples(struct indexer *indexer, uint32_t block)
+{
+	struct lane *lane = reader_plain_lane(indexer->reader);
+	const struct recording *recording = indexer->recording;
+	if (!lane || lane->block->serial != block || !indexer->timed ||
+	    indexer->census.events.count < recording->events.count)
+		return;
+	const struct sample_layout first = recording->events.items[0].layout;
+	if (recording->events.count == 1)
+		index_run(indexer, lane, &first);
+	else
+		index_run(indexer, lane, NULL);
+}
+
+/// Reads until there is a window's worth and it is safe to stop: at the end of a round, or anywhere if no record has
+/// a time. A pipe that has run dry does not wait for a window's worth.
+static struct stint_error *read_window(struct indexer *indexer)
+{
+	__auto_type ahead = &indexer->ahead;
+	while (!ahead->is_done) {
+		struct record record;
+		TRY(reader_next(indexer->reader, &record));
+		if (UNLIKELY(!record.bytes)) {
+			ahead->is_done = indexer->ended = reader_has_ended(indexer->reader);
+			indexer->safe = indexer->ended ? UINT64_MAX : indexer->safe;
+			return NULL;
+		}
+		TRY(census_count(&indexer->census, indexer->recording, &record));
+		if (LIKELY(record.type == PERF_RECORD_SAMPLE)) {
+			indexer->modes_sampled |= BIT(record_mode(record.bytes));
+			TRY(enqueue(indexer, &indexer->samples, &record));
+			index_samples(indexer, record.block);
+		} else {
+			TRY(index_other(indexer, &record));
+		}
+		if (UNLIKELY(record.block > ahead->last_block || ahead->first_block == UINT32_MAX)) {
+			ahead->last_block = record.block;
+			ahead->first_block = MIN(ahead->first_block, record.block);
+			reader_note_progress(indexer->reader);
+		}
+		bool round = record.type == RECORD_FINISHED_ROUND;
+		if (LIKELY(!round && indexer->latest))
+			continue;
+		ahead->is_done =
+			indexer->samples.entries.count + indexer->changes.entries.count >= ahead->most_entries ||
+			ahead->last_block - ahead->first_block >= WORKER_BLOCKS * indexer->shares ||
+			(round && reader_would_wait(indexer->reader));
+	}
+	return NULL;
+}
+
+void indexer_read_ahead(struct indexer *indexer)
+{
+	reader_share(indexer->reader, true);
+	indexer->ahead.error = read_window(indexer);
+	reader_share(indexer->reader, false);
+}
+
+/// Moves what is safe from a queue to a window's list.
+static struct stint_error *dequeue(struct queue *queue, uint64_t safe, struct entries *list)
+{
+	list->count = 0;
+	entries_exchange(list, &queue->entries);
+	TRY(entries_defer(list, queue->settled, safe, &queue->entries));
+	queue->settled = 0;
+	queue->before_last_round = queue->entries.count;
+	return NULL;
+}
+
+static uint32_t oldest_block(const struct queue *queue)
+{
+	uint32_t oldest = UINT32_MAX;
+	FOR_EACH(entry, &queue->entries)
+		oldest = MIN(oldest, entry->block);
+	return oldest;
+}
+
+struct stint_error *indexer_next(struct indexer *indexer, struct entries *samples, struct entries *changes)
+{
+	TRY(TAKE(indexer->ahead.error));
+	reader_release(indexer->reader, indexer->ahead.oldest_block);
+	TRY(read_window(indexer));
+	TRY(dequeue(&indexer->samples, indexer->safe, samples));
+	TRY(dequeue(&indexer->changes, indexer->safe, changes));
+	indexer->ahead = (__typeof__(indexer->ahead)){
+		.most_entries = indexer->samples.entries.count + indexer->changes.entries.count +
+				WORKER_ENTRIES * indexer->shares,
+		.oldest_block = MIN(oldest_block(&indexer->samples), oldest_block(&indexer->changes)),
+		.first_block = UINT32_MAX,
+	};
+	return NULL;
+}
+
+static void release_queues(struct indexer *indexer)
+{
+	VECTOR_RELEASE(&indexer->samples.entries);
+	VECTOR_RELEASE(&indexer->changes.entries);
+}
+
+void indexer_drop_records(struct indexer *indexer)
+{
+	release_queues(indexer);
+	reader_release_all(indexer->reader);
+}
+
+void indexer_release(struct indexer *indexer)
+{
+	release_queues(indexer);
+	stint_error_free(TAKE(indexer->ahead.error));
+	census_release(&indexer->census);
+}
