@@ -204,6 +204,13 @@ struct stint_error *guests_apply(struct timeline *host, const uint8_t *record, u
 	return is_switch(type) ? apply_switch(seat, record, trailer) : timeline_change(&guest->timeline, record, time);
 }
 
+struct stint_error *guests_retire_threads(struct guests *guests, uint64_t time, moment_t now)
+{
+	FOR_EACH(known, &guests->all)
+		TRY(tasks_retire(&known->guest->timeline.tasks, time, now));
+	return NULL;
+}
+
 void guests_advance_horizon(struct guests *guests, uint64_t time)
 {
 	FOR_EACH(known, &guests->all) {

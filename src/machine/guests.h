@@ -13,6 +13,7 @@ MUST_USE struct stint_error *guests_apply(struct timeline *host, const uint8_t *
 /// Says that this process was sampled in a guest's mode. What is known of its kernel then holds for every moment.
 MUST_USE struct stint_error *guests_meet(struct timeline *host, int32_t pid);
 
+MUST_USE struct stint_error *guests_retire_threads(struct guests *guests, uint64_t time, moment_t now);
 void guests_advance_horizon(struct guests *guests, uint64_t time);
 void guests_free(struct guests *guests);
 

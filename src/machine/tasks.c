@@ -22,7 +22,7 @@ static const struct task *state_at(const struct tasks *tasks, int32_t pid, int32
 			end = middle;
 	}
 	const struct task *task = begun ? &thread->history.items[begun - 1] : NULL;
-	return task && may_be_in_process(task, pid) ? task : NULL;
+	return task && task->space && may_be_in_process(task, pid) ? task : NULL;
 }
 
 struct task tasks_find(const struct tasks *tasks, int32_t pid, int32_t tid, moment_t moment)
@@ -120,6 +120,24 @@ struct stint_error *tasks_exit(struct tasks *tasks, int32_t tid, uint64_t time, 
 	return NULL;
 }
 
+/// NULL if its tid has passed to another since.
+static struct thread *thread_that_left(struct tasks *tasks, const struct exit *exit)
+{
+	struct thread *thread = SET_FIND(&tasks->threads, exit->tid);
+	return thread && thread->exited == exit->moment ? thread : NULL;
+}
+
+struct stint_error *tasks_retire(struct tasks *tasks, uint64_t time, moment_t now)
+{
+	for (; tasks->retired < tasks->exits.count && tasks->exits.items[tasks->retired].time < time;
+	     tasks->retired++) {
+		struct thread *thread = thread_that_left(tasks, &tasks->exits.items[tasks->retired]);
+		if (thread)
+			TRY_ALLOC(VECTOR_PUSH(&thread->history, (struct task){ .since = now }));
+	}
+	return NULL;
+}
+
 static void release_thread(struct thread *thread)
 {
 	drop_states(thread, thread->history.count);
@@ -134,12 +152,13 @@ void tasks_forget_exited(struct tasks *tasks, uint64_t time)
 			tasks->exits.items[kept++] = *exit;
 			continue;
 		}
-		struct thread *thread = SET_FIND(&tasks->threads, exit->tid);
-		if (thread && thread->exited == exit->moment) {
+		struct thread *thread = thread_that_left(tasks, exit);
+		if (thread) {
 			release_thread(thread);
 			SET_REMOVE(&tasks->threads, thread);
 		}
 	}
+	tasks->retired -= MIN(tasks->retired, tasks->exits.count - kept);
 	tasks->exits.count = kept;
 }
 

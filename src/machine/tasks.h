@@ -20,6 +20,7 @@ struct thread {
 	int32_t key;
 	/// The moment of its EXIT, or 0.
 	moment_t exited;
+	/// A state without a space says that the thread was retired.
 	VECTOR(struct task) history;
 };
 
@@ -32,7 +33,9 @@ struct exit {
 /// Zero it, and set `spaces_made`.
 struct tasks {
 	SET(struct thread) threads;
+	/// In the order of time. The first `retired` have been through tasks_retire().
 	VECTOR(struct exit) exits;
+	size_t retired;
 	/// What every process has before it maps anything, or NULL.
 	struct space *marks;
 	/// All machines count together, so that no two spaces have one serial.
@@ -51,7 +54,10 @@ MUST_USE struct stint_error *tasks_fork(struct tasks *tasks, const struct task_r
 					moment_t now);
 MUST_USE struct stint_error *tasks_exit(struct tasks *tasks, int32_t tid, uint64_t time, moment_t now);
 
-/// Drops the threads that exited before TIME.
+/// Makes the threads that exited before TIME unknown from NOW on.
+MUST_USE struct stint_error *tasks_retire(struct tasks *tasks, uint64_t time, moment_t now);
+
+/// Drops the threads that exited before TIME, and so their past too.
 void tasks_forget_exited(struct tasks *tasks, uint64_t time);
 
 /// A thread that no record has named still has its process's mappings.

@@ -207,6 +207,12 @@ struct stint_error *timeline_change(struct timeline *timeline, const uint8_t *re
 	}
 }
 
+struct stint_error *timeline_retire_threads(struct timeline *timeline, uint64_t time)
+{
+	TRY(tasks_retire(&timeline->tasks, time, timeline->now));
+	return timeline->guests ? guests_retire_threads(timeline->guests, time, timeline->now) : NULL;
+}
+
 void timeline_advance_horizon(struct timeline *timeline, uint64_t time)
 {
 	timeline->tasks.horizon = timeline->now;

@@ -17,6 +17,14 @@ bool completion_is_needed(const struct recording *recording)
 	return false;
 }
 
+bool completion_may_wait(const struct recording *recording)
+{
+	FOR_EACH(event, &recording->events)
+		if (defers_chains(&event->attr))
+			return true;
+	return false;
+}
+
 static struct stint_error *deliver_sample(struct completion *completion, const struct recording *recording,
 					  struct entry entry)
 {

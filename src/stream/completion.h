@@ -32,6 +32,9 @@ struct completion {
 /// Whether any sample of the recording can need the pass.
 bool completion_is_needed(const struct recording *recording);
 
+/// Whether a sample can wait for its frames, perhaps until the end of the recording.
+bool completion_may_wait(const struct recording *recording);
+
 /// Replaces sorted ENTRIES, and sets `done.terms` to match. At the end of the recording, samples wait no longer.
 MUST_USE struct stint_error *completion_run(struct completion *completion, const struct recording *recording,
 					    struct entries *entries, bool at_end);

@@ -25,8 +25,8 @@ struct stream {
 	struct window window;
 	struct entries scratch;
 
-	/// Every window so far was of records up to this time.
-	uint64_t delivered;
+	/// The threads that exited before this time have been retired.
+	uint64_t retired_until;
 	bool kernel_is_fetched, last_was_delivered;
 };
 
@@ -129,8 +129,17 @@ static struct stint_error *apply_code(struct timeline *timeline, uint64_t time, 
 	return NULL;
 }
 
+/// Waits that perf summed come at the very end, long after their threads have exited. So do samples whose deferred
+/// frames never came.
+static bool keeps_exited_threads(const struct stream *stream)
+{
+	return !stream->options.live &&
+	       (stream->viewer.wait_event != NO_EVENT || completion_may_wait(stream->recording));
+}
+
 static struct stint_error *apply_changes(struct stream *stream)
 {
+	const bool retires = !keeps_exited_threads(stream);
 	struct entries *changes = &stream->window.changes, *records = &stream->scratch;
 	TRY(entries_sort(changes, records));
 	entries_exchange(changes, records);
@@ -139,6 +148,10 @@ static struct stint_error *apply_changes(struct stream *stream)
 		TRY(apply_code(&stream->timeline, entry->time, changes));
 		TRY(timeline_apply(&stream->timeline, entry->record, entry->time));
 		TRY_ALLOC(VECTOR_PUSH(changes, *entry));
+		// A thread goes with a change, since the end of a window depends on the number of workers.
+		if (retires && entry->time > EXIT_GRACE_NS)
+			TRY(timeline_retire_threads(&stream->timeline,
+						    stream->retired_until = entry->time - EXIT_GRACE_NS));
 	}
 	return apply_code(&stream->timeline, stream->indexer.safe, changes);
 }
@@ -166,11 +179,7 @@ static struct stint_error *advance_timeline(struct stream *stream)
 	struct timeline *timeline = &stream->timeline;
 	if (!stream->binaries)
 		TRY(start_timeline(stream));
-	// Waits that perf summed come at the very end, long after their threads have exited.
-	bool keep_all =
-		stream->delivered < EXIT_GRACE_NS || (stream->viewer.wait_event != NO_EVENT && !stream->options.live);
-	timeline_advance_horizon(timeline, keep_all ? 0 : stream->delivered - EXIT_GRACE_NS);
-	stream->delivered = stream->indexer.safe;
+	timeline_advance_horizon(timeline, stream->retired_until);
 	stream->window.first_moment = timeline->now;
 	TRY(apply_changes(stream));
 	if (stream->indexer.modes_sampled & BIT(PERF_RECORD_MISC_GUEST_KERNEL))

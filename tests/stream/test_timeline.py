@@ -91,6 +91,49 @@ def test_deferred_user_frames_join_the_samples_that_waited_for_them():
     ]
 
 
+def pass_time(recording, start):
+    """Six seconds of another thread, which one worker takes in several windows and many take in one."""
+    for step in range(60):
+        time = start + step * SECOND // 10
+        recording.comm("other", 7, time=time)
+        recording.sample(0x1000, time, 7)
+        recording.records[-1] *= 1100
+        recording.round()
+
+
+@pytest.mark.parallel
+@pytest.mark.parametrize("workers", [1, 16])
+def test_a_thread_is_unknown_two_seconds_after_its_exit_wherever_windows_end(workers):
+    recording = Recording()
+    for pid in (100, 200):
+        recording.comm("gone", pid)
+        recording.mmap("/old", 0x1000, 0x1000, pid=pid)
+        recording.exit(pid, SECOND)
+    recording.comm("other", 7, time=3 * SECOND)
+    recording.sample(0x1000, 3 * SECOND + 1)
+    pass_time(recording, 4 * SECOND)
+    recording.mmap("/new", 0x2000, 0x1000, pid=200, time=10 * SECOND)
+    for pid, address in (100, 0x1000), (200, 0x1000), (200, 0x2000):
+        recording.sample(address, 11 * SECOND, pid)
+    assert script(recording, "comm,ip,dso", "--tid", "100,200", "--workers", workers) == [
+        ["gone", "1000", "(/old)"],
+        [":100", "1000", "([unknown])"],
+        [":200", "1000", "([unknown])"],
+        [":200", "2000", "(/new)"],
+    ]
+
+
+@pytest.mark.parallel
+@pytest.mark.parametrize("workers", [1, 16])
+def test_a_sample_whose_deferred_frames_never_come_keeps_the_name_of_its_thread(workers):
+    recording = Recording(PLAIN | CALLCHAIN, flags=(SAMPLE_ID_ALL, DEFER_CALLCHAIN))
+    recording.comm("gone")
+    recording.sample(0xFFFF0000, 1, chain=[KERNEL_FRAMES, 0xFFFF0000, DEFERRED_FRAMES, 1], mode=IN_KERNEL)
+    recording.exit(100, 2)
+    pass_time(recording, SECOND)
+    assert script(recording, "comm", "--tid", 100, "--workers", workers) == [["gone"]]
+
+
 @pytest.mark.parametrize(
     "name, sums",
     [
