@@ -90,16 +90,20 @@ static struct stint_error *group_chains(struct tree *tree, struct tree_node *nod
 	return NULL;
 }
 
-static int compare_siblings(const void *a, const void *b, void *tree)
+static int compare_siblings(const void *a, const void *b, void *context)
 {
+	const struct tree *tree = context;
 	const struct tree_node *first = a, *second = b;
 	int order = COMPARE(second->total.period, first->total.period);
 	if (order)
 		return order;
 	const struct frame *frames[] = { tree_frame(tree, first, 0), tree_frame(tree, second, 0) };
-	if (!frames[0]->symbol && !frames[1]->symbol)
-		return COMPARE(frames[0]->key.address, frames[1]->key.address);
 	const struct subject subjects[] = { { .frame = frames[0] }, { .frame = frames[1] } };
+	// Any of a file's addresses may stand for it, so those cannot settle the order of files.
+	if (!frames[0]->symbol && !frames[1]->symbol)
+		return tree->rows->request->tree_key == TREE_BY_NAME
+			       ? key_compare_names(COLUMN_FILE, subjects, subjects + 1)
+			       : COMPARE(frames[0]->key.address, frames[1]->key.address);
 	order = key_compare_names(COLUMN_SYMBOL, subjects, subjects + 1);
 	order = order ? order : key_compare_names(COLUMN_LINE_FILE, subjects, subjects + 1);
 	order = order ? order

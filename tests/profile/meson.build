@@ -1,1 +1,1 @@
-unit_tests += ['profile/fade']
+unit_tests += ['profile/fade', 'profile/tree']
