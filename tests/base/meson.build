@@ -1,1 +1,1 @@
-unit_tests += ['base/containers', 'base/text', 'base/workers']
+unit_tests += ['base/containers', 'base/digits', 'base/text', 'base/workers']

@@ -89,6 +89,41 @@ static void settling_sorts_any_addresses(void **state)
 		assert_int_equal(symbols_at(&symbols, starts[i])->start, starts[i]);
 }
 
+static void symbols_far_from_the_rest_are_found_as_a_plain_search_finds_them(void **state)
+{
+	const uint64_t clusters[] = { 0, BIT(32) - 4000, 0xffffffff81000000, UINT64_MAX - 40000 };
+	uint64_t seed = 3;
+	for (size_t round = 0; round < 64; round++) {
+		SCOPED(symbols) symbols = { 0 };
+		for (size_t i = 0; i < COUNT_OF(clusters); i++) {
+			uint64_t end = clusters[i];
+			for (size_t left = i == round % 4 ? 8 * round : next_random(&seed) % 4; left; left--) {
+				uint64_t start = end + next_random(&seed) % 3;
+				end = start + 1 + next_random(&seed) % 60;
+				assert_true(symbols_add(&symbols, (struct symbol_draft){ start, end, "" }));
+			}
+		}
+		assert_ok(symbols_seal(&symbols));
+		FOR_EACH(slot, &symbols) {
+			const struct symbol *own = &slot->symbol;
+			const struct symbols *tables[] = { &symbols, &symbols, &symbols, &symbols };
+			struct symbol_query queries[] = { { NULL, own->start - 1 },
+							  { NULL, own->start },
+							  { NULL, own->end - 1 },
+							  { NULL, own->end } };
+			symbols_answer(tables, queries, COUNT_OF(queries));
+			for (const struct symbol_query *query = queries; query < queries + COUNT_OF(queries); query++) {
+				const struct symbol *expected = NULL;
+				FOR_EACH(other, &symbols)
+					if (other->symbol.start <= query->offset && query->offset < other->symbol.end)
+						expected = &other->symbol;
+				assert_ptr_equal(query->symbol, expected);
+				assert_ptr_equal(symbols_at(&symbols, query->offset), expected);
+			}
+		}
+	}
+}
+
 static void kallsyms_follows_perfs_rules(void **state)
 {
 	SCOPED(kallsyms) list = { 0 };
@@ -160,6 +195,7 @@ int main(void)
 		cmocka_unit_test(one_alias_is_kept_by_perfs_rules),
 		cmocka_unit_test(the_latest_of_overlapping_symbols_wins),
 		cmocka_unit_test(settling_sorts_any_addresses),
+		cmocka_unit_test(symbols_far_from_the_rest_are_found_as_a_plain_search_finds_them),
 		cmocka_unit_test(kallsyms_follows_perfs_rules),
 		cmocka_unit_test(a_list_without_addresses_is_refused),
 		cmocka_unit_test(a_cancelled_read_stops),

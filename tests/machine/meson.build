@@ -1,1 +1,1 @@
-unit_tests += ['machine/space']
+unit_tests += ['machine/space', 'machine/span_cache']

@@ -1,1 +1,1 @@
-unit_tests += ['profile/fade', 'profile/tree']
+unit_tests += ['profile/chain_cache', 'profile/fade', 'profile/tree']
