@@ -119,13 +119,24 @@ FRAME void ask_time(void)
 	while (has_time());
 }
 
+static size_t no_length(const char *text)
+{
+	(void)text;
+	return 0;
+}
+
+/// Some processors never stop at a jump that they foresaw, so the stub is reached by a call that they cannot foresee.
 FRAME void call_library(void)
 {
+	size_t (*targets[])(const char *) = { no_length, no_length };
+#ifdef __x86_64__
+	__asm__("lea strlen@PLT(%%rip), %0" : "=r"(targets[1]));
+#endif
+	unsigned long long noise = 1;
 	do
-		for (int i = 0; i < 200000; i++) {
-			const char *empty = "";
-			__asm__("" : "+r"(empty));
-			KEEP(strlen(empty));
+		for (int i = 0; i < 20000; i++) {
+			noise = noise * 6364136223846793005 + 1;
+			KEEP(targets[noise >> 63](""));
 		}
 	while (has_time());
 }
