@@ -108,7 +108,7 @@ static struct stint_error *begin_dump(struct jits *jits, struct jit_process *pro
 	struct binary *binary = process->dump = binaries_get(jits->binaries, &identity);
 	TRY_ALLOC(binary);
 	const struct generated *latest = space->generated;
-	if (latest && latest->nameless.binary == binary && latest->nameless.born > space->executed)
+	if (latest && latest->nameless.binary == binary && latest->nameless.born > space_last_exec(space, now))
 		return NULL;
 	TRY_ALLOC(VECTOR_RESERVE(&jits->dumps, 1) && VECTOR_RESERVE(&jits->running, 1));
 	struct generated *generated;

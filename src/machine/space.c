@@ -10,6 +10,11 @@ struct segment {
 	uint32_t priority;
 };
 
+struct exec {
+	moment_t moment;
+	const struct exec *earlier;
+};
+
 struct space *space_new(struct space *parent, uint32_t serial, moment_t now)
 {
 	struct space *space = malloc(sizeof(*space));
@@ -125,6 +130,23 @@ struct stint_error *space_map(struct space *space, uint64_t length, struct mappi
 	return NULL;
 }
 
+struct stint_error *space_exec(struct space *space, moment_t now)
+{
+	const struct exec *exec = arena_copy(&space->arena, &(struct exec){ now, space->exec }, sizeof(*exec));
+	TRY_ALLOC(exec);
+	space->exec = exec;
+	space->changed = now;
+	return NULL;
+}
+
+moment_t space_last_exec(const struct space *space, moment_t moment)
+{
+	const struct exec *exec = space->exec;
+	while (exec && exec->moment > moment)
+		exec = exec->earlier;
+	return exec ? exec->moment : 0;
+}
+
 static inline const struct mapping *find_mapped(const struct space *space, uint64_t address, moment_t moment,
 						struct space_span *span)
 {
@@ -146,7 +168,7 @@ static inline const struct mapping *find(const struct space *space, uint64_t add
 		return mapped;
 	// A dump is a layer of its own, so that its names outlast the records that each mprotect() makes.
 	for (; space; moment = MIN(moment, space->forked), space = space->parent) {
-		moment_t since = moment >= space->executed ? space->executed : 0;
+		moment_t since = space_last_exec(space, moment);
 		if (space->generated)
 			span->first = span->last = address;
 		const struct mapping *function = generated_find(space->generated, address, since, moment);

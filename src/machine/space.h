@@ -27,9 +27,10 @@ struct mapping {
 struct space {
 	/// Never used again for another space, unlike its address.
 	uint32_t serial;
-	/// `executed` is the moment of its latest exec, or 0.
-	moment_t changed, forked, executed;
+	moment_t changed, forked;
 	uint32_t references;
+	/// The latest, or NULL.
+	const struct exec *exec;
 	struct space *parent;
 	/// A treap of the ranges that are visible now.
 	struct segment *segments;
@@ -45,6 +46,12 @@ struct space *space_hold(struct space *space);
 void space_let_go(struct space *space);
 
 MUST_USE struct stint_error *space_map(struct space *space, uint64_t length, struct mapping mapping);
+
+/// Ends the names from jitdumps, its own and its parent's.
+MUST_USE struct stint_error *space_exec(struct space *space, moment_t now);
+
+/// The moment of its last exec up to MOMENT, or 0.
+moment_t space_last_exec(const struct space *space, moment_t moment);
 
 /// What covered ADDRESS at a moment, or NULL. SPACE may be NULL.
 const struct mapping *space_find(const struct space *space, uint64_t address, moment_t moment);

@@ -124,7 +124,7 @@ static struct stint_error *apply_comm(struct timeline *timeline, const uint8_t *
 	TRY_ALLOC(name);
 	struct space *space = comm.exec ? tasks_find(&timeline->tasks, comm.pid, comm.tid, timeline->now).space : NULL;
 	if (space)
-		space->executed = space->changed = timeline->now;
+		TRY(space_exec(space, timeline->now));
 	return tasks_rename(&timeline->tasks, comm.pid, comm.tid, name, timeline->now);
 }
 

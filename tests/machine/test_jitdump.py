@@ -47,6 +47,12 @@ def test_a_child_has_what_was_compiled_before_its_fork_until_it_calls_exec():
     assert names() == ["shared", UNKNOWN]
 
 
+def test_a_second_exec_does_not_bring_back_what_the_first_ended():
+    recording = TimedRecording().jit(Dump().load(100, "ended", 0)).at(150).hit(0)
+    recording.at(200).exec().map("//anon").at(300).hit(0).at(400).exec().write()
+    assert names() == ["ended", UNKNOWN]
+
+
 def test_what_was_compiled_before_the_recording_began_is_named():
     TimedRecording().at(1000).jit(Dump().load(10, "old", 0).load(20, "early", 0)).at(1001).hit(0).write()
     assert names() == ["early"]
