@@ -89,10 +89,8 @@ struct stint_error *pile_counts_add_chain(struct pile_counts *counts, const stru
 {
 	const struct sample *sample = &seen->sample;
 	// The leaf is taken off the chain, since it moves from sample to sample while its callers stay.
-	struct chain_walk whole = chain_walk(sample->chain), callers = whole;
-	uint64_t first;
-	bool has_leaf = chain_next(&callers, &first) && first == sample->ip && callers.mode == sample->mode;
-	struct chain_walk walk = has_leaf ? callers : whole;
+	struct chain_walk walk = chain_walk(sample->chain);
+	bool has_leaf = chain_skip_leaf(&walk, sample);
 
 	uint64_t manner = has_unwound_frames(&seen->format->attr) << 17 | walk.mode << 1 | has_leaf;
 	struct chain_hash setting = {

@@ -4,6 +4,8 @@
 #include "render/script_fields.h"
 #include "render/source_text.h"
 
+_Static_assert((int)FRAME_AT_RETURN < (int)FIELD_IP, "a frame's own flags lie below its fields");
+
 /// As in perf, an inlined function has the offset in the real one.
 ALWAYS_INLINE void text_function(struct text *out, const struct place *place, const struct symbol *symbol,
 				 const struct symbol *inlined, unsigned fields)

@@ -147,14 +147,11 @@ static struct stint_error *text_frames(struct text *out, struct script_worker *w
 	struct words chain = seen->sample.chain;
 	TRY(unwinder_complete(&worker->unwinder, window_setting(window, seen), seen->entry->sequence, &chain));
 	size_t start = out->count, most = worker->plan->options->most_frames;
-	struct chain_walk walk = chain_walk(chain), callers = walk;
-	uint64_t first;
+	struct chain_walk walk = chain_walk(chain);
 	// Leaves seldom repeat, and would crowd the callers out of the cache.
-	if (!(fields & FRAME_SOURCE) && chain_next(&callers, &first) && first == seen->sample.ip &&
-	    callers.mode == seen->sample.mode) {
+	if (!(fields & FRAME_SOURCE) && chain_skip_leaf(&walk, &seen->sample)) {
 		text_leaf(out, worker, '\t', seen, leaf, fields);
 		text_char(out, '\n');
-		walk = callers;
 		most--;
 	}
 	TRY(text_chain(out, &worker->chains, window, seen, &walk, most, fields));
