@@ -3,8 +3,6 @@
 #include "base/file.h"
 #include "binary/elf_file.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <link.h>
 #include <stdio.h>
 #include <sys/auxv.h>
@@ -18,18 +16,6 @@ struct stint_error *build_id_of_path(const char *path, struct build_id *id)
 	*id = (struct build_id){ 0 };
 	OWNED(elf_file) elf = NULL;
 	TRY(elf_file_open(path, &elf));
-	*id = elf->build_id;
-	return NULL;
-}
-
-struct stint_error *build_id_of_descriptor(int fd, const char *name, struct build_id *id)
-{
-	*id = (struct build_id){ 0 };
-	int copy = fcntl(fd, F_DUPFD_CLOEXEC, 0);
-	if (copy < 0)
-		return error_system(errno, "cannot read %s", name);
-	OWNED(elf_file) elf = NULL;
-	TRY(elf_file_adopt(copy, name, &elf));
 	*id = elf->build_id;
 	return NULL;
 }

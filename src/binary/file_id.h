@@ -7,9 +7,6 @@
 /// Fails unless it is a regular ELF file. Nothing else is opened.
 MUST_USE struct stint_error *build_id_of_path(const char *path, struct build_id *id);
 
-/// FD stays open, at the position that it had. NAME is for the error.
-MUST_USE struct stint_error *build_id_of_descriptor(int fd, const char *name, struct build_id *id);
-
 struct build_id build_id_of_kernel(void);
 
 /// NAME is as in /proc/modules.

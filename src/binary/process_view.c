@@ -54,7 +54,8 @@ static int point_at_root(int32_t pid)
 	return open(path, O_PATH | O_CLOEXEC);
 }
 
-int open_inside(int root_fd, const char *path)
+/// The regular file at PATH under the folder ROOT_FD, or -1.
+static int open_inside(int root_fd, const char *path)
 {
 	AUTO_CLOSE int pointer = point_inside(root_fd, path);
 	char link[32];

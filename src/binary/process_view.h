@@ -20,10 +20,7 @@ struct process_view {
 MUST_USE bool process_view_of(int32_t pid, struct process_view *view);
 void process_view_release(struct process_view *view);
 
-/// Opens the regular file that is at PATH under the folder ROOT_FD, following no link out of it. -1 on failure.
-int open_inside(int root_fd, const char *path);
-
-/// Likewise, for an absolute path as a process sees it.
+/// Opens the regular file at an absolute PATH as a process sees it, following no link out of its root. -1 on failure.
 int open_as_process(int32_t pid, const char *path);
 
 /// The process's perf-PID.map, or -1.

@@ -24,19 +24,13 @@ struct source_line {
 /// One of the functions that are running at a place. Without SOURCE_INLINES there is only the real one, and it has the
 /// innermost line.
 struct source_frame {
-	/// NULL for the real function, which is the outermost.
+	/// Has a name, by which alone it is known, and no place. NULL for the real function, which is the outermost.
 	const struct symbol *inlined;
 	/// NULL if it is unknown or was not asked for.
 	const struct source_line *line;
 	/// What it was inlined into. NULL stands for the real function, with no line.
 	const struct source_frame *caller;
 };
-
-/// An inlined function's symbol has a name, by which alone it is known, and no place.
-static inline bool symbol_is_inlined(const struct symbol *symbol)
-{
-	return symbol && !symbol->end;
-}
 
 /// Whether it has debug information. This loads no symbols.
 bool binary_has_source(struct binary *binary);
