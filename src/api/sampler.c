@@ -139,7 +139,7 @@ static struct stint_error *switch_locked(struct stint_sampler *sampler, bool on)
 		return NULL;
 	// The dummy stays on, to see what is mapped between the regions.
 	FOR_EACH(counter, sampler->counters)
-		if (counter->event->group_size && !event_is_software(counter->event, PERF_COUNT_SW_DUMMY))
+		if (counter->event->group_size && !event_is_dummy(counter->event))
 			TRY(counter_switch(counter, on));
 	return NULL;
 }

@@ -1,5 +1,6 @@
 #include "binary/code.h"
 
+#include "base/clock.h"
 #include "binary/jit_files.h"
 #include "binary/lines.h"
 #include "binary/locate.h"
@@ -55,7 +56,7 @@ static struct stint_error *read_from_elf(const struct elf_file *elf, const struc
 	code->machine = elf->machine;
 	code->wide = elf->wide;
 	code->big_endian = elf->swapped != (BYTE_ORDER == BIG_ENDIAN);
-	code->modified_ns = time_ns(elf->status.st_mtim);
+	code->modified_ns = nanoseconds(elf->status.st_mtim);
 	return NULL;
 }
 

@@ -1,5 +1,6 @@
 #include "binary/finder.h"
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "binary/file_id.h"
 
@@ -10,13 +11,6 @@
 static enum likeness likeness_of(const char *recorded, const char *own)
 {
 	return !recorded || !*recorded ? LIKENESS_UNKNOWN : strcmp(recorded, own) ? LIKENESS_OTHER : LIKENESS_SAME;
-}
-
-static uint64_t clock_ns(clockid_t clock)
-{
-	struct timespec now;
-	clock_gettime(clock, &now);
-	return now.tv_sec * NS_PER_SECOND + now.tv_nsec;
 }
 
 /// A file that the user named must be there, whether or not it comes to be needed.

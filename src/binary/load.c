@@ -1,4 +1,5 @@
 // Loads the symbols of each kind of binary, and explains why some are missing.
+#include "base/clock.h"
 #include "base/text.h"
 #include "binary/elf_symbols.h"
 #include "binary/go_table.h"
@@ -32,7 +33,7 @@ static struct file_key key_of(const struct elf_file *elf)
 {
 	if (!elf)
 		return (struct file_key){ 0 };
-	return (struct file_key){ elf->status.st_dev, elf->status.st_ino, elf->size, time_ns(elf->status.st_mtim) };
+	return (struct file_key){ elf->status.st_dev, elf->status.st_ino, elf->size, nanoseconds(elf->status.st_mtim) };
 }
 
 struct shared_symbols *shared_for(struct binaries *store, const struct binary_files *files)

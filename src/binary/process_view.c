@@ -1,5 +1,6 @@
 #include "binary/process_view.h"
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "binary/same_file.h"
 
@@ -30,10 +31,10 @@ static uint64_t start_time(const char *stat)
 	const char *field = strrchr(stat, ')');
 	for (int i = 0; field && i < SPACES_BEFORE_START_TIME; i++)
 		field = strchr(field + 1, ' ');
-	struct timespec wall, boot;
-	if (!field || clock_gettime(CLOCK_REALTIME, &wall) || clock_gettime(CLOCK_BOOTTIME, &boot))
+	uint64_t wall = clock_ns(CLOCK_REALTIME), boot = clock_ns(CLOCK_BOOTTIME);
+	if (!field || !boot)
 		return 0;
-	return time_ns(wall) - time_ns(boot) + strtoull(field, NULL, 10) * (NS_PER_SECOND / sysconf(_SC_CLK_TCK));
+	return wall - boot + strtoull(field, NULL, 10) * (NS_PER_SECOND / sysconf(_SC_CLK_TCK));
 }
 
 /// A descriptor that only names what is at PATH, so that opening it cannot block or act.

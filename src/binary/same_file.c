@@ -1,5 +1,6 @@
 #include "binary/same_file.h"
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/words.h"
 
@@ -24,7 +25,7 @@ static bool is_another(struct verdict *verdict, const char *cause)
 static bool matches_stamp(const struct finder *finder, const struct binary_identity *identity,
 			  const struct elf_file *file, struct verdict *verdict)
 {
-	bool same_time = time_ns(file->status.st_mtim) == identity->modified_ns;
+	bool same_time = nanoseconds(file->status.st_mtim) == identity->modified_ns;
 	if (file->size != identity->size || (!same_time && !finder->has_symfs))
 		return is_another(verdict, "it has changed since it was recorded");
 	if (!same_time)
@@ -84,7 +85,7 @@ static bool matches_inode_and_times(const struct finder *finder, const struct bi
 		return is_another(verdict, "it was recorded on another system, without a build id to know it by");
 	if (inode == LIKENESS_OTHER)
 		return is_another(verdict, "the file at that path is not the one that was recorded");
-	uint64_t modified = time_ns(file->status.st_mtim);
+	uint64_t modified = nanoseconds(file->status.st_mtim);
 	if (search->recorded_ns && modified > search->recorded_ns)
 		return is_another(verdict, "it has changed since it was recorded");
 
@@ -93,7 +94,7 @@ static bool matches_inode_and_times(const struct finder *finder, const struct bi
 	else if (search->started_ns && modified > search->started_ns)
 		verdict_doubt(verdict, NO_BUILD_ID "the file was written during the recording");
 	// A new hard link, such as perf's cache makes, changes this time too.
-	else if (time_ns(file->status.st_ctim) > search->recorded_ns && file->status.st_nlink == 1)
+	else if (nanoseconds(file->status.st_ctim) > search->recorded_ns && file->status.st_nlink == 1)
 		verdict_doubt(verdict, NO_BUILD_ID "the file was touched after the recording");
 	else if (inode == LIKENESS_UNKNOWN && (identity->inode || finder->host != LIKENESS_SAME))
 		verdict_doubt(verdict, NO_BUILD_ID "nothing else shows that this is the file that ran");
@@ -136,7 +137,7 @@ bool has_id_of_successor(const struct finder *finder, const struct binary_identi
 			"it was replaced while it was being recorded, and the recorded build id is its successor's");
 		return true;
 	}
-	if (is_during(&finder->search, time_ns(file->status.st_mtim)))
+	if (is_during(&finder->search, nanoseconds(file->status.st_mtim)))
 		verdict_doubt(verdict,
 			      "it was written during the recording, and its build id was read only at the end");
 	return false;

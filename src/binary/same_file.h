@@ -18,8 +18,3 @@ bool has_mapped_inode(const char *path, const struct stat *status, uint32_t majo
 
 /// The kernel adds this to the path of a mapped file that has been removed or replaced.
 #define DELETED_SUFFIX " (deleted)"
-
-static inline uint64_t time_ns(struct timespec time)
-{
-	return (uint64_t)time.tv_sec * NS_PER_SECOND + time.tv_nsec;
-}

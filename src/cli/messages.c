@@ -1,7 +1,8 @@
 #include "cli/messages.h"
 
+#include "base/clock.h"
+
 #include <pthread.h>
-#include <time.h>
 
 enum {
 	BAR_WIDTH = 30,
@@ -14,17 +15,10 @@ static struct {
 	pthread_mutex_t lock;
 	enum note_level least_level;
 	bool bar_allowed, bar_drawn;
-	uint64_t next_draw_ms;
+	uint64_t next_draw_ns;
 	bool keeps;
 	struct text kept;
 } state = { .lock = PTHREAD_MUTEX_INITIALIZER };
-
-static uint64_t now_ms(void)
-{
-	struct timespec now;
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return now.tv_sec * 1000ULL + now.tv_nsec / NS_PER_MS;
-}
 
 /// Writes over the bar, if there is one. Called with the lock held.
 static void emit(struct text *message)
@@ -123,9 +117,9 @@ static void show_progress(void *context, const char *task, uint64_t done, uint64
 	pthread_mutex_lock(&state.lock);
 	if (!task) {
 		emit(&(struct text){ 0 });
-	} else if (state.bar_allowed && now_ms() >= state.next_draw_ms) {
+	} else if (state.bar_allowed && monotonic_ns() >= state.next_draw_ns) {
 		draw_bar(task, done, total);
-		state.next_draw_ms = now_ms() + BAR_INTERVAL_MS;
+		state.next_draw_ns = monotonic_ns() + BAR_INTERVAL_MS * NS_PER_MS;
 	}
 	pthread_mutex_unlock(&state.lock);
 }
@@ -135,7 +129,7 @@ const struct notes *printed_notes(bool quiet, bool verbose)
 	static const struct notes notes = { tell, show_progress };
 	state.least_level = quiet ? NOTE_WARNING : verbose ? NOTE_DETAIL : NOTE_INFO;
 	state.bar_allowed = !quiet && isatty(STDERR_FILENO);
-	state.next_draw_ms = now_ms() + BAR_DELAY_MS;
+	state.next_draw_ns = monotonic_ns() + BAR_DELAY_MS * NS_PER_MS;
 	return &notes;
 }
 

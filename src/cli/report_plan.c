@@ -1,11 +1,12 @@
 #include "cli/report_flags.h"
+#include "event/event.h"
 
 #include "perfdata/features.h"
 
 static bool only_tracepoints(const struct recording *recording)
 {
 	FOR_EACH(event, &recording->events) {
-		bool dummy = event->attr.type == PERF_TYPE_SOFTWARE && event->attr.config == PERF_COUNT_SW_DUMMY;
+		bool dummy = attr_is_software(&event->attr, PERF_COUNT_SW_DUMMY);
 		if (!dummy &&
 		    (event->attr.type != PERF_TYPE_TRACEPOINT || !(event->attr.sample_type & PERF_SAMPLE_RAW)))
 			return false;

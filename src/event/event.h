@@ -133,12 +133,24 @@ bool event_joins_any_group(const struct event *event);
 
 void event_list_release(struct event_list *list);
 
-static inline bool event_is_software(const struct event *event, uint64_t config)
+static inline bool attr_is_software(const struct perf_event_attr *attr, uint64_t config)
 {
-	return !event->tool && event->attr.type == PERF_TYPE_SOFTWARE && event->attr.config == config;
+	return attr->type == PERF_TYPE_SOFTWARE && attr->config == config;
+}
+
+/// Its counts and periods are nanoseconds.
+static inline bool attr_is_clock(const struct perf_event_attr *attr)
+{
+	return attr_is_software(attr, PERF_COUNT_SW_CPU_CLOCK) || attr_is_software(attr, PERF_COUNT_SW_TASK_CLOCK);
 }
 
 static inline bool event_is_clock(const struct event *event)
 {
-	return event_is_software(event, PERF_COUNT_SW_CPU_CLOCK) || event_is_software(event, PERF_COUNT_SW_TASK_CLOCK);
+	return !event->tool && attr_is_clock(&event->attr);
+}
+
+/// It counts nothing, and is there for its side-band records.
+static inline bool event_is_dummy(const struct event *event)
+{
+	return !event->tool && attr_is_software(&event->attr, PERF_COUNT_SW_DUMMY);
 }

@@ -1,5 +1,6 @@
 #include "perfdata/input.h"
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/words.h"
 #include "perfdata/archive.h"
@@ -193,7 +194,7 @@ struct stint_error *input_open(struct input *input, struct recording *recording,
 	struct stat status;
 	TRY(open_path(input, recording, &status));
 	if (S_ISREG(status.st_mode)) {
-		recording->modified_ns = status.st_mtim.tv_sec * NS_PER_SECOND + status.st_mtim.tv_nsec;
+		recording->modified_ns = nanoseconds(status.st_mtim);
 		recording->born_ns = file_birth_ns(input->fd, "");
 	} else {
 		TRY(spool_if_archive(input, &status));

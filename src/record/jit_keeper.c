@@ -119,8 +119,8 @@ static int open_map(const struct kept_process *process)
 		fd = open_as_process(getpid(), path);
 	}
 	struct stat status;
-	bool fresh =
-		fd >= 0 && !fstat(fd, &status) && time_ns(status.st_mtim) + TICK_SLACK_NS >= process->view.started_ns;
+	bool fresh = fd >= 0 && !fstat(fd, &status) &&
+		     nanoseconds(status.st_mtim) + TICK_SLACK_NS >= process->view.started_ns;
 	return fresh ? take_fd(&fd) : -1;
 }
 

@@ -123,7 +123,7 @@ static struct build_id id_at(const char *path)
 
 static bool changed_since(const struct mapped_files *mapped, const struct stat *status, uint64_t time)
 {
-	uint64_t changed = time_ns(status->st_ctim);
+	uint64_t changed = nanoseconds(status->st_ctim);
 	if (!time || changed < mapped->started_ns)
 		return false;
 	// The wall clock is read last, so that a delay in between cannot make the mapping seem older than it is.
@@ -152,8 +152,8 @@ static int identify(const struct mapped_files *mapped, struct mmap_record *mappi
 static struct stamp stamp_of(int way, const struct stat *status)
 {
 	if (way == 0)
-		return (struct stamp){ status->st_size, time_ns(status->st_mtim) };
-	return (struct stamp){ FILE_STAMP_REPLACED, way < 0 ? 0 : time_ns(status->st_ctim) };
+		return (struct stamp){ status->st_size, nanoseconds(status->st_mtim) };
+	return (struct stamp){ FILE_STAMP_REPLACED, way < 0 ? 0 : nanoseconds(status->st_ctim) };
 }
 
 static void encode_stamp(const char *path, uint64_t time, struct stamp stamp, struct text *out)
@@ -173,7 +173,8 @@ static bool is_file_at(const struct mapped_file *file, const char *path)
 	struct stat now;
 	if (file->key.kept_name)
 		return !stat(path, &now) && now.st_dev == file->status.st_dev && now.st_ino == file->status.st_ino &&
-		       now.st_size == file->status.st_size && time_ns(now.st_mtim) == time_ns(file->status.st_mtim);
+		       now.st_size == file->status.st_size &&
+		       nanoseconds(now.st_mtim) == nanoseconds(file->status.st_mtim);
 	struct build_id id = id_at(path);
 	return build_id_equal(&id, &file->key.id);
 }

@@ -303,7 +303,7 @@ static struct stint_error *encode_totals(struct run *run, const struct counter *
 					 struct text *out)
 {
 	const struct event *event = counter->event;
-	bool only_counts = !event->attr.sample_period && !event_is_software(event, PERF_COUNT_SW_DUMMY);
+	bool only_counts = !event->attr.sample_period && !event_is_dummy(event);
 	struct counted_total total = { event };
 	FOR_EACH(descriptor, &counter->descriptors) {
 		struct counter_reading reading;

@@ -47,11 +47,6 @@ static uint64_t bit_if(bool wanted, uint64_t bit)
 	return wanted ? bit : 0;
 }
 
-static bool is_dummy(const struct event *event)
-{
-	return event_is_software(event, PERF_COUNT_SW_DUMMY);
-}
-
 static bool is_ours(const struct planner *planner, const struct event *event)
 {
 	return event >= planner->events->items + planner->asked;
@@ -205,12 +200,13 @@ static struct stint_error *set_machine_state(struct planner *planner, struct eve
 	else if (event->branch_type)
 		TRY(branch_filter_parse(event->branch_type, &branches));
 	attr->branch_sample_type = branches;
-	attr->sample_regs_intr = bit_if(!is_dummy(event), planner->sampling->interrupt_registers);
-	attr->sample_regs_user = bit_if(!is_dummy(event), planner->sampling->user_registers);
+	attr->sample_regs_intr = bit_if(!event_is_dummy(event), planner->sampling->interrupt_registers);
+	attr->sample_regs_user = bit_if(!event_is_dummy(event), planner->sampling->user_registers);
 	TRY(set_call_graph(planner, event));
 	// The kernel refuses branch records of a PMU that has none, even if the event only counts.
 	const char *leading_pmu = planner->events->items[event->leader].pmu;
-	if (is_dummy(event) || !event->can_sample || (!attr->sample_period && strcmp(event->pmu, leading_pmu) != 0))
+	if (event_is_dummy(event) || !event->can_sample ||
+	    (!attr->sample_period && strcmp(event->pmu, leading_pmu) != 0))
 		attr->branch_sample_type = 0;
 	attr->sample_type |= bit_if(attr->branch_sample_type, PERF_SAMPLE_BRANCH_STACK) |
 			     bit_if(attr->sample_regs_intr, PERF_SAMPLE_REGS_INTR) |
@@ -299,7 +295,7 @@ static struct stint_error *choose_tracker(struct planner *planner, struct plan *
 	narrow |= planner->sampling->waits.means && planner->options->target.cpus;
 	bool listed = planner->options->schedule.delayed || planner->target == TARGET_CPUS ||
 		      (narrow && planner->sampling->waits.means) || event_list_is_hybrid(events);
-	if (is_dummy(first) && first->group_size == 1) {
+	if (event_is_dummy(first) && first->group_size == 1) {
 		*plan = (struct plan){ events->items, .steady = true };
 	} else if (listed || narrow || overwritten || planner->options->control) {
 		TRY(event_list_parse(events, "dummy:u"));

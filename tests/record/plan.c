@@ -76,7 +76,7 @@ static void a_hybrid_cpu_samples_on_both_kinds_of_core_and_a_dummy_tracks_on_all
 	assert_int_equal(pmus, BIT(CORE_TYPE) | BIT(ATOM_TYPE));
 	const struct event *dummy = &events.items[2];
 	assert_ptr_equal(plan.tracker, dummy);
-	assert_true(event_is_software(dummy, PERF_COUNT_SW_DUMMY) && !dummy->cpus && !plan.unlisted);
+	assert_true(event_is_dummy(dummy) && !dummy->cpus && !plan.unlisted);
 	assert_true(dummy->attr.mmap2 && dummy->attr.comm && dummy->attr.task && dummy->attr.enable_on_exec);
 }
 
