@@ -1,5 +1,7 @@
 #include "binary/address_ranges.h"
 
+#include "base/bisect.h"
+
 static int compare_ranges(const void *a, const void *b, void *unused)
 {
 	const struct address_range *first = a, *second = b;
@@ -26,15 +28,8 @@ void address_ranges_seal(struct address_ranges *ranges)
 
 const struct address_range *address_ranges_at(const struct address_ranges *ranges, uint64_t address)
 {
-	size_t low = 0;
-	for (size_t high = ranges->count; low < high;) {
-		size_t middle = low + (high - low) / 2;
-		if (ranges->items[middle].start <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return reaching(ranges, low, address);
+	size_t begun = BISECT(ranges->count, at, ranges->items[at].start <= address);
+	return reaching(ranges, begun, address);
 }
 
 const struct address_range *address_ranges_next(const struct address_ranges *ranges, const struct address_range *range,

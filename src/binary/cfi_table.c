@@ -1,5 +1,6 @@
 #include "binary/cfi_table.h"
 
+#include "base/bisect.h"
 #include "binary/debug_sections.h"
 
 #include <dwarf.h>
@@ -151,15 +152,7 @@ void cfi_table_release(struct cfi_table *table)
 
 static size_t functions_up_to(const struct cfi_table *table, uint64_t address)
 {
-	size_t count = 0;
-	for (size_t end = table->functions.count; count < end;) {
-		size_t middle = (count + end) / 2;
-		if (table->functions.items[middle].start <= address)
-			count = middle + 1;
-		else
-			end = middle;
-	}
-	return count;
+	return BISECT(table->functions.count, at, table->functions.items[at].start <= address);
 }
 
 static const struct cfi_rows *rows_of(const struct cfi_table *table, size_t index)
@@ -186,15 +179,8 @@ const struct cfi_row *cfi_table_row(const struct cfi_table *table, uint64_t addr
 	uint64_t into = rows ? address - table->functions.items[begun - 1].start : 0;
 	if (!rows || into >= rows->size)
 		return NULL;
-	size_t row = 0;
-	for (size_t end = rows->count; row + 1 < end;) {
-		size_t middle = (row + end) / 2;
-		if (rows->items[middle].start <= into)
-			row = middle;
-		else
-			end = middle;
-	}
-	return &rows->items[row];
+	// The first row starts where the function does.
+	return &rows->items[BISECT(rows->count - 1, at, rows->items[at + 1].start <= into)];
 }
 
 bool cfi_table_function(const struct cfi_table *table, uint64_t address, uint64_t *start, uint64_t *end)

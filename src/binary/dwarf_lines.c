@@ -1,5 +1,7 @@
 #include "binary/dwarf_lines.h"
 
+#include "base/bisect.h"
+
 enum {
 	LAST_OPCODE = 255
 };
@@ -205,9 +207,6 @@ const struct line_row *dwarf_lines_at(const struct dwarf_lines *lines, uint64_t 
 	if (!range)
 		return NULL;
 	struct line_sequence rows = lines->sequences.items[range->value];
-	while (rows.end - rows.first > 1) {
-		uint32_t middle = rows.first + (rows.end - rows.first) / 2;
-		*(lines->rows.items[middle].address <= address ? &rows.first : &rows.end) = middle;
-	}
-	return &lines->rows.items[rows.first];
+	const struct line_row *first = &lines->rows.items[rows.first];
+	return first + BISECT(rows.end - rows.first - 1, at, first[at + 1].address <= address);
 }

@@ -1,5 +1,7 @@
 #include "binary/dwarf_units.h"
 
+#include "base/bisect.h"
+
 enum {
 	MOST_SHAPE_BYTES = 1 << 10,
 	/// The start of a unit is read first, in the hope that its root is in there.
@@ -261,15 +263,8 @@ static struct dwarf_unit *unit_around(struct dwarf_file *file, uint64_t offset)
 	while (known_end(file) <= offset)
 		if (!find_next_end(file))
 			return NULL;
-	size_t low = 0;
-	for (size_t high = file->ends.count; low < high;) {
-		size_t middle = low + (high - low) / 2;
-		if (file->ends.items[middle] <= offset)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return dwarf_unit_at(file, low ? file->ends.items[low - 1] : 0);
+	size_t ended = BISECT(file->ends.count, at, file->ends.items[at] <= offset);
+	return dwarf_unit_at(file, ended ? file->ends.items[ended - 1] : 0);
 }
 
 struct dwarf_unit *dwarf_follow(struct dwarf_unit *unit, struct dwarf_value reference, struct dwarf_entry *entry)

@@ -1,5 +1,6 @@
 #include "binary/prologue.h"
 
+#include "base/bisect.h"
 #include "base/words.h"
 #include "binary/cfi.h"
 #include "binary/disassemble.h"
@@ -47,11 +48,7 @@ static uint64_t address_of(const struct function *function, uint64_t offset)
 static const struct instruction *instruction_at(const struct function *function, uint64_t address)
 {
 	const struct instruction *first = function->instructions.items;
-	for (size_t count = function->instructions.count; count > 1;) {
-		size_t half = count / 2;
-		first += first[half].address <= address ? half : 0;
-		count -= half;
-	}
+	first += BISECT(function->instructions.count - 1, at, first[at + 1].address <= address);
 	return address - first->address < first->size ? first : NULL;
 }
 

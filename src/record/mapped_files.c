@@ -1,5 +1,6 @@
 #include "record/mapped_files.h"
 
+#include "base/bisect.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/words.h"
@@ -362,15 +363,8 @@ static int compare_pages(const void *a, const void *b, void *context)
 
 static bool has_page_in(const struct hit_pages *sorted, const struct range_key *range)
 {
-	size_t low = 0, high = sorted->count;
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-		if (sorted->items[middle].key < range->first_page)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low < sorted->count && sorted->items[low].key < range->end_page;
+	size_t before = BISECT(sorted->count, at, sorted->items[at].key < range->first_page);
+	return before < sorted->count && sorted->items[before].key < range->end_page;
 }
 
 void mapped_files_mark_hits(struct mapped_files *mapped, struct hit_pages *pages)

@@ -1,5 +1,6 @@
 #include "record/round_unwinder.h"
 
+#include "base/bisect.h"
 #include "binary/jit_dump.h"
 #include "perfdata/stack_copy.h"
 #include "unwind/unwinder.h"
@@ -143,14 +144,7 @@ static struct stint_error *advance(struct round_unwinder *unwinder, uint64_t lat
 
 static moment_t moment_at(const struct round_unwinder *unwinder, uint64_t time)
 {
-	size_t begun = 0;
-	for (size_t end = unwinder->times.count; begun < end;) {
-		size_t middle = (begun + end) / 2;
-		if (unwinder->times.items[middle] <= time)
-			begun = middle + 1;
-		else
-			end = middle;
-	}
+	size_t begun = BISECT(unwinder->times.count, at, unwinder->times.items[at] <= time);
 	return unwinder->timeline.now - (unwinder->times.count - begun);
 }
 

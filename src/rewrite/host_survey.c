@@ -1,5 +1,6 @@
 #include "rewrite/host_survey.h"
 
+#include "base/bisect.h"
 #include "machine/guests.h"
 #include "perfdata/id_index.h"
 #include "perfdata/waits.h"
@@ -100,14 +101,7 @@ struct stint_error *host_survey_take(struct host_survey *survey, const char *pat
 uint32_t hypervisor_cpu_at(const struct hypervisor *hypervisor, int32_t tid, uint64_t time)
 {
 	const struct host_thread *thread = SET_FIND(&hypervisor->threads, tid);
-	size_t begun = 0;
-	for (size_t end = thread ? thread->arrivals.count : 0; begun < end;) {
-		size_t middle = (begun + end) / 2;
-		if (thread->arrivals.items[middle].time <= time)
-			begun = middle + 1;
-		else
-			end = middle;
-	}
+	size_t begun = thread ? BISECT(thread->arrivals.count, at, thread->arrivals.items[at].time <= time) : 0;
 	return begun ? thread->arrivals.items[begun - 1].cpu : 0;
 }
 
