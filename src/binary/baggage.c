@@ -47,10 +47,9 @@ static struct stint_error *pack_program(struct packing *packing)
 	struct binary *binary = packing->binary;
 	for (size_t i = 0; i < COUNT_OF(kept_debug_files); i++) {
 		SCOPED(binary_files) files = { 0 };
-		struct verdict verdict = { 0 };
+		SCOPED(verdict) verdict = { 0 };
 		locate_files(binary->finder, &binary->identity, host_kernel(binary->store), kept_debug_files[i].section,
 			     &files, &verdict);
-		arena_release(&verdict.words);
 		TRY(hand_elf(packing, KEPT_RUNTIME, i ? NULL : files.runtime));
 		TRY(hand_elf(packing, kept_debug_files[i].leaf, files.debug));
 	}
@@ -61,10 +60,9 @@ static struct stint_error *pack_jit_file(struct packing *packing)
 {
 	const struct binary_identity *identity = &packing->binary->identity;
 	SCOPED(file_part) part = NO_PART;
-	struct verdict verdict = { 0 };
+	SCOPED(verdict) verdict = { 0 };
 	char path[PATH_MAX];
 	bool found = jit_file_open(packing->binary->finder, identity, NULL, &verdict, &part, path);
-	arena_release(&verdict.words);
 	struct kept_name name = kept_name_of(identity, identity->jit.dump ? KEPT_JIT_DUMP : KEPT_JIT_MAP);
 	return found ? hand_over(packing, (struct baggage_item){ name, path, part }) : NULL;
 }

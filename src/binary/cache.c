@@ -1,11 +1,12 @@
 #include "binary/cache.h"
 
+#include "base/descriptor_path.h"
 #include "base/file.h"
+#include "base/open_folder.h"
 #include "base/words.h"
 #include "binary/elf_file.h"
 #include "binary/file_id.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
@@ -126,10 +127,8 @@ static struct stint_error *copy_file(const struct contents *contents, int fd, co
 
 static bool link_file(const struct elf_file *source, const char *path)
 {
-	char open_file[32];
-	snprintf(open_file, sizeof(open_file), "/proc/self/fd/%d", source->fd);
 	unlink(path);
-	return !linkat(AT_FDCWD, open_file, AT_FDCWD, path, AT_SYMLINK_FOLLOW);
+	return !linkat(AT_FDCWD, descriptor_path(source->fd).text, AT_FDCWD, path, AT_SYMLINK_FOLLOW);
 }
 
 /// Fills DRAFT, which is open as FD, and moves it to PATH.
@@ -281,18 +280,12 @@ struct stint_error *cache_add_vdso(const char *cache)
 	return add_leaf(cache, "[vdso]", &id, "vdso", &contents);
 }
 
-static void close_folder(DIR **folder)
-{
-	if (*folder)
-		closedir(*folder);
-}
-
 /// Lists the links whose ids start with the two digits of PREFIX.
 static struct stint_error *list_links(const char *cache, const char *prefix, struct cache_entries *entries)
 {
 	char path[PATH_MAX], text[PATH_MAX], place[PATH_MAX];
 	TRY(make_path(path, "%s/.build-id/%s", cache, prefix));
-	__attribute__((cleanup(close_folder))) DIR *folder = opendir(path);
+	AUTO_CLOSE_FOLDER DIR *folder = opendir(path);
 	if (!folder)
 		return errno == ENOENT || errno == ENOTDIR ? NULL : error_system(errno, "cannot read %s", path);
 	for (const struct dirent *link; (link = readdir(folder));) {

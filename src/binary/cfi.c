@@ -5,9 +5,8 @@
 /// Why a file is missing is told with its symbols, so the verdict is dropped here.
 static void find_files(struct binary *binary, const char *wanted, struct binary_files *files)
 {
-	struct verdict verdict = { 0 };
+	SCOPED(verdict) verdict = { 0 };
 	locate_files(&binary->store->finder, &binary->identity, host_kernel(binary->store), wanted, files, &verdict);
-	arena_release(&verdict.words);
 }
 
 static bool is_readable(const struct elf_file *elf)

@@ -38,11 +38,6 @@ static struct stint_error *error_of_verdict(const struct verdict *verdict, const
 	return error_cure(error, "%s", verdict->trouble.cure ? verdict->trouble.cure : cure);
 }
 
-static void verdict_release(struct verdict *verdict)
-{
-	arena_release(&verdict->words);
-}
-
 static struct stint_error *read_from_elf(const struct elf_file *elf, const struct elf_segment *segment, uint64_t into,
 					 size_t size, struct code *code)
 {

@@ -99,10 +99,9 @@ static struct elf_file *find_supplement(const struct dwarf_links *links, const s
 	if (is_supplement(elf, &link->id))
 		return TAKE(elf);
 	SCOPED(binary_files) files = { 0 };
-	struct verdict verdict = { 0 };
+	SCOPED(verdict) verdict = { 0 };
 	locate_files(links->finder, &(struct binary_identity){ BINARY_FILE, link->name, link->id }, NULL, ".debug_str",
 		     &files, &verdict);
-	arena_release(&verdict.words);
 	return TAKE(files.debug);
 }
 

@@ -52,6 +52,11 @@ struct verdict {
 	struct arena words;
 };
 
+static inline void verdict_release(struct verdict *verdict)
+{
+	arena_release(&verdict->words);
+}
+
 PRINTF_LIKE(3, 4) void verdict_cause(struct verdict *verdict, const char *cure, const char *format, ...);
 PRINTF_LIKE(2, 3) void verdict_doubt(struct verdict *verdict, const char *format, ...);
 

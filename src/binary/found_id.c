@@ -10,13 +10,12 @@ static struct build_id id_of_files(struct binary *binary)
 {
 	SCOPED(binary_files) files = { 0 };
 	// Why a file is missing is told with its symbols.
-	struct verdict verdict = { 0 };
+	SCOPED(verdict) verdict = { 0 };
 	locate_files(binary->finder, &binary->identity, host_kernel(binary->store), ".text", &files, &verdict);
 	// Of a pipe, which has no date, every file is in doubt.
 	const struct binary_search *search = &binary->finder->search;
 	if (verdict.trouble.doubt && search->recorded_ns)
 		note(search->notes, NOTE_WARNING, "%s: %s", binary->identity.path, verdict.trouble.doubt);
-	arena_release(&verdict.words);
 	const struct elf_file *elf = files.runtime ? files.runtime : files.debug;
 	return elf ? elf->build_id : (struct build_id){ 0 };
 }

@@ -41,7 +41,7 @@ static void imaging_release(struct imaging *imaging)
 	text_release(&imaging->lines);
 	text_release(&imaging->unwinding);
 	text_release(&imaging->file);
-	arena_release(&imaging->verdict.words);
+	verdict_release(&imaging->verdict);
 	arena_release(&imaging->paths);
 }
 

@@ -1,6 +1,7 @@
 #include "binary/process_view.h"
 
 #include "base/clock.h"
+#include "base/descriptor_path.h"
 #include "base/file.h"
 #include "binary/same_file.h"
 
@@ -59,11 +60,9 @@ static int point_at_root(int32_t pid)
 static int open_inside(int root_fd, const char *path)
 {
 	AUTO_CLOSE int pointer = point_inside(root_fd, path);
-	char link[32];
-	snprintf(link, sizeof(link), "/proc/self/fd/%d", pointer);
 	int fd = -1;
 	if (pointer >= 0)
-		stint_error_free(file_open_regular(link, NULL, &fd));
+		stint_error_free(file_open_regular(descriptor_path(pointer).text, NULL, &fd));
 	return fd;
 }
 

@@ -129,12 +129,11 @@ static struct source *find_source(struct binary *binary)
 	struct binaries *store = binary->store;
 	SCOPED(binary_files) files = { 0 };
 	// Why a file is missing is told with its symbols.
-	struct verdict verdict = { 0 };
+	SCOPED(verdict) verdict = { 0 };
 	if (binary->identity.kind == BINARY_KERNEL)
 		files.debug = binary_open_vmlinux(binary, ".debug_info", &binary->source_shift);
 	else if (binary->identity.kind == BINARY_FILE || binary->identity.kind == BINARY_VDSO)
 		locate_files(binary->finder, &binary->identity, host_kernel(store), ".debug_info", &files, &verdict);
-	arena_release(&verdict.words);
 	struct elf_file **described = has_dwarf(files.debug) ? &files.debug : &files.runtime;
 	struct shared_symbols *shared = has_dwarf(*described) ? shared_for(store, &files) : NULL;
 	if (!shared)

@@ -201,7 +201,7 @@ static struct stint_error *run(struct top *top)
 	TRY(interrupts_begin(&top->terminal.interrupts));
 	top->flags->record.options.notes = input_notes(&report->input);
 	TRY(top_recorder_start(&top->recorder, &top->flags->record, browses));
-	report->input.path = top->recorder.path;
+	report->input.path = top->recorder.path.text;
 	report->input.live = &top->recorder.held;
 	TRY(input_open_stream(&report->input, &report->samples, &top->stream));
 	top_recorder_unmute(&top->recorder);

@@ -4,7 +4,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
 
 enum {
 	/// Samples wait here while symbols are loaded or a picture is made.
@@ -81,9 +80,9 @@ struct stint_error *top_recorder_start(struct top_recorder *recorder, struct rec
 					   .host = { -1, next_request, announce, recorder },
 					   .write_end = ends[1],
 					   .has_pipe = true };
-	snprintf(recorder->path, sizeof(recorder->path), "/proc/self/fd/%d", ends[0]);
-	snprintf(recorder->write_path, sizeof(recorder->write_path), "/proc/self/fd/%d", ends[1]);
-	flags->options.path = recorder->write_path;
+	recorder->path = descriptor_path(ends[0]);
+	recorder->write_path = descriptor_path(ends[1]);
+	flags->options.path = recorder->write_path.text;
 	flags->options.live = true;
 	getrlimit(RLIMIT_NOFILE, &recorder->host.heritage.descriptor_limit);
 	// While SIGCHLD is ignored the kernel discards a child's status.

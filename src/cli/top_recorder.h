@@ -1,6 +1,7 @@
 // The recorder on a thread of its own, writing into a pipe. So `top` reads live rings as `report` reads any recording.
 #pragma once
 
+#include "base/descriptor_path.h"
 #include "binary/binary.h"
 #include "cli/record_flags.h"
 #include "record/recorder.h"
@@ -11,7 +12,7 @@
 /// A zeroed one has not started. It must not move after that.
 struct top_recorder {
 	/// For the stream to open, and to poll.
-	char path[32];
+	struct descriptor_path path;
 	int read_end;
 	/// Finds deleted files, and those in containers, until the recorder is released.
 	struct binary_search held;
@@ -21,7 +22,7 @@ struct top_recorder {
 	/// Private.
 	struct record_flags *flags;
 	struct recorder_host host;
-	char write_path[32];
+	struct descriptor_path write_path;
 	int write_end, saved_streams[3];
 	pthread_t thread;
 	bool has_thread, has_pipe, has_just_asked;

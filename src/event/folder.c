@@ -1,25 +1,19 @@
 #include "event/folder.h"
 
 #include "base/file.h"
+#include "base/open_folder.h"
 #include "base/words.h"
 
-#include <dirent.h>
 #include <errno.h>
 
 enum {
 	MOST_FILE_BYTES = 64 * 1024
 };
 
-static void close_folder(DIR **folder)
-{
-	if (*folder)
-		closedir(*folder);
-}
-
 struct stint_error *folder_list(struct arena *arena, const char *path, struct folder_names *names)
 {
 	*names = (struct folder_names){ 0 };
-	__attribute__((cleanup(close_folder))) DIR *folder = opendir(path);
+	AUTO_CLOSE_FOLDER DIR *folder = opendir(path);
 	if (!folder)
 		return errno == ENOENT || errno == ENOTDIR ? NULL : error_system(errno, "cannot list %s", path);
 	AUTO_VECTOR VECTOR(const char *) found = { 0 };

@@ -1,8 +1,8 @@
 #include "kernel/guest_cycles.h"
 
 #include "base/file.h"
+#include "base/open_folder.h"
 
-#include <dirent.h>
 #include <stdio.h>
 
 #define KVM_FOLDER "/sys/kernel/debug/kvm"
@@ -46,12 +46,8 @@ static struct stint_error *look_at_guest(struct guest_watch *watch, const char *
 
 struct stint_error *guest_watch_encode(struct guest_watch *watch, struct text *out)
 {
-	DIR *folder = opendir(KVM_FOLDER);
-	if (!folder)
-		return NULL;
-	struct stint_error *error = NULL;
-	for (const struct dirent *entry; !error && (entry = readdir(folder));)
-		error = look_at_guest(watch, entry->d_name, out);
-	closedir(folder);
-	return error;
+	AUTO_CLOSE_FOLDER DIR *folder = opendir(KVM_FOLDER);
+	for (const struct dirent *entry; folder && (entry = readdir(folder));)
+		TRY(look_at_guest(watch, entry->d_name, out));
+	return NULL;
 }

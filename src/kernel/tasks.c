@@ -1,25 +1,23 @@
 #include "kernel/tasks.h"
 
+#include "base/open_folder.h"
 #include "base/words.h"
 #include "kernel/settings.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <stdio.h>
 
 static struct stint_error *list_numbers(const char *path, struct pid_list *list)
 {
-	DIR *folder = opendir(path);
+	AUTO_CLOSE_FOLDER DIR *folder = opendir(path);
 	if (!folder)
 		return errno == ENOENT || errno == ESRCH ? NULL : error_system(errno, "cannot list %s", path);
-	bool stored = true;
-	for (const struct dirent *entry; stored && (entry = readdir(folder));) {
+	for (const struct dirent *entry; (entry = readdir(folder));) {
 		uint64_t number;
 		if (string_to_u64(entry->d_name, &number))
-			stored = VECTOR_PUSH(list, (pid_t)number);
+			TRY_ALLOC(VECTOR_PUSH(list, (pid_t)number));
 	}
-	closedir(folder);
-	return stored ? NULL : error_no_memory();
+	return NULL;
 }
 
 struct stint_error *tasks_list_processes(struct pid_list *pids)

@@ -1,9 +1,9 @@
 #include "perfdata/destination.h"
 
+#include "base/open_folder.h"
 #include "base/text.h"
 #include "base/words.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -19,7 +19,7 @@ static bool is_part_name(const char *name)
 /// Whether a directory holds only the files of a recording. REMOVE unlinks those.
 static bool visit_parts(const char *path, bool remove)
 {
-	DIR *folder = opendir(path);
+	AUTO_CLOSE_FOLDER DIR *folder = opendir(path);
 	if (!folder)
 		return false;
 	bool only_parts = true;
@@ -29,7 +29,6 @@ static bool visit_parts(const char *path, bool remove)
 		else if (remove)
 			unlinkat(dirfd(folder), entry->d_name, 0);
 	}
-	closedir(folder);
 	return only_parts;
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/bisect.h"
 #include "base/clock.h"
+#include "base/descriptor_path.h"
 #include "base/file.h"
 #include "base/words.h"
 #include "binary/cache.h"
@@ -201,10 +202,9 @@ static int open_debug_file_inside(const struct mmap_record *mapping)
 	static const char *const wanted[] = { ".debug_info", ".symtab" };
 	for (size_t i = 0; i < COUNT_OF(wanted) && !error; i++) {
 		SCOPED(binary_files) files = { 0 };
-		struct verdict verdict = { 0 };
+		SCOPED(verdict) verdict = { 0 };
 		locate_files(&finder, &(struct binary_identity){ BINARY_FILE, mapping->path, mapping->build_id }, NULL,
 			     wanted[i], &files, &verdict);
-		arena_release(&verdict.words);
 		if (files.debug)
 			return take_fd(&files.debug->fd);
 	}
@@ -427,9 +427,7 @@ static struct stint_error *keep_at(const struct mapped_file *file, const char *s
 
 static struct stint_error *keep_held(const struct mapped_file *file, int fd, const char *cache)
 {
-	char held[32];
-	snprintf(held, sizeof(held), "/proc/self/fd/%d", fd);
-	return fd < 0 ? NULL : keep_at(file, held, cache);
+	return fd < 0 ? NULL : keep_at(file, descriptor_path(fd).text, cache);
 }
 
 static struct stint_error *keep(const struct mapped_file *file, const char *cache, bool with_kernel)

@@ -4,7 +4,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
 
 enum {
 	STEP = 64 << 10
@@ -40,8 +39,8 @@ struct stint_error *spool_input(struct spool *spool, const char **path)
 		*path = "/dev/stdin";
 	} else if (standard || (exists && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode))) {
 		TRY(copy_pipe(spool, *path));
-		snprintf(spool->path, sizeof(spool->path), "/proc/self/fd/%d", spool->fd);
-		*path = spool->path;
+		spool->path = descriptor_path(spool->fd);
+		*path = spool->path.text;
 	}
 	return NULL;
 }

@@ -1,13 +1,14 @@
 // Lets a recording be read more than once, which a pipe does not allow.
 #pragma once
 
+#include "base/descriptor_path.h"
 #include "base/error.h"
 
 /// Start with NO_SPOOL.
 struct spool {
 	/// Of the copy, or -1 if none was needed.
 	int fd;
-	char path[32];
+	struct descriptor_path path;
 };
 
 #define NO_SPOOL ((struct spool){ .fd = -1 })

@@ -1,5 +1,7 @@
 #include "rewrite/whole_file.h"
 
+#include "base/descriptor_path.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
@@ -53,11 +55,9 @@ struct stint_error *whole_file_publish(struct whole_file *file)
 		return NULL;
 	if (!file->draft.count) {
 		// A link cannot replace a file, and a rename needs a name.
-		char open_file[32];
-		snprintf(open_file, sizeof(open_file), "/proc/self/fd/%d", file->fd);
 		AUTO_CLOSE int empty = make_draft(file);
 		if (empty < 0 || unlink(file->draft.items) ||
-		    linkat(AT_FDCWD, open_file, AT_FDCWD, file->draft.items, AT_SYMLINK_FOLLOW))
+		    linkat(AT_FDCWD, descriptor_path(file->fd).text, AT_FDCWD, file->draft.items, AT_SYMLINK_FOLLOW))
 			return cannot_create(file);
 	}
 	if (close(take_fd(&file->fd)) || rename(file->draft.items, file->path))
