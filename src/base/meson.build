@@ -11,6 +11,7 @@ library_sources += files(
   'tar.c',
   'text.c',
   'vector.c',
+  'whole_file.c',
   'word_map.c',
   'words.c',
   'workers.c',

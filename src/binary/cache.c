@@ -3,6 +3,7 @@
 #include "base/descriptor_path.h"
 #include "base/file.h"
 #include "base/open_folder.h"
+#include "base/whole_file.h"
 #include "base/words.h"
 #include "binary/elf_file.h"
 #include "binary/file_id.h"
@@ -131,32 +132,20 @@ static bool link_file(const struct elf_file *source, const char *path)
 	return !linkat(AT_FDCWD, descriptor_path(source->fd).text, AT_FDCWD, path, AT_SYMLINK_FOLLOW);
 }
 
-/// Fills DRAFT, which is open as FD, and moves it to PATH.
-static struct stint_error *publish(const struct contents *contents, int fd, const char *draft, const char *path)
+static struct stint_error *write_whole(const struct contents *contents, char *path)
 {
+	TRY(make_parents(path));
+	SCOPED(whole_file) file = NO_WHOLE_FILE;
+	TRY(whole_file_create(path, &file));
 	if (!contents->file) {
-		TRY(file_write(fd, contents->bytes, contents->size, path));
-	} else if (ioctl(fd, FICLONE, contents->file->fd)) {
+		TRY(file_write(file.fd, contents->bytes, contents->size, path));
+	} else if (ioctl(file.fd, FICLONE, contents->file->fd)) {
 		if (contents->file->size > MOST_COPIED_BYTES && !contents->may_grow && link_file(contents->file, path))
 			return NULL;
-		TRY(copy_file(contents, fd, path));
+		TRY(copy_file(contents, file.fd, path));
 	}
-	if (fchmod(fd, contents->mode) || rename(draft, path))
-		return error_system(errno, "cannot write %s", path);
-	return NULL;
-}
-
-static struct stint_error *write_whole(const struct contents *contents, const char *path)
-{
-	char draft[PATH_MAX];
-	TRY(make_path(draft, "%s.XXXXXX", path));
-	TRY(make_parents(draft));
-	AUTO_CLOSE int fd = mkostemp(draft, O_CLOEXEC);
-	if (fd < 0)
-		return error_system(errno, "cannot write %s", path);
-	struct stint_error *error = publish(contents, fd, draft, path);
-	unlink(draft);
-	return error;
+	return fchmod(file.fd, contents->mode) ? error_system(errno, "cannot write %s", path)
+					       : whole_file_publish(&file);
 }
 
 /// A build that the cache knows keeps its folder, under whatever name it came.

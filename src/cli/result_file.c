@@ -2,6 +2,7 @@
 
 #include "cli/output.h"
 #include "perfdata/recognise.h"
+#include "rewrite/output_file.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -22,7 +23,7 @@ struct stint_error *result_open(const char *path, struct whole_file *file)
 	if (file_is_recording(path))
 		return error_cure(error_new(STINT_ERROR_USAGE, "%s is a recording, which would be lost", path),
 				  "Name the recording to read with -i, and write to another file.");
-	TRY(whole_file_open(path, file));
+	TRY(output_file_open(path, file));
 	// Unlike a recording, it is made to be passed on, so it gets the usual permissions.
 	mode_t mask = umask(0);
 	umask(mask);

@@ -1,7 +1,7 @@
 // Where a command puts a file that it makes from a recording: what -o names, or standard output.
 #pragma once
 
-#include "rewrite/whole_file.h"
+#include "base/whole_file.h"
 
 /// NULL and "-" are standard output. A recording is never written over.
 MUST_USE struct stint_error *result_open(const char *path, struct whole_file *file);

@@ -5,8 +5,8 @@
 #include "perfdata/archive.h"
 #include "rewrite/distinct.h"
 #include "rewrite/hits.h"
+#include "rewrite/output_file.h"
 #include "rewrite/spool.h"
-#include "rewrite/whole_file.h"
 
 #include <stdio.h>
 
@@ -114,7 +114,7 @@ struct stint_error *archive_write(const struct stream_options *input, const char
 	SCOPED(archiving) archiving = { input->notes, summary, NO_WHOLE_FILE, output, NO_SPOOL };
 	OWNED(stream) stream = NULL;
 	TRY(open_input(&archiving, *input, &stream));
-	TRY(whole_file_open(output, &archiving.output));
+	TRY(output_file_open(output, &archiving.output));
 	SCOPED(hit_binaries) hits = { 0 };
 	TRY(hit_binaries_find(stream, &hits));
 	TRY(put_recording(&archiving, stream_recording(stream)));

@@ -12,8 +12,8 @@ library_sources += files(
   'inject.c',
   'jit_mappings.c',
   'listed_ids.c',
+  'output_file.c',
   'repair.c',
   'spool.c',
   'unwound.c',
-  'whole_file.c',
 )

@@ -1,4 +1,4 @@
-#include "rewrite/whole_file.h"
+#include "base/whole_file.h"
 
 #include "base/descriptor_path.h"
 
@@ -6,11 +6,10 @@
 #include <fcntl.h>
 #include <libgen.h>
 #include <stdio.h>
-#include <sys/stat.h>
 
 static struct stint_error *cannot_create(const struct whole_file *file)
 {
-	return error_cure(error_system(errno, "cannot create %s", file->path), "Choose another place with -o.");
+	return error_system(errno, "cannot create %s", file->path);
 }
 
 /// Takes a free name beside the file's own, and gives a descriptor of the empty file there, or -1.
@@ -23,29 +22,16 @@ static int make_draft(struct whole_file *file)
 	return fd;
 }
 
-struct stint_error *whole_file_open(const char *path, struct whole_file *file)
+struct stint_error *whole_file_create(const char *path, struct whole_file *file)
 {
-	bool standard = !strcmp(path, "-");
-	struct stat status;
-	bool exists = !standard && !stat(path, &status);
-	file->special = standard || (exists && !S_ISREG(status.st_mode));
-	// Replace what a link points to, not the link, which may be /dev/stdout.
-	TRY_ALLOC(file->path = exists && !file->special ? realpath(path, NULL)
-							: strdup(standard ? "standard output" : path));
-	if (file->special) {
-		file->fd = standard ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)
-				    : open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
-		if (isatty(file->fd))
-			return error_cure(error_new(STINT_ERROR_USAGE, "%s is a terminal", file->path),
-					  "Name a file with -o.");
-	} else {
-		AUTO_FREE char *copy = strdup(file->path);
-		TRY_ALLOC(copy);
-		file->fd = open(dirname(copy), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600);
-		// Not every file system has files without names.
-		if (file->fd < 0)
-			file->fd = make_draft(file);
-	}
+	AUTO_FREE char *copy = strdup(path);
+	TRY_ALLOC(copy && (file->path = strdup(path)));
+	file->fd = open(dirname(copy), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600);
+	// Not every file system has files without names, and only /proc can give such a file one.
+	if (file->fd >= 0 && access(descriptor_path(file->fd).text, F_OK))
+		close(take_fd(&file->fd));
+	if (file->fd < 0)
+		file->fd = make_draft(file);
 	return file->fd < 0 ? cannot_create(file) : NULL;
 }
 

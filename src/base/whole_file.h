@@ -1,4 +1,4 @@
-// An output file that appears whole or not at all. While it grows it has no name, so not even a kill leaves a trace.
+// A file that appears whole or not at all. While it grows it has no name, so not even a kill leaves a trace.
 #pragma once
 
 #include "base/text.h"
@@ -15,8 +15,8 @@ struct whole_file {
 
 #define NO_WHOLE_FILE ((struct whole_file){ .fd = -1 })
 
-/// PATH "-" is standard output. Only its owner can read a new file.
-MUST_USE struct stint_error *whole_file_open(const char *path, struct whole_file *file);
+/// Begins one that is to replace PATH itself, even if that is a link. Only its owner can read it.
+MUST_USE struct stint_error *whole_file_create(const char *path, struct whole_file *file);
 
 /// Puts it in the place of whatever had its name.
 MUST_USE struct stint_error *whole_file_publish(struct whole_file *file);
