@@ -2,6 +2,7 @@
 #include "event/describe.h"
 #include "kernel/births.h"
 #include "kernel/counters.h"
+#include "kernel/fallbacks.h"
 #include "kernel/old_kernels.h"
 #include "kernel/open_errors.h"
 
@@ -37,6 +38,11 @@ struct refusal {
 static void places_release(struct places *places)
 {
 	cpu_list_release(&places->cpus);
+}
+
+static const struct perf_event_attr *asked_of(const struct opener *opener, const struct counter *counter)
+{
+	return &opener->asked.items[counter - opener->counters->items];
 }
 
 static bool is_wanted(const struct counter *counter)
@@ -188,61 +194,6 @@ static struct stint_error *try_group(struct opener *opener, struct counter *lead
 	return NULL;
 }
 
-static bool is_cycles(const struct perf_event_attr *attr)
-{
-	return attr->type == PERF_TYPE_HARDWARE && attr->config == PERF_COUNT_HW_CPU_CYCLES;
-}
-
-static bool give_up_kernel(struct perf_event_attr *attr)
-{
-	if (attr->exclude_user || kernel_setting("perf_event_paranoid", 2) < 2)
-		return false;
-	bool kernel_chains = attr->sample_type & PERF_SAMPLE_CALLCHAIN && !attr->exclude_callchain_kernel;
-	if (attr->exclude_kernel && !kernel_chains)
-		return false;
-	attr->exclude_hv |= !attr->exclude_kernel;
-	attr->exclude_kernel = 1;
-	attr->exclude_callchain_kernel |= kernel_chains;
-	return true;
-}
-
-/// Makes the next change that may let the event open. False if none is left.
-static bool fall_back(const struct opener *opener, struct event *event, const struct perf_event_attr *asked, int number)
-{
-	struct perf_event_attr *attr = &event->attr;
-	bool absent = number == ENOENT || number == ENXIO || number == ENODEV;
-	bool rejected = number == EINVAL || number == EOPNOTSUPP;
-	if ((number == EACCES || number == EPERM) && give_up_kernel(attr))
-		return true;
-	if (!absent && !rejected)
-		return false;
-	if (event->most_precise && attr->precise_ip) {
-		attr->precise_ip--;
-		return true;
-	}
-	// Some PMUs, such as Apple's, count only if guests are left out; others cannot leave them out.
-	if (rejected && !(event->given & GIVEN_GUEST) && attr->exclude_guest == asked->exclude_guest &&
-	    (attr->exclude_guest || number == EOPNOTSUPP)) {
-		attr->exclude_guest ^= 1;
-		return true;
-	}
-	bool plain = !(attr->sample_type & PERF_SAMPLE_BRANCH_STACK) && (!attr->precise_ip || absent);
-	if (opener->options->clock_for_cycles && is_cycles(attr) && number != EINVAL && plain) {
-		attr->type = PERF_TYPE_SOFTWARE;
-		attr->config = PERF_COUNT_SW_CPU_CLOCK;
-		attr->precise_ip = asked->precise_ip;
-		attr->exclude_guest = asked->exclude_guest;
-		return true;
-	}
-	// Only the kernel knows whether a PMU from sysfs can sample.
-	if (rejected && plain && attr->type >= PERF_TYPE_MAX && attr->sample_period && !(event->given & GIVEN_RATE)) {
-		attr->sample_period = attr->freq = 0;
-		attr->exclude_guest = asked->exclude_guest;
-		return true;
-	}
-	return false;
-}
-
 static bool opens_alone(const struct refusal *refusal)
 {
 	struct perf_event_attr attr = refusal->counter->event->attr;
@@ -251,34 +202,13 @@ static bool opens_alone(const struct refusal *refusal)
 	return fd >= 0;
 }
 
-static void split_group(struct opener *opener, struct event *leader, const char *reason)
-{
-	note(opener->options->notes, NOTE_WARNING, "the group of %s is split into single events: %s", leader->name,
-	     reason);
-	for (size_t i = leader->group_size; i--;) {
-		leader[i].leader = leader->leader + i;
-		leader[i].group_size = 1;
-		struct perf_event_attr *attr = &leader[i].attr;
-		attr->disabled = leader->attr.disabled;
-		attr->enable_on_exec = leader->attr.enable_on_exec;
-		attr->read_format &= ~(uint64_t)PERF_FORMAT_GROUP;
-		// A member that was only read by its leader's samples must now take its own.
-		if (leader[i].sample_read && leader[i].can_sample && !attr->sample_period &&
-		    !(leader[i].given & GIVEN_RATE)) {
-			attr->freq = leader->attr.freq;
-			attr->sample_period = leader->attr.sample_period;
-		}
-	}
-}
-
 static struct stint_error *explain(const struct opener *opener, const struct refusal *refusal)
 {
 	struct event event = *refusal->counter->event;
-	const struct perf_event_attr *asked = &opener->asked.items[refusal->counter - opener->counters->items];
+	const struct perf_event_attr *asked = asked_of(opener, refusal->counter);
 	int number = refusal->number;
 	// A PMU that cannot leave the kernel out was rejected for a fallback; the cause is the denial before it.
-	if (number == EINVAL && event.attr.exclude_kernel && !asked->exclude_kernel &&
-	    event.attr.type >= PERF_TYPE_MAX) {
+	if (number == EINVAL && gave_up_kernel(&event, asked) && event.attr.type >= PERF_TYPE_MAX) {
 		event.attr = *asked;
 		number = EACCES;
 	}
@@ -304,10 +234,10 @@ static struct stint_error *respond(struct opener *opener, struct counter *leader
 		OWNED(stint_error) error = explain_group_failure(leader->event, counter->event, refusal->number);
 		if (!leader->event->weak_group && !counter->event->weak_group)
 			return TAKE(error);
-		split_group(opener, leader->event, stint_error_message(error));
+		split_group(leader->event, stint_error_message(error), opener->options->notes);
 		return NULL;
 	}
-	if (fall_back(opener, counter->event, &opener->asked.items[counter - opener->counters->items], refusal->number))
+	if (fall_back(counter->event, asked_of(opener, counter), refusal->number, opener->options->clock_for_cycles))
 		return NULL;
 	struct stint_error *error = explain(opener, refusal);
 	if (!opener->options->keep_going || stint_error_code(error) != STINT_ERROR_UNSUPPORTED)
@@ -320,7 +250,7 @@ static struct stint_error *open_group(struct opener *opener, struct counter *lea
 {
 	while (!opener->start_over) {
 		if (!is_wanted(leader) && leader->event->group_size > 1)
-			split_group(opener, leader->event, "its leader cannot be opened");
+			split_group(leader->event, "its leader cannot be opened", opener->options->notes);
 		SCOPED(places) places = { 0 };
 		TRY(find_places(opener, leader->event, &places));
 		if (!places.on_tasks)
@@ -395,27 +325,14 @@ static struct stint_error *attach(struct opener *opener)
 	return open_all(opener);
 }
 
-static struct stint_error *tell_fallbacks(struct opener *opener, struct counter *counter,
-					  const struct perf_event_attr *asked)
+static struct stint_error *settle_counter(struct opener *opener, const struct counter *counter)
 {
 	struct event *event = counter->event;
 	const struct notes *notes = opener->options->notes;
-	bool hidden = event->attr.exclude_kernel && !asked->exclude_kernel;
-	opener->counters->kernel_hidden |= hidden;
+	opener->counters->kernel_hidden |= gave_up_kernel(event, asked_of(opener, counter));
 	if (!counter->descriptors.count && event->cpus)
 		note(notes, NOTE_INFO, "%s runs only on CPUs %s, none of which is measured", event->name, event->cpus);
-	if (asked->sample_period && !event->attr.sample_period)
-		event->can_sample = false;
-	if (event->attr.type != asked->type) {
-		note(notes, NOTE_DETAIL, "this machine cannot sample cycles, so cpu-clock takes its place");
-		SCOPED(text) name = { 0 };
-		event_attr_name(&event->attr, &name);
-		event->pmu = "software";
-		TRY_ALLOC(!name.failed && (event->name = arena_string(&opener->events->arena, name.items, name.count)));
-	} else if (hidden) {
-		TRY(event_list_mark(opener->events, event, "u"));
-	}
-	return NULL;
+	return settle_fallbacks(opener->events, event, asked_of(opener, counter), notes);
 }
 
 static struct stint_error *open_counters(struct opener *opener)
@@ -426,13 +343,12 @@ static struct stint_error *open_counters(struct opener *opener)
 	}
 	TRY(target_is_attached(opener->target) ? attach(opener) : open_all(opener));
 	bool wanted = false, opened = false;
-	for (size_t i = 0; i < opener->asked.count; i++) {
-		struct counter *counter = &opener->counters->items[i];
+	FOR_EACH(counter, opener->counters) {
 		if (!is_wanted(counter))
 			continue;
 		wanted = true;
 		opened |= counter->descriptors.count > 0;
-		TRY(tell_fallbacks(opener, counter, &opener->asked.items[i]));
+		TRY(settle_counter(opener, counter));
 	}
 	if (wanted && !opened && target_is_attached(opener->target))
 		return error_new(STINT_ERROR_NOT_FOUND, "the target has ended");

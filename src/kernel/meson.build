@@ -4,6 +4,7 @@ library_sources += files(
   'counters.c',
   'counters_open.c',
   'existing.c',
+  'fallbacks.c',
   'guest_cycles.c',
   'machine_features.c',
   'old_kernels.c',

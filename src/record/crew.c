@@ -173,7 +173,7 @@ struct stint_error *crew_stop(struct crew *crew, struct drain *into)
 {
 	join_all(crew);
 	FOR_EACH(member, crew) {
-		tally_add(&into->tally, &member->drain.tally);
+		drain_tally_add(&into->tally, &member->drain.tally);
 		mapped_files_mark_hits(into->mapped, &member->drain.hit_pages);
 	}
 	FOR_EACH(member, crew)

@@ -7,7 +7,7 @@ enum {
 	PIECE_BYTES = 512 << 10
 };
 
-void tally_add(struct tally *sum, const struct tally *part)
+void drain_tally_add(struct drain_tally *sum, const struct drain_tally *part)
 {
 	sum->samples += part->samples;
 	sum->lost += part->lost;

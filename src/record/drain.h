@@ -14,14 +14,14 @@ enum {
 };
 
 /// What has passed through a drain.
-struct tally {
+struct drain_tally {
 	uint64_t samples, lost, throttles;
 	/// Of samples; 0 if there was none.
 	uint64_t first_time, last_time;
 	uint64_t bytes_before_compression, bytes_after_compression;
 };
 
-void tally_add(struct tally *sum, const struct tally *part);
+void drain_tally_add(struct drain_tally *sum, const struct drain_tally *part);
 
 struct process_ids {
 	SET_OF(struct process_id { pid_t key; });
@@ -49,7 +49,7 @@ struct drain {
 	struct process_ids *processes;
 	VECTOR(struct drained_ring) rings;
 
-	struct tally tally;
+	struct drain_tally tally;
 	struct hit_pages hit_pages;
 	/// In all the parts. Any thread may read it.
 	atomic_uint_least64_t part_bytes;

@@ -10,6 +10,7 @@ library_sources += files(
   'plan.c',
   'recorder.c',
   'round_unwinder.c',
+  'totals.c',
   'wait_ledger.c',
   'wait_means.c',
   'wait_poller.c',

@@ -1,4 +1,4 @@
-// The state of one run of the recorder, which recorder.c drives and output.c writes down.
+// The state of one run of the recorder, which recorder.c drives and output.c and totals.c write down.
 #pragma once
 
 #include "kernel/control.h"
