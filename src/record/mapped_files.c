@@ -2,33 +2,23 @@
 
 #include "base/bisect.h"
 #include "base/clock.h"
-#include "base/descriptor_path.h"
-#include "base/file.h"
 #include "base/words.h"
-#include "binary/cache.h"
 #include "binary/file_id.h"
 #include "binary/kept.h"
-#include "binary/locate.h"
-#include "binary/same_file.h"
 #include "kernel/rings.h"
 #include "perfdata/encode.h"
 #include "record/jit_keeper.h"
+#include "record/mapped_file.h"
 
 #include <fcntl.h>
-#include <inttypes.h>
 #include <limits.h>
 #include <pthread.h>
-#include <stdio.h>
 #include <sys/mman.h>
-
-#define KERNEL_NAME "[kernel.kallsyms]"
-#define VDSO_NAME "[vdso]"
 
 enum {
 	MOST_HELD_FILES = 256,
 	/// In an MMAP2 record: a length byte, three of padding, and the id, in place of device and inode.
 	MMAP2_BUILD_ID_OFFSET = 40,
-	WAYS_TO_A_FILE = 4,
 	/// A container's files can be reached only while its processes live. So at the start, and after each sign of
 	/// one, we look at the rings this often, for this long.
 	ALERT_INTERVAL_MS = 10,
@@ -38,25 +28,6 @@ enum {
 /// The size and time that a stamp gives.
 struct stamp {
 	uint64_t size, modified_ns;
-};
-
-struct mapped_file {
-	struct mapped_key {
-		/// Interned. The second is the name of the copy of a file that is known by its stamp, or NULL.
-		const char *path, *kept_name;
-		struct build_id id;
-	} key;
-	uint16_t mode;
-	/// Its latest mapping, and its status if it has a stamp.
-	struct mmap_record mapping;
-	struct stat status;
-	/// Some way has led to it.
-	bool reached;
-	/// The file itself, if its path leads elsewhere, as for one that is deleted or in a container. Otherwise -1.
-	int held_fd;
-	/// Likewise, the debug file that its container has for it.
-	int held_debug_fd;
-	bool in_use, hit, ever_hit;
 };
 
 struct mapped_range {
@@ -102,27 +73,6 @@ void mapped_files_free(struct mapped_files *mapped)
 	free(mapped);
 }
 
-/// Way 0 is its path. The others go through the process, and so work only while that lives.
-static void way_to_file(const struct mmap_record *mapping, int way, char path[PATH_MAX])
-{
-	if (way == 0)
-		snprintf(path, PATH_MAX, "%s", mapping->path);
-	else if (way == 1)
-		snprintf(path, PATH_MAX, "/proc/%d/root%s", mapping->pid, mapping->path);
-	else if (way == 2)
-		snprintf(path, PATH_MAX, "/proc/%d/exe", mapping->pid);
-	else
-		snprintf(path, PATH_MAX, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, mapping->pid, mapping->start,
-			 mapping->start + mapping->length);
-}
-
-static struct build_id id_at(const char *path)
-{
-	struct build_id id = { 0 };
-	OWNED(stint_error) error = build_id_of_path(path, &id);
-	return error ? (struct build_id){ 0 } : id;
-}
-
 static bool changed_since(const struct mapped_files *mapped, const struct stat *status, uint64_t time)
 {
 	uint64_t changed = nanoseconds(status->st_ctim);
@@ -133,29 +83,24 @@ static bool changed_since(const struct mapped_files *mapped, const struct stat *
 	return event_now >= time && changed <= wall_now && changed > wall_now - (event_now - time);
 }
 
-/// Looks for the file of a mapping that has no build id, and fills that in. Gives the way that led to it, or -1.
-static int identify(const struct mapped_files *mapped, struct mmap_record *mapping, uint64_t time, struct stat *status)
+/// Looks for the file of a mapping that has no build id, and fills that in. Gives the way that led to it.
+static enum way identify(const struct mapped_files *mapped, struct mmap_record *mapping, uint64_t time,
+			 struct stat *status)
 {
-	for (int way = 0; way < WAYS_TO_A_FILE; way++) {
-		char path[PATH_MAX];
-		way_to_file(mapping, way, path);
-		if (stat(path, status) ||
-		    !has_mapped_inode(path, status, mapping->device_major, mapping->device_minor, mapping->inode))
-			continue;
-		if (changed_since(mapped, status, time))
-			return -1;
-		mapping->build_id = id_at(path);
-		return way;
-	}
-	return -1;
+	char path[PATH_MAX];
+	enum way way = way_to_inode(mapping, path, status);
+	if (way == NO_WAY || changed_since(mapped, status, time))
+		return NO_WAY;
+	mapping->build_id = build_id_at(path);
+	return way;
 }
 
 /// WAY is how the file was found, if it was.
-static struct stamp stamp_of(int way, const struct stat *status)
+static struct stamp stamp_of(enum way way, const struct stat *status)
 {
-	if (way == 0)
+	if (way == BY_PATH)
 		return (struct stamp){ status->st_size, nanoseconds(status->st_mtim) };
-	return (struct stamp){ FILE_STAMP_REPLACED, way < 0 ? 0 : nanoseconds(status->st_ctim) };
+	return (struct stamp){ FILE_STAMP_REPLACED, way == NO_WAY ? 0 : nanoseconds(status->st_ctim) };
 }
 
 static void encode_stamp(const char *path, uint64_t time, struct stamp stamp, struct text *out)
@@ -170,62 +115,17 @@ static void encode_stamp(const char *path, uint64_t time, struct stamp stamp, st
 	encode_record_end(out, start);
 }
 
-static bool is_file_at(const struct mapped_file *file, const char *path)
-{
-	struct stat now;
-	if (file->key.kept_name)
-		return !stat(path, &now) && now.st_dev == file->status.st_dev && now.st_ino == file->status.st_ino &&
-		       now.st_size == file->status.st_size &&
-		       nanoseconds(now.st_mtim) == nanoseconds(file->status.st_mtim);
-	struct build_id id = id_at(path);
-	return build_id_equal(&id, &file->key.id);
-}
-
-/// The first way that leads to the file now, with its path in PATH, or -1.
-static int find_way(const struct mapped_file *file, char path[PATH_MAX])
-{
-	for (int way = 0; way < WAYS_TO_A_FILE; way++) {
-		way_to_file(&file->mapping, way, path);
-		if (is_file_at(file, path))
-			return way;
-	}
-	return -1;
-}
-
-/// The debug file that the process would find for a build, or -1.
-static int open_debug_file_inside(const struct mmap_record *mapping)
-{
-	char root[32];
-	snprintf(root, sizeof(root), "/proc/%d/root", mapping->pid);
-	SCOPED(finder) finder = { 0 };
-	OWNED(stint_error) error = finder_init(&finder, &(struct binary_search){ root });
-	static const char *const wanted[] = { ".debug_info", ".symtab" };
-	for (size_t i = 0; i < COUNT_OF(wanted) && !error; i++) {
-		SCOPED(binary_files) files = { 0 };
-		SCOPED(verdict) verdict = { 0 };
-		locate_files(&finder, &(struct binary_identity){ BINARY_FILE, mapping->path, mapping->build_id }, NULL,
-			     wanted[i], &files, &verdict);
-		if (files.debug)
-			return take_fd(&files.debug->fd);
-	}
-	return -1;
-}
-
 static void hold_if_elsewhere(struct mapped_files *mapped, struct mapped_file *file)
 {
 	char path[PATH_MAX];
-	int way = find_way(file, path);
-	file->reached = way >= 0;
+	enum way way = mapped_file_find(file, path);
+	file->reached = way != NO_WAY;
 	// Holding every file would keep its file system from being unmounted.
-	if (way == 0)
+	if (way == BY_PATH)
 		return;
 	mapped->alerted_ns = clock_ns(CLOCK_REALTIME);
-	if (way < 0 || mapped->held_files >= MOST_HELD_FILES)
-		return;
-	stint_error_free(file_open_regular(path, NULL, &file->held_fd));
-	if (file->key.id.size)
-		file->held_debug_fd = open_debug_file_inside(&file->mapping);
-	mapped->held_files += (file->held_fd >= 0) + (file->held_debug_fd >= 0);
+	if (way != NO_WAY && mapped->held_files < MOST_HELD_FILES)
+		mapped->held_files += mapped_file_hold(file, path);
 }
 
 /// The file is known by its build id, unless it has a KEPT_NAME and a STATUS.
@@ -280,12 +180,12 @@ static struct stint_error *fill_in_or_stamp(struct mapped_files *mapped, struct 
 					    struct text *out)
 {
 	struct stat status;
-	int way = identify(mapped, mapping, time, &status);
+	enum way way = identify(mapped, mapping, time, &status);
 	if (mapping->build_id.size && mapped->tracker.build_id)
 		return NULL;
 	struct stamp stamp = stamp_of(way, &status);
 	encode_stamp(mapping->path, time, stamp, out);
-	if (way < 0)
+	if (way == NO_WAY)
 		return NULL;
 	const struct binary_identity identity = {
 		BINARY_FILE,
@@ -415,41 +315,11 @@ void mapped_files_take_list(struct mapped_files *mapped, struct text *out)
 	jit_keeper_restart(&mapped->jits);
 }
 
-static struct stint_error *keep_at(const struct mapped_file *file, const char *source, const char *cache)
-{
-	if (file->key.id.size)
-		return cache_add_file(cache, source, file->key.path, &file->key.id);
-	OWNED(elf_file) elf = NULL;
-	TRY(elf_file_open(source, &elf));
-	return is_file_at(file, source) ? cache_keep(cache, file->key.kept_name, elf->fd)
-					: error_new(STINT_ERROR_NOT_FOUND, "it has changed");
-}
-
-static struct stint_error *keep_held(const struct mapped_file *file, int fd, const char *cache)
-{
-	return fd < 0 ? NULL : keep_at(file, descriptor_path(fd).text, cache);
-}
-
-static struct stint_error *keep(const struct mapped_file *file, const char *cache, bool with_kernel)
-{
-	const char *path = file->key.path;
-	if (!strcmp(path, KERNEL_NAME))
-		return with_kernel ? cache_add_kallsyms(cache) : NULL;
-	if (*path != '/')
-		return strcmp(path, VDSO_NAME) != 0 ? NULL : cache_add_vdso(cache);
-	if (file->held_fd >= 0) {
-		TRY(keep_held(file, file->held_fd, cache));
-		return keep_held(file, file->held_debug_fd, cache);
-	}
-	char source[PATH_MAX];
-	return keep_at(file, find_way(file, source) < 0 ? path : source, cache);
-}
-
 void mapped_files_fill_cache(struct mapped_files *mapped, const char *cache, bool with_kernel,
 			     const struct notes *notes)
 {
 	FOR_EACH(file, &mapped->files) {
-		OWNED(stint_error) error = file->ever_hit ? keep(file, cache, with_kernel) : NULL;
+		OWNED(stint_error) error = file->ever_hit ? mapped_file_keep(file, cache, with_kernel) : NULL;
 		if (error)
 			note(notes, NOTE_DETAIL, "%s is not in the build-id cache: %s", file->key.path,
 			     stint_error_message(error));

@@ -4,6 +4,7 @@ library_sources += files(
   'drain.c',
   'jit_keeper.c',
   'layouts.c',
+  'mapped_file.c',
   'mapped_files.c',
   'options.c',
   'output.c',
