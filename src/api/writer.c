@@ -188,10 +188,7 @@ static struct stint_error *name_thread(struct stint_writer *writer, const struct
 	if (thread->name == name)
 		return NULL;
 	thread->name = name;
-	size_t start = encode_record_begin(&writer->records, PERF_RECORD_COMM, 0);
-	encode_u32(&writer->records, sample->pid);
-	encode_u32(&writer->records, sample->tid);
-	encode_padded_string(&writer->records, name);
+	size_t start = encode_comm_begin(&writer->records, sample->pid, sample->tid, name);
 	end_side_band(writer, start, sample->pid, sample->tid);
 	return NULL;
 }

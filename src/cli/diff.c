@@ -179,7 +179,7 @@ static struct stint_error *add_recording(struct diff_flags *flags, struct compar
 	OWNED(stream) stream = NULL;
 	TRY(input_open_stream(&flags->input, &flags->samples, &stream));
 	const struct recording *recording = stream_recording(stream);
-	if (flags->children && !recording_samples_have(recording, PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER))
+	if (flags->children && !recording_has_chains(recording))
 		return error_cure(
 			error_new(STINT_ERROR_USAGE, "the samples in %s have no call chains", recording->path),
 			"Record with -g to use --children.");

@@ -54,7 +54,7 @@ struct stint_error *named_read(struct stream *stream, const struct named_flags *
 		return error_new(STINT_ERROR_USAGE, "--view chooses its own events, so it cannot be used with --event");
 	if (flags->event)
 		TRY(find_event(recording, flags->event, &request.event));
-	bool chains = recording_samples_have(recording, PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER);
+	bool chains = recording_has_chains(recording);
 	struct collect_options options = {
 		.details = plan->details | DETAIL_COMM | (filter->pids.count ? DETAIL_PROCESS : 0) |
 			   (filter->tids.count ? DETAIL_THREAD : 0) | (request.waits_apart ? DETAIL_STATE : 0),

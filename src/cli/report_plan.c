@@ -169,7 +169,7 @@ struct stint_error *report_plan_make(const struct report_flags *flags, const str
 {
 	bool branches = flags->branches == CHOICE_YES ||
 			(flags->branches == CHOICE_UNSAID && !flags->memory && has_branch_traces(recording));
-	bool chains = !branches && recording_samples_have(recording, PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER);
+	bool chains = !branches && recording_has_chains(recording);
 	double least_percent = MAX(flags->least_percent, 0);
 	*plan = (struct report_plan){
 		.collect = { .time_slot_ns = flags->time_slot_ns, .by_weight = flags->memory, .filter = &flags->samples.filter },

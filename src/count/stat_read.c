@@ -1,6 +1,7 @@
 #include "count/stat_file.h"
 #include "event/describe.h"
 #include "event/generic.h"
+#include "perfdata/records.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -172,9 +173,7 @@ struct stint_error *stat_replay_next(struct stat_replay *replay, bool *found)
 		TRY(reader_next(replay->reader, &record));
 		if (!record.bytes)
 			break;
-		struct cursor body =
-			cursor_over(record.bytes, load_u16(record.bytes + offsetof(struct perf_event_header, size)));
-		cursor_take(&body, 1, sizeof(struct perf_event_header));
+		struct cursor body = record_body(record.bytes);
 		if (record.type == RECORD_THREAD_MAP)
 			TRY(read_threads(replay, &body));
 		else if (record.type == RECORD_STAT_CONFIG)

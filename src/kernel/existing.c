@@ -144,11 +144,7 @@ static bool encode_mappings(const struct existing_state *state, pid_t pid, pid_t
 
 void encode_comm(const struct existing_state *state, pid_t pid, pid_t tid, const char *name, struct text *out)
 {
-	size_t start = encode_record_begin(out, PERF_RECORD_COMM, 0);
-	encode_u32(out, pid);
-	encode_u32(out, tid);
-	encode_padded_string(out, name);
-	end_record(state, start, out);
+	end_record(state, encode_comm_begin(out, pid, tid, name), out);
 }
 
 static void encode_fork(const struct existing_state *state, pid_t pid, pid_t tid, pid_t parent, struct text *out)

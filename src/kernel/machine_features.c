@@ -295,7 +295,7 @@ struct stint_error *encode_tracing_data(const struct event_list *events, struct 
 {
 	if (!events->tracefs)
 		return NULL;
-	put_with_nul(out, "\x17\x08\x44tracing0.6");
+	put_with_nul(out, TRACING_DATA_MAGIC "0.6");
 	text_char(out, BYTE_ORDER == BIG_ENDIAN);
 	text_char(out, sizeof(long));
 	encode_u32(out, sysconf(_SC_PAGESIZE));

@@ -35,6 +35,5 @@ void encode_guest_cycles(struct text *out, const struct guest_cycles *cycles)
 	size_t start = encode_record_begin(out, RECORD_EVENT_TYPE, 0);
 	encode_u64(out, GUEST_CYCLES_MAGIC);
 	text_bytes(out, cycles, sizeof(*cycles));
-	text_repeat(out, '\0', LEAST_IGNORED_RECORD_BYTES - (ptrdiff_t)(out->count - start));
-	encode_record_end(out, start);
+	encode_ignored_record_end(out, start);
 }

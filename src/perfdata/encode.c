@@ -40,6 +40,21 @@ bool encode_record_end(struct text *out, size_t start)
 	return true;
 }
 
+void encode_ignored_record_end(struct text *out, size_t start)
+{
+	text_repeat(out, '\0', LEAST_IGNORED_RECORD_BYTES - (ptrdiff_t)(out->count - start));
+	encode_record_end(out, start);
+}
+
+size_t encode_comm_begin(struct text *out, int32_t pid, int32_t tid, const char *name)
+{
+	size_t start = encode_record_begin(out, PERF_RECORD_COMM, 0);
+	encode_u32(out, pid);
+	encode_u32(out, tid);
+	encode_padded_string(out, name);
+	return start;
+}
+
 size_t encode_mmap_begin(struct text *out, uint16_t misc, const struct mmap_record *mmap)
 {
 	const struct build_id *id = &mmap->build_id;

@@ -27,8 +27,14 @@ size_t encode_record_begin(struct text *out, uint32_t type, uint16_t misc);
 /// A record that has grown past MOST_RECORD_BYTES is taken out again, and the result is false.
 bool encode_record_end(struct text *out, size_t start);
 
+/// The same for a record that is or will be an EVENT_TYPE, which it pads to the least size that perf can skip.
+void encode_ignored_record_end(struct text *out, size_t start);
+
 /// Begins an MMAP2 record, which then lacks only its trailer. A build id takes the place of the device and inode.
 size_t encode_mmap_begin(struct text *out, uint16_t misc, const struct mmap_record *mmap);
+
+/// Likewise, for a COMM record.
+size_t encode_comm_begin(struct text *out, int32_t pid, int32_t tid, const char *name);
 
 /// What sample_id_all adds to a record of a kernel type.
 struct trailer_values {

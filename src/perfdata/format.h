@@ -8,6 +8,8 @@
 /// "PERFILE2", when stored by a little-endian machine.
 #define FILE_MAGIC 0x32454c4946524550ULL
 #define OLD_FILE_MAGIC "PERFFILE"
+/// Opens the body of FEATURE_TRACING_DATA. Its version follows, as a string.
+#define TRACING_DATA_MAGIC "\x17\x08\x44tracing"
 
 enum {
 	FEATURE_BITS = 256,

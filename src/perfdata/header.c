@@ -169,7 +169,7 @@ static struct stint_error *read_features(struct header_file *file, const struct 
 /// Where stint's recorder leaves the tracepoints' formats. Old versions of perf kept the names of events there.
 static struct stint_error *read_early_tracing_data(struct header_file *file, const struct file_header *header)
 {
-	static const char magic[] = "\x17\x08\x44tracing";
+	static const char magic[] = TRACING_DATA_MAGIC;
 	SCOPED(text) buffer = { 0 };
 	struct cursor body;
 	if (header->event_types.size < sizeof(magic))

@@ -110,4 +110,10 @@ uint32_t recording_event_of_id(const struct recording *recording, uint64_t id);
 /// Whether any event's samples have one of these PERF_SAMPLE_* fields.
 bool recording_samples_have(const struct recording *recording, uint64_t fields);
 
+/// Some samples have call chains, or copies of stacks to make them from.
+static inline bool recording_has_chains(const struct recording *recording)
+{
+	return recording_samples_have(recording, PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER);
+}
+
 void recording_release(struct recording *recording);

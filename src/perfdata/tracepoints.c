@@ -30,7 +30,7 @@ static struct tracing_data open_tracing_data(const struct recording *recording)
 {
 	struct tracing_data data = { .formats = feature_body(recording, FEATURE_TRACING_DATA), .system = "ftrace" };
 	struct cursor *cursor = &data.formats;
-	cursor_take(cursor, strlen("\x17\x08\x44tracing"), 1);
+	cursor_take(cursor, strlen(TRACING_DATA_MAGIC), 1);
 	cursor_string(cursor);
 	data.big_endian = cursor_u8(cursor);
 	data.long_size = cursor_u8(cursor);

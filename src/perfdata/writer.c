@@ -167,10 +167,10 @@ static struct stint_error *send_feature(struct writer *writer, unsigned feature,
 	encode_u64(&writer->pending, feature);
 	text_bytes(&writer->pending, body, size);
 	// In a file it becomes padding in the end.
-	if (!writer->pipe)
-		text_repeat(&writer->pending, '\0',
-			    LEAST_IGNORED_RECORD_BYTES - (ptrdiff_t)(writer->pending.count - start));
-	encode_record_end(&writer->pending, start);
+	if (writer->pipe)
+		encode_record_end(&writer->pending, start);
+	else
+		encode_ignored_record_end(&writer->pending, start);
 	return writer->pending.failed ? error_no_memory() : NULL;
 }
 

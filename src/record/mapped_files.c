@@ -111,8 +111,7 @@ static void encode_stamp(const char *path, uint64_t time, struct stamp stamp, st
 	encode_u64(out, stamp.size);
 	encode_u64(out, stamp.modified_ns);
 	encode_padded_string(out, path);
-	text_repeat(out, '\0', LEAST_IGNORED_RECORD_BYTES - (ptrdiff_t)(out->count - start));
-	encode_record_end(out, start);
+	encode_ignored_record_end(out, start);
 }
 
 static void hold_if_elsewhere(struct mapped_files *mapped, struct mapped_file *file)

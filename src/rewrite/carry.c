@@ -32,7 +32,7 @@ static void encode_bare_format(struct text *out, const struct recorded_event *ev
 /// perf refuses a tracepoint without a format, so each gets one that has no fields.
 static void encode_bare_tracing_data(struct text *out, const struct recording *recording, uint32_t tracepoints)
 {
-	static const char opening[] = "\x17\x08\x44tracing0.5";
+	static const char opening[] = TRACING_DATA_MAGIC "0.5";
 	text_bytes(out, opening, sizeof(opening));
 	text_char(out, BYTE_ORDER == BIG_ENDIAN);
 	text_char(out, sizeof(uint64_t));
