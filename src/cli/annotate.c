@@ -68,7 +68,7 @@ static struct stint_error *annotate_flags_parse(char **argv, struct annotate_fla
 	}
 	if (flags->annotator.search.strip && !flags->annotator.search.prefix)
 		return error_new(STINT_ERROR_USAGE, "--prefix-strip needs --prefix");
-	if (flags->samples.header || flags->samples.header_only || flags->samples.topology)
+	if (input_asks_for_header(&flags->samples))
 		return error_cure(error_new(STINT_ERROR_USAGE, "annotate prints no header"),
 				  "Use `stint report --header-only`.");
 	flags->style.measure = flags->show_period    ? LISTING_PERIOD
@@ -154,8 +154,9 @@ static struct stint_error *note_once(struct strings *told, const struct notes *n
 	return NULL;
 }
 
-static struct stint_error *note_gaps(const struct annotation *annotation, const struct sampled_function *function,
-				     struct strings *told, const struct notes *notes)
+static struct stint_error *note_missing_code(const struct annotation *annotation,
+					     const struct sampled_function *function, struct strings *told,
+					     const struct notes *notes)
 {
 	SCOPED(text) message = { 0 };
 	if (annotation->no_code) {
@@ -183,7 +184,7 @@ static struct stint_error *print_listings(struct annotate_flags *flags, const st
 		TRY(annotation_build(&flags->annotator, *function, &annotation));
 		if (annotation.no_code && flags->skip_missing)
 			continue;
-		TRY(note_gaps(&annotation, *function, &told, recording->notes));
+		TRY(note_missing_code(&annotation, *function, &told, recording->notes));
 		TRY(text_listing(&out, &annotation, *function, &all->rows, recording, &flags->style));
 		TRY(text_flush(&out, STDOUT_FILENO));
 	}
@@ -209,8 +210,7 @@ static struct stint_error *annotate(struct annotate_flags *flags)
 	SCOPED(sampled_functions) all = { 0 };
 	TRY(sampled_functions_build(&profile, recording, filter, grouping_for(flags->group, recording), &all));
 
-	census_note_losses(stream_census(stream), recording->notes);
-	TRY(shortfall_note(&shortfall, recording->notes));
+	TRY(input_note_gaps(stream, &shortfall));
 	AUTO_VECTOR struct chosen chosen = { 0 };
 	TRY(choose(flags, &all, recording->path, &chosen));
 	if (!chosen.count)

@@ -29,15 +29,13 @@ static struct stint_error *parse_percent_type(const struct flag_use *use, void *
 {
 	static const char *const types[] = { "local-period", "global-period", "local-hits", "global-hits" };
 	struct listing_style *style = field;
-	for (size_t i = 0; i < COUNT_OF(types); i++) {
-		if (!strcasecmp(use->text, types[i])) {
-			style->global = i & 1;
-			style->by_samples = i & 2;
-			return NULL;
-		}
-	}
-	return error_new(STINT_ERROR_USAGE, "'%s' is not local-period, global-period, local-hits or global-hits",
-			 use->text);
+	int index = index_of_word(use->text, types, COUNT_OF(types));
+	if (index < 0)
+		return error_new(STINT_ERROR_USAGE,
+				 "'%s' is not local-period, global-period, local-hits or global-hits", use->text);
+	style->global = index & 1;
+	style->by_samples = index & 2;
+	return NULL;
 }
 
 const struct flag listing_flag_table[] = {

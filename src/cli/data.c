@@ -47,7 +47,7 @@ static struct stint_error *command_data(char **argv, int *status)
 	TRY(flags_parse(command, words, &flags, NULL));
 	if (!flags.output)
 		return error_cure(error_new(STINT_ERROR_USAGE, "no output is named"), "Give --to-json FILE.");
-	if (flags.samples.header || flags.samples.header_only || flags.samples.topology)
+	if (input_asks_for_header(&flags.samples))
 		return error_new(STINT_ERROR_USAGE,
 				 "the JSON always begins with the header, and has only that form of it");
 	TRY(require_distinct(input_path(&flags.input), flags.output));
@@ -62,8 +62,7 @@ static struct stint_error *command_data(char **argv, int *status)
 	struct perf_json_options options = { &flags.samples.filter, input_most_frames(&flags.samples) };
 	SCOPED(shortfall) shortfall = { 0 };
 	TRY(result_finish(flags.output, &file, write_perf_json(stream, &options, file.fd, &shortfall)));
-	census_note_losses(stream_census(stream), stream_recording(stream)->notes);
-	return shortfall_note(&shortfall, stream_recording(stream)->notes);
+	return input_note_gaps(stream, &shortfall);
 }
 
 #define EXAMPLES "stint data convert --to-json perf.json   # the header and every sample\n"

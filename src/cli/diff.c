@@ -19,7 +19,7 @@ struct diff_flags {
 	struct sample_flags samples;
 	struct output_flags output;
 	struct diff_style style;
-	const char *sort, *method, *percentage;
+	const char *sort, *method;
 	bool children;
 	enum choice marks;
 	/// Negative if it was not given.
@@ -90,8 +90,8 @@ static const struct flag diff_flag_table[] = {
 	  "TEXT" },
 	{ 0, "percent-limit", VALUE_REQUIRED, parse_percent, FIELD(style.least_percent),
 	  "Hide what is smaller in every recording", "PERCENT" },
-	{ 0, "percentage", VALUE_REQUIRED, parse_text, FIELD(percentage), "Shares of all samples, or of those shown",
-	  "absolute|relative" },
+	{ 0, "percentage", VALUE_REQUIRED, parse_relative, FIELD(style.method.relative),
+	  "Shares of all samples, or of those shown", "absolute|relative" },
 	{ 'v', "verbose", VALUE_NONE, parse_level, FIELD(input.verbosity), "Say more" },
 	{ 'q', "quiet", VALUE_NONE, parse_switch, FIELD(input.quiet), "Print no comments or notes" },
 	{ 'f', "force", VALUE_NONE, parse_switch, FIELD(input.force), FORCE_HELP },
@@ -129,16 +129,10 @@ static struct stint_error *settle_style(struct diff_flags *flags)
 	struct diff_style *style = &flags->style;
 	const char *method = flags->method ? flags->method : flags->children ? "time" : "delta-abs";
 	TRY(error_within(parse_method(method, &style->method), "--compute"));
-	style->method.relative = flags->percentage && !strcasecmp(flags->percentage, "relative");
-	if (flags->percentage && !style->method.relative && strcasecmp(flags->percentage, "absolute") != 0)
-		return error_new(STINT_ERROR_USAGE, "--percentage: '%s' is not relative or absolute",
-				 flags->percentage);
 	if (style->order >= flags->paths.count)
 		return error_new(STINT_ERROR_USAGE, "--order: there are only recordings 0 to %zu",
 				 flags->paths.count - 1);
-	if (style->separator && (!*style->separator || *style->separator == '.'))
-		return error_cure(error_new(STINT_ERROR_USAGE, "-t cannot be '%s'", style->separator),
-				  "A dot stands in for the separator inside names, so choose another.");
+	TRY(check_separator(style->separator));
 	style->paths = flags->paths.items;
 	style->quiet = flags->input.quiet;
 	style->list_files = flags->input.verbosity || flags->paths.count > 2;
@@ -194,8 +188,7 @@ static struct stint_error *add_recording(struct diff_flags *flags, struct compar
 	SCOPED(profile) profile = { 0 };
 	SCOPED(shortfall) shortfall = { 0 };
 	TRY(profile_collect(stream, &options, &profile, &shortfall));
-	census_note_losses(stream_census(stream), recording->notes);
-	TRY(shortfall_note(&shortfall, recording->notes));
+	TRY(input_note_gaps(stream, &shortfall));
 	return comparison_add(comparison, &profile, recording, filter);
 }
 

@@ -5,6 +5,7 @@
 #include "cli/owner.h"
 #include "cli/values.h"
 #include "profile/rows.h"
+#include "stream/shortfall.h"
 #include "stream/stream.h"
 
 struct input_flags {
@@ -67,6 +68,15 @@ extern const struct flag sample_flag_table[];
 /// Opens the recording, and completes the filter for it.
 MUST_USE struct stint_error *input_open_stream(const struct input_flags *input, struct sample_flags *flags,
 					       struct stream **out);
+
+/// Says which samples were lost, and which lack names or whole stacks, once the stream has been read.
+MUST_USE struct stint_error *input_note_gaps(const struct stream *stream, struct shortfall *shortfall);
+
+/// Whether any flag speaks of the header, for the commands that print none.
+static inline bool input_asks_for_header(const struct sample_flags *flags)
+{
+	return flags->header || flags->header_only || flags->topology;
+}
 
 static inline size_t input_most_frames(const struct sample_flags *flags)
 {

@@ -16,6 +16,7 @@ command_sources = files(
   'data.c',
   'diff.c',
   'doctor.c',
+  'event_flags.c',
   'evlist.c',
   'export.c',
   'flags.c',

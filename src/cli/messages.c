@@ -84,6 +84,14 @@ void print_error(struct stint_error *error)
 	stint_error_free(error);
 }
 
+void print_announcement(const char *words)
+{
+	SCOPED(text) line = { 0 };
+	text_name(&line, words, 0);
+	text_char(&line, '\n');
+	stint_error_free(text_flush(&line, STDERR_FILENO));
+}
+
 static void tell(void *context, enum note_level level, const char *words)
 {
 	if (level < state.least_level)

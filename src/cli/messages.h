@@ -8,6 +8,9 @@
 /// Prints the error, with its cure, and frees it.
 void print_error(struct stint_error *error);
 
+/// Prints a line of `record` or `stat` at once and with no prefix, for the programs that watch for it.
+void print_announcement(const char *words);
+
 /// Where the library's notes go. QUIET drops all but warnings; details need VERBOSE.
 const struct notes *printed_notes(bool quiet, bool verbose);
 

@@ -43,7 +43,7 @@ static uint32_t first_sampled_event(const struct profile *profile, const struct 
 struct stint_error *named_read(struct stream *stream, const struct named_flags *flags, const struct named_plan *plan,
 			       struct named_profile *named)
 {
-	if (flags->samples.header || flags->samples.header_only || flags->samples.topology)
+	if (input_asks_for_header(&flags->samples))
 		return error_cure(error_new(STINT_ERROR_USAGE, "there is no place for a header here"),
 				  "Use `stint report --header-only`.");
 	const struct recording *recording = stream_recording(stream);
@@ -56,8 +56,8 @@ struct stint_error *named_read(struct stream *stream, const struct named_flags *
 		TRY(find_event(recording, flags->event, &request.event));
 	bool chains = recording_has_chains(recording);
 	struct collect_options options = {
-		.details = plan->details | DETAIL_COMM | (filter->pids.count ? DETAIL_PROCESS : 0) |
-			   (filter->tids.count ? DETAIL_THREAD : 0) | (request.waits_apart ? DETAIL_STATE : 0),
+		.details =
+			plan->details | DETAIL_COMM | filter_details(filter) | (request.waits_apart ? DETAIL_STATE : 0),
 		.most_frames = chains ? input_most_frames(&flags->samples) : 0,
 		.source = input_source(&flags->samples, chains, false),
 		.time_slot_ns = plan->time_slot_ns,

@@ -20,13 +20,11 @@ static struct {
 static struct stint_error *parse_colour(const struct flag_use *use, void *field)
 {
 	static const char *const words[] = { [CHOICE_UNSAID] = "auto", [CHOICE_YES] = "always", [CHOICE_NO] = "never" };
-	for (enum choice choice = 0; choice < COUNT_OF(words); choice++) {
-		if (!strcasecmp(use->text, words[choice])) {
-			*(enum choice *)field = choice;
-			return NULL;
-		}
-	}
-	return error_new(STINT_ERROR_USAGE, "'%s' is not always, never or auto", use->text);
+	int index = index_of_word(use->text, words, COUNT_OF(words));
+	if (index < 0)
+		return error_new(STINT_ERROR_USAGE, "'%s' is not always, never or auto", use->text);
+	*(enum choice *)field = index;
+	return NULL;
 }
 
 const struct flag output_flag_table[] = {

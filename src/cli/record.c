@@ -35,11 +35,8 @@ static enum recorder_request next_request(void *context)
 static void announce(void *context, const char *words)
 {
 	const struct listener *listener = context;
-	SCOPED(text) line = { 0 };
-	text_name(&line, words, 0);
-	text_char(&line, '\n');
 	if (!listener->quiet)
-		stint_error_free(text_flush(&line, STDERR_FILENO));
+		print_announcement(words);
 }
 
 static double megabytes(uint64_t bytes)

@@ -3,6 +3,7 @@
 #include "base/words.h"
 #include "cli/commands.h"
 #include "cli/config.h"
+#include "cli/event_flags.h"
 #include "cli/refusals.h"
 #include "cli/target_flags.h"
 #include "cli/values.h"
@@ -21,16 +22,6 @@ void record_flags_release(struct record_flags *flags)
 {
 	event_list_release(&flags->events);
 	VECTOR_RELEASE(&flags->options.schedule.changes);
-}
-
-static struct stint_error *parse_events(const struct flag_use *use, void *field)
-{
-	return event_list_parse(field, use->text);
-}
-
-static struct stint_error *parse_filter(const struct flag_use *use, void *field)
-{
-	return event_list_filter(field, use->text);
 }
 
 static struct stint_error *parse_own_filter(const struct flag_use *use, void *field)

@@ -6,14 +6,6 @@
 
 #include <ctype.h>
 
-static int index_of_word(const char *word, const char *const *words, size_t count)
-{
-	for (size_t i = 0; i < count; i++)
-		if (!strcasecmp(word, words[i]))
-			return (int)i;
-	return -1;
-}
-
 static struct stint_error *parse_graph_word(struct graph_flags *graph, const char *word, bool *had_number)
 {
 	static const char *const styles[] = { "none", "graph", "fractal", "flat", "folded" };
@@ -53,14 +45,6 @@ static struct stint_error *parse_graph(const struct flag_use *use, void *field)
 	return NULL;
 }
 
-static struct stint_error *parse_percentage(const struct flag_use *use, void *field)
-{
-	static const char *const words[] = { "absolute", "relative" };
-	int index = index_of_word(use->text, words, COUNT_OF(words));
-	*(bool *)field = index == 1;
-	return index < 0 ? error_new(STINT_ERROR_USAGE, "'%s' is not relative or absolute", use->text) : NULL;
-}
-
 static struct stint_error *parse_duration(const struct flag_use *use, void *field)
 {
 	static const char *const units[] = { "", "ns", "us", "ms", "s" };
@@ -93,8 +77,8 @@ static const struct flag report_flag_table[] = {
 	{ 0, "showcpuutilization", VALUE_NONE, parse_switch, FIELD(show_modes), "The same" },
 	{ 't', "field-separator", VALUE_REQUIRED, parse_text, FIELD(separator), "Put this between columns", "TEXT" },
 	{ 0, "percent-limit", VALUE_REQUIRED, parse_percent, FIELD(least_percent), "Hide what is smaller", "PERCENT" },
-	{ 0, "percentage", VALUE_REQUIRED, parse_percentage, FIELD(relative),
-	  "Shares of all samples, or of those shown", "absolute|relative" },
+	{ 0, "percentage", VALUE_REQUIRED, parse_relative, FIELD(relative), "Shares of all samples, or of those shown",
+	  "absolute|relative" },
 	{ 'H', "hierarchy", VALUE_NONE, parse_switch, FIELD(hierarchy), "Nest the rows by their keys" },
 	{ 0, "group", VALUE_NONE, parse_choice, FIELD(group), "Show events side by side (on, for a recorded group)" },
 	{ 'b', "branch-stack", VALUE_NONE, parse_choice, FIELD(branches), "Count the branches in the samples" },
@@ -174,10 +158,7 @@ struct stint_error *report_flags_check(const struct report_flags *flags)
 				 flags->fields ? "--fields" : "--children");
 	if (flags->memory && flags->branches == CHOICE_YES)
 		return error_new(STINT_ERROR_USAGE, "--mem-mode cannot be used with -b");
-	if (flags->separator && (!*flags->separator || *flags->separator == '.'))
-		return error_cure(error_new(STINT_ERROR_USAGE, "-t cannot be '%s'", flags->separator),
-				  "A dot stands in for the separator inside names, so choose another.");
-	return NULL;
+	return check_separator(flags->separator);
 }
 
 void report_flags_release(struct report_flags *flags)

@@ -132,8 +132,7 @@ static struct stint_error *plan_details(const struct report_flags *flags, const 
 		return error_cure(error_new(STINT_ERROR_USAGE, "the keys of branches need -b"), "Record with -b too.");
 	if (details & DETAIL_DATA_ADDRESS && branches)
 		return error_new(STINT_ERROR_USAGE, "the keys of data addresses cannot be used with -b");
-	plan->collect.details = details | (branches ? DETAIL_BRANCH : 0) | (filter->comms.count ? DETAIL_COMM : 0) |
-				(filter->pids.count ? DETAIL_PROCESS : 0) | (filter->tids.count ? DETAIL_THREAD : 0);
+	plan->collect.details = details | (branches ? DETAIL_BRANCH : 0) | filter_details(filter);
 	TRY(require(recording, branches, PERF_SAMPLE_BRANCH_STACK, "branch stacks", "-b"));
 	TRY(require(recording, flags->memory, PERF_SAMPLE_DATA_SRC | PERF_SAMPLE_ADDR, "memory accesses", "-d"));
 	return require(recording, details & DETAIL_CGROUP, PERF_SAMPLE_CGROUP, "cgroups", "--all-cgroups");

@@ -103,8 +103,7 @@ static struct stint_error *print_script(struct script_flags *flags)
 	};
 	SCOPED(shortfall) shortfall = { 0 };
 	TRY(write_script(stream, &options, STDOUT_FILENO, &shortfall));
-	census_note_losses(stream_census(stream), recording->notes);
-	return shortfall_note(&shortfall, recording->notes);
+	return input_note_gaps(stream, &shortfall);
 }
 
 static struct stint_error *command_script(char **argv, int *status)

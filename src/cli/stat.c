@@ -3,6 +3,7 @@
 
 #include "base/words.h"
 #include "cli/commands.h"
+#include "cli/event_flags.h"
 #include "cli/messages.h"
 #include "cli/owner.h"
 #include "cli/refusals.h"
@@ -31,16 +32,6 @@ static struct stint_error *parse_separator(const struct flag_use *use, void *fie
 {
 	*(const char **)field = strcmp(use->text, "\\t") ? use->text : "\t";
 	return *use->text ? NULL : error_new(STINT_ERROR_USAGE, "the separator is empty");
-}
-
-static struct stint_error *parse_events(const struct flag_use *use, void *field)
-{
-	return event_list_parse(field, use->text);
-}
-
-static struct stint_error *parse_filter(const struct flag_use *use, void *field)
-{
-	return event_list_filter(field, use->text);
 }
 
 static struct stint_error *parse_delay(const struct flag_use *use, void *field)

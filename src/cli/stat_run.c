@@ -65,11 +65,8 @@ static void session_release(struct session *session)
 
 static void say(const struct session *session, const char *line)
 {
-	SCOPED(text) text = { 0 };
-	text_name(&text, line, 0);
-	text_char(&text, '\n');
 	if (!session->flags->display.quiet)
-		stint_error_free(text_flush(&text, STDERR_FILENO));
+		print_announcement(line);
 }
 
 static struct stint_error *run_hook(struct session *session, const char *flag, const char *script)

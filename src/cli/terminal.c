@@ -30,8 +30,7 @@ static struct stint_error *is_turned_off(const char *command, bool *off)
 	SCOPED(text) name = { 0 };
 	text_format(&name, "tui.%s", command);
 	const struct setting *setting = config_find(&config, text_string(&name));
-	for (size_t i = 0; setting && i < COUNT_OF(words); i++)
-		*off |= !strcasecmp(setting->value, words[i]);
+	*off = setting && index_of_word(setting->value, words, COUNT_OF(words)) >= 0;
 	return NULL;
 }
 

@@ -3,6 +3,7 @@
 #include "base/words.h"
 
 #include <limits.h>
+#include <strings.h>
 
 struct stint_error *parse_switch(const struct flag_use *use, void *field)
 {
@@ -56,6 +57,22 @@ struct stint_error *parse_percent(const struct flag_use *use, void *field)
 	return NULL;
 }
 
+int index_of_word(const char *word, const char *const *words, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		if (!strcasecmp(word, words[i]))
+			return (int)i;
+	return -1;
+}
+
+struct stint_error *parse_relative(const struct flag_use *use, void *field)
+{
+	static const char *const words[] = { "absolute", "relative" };
+	int index = index_of_word(use->text, words, COUNT_OF(words));
+	*(bool *)field = index == 1;
+	return index < 0 ? error_new(STINT_ERROR_USAGE, "'%s' is not relative or absolute", use->text) : NULL;
+}
+
 struct stint_error *parse_words(const struct flag_use *use, void *field)
 {
 	struct word_list *words = field;
@@ -74,6 +91,14 @@ struct stint_error *parse_words(const struct flag_use *use, void *field)
 struct stint_error *parse_nothing(const struct flag_use *use, void *field)
 {
 	return use->negated ? error_new(STINT_ERROR_UNSUPPORTED, "this cannot be turned off") : NULL;
+}
+
+struct stint_error *check_separator(const char *separator)
+{
+	if (!separator || (*separator && *separator != '.'))
+		return NULL;
+	return error_cure(error_new(STINT_ERROR_USAGE, "-t cannot be '%s'", separator),
+			  "A dot stands in for the separator inside names, so choose another.");
 }
 
 void word_list_release(struct word_list *words)

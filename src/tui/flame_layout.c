@@ -82,8 +82,7 @@ static struct box follow(struct layout *layout, uint64_t function)
 		if (box_name(frame) != function)
 			continue;
 		box.frame = frame;
-		box.sum.samples += pile->sum.samples;
-		box.sum.period += pile->sum.period;
+		sum_add(&box.sum, pile->sum);
 		layout->chains.items[kept++] =
 			(struct chain_part){ chain->pile,
 					     layout->flame->inverted ? chain->start + 1 : chain->start - 1 };
@@ -155,8 +154,7 @@ struct stint_error *flame_lay_out(struct flame *flame, const struct scope *scope
 	FOR_EACH(pile, &profile->piles) {
 		if (!pile_leads_table(profile, pile, table) || !scope_shows_pile(scope, &scope->filter, pile))
 			continue;
-		root.sum.samples += pile->sum.samples;
-		root.sum.period += pile->sum.period;
+		sum_add(&root.sum, pile->sum);
 		TRY_ALLOC(VECTOR_PUSH(&layout.chains,
 				      (struct chain_part){ pile - profile->piles.items,
 							   flame->inverted ? 0 : chain_depth(profile, pile) - 1 }));

@@ -29,9 +29,7 @@ static void total_the_file(struct scope *scope)
 	FOR_EACH(pile, &profile->piles) {
 		if (!scope_shows_pile(scope, &scope->filter, pile))
 			continue;
-		struct sum *total = &scope->rows.totals[profile->contexts.items[pile->key.context].key.event];
-		total->samples += pile->sum.samples;
-		total->period += pile->sum.period;
+		sum_add(&scope->rows.totals[profile->contexts.items[pile->key.context].key.event], pile->sum);
 	}
 }
 
