@@ -87,8 +87,8 @@ static struct stint_error *explain_map_failure(int number, size_t count, size_t 
 				    "%ld KiB a CPU (kernel.perf_event_mlock_kb), and `ulimit -l` adds %llu KiB",
 				    needed, count, plural(count), kernel_setting("perf_event_mlock_kb", 0),
 				    (unsigned long long)limit.rlim_cur / 1024),
-			  "%saise the limit with `ulimit -l %zu`.",
-			  bytes > page_size() ? "Ask for less with -m, or r" : "R", needed);
+			  "%s the limit with `ulimit -l %zu`.",
+			  bytes > page_size() ? "Ask for less with -m, or raise" : "Raise", needed);
 }
 
 /// A guess at what an event writes to one ring in a second, which is how long a busy machine may keep us from it.

@@ -301,14 +301,12 @@ static void note_denial(const struct waits *waits)
 	if (scope > 0)
 		note(notes, NOTE_WARNING,
 		     "Yama forbids reading the stacks of process %d (kernel.yama.ptrace_scope is %ld), so waits are "
-		     "timed "
-		     "but show as [unsampled wait]. %s as root, or after `sysctl kernel.yama.ptrace_scope=0`.",
+		     "timed but show as [unsampled wait]. %s as root, or after `sysctl kernel.yama.ptrace_scope=0`.",
 		     waits->poller.denied, scope, scope == 1 ? "Let stint start the program, or run it" : "Run stint");
 	else
 		note(notes, NOTE_WARNING,
-		     "process %d does not let this user read its stacks, so waits are timed but show as [unsampled "
-		     "wait]. "
-		     "That takes root or CAP_SYS_PTRACE.",
+		     "process %d does not let this user read its stacks, so waits are timed but show as "
+		     "[unsampled wait]. That takes root or CAP_SYS_PTRACE.",
 		     waits->poller.denied);
 }
 
@@ -361,8 +359,7 @@ struct wait_summary waits_conclude(const struct waits *waits, uint64_t lost)
 		note(notes, NOTE_INFO, "%.0f%% of the blocked time has stacks that end in " TRUNCATED_NAME ": %s",
 		     truncated,
 		     polls ? "a blocked thread's frame pointer cannot be read, and generated code and frames of no "
-			     "fixed "
-			     "size need it. Root gets every register."
+			     "fixed size need it. Root gets every register."
 			   : "they are deeper than the copy, or reach code with neither unwind tables nor frame "
 			     "pointers.");
 	return (struct wait_summary){ waits->means, *totals };

@@ -362,9 +362,8 @@ void guest_merge_note(const struct guest_merge *merge, const struct notes *notes
 			     guest->key);
 		else if (guest->late_samples * 100 > guest->samples * TOLERATED_PERCENT)
 			note(notes, NOTE_WARNING,
-			     "%" PRIu64 " of the guest's %" PRIu64
-			     " samples are later than %s, and go to the tasks that "
-			     "ran last. Read with --time ,%" PRIu64 ".%09" PRIu64 " to leave them out.",
+			     "%" PRIu64 " of the guest's %" PRIu64 " samples are later than %s, and go to the tasks "
+			     "that ran last. Read with --time ,%" PRIu64 ".%09" PRIu64 " to leave them out.",
 			     guest->late_samples, guest->samples, guest->path, (uint64_t)(guest->end / NS_PER_SECOND),
 			     (uint64_t)(guest->end % NS_PER_SECOND));
 	}
