@@ -6,6 +6,7 @@ import struct
 from pathlib import Path
 
 from harness import need, run, stint
+from synthetic import padded
 
 KERNEL, USER, GUEST_KERNEL = 1, 2, 4
 BASE = 0x7F0000000000
@@ -42,10 +43,6 @@ def functions(path):
         name: (int(value, 16) - places[section][0] + places[section][1], int(size))
         for value, size, section, name in rows
     }
-
-
-def padded(text):
-    return text.encode() + bytes(8 - len(text.encode()) % 8)
 
 
 class Recording:

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from harness import AS_NOBODY, STINT, need_root, refusal, run, stint
-from record.support import with_mount
+from processes import with_mount
 
 FILE = Path(".perfconfig")
 

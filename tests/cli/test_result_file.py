@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from harness import STINT, run, stint
-from record.support import with_mount
+from processes import with_mount
 
 # The sanitizers need /proc themselves.
 pytestmark = pytest.mark.plain

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from harness import run
-from record.support import with_mount
+from processes import with_mount
 
 TOPLEV_EVENTS = ["page-faults", "task-clock", "duration_time", "emulation-faults", "context-switches"]
 TOPLEV_GROUPS = "{page-faults,task-clock},duration_time,{emulation-faults,context-switches}"

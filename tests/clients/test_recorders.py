@@ -10,8 +10,9 @@ import pytest
 
 from clients.text import assert_25_75, assert_counts_25_75, samples, weights, with_branches
 from harness import PROGRAMS, need_root, run
+from processes import finish, read_line, started, wait_until, with_tracefs
 from reading import saved
-from record.support import Recording, finish, read_line, started, wait_until, with_tracefs
+from record.support import Recording
 
 SAMPLE_CPU, SAMPLE_USER_STACK = 1 << 7, 1 << 13
 SWITCH = (14, 15)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from counting import are_faults, ask, counted_program, rows, started, stat, stint_for_anyone  # noqa: F401
+from counting import are_faults, ask, counted_program, rows, started, stat  # noqa: F401
 from harness import AS_NOBODY, STINT, need, need_root, refusal, run, stint
 
 
@@ -62,7 +62,8 @@ def test_user_and_kernel_can_be_counted_apart(counted):
 def test_a_plain_user_counts_user_space_and_the_names_say_so(counted):
     if Path("/proc/sys/kernel/perf_event_paranoid").read_text() != "2\n":
         pytest.skip("perf_event_paranoid is not 2")
-    result = run(*AS_NOBODY, stint_for_anyone(), "stat", "-x;", "-r2", "-e", "faults", counted, "faults=2000")
+    need_root()
+    result = run(*AS_NOBODY, STINT, "stat", "-x;", "-r2", "-e", "faults", counted, "faults=2000")
     value, _, name = result.stderr.split(";")[:3]
     assert name == "faults:u" and are_faults(value, 2000)
 

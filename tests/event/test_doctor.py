@@ -4,8 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from counting import rows, stat, stint_for_anyone, with_tracefs, without_tracefs
-from harness import AS_NOBODY, PROGRAMS, STINT, run, stint
+from counting import rows, stat
+from harness import AS_NOBODY, PROGRAMS, STINT, need_root, run, stint
+from processes import with_tracefs, without_tracefs
 
 PARANOID = Path("/proc/sys/kernel/perf_event_paranoid")
 
@@ -16,8 +17,8 @@ def test_it_knows_whether_there_are_hardware_counters():
 
 
 def test_it_knows_whether_tracefs_is_mounted():
-    assert "yes  tracepoints" in with_tracefs(STINT, "doctor").stdout
-    assert "mount -t tracefs" in without_tracefs(STINT, "doctor").stdout
+    assert "yes  tracepoints" in run(*with_tracefs(), STINT, "doctor").stdout
+    assert "mount -t tracefs" in run(*without_tracefs(), STINT, "doctor").stdout
 
 
 def test_it_names_a_seccomp_filter():
@@ -28,7 +29,8 @@ def test_it_names_a_seccomp_filter():
 def test_a_plain_user_is_told_the_least_change():
     if PARANOID.read_text() != "2\n":
         pytest.skip("perf_event_paranoid is not 2")
-    report = run(*AS_NOBODY, stint_for_anyone(), "doctor").stdout
+    need_root()
+    report = run(*AS_NOBODY, STINT, "doctor").stdout
     lines = report.splitlines()
     cures = {line[7:33].strip(): cure for line, cure in zip(lines, lines[1:]) if line.startswith("  NO")}
     assert "yes  your own programs" in report
@@ -39,7 +41,8 @@ def test_a_plain_user_is_told_the_least_change():
 @pytest.mark.vm
 @pytest.mark.parametrize("level", [0, 1, 2, 3])
 def test_it_foretells_what_each_paranoid_level_allows(level):
-    as_nobody = [*AS_NOBODY, stint_for_anyone()]
+    need_root()
+    as_nobody = [*AS_NOBODY, STINT]
     before = PARANOID.read_text()
     PARANOID.write_text(str(level))
     try:

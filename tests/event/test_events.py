@@ -8,8 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from counting import counted_program, rows, stat, with_tracefs, without_tracefs  # noqa: F401
+from counting import counted_program, rows, stat  # noqa: F401
 from harness import STINT, need, need_root, refusal, run, stint
+from processes import with_tracefs, without_tracefs
 
 SYNTAX = [
     "cycles,instructions:u,branches:k,ref-cycles:h,idle-cycles-backend:uk",
@@ -74,7 +75,7 @@ def test_an_alias_counts_what_its_terms_count(counted):
 def test_tracepoints_take_globs_and_filters(counted):
     events = ["-e", "syscalls:sys_e*_close", "-e", "syscalls:sys_enter_close", "--filter", "fd > 0xffff"]
     events += ["-e", "syscalls:sys_enter_close", "--filter", "fd > 0xffff", "--filter", "!(fd & 1)"]
-    result = with_tracefs(STINT, "stat", "-x;", *events, counted, "closes=50")
+    result = run(*with_tracefs(), STINT, "stat", "-x;", *events, counted, "closes=50")
     *both, filtered, twice_filtered = rows(result.stderr)
     assert sorted(row.event for row in both) == ["syscalls:sys_enter_close", "syscalls:sys_exit_close"]
     assert int(both[0].value) == int(both[1].value) > 51
@@ -91,14 +92,14 @@ def test_tracepoints_take_globs_and_filters(counted):
     ],
 )
 def test_a_bad_tracepoint_or_filter_is_refused(arguments, words):
-    result = with_tracefs(STINT, "stat", *arguments, "true", status=None)
+    result = run(*with_tracefs(), STINT, "stat", *arguments, "true", status=None)
     assert result.returncode in (1, 2) and words in result.stderr
 
 
 def test_a_missing_tracefs_is_explained():
-    result = without_tracefs(STINT, "stat", "-e", "sched:sched_switch", "true", status=1)
+    result = run(*without_tracefs(), STINT, "stat", "-e", "sched:sched_switch", "true", status=1)
     assert "mount -t tracefs" in result.stderr
-    result = without_tracefs(STINT, "list")
+    result = run(*without_tracefs(), STINT, "list")
     assert "task-clock" in result.stdout and "mount -t tracefs" in result.stderr
 
 
@@ -132,8 +133,8 @@ def test_whatever_is_listed_as_generic_can_be_counted():
 
 
 def test_list_shows_the_kernels_tracepoints():
-    available = with_tracefs("grep", "^sched:", "/sys/kernel/tracing/available_events").stdout.split()
-    assert sorted(with_tracefs(STINT, "list", "--raw-dump", "sched:*").stdout.split()) == sorted(available)
+    available = run(*with_tracefs(), "grep", "^sched:", "/sys/kernel/tracing/available_events").stdout.split()
+    assert sorted(run(*with_tracefs(), STINT, "list", "--raw-dump", "sched:*").stdout.split()) == sorted(available)
 
 
 def test_list_finds_a_word_in_names_and_aliases():

@@ -2,10 +2,7 @@
 
 import os
 import re
-import select
 import struct
-import subprocess
-import time
 from collections import Counter, namedtuple
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from harness import STINT, need_root, run
+from processes import started, wait_until
 
 CLOCK = ["-e", "cpu-clock", "-c", "1000000"]
 LOST, COMM, FORK, READ, SAMPLE, MMAP2, LOST_SAMPLES = 2, 3, 7, 8, 9, 10, 13
@@ -94,50 +92,6 @@ def attrs(path, prefix=()):
     return [re.sub(r"size: \d+, ", "", line) for line in lines if not line.startswith("#")]
 
 
-def wait_until(condition, seconds=60):
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline, "waited in vain"
-        time.sleep(0.005)
-
-
-@contextmanager
-def started(*argv, **options):
-    """A process with pipes for all three streams, which is killed at the end if it still runs."""
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    with subprocess.Popen([str(word) for word in argv], bufsize=0, **pipes | options) as process:
-        try:
-            yield process
-        finally:
-            process.kill()
-
-
-def read_line(stream):
-    assert select.select([stream], [], [], 60)[0], "waited in vain"
-    return stream.readline().decode()
-
-
-@contextmanager
-def serving(*argv, **options):
-    """A process that is, or records, `subject` in a mode that takes commands."""
-    with started(*argv, **options) as process:
-        assert read_line(process.stdout) == "ready\n"
-        yield process
-
-
-def ask(process, commands):
-    for command in commands:
-        process.stdin.write(f"{command}\n".encode())
-        assert read_line(process.stdout) == "done\n"
-
-
-def finish(process, status=0):
-    """Close its input, wait for it, and return its error output."""
-    errors = process.communicate(timeout=120)[1].decode()
-    assert process.returncode == status and "Sanitizer" not in errors and "runtime error" not in errors, errors
-    return errors
-
-
 @contextmanager
 def recording(*arguments, prefix=()):
     """stint record, once its events are on, which is when perf.data appears."""
@@ -145,20 +99,6 @@ def recording(*arguments, prefix=()):
         wait_until(lambda: os.path.exists("perf.data") or recorder.poll() is not None)
         assert recorder.poll() is None, recorder.stderr.read()
         yield recorder
-
-
-def with_mount(*mount):
-    """The start of a command line that runs with one more mount, in a namespace of its own."""
-    need_root()
-    if run("unshare", "-m", "true", status=None).returncode:
-        pytest.skip("cannot make a mount namespace")
-    return ["unshare", "-m", "sh", "-c", f'mount {" ".join(mount)} && exec "$@"', "-"]
-
-
-def with_tracefs():
-    if os.access("/sys/kernel/tracing/events", os.R_OK):
-        return []
-    return with_mount("-t", "tracefs", "none", "/sys/kernel/tracing")
 
 
 def need_pmu(name):

@@ -7,7 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from harness import STINT, need, need_root, run
-from record.support import attrs, started, with_mount, with_tracefs
+from processes import started, with_mount, with_tracefs
+from record.support import attrs
 
 #: Each is given cpu-clock unless it names events, since stint and perf fall back to different clocks.
 LINES = """

@@ -1,21 +1,18 @@
 """Build ids, the cache, and stamps for files that have no build id."""
 
 import os
-import re
 import shutil
 import signal
 from pathlib import Path
 
 import pytest
 
+from binary.kit import build_id
 from harness import PROGRAMS, STINT, run, stint
-from record.support import CLOCK, Recording, ask, by_symbol, finish, quiet_output, recording, serving, wait_until
+from processes import ask, finish, serving, wait_until
+from record.support import CLOCK, Recording, by_symbol, quiet_output, recording
 
 REPLACED = 2**64 - 1
-
-
-def build_id(path):
-    return re.search(r"Build ID: (\w+)", run("readelf", "-n", path).stdout)[1]
 
 
 def cached():

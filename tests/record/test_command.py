@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 from harness import AS_NOBODY, STINT, need_root, refusal, run, stint
-from record.support import (CLOCK, ROUND, Recording, ask, by_symbol, finish, need_paranoid_2, quiet_output, serving,
-                            wait_until)
+from processes import ask, finish, serving, wait_until
+from record.support import CLOCK, ROUND, Recording, by_symbol, need_paranoid_2, quiet_output
 
 
 @pytest.mark.parametrize("user", ["root", "nobody"])

@@ -8,8 +8,8 @@ import time
 import pytest
 
 from harness import STINT, need_root, refusal, run, stint
-from record.support import (CGROUP, CLOCK, NAMESPACES, READ, SWITCH, Recording, by_symbol, need_pmu, quiet_output,
-                            with_tracefs)
+from processes import with_tracefs
+from record.support import CGROUP, CLOCK, NAMESPACES, READ, SWITCH, Recording, by_symbol, need_pmu, quiet_output
 
 x86_only = pytest.mark.skipif(os.uname().machine != "x86_64", reason="names x86-64's registers")
 

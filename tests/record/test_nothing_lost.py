@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 from harness import AS_NOBODY, STINT, need_root, run, stint
-from record.support import (CLOCK, LOST, LOST_SAMPLES, Recording, ask, finish, need_paranoid_2, serving, wait_until,
-                            with_mount, with_tracefs)
+from processes import ask, finish, serving, wait_until, with_mount, with_tracefs
+from record.support import CLOCK, LOST, LOST_SAMPLES, Recording, need_paranoid_2
 
 
 def count_samples(reader, path="perf.data"):

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from harness import STINT, refusal, run, stint
-from record.support import (CLOCK, COMPRESSED, LOST, SAMPLE, Recording, ask, by_symbol, finish, quiet_output,
-                            read_line, serving, started, wait_until)
+from processes import ask, finish, read_line, serving, started, wait_until
+from record.support import CLOCK, COMPRESSED, LOST, SAMPLE, Recording, by_symbol, quiet_output
 
 
 def dumps():

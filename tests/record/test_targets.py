@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 from harness import AS_NOBODY, STINT, need_root, run, stint
-from record.support import (CLOCK, COMM, Recording, ask, by_symbol, finish, need_paranoid_2, quiet_output, read_line,
-                            recording, serving, started, wait_until)
+from processes import ask, finish, read_line, serving, started, wait_until
+from record.support import CLOCK, COMM, Recording, by_symbol, need_paranoid_2, quiet_output, recording
 
 
 def test_p_names_old_and_new_mappings_and_ends_with_the_process(subject, perf):

@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 from harness import AS_NOBODY, STINT, need_root, refusal, run, stint
-from record.support import (SAMPLE, SWITCH, Recording, ask, finish, need_paranoid_2, quiet_output, read_line, recording,
-                            serving, started, wait_until)
+from processes import ask, finish, read_line, serving, started, wait_until
+from record.support import SAMPLE, SWITCH, Recording, need_paranoid_2, quiet_output, recording
 from record.waiting import (FIELDS, MEANS, MS, blocked, build, check_known, check_rally, lives, need_means, parse,
                             record, time_in, told, wait_until_asleep, waits, wall_times)
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from harness import AS_NOBODY, STINT, run
-from record.support import finish, serving
+from processes import finish, serving
 from record.waiting import MS, build, check_rally, record, time_in, told, wait_until_asleep, waits
 
 pytestmark = pytest.mark.vm

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from harness import AS_NOBODY, PROGRAMS, STINT, need_root, run, stint
-from record.support import wait_until
+from processes import wait_until
 
 MEANS = ["bpf", "switch", "poll"]
 MS = 1_000_000

@@ -6,8 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from binary.kit import build_id, functions, padded
+from binary.kit import build_id, functions
 from harness import PROGRAMS, need, run
+from synthetic import padded
 from unwind.support import ROOT, assert_callers, stacks
 
 COMPILER = "aarch64-linux-gnu-gcc"

@@ -9,7 +9,8 @@ from pathlib import Path
 import pytest
 
 from harness import PROGRAMS, STINT, need_root, refusal, run, stint
-from record.support import Recording, finish, quiet_output, recording, serving, wait_until
+from processes import finish, serving, wait_until
+from record.support import Recording, quiet_output, recording
 from unwind.support import (
     CLOCK, MILLISECONDS, ROOT, TRUNCATED, WAITING, assert_callers, frames, frames_in, record, stacks,
 )

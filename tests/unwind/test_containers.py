@@ -8,7 +8,8 @@ import pytest
 
 from binary.kit import UNKNOWN, build_id, complaints, names
 from harness import AS_NOBODY, STINT, need, need_root, run, stint
-from record.support import finish, recording, serving
+from processes import finish, serving
+from record.support import recording
 from unwind.support import CLOCK, HOT_SCRIPT, MILLISECONDS, ROOT, WAITING, assert_callers, stacks
 
 NO_ID = "gcc -Wl,--build-id=none"
