@@ -1,5 +1,6 @@
 #include "profile/comparison.h"
 
+#include "event/event.h"
 #include "stream/view.h"
 
 struct adder {
@@ -42,7 +43,7 @@ static void add_pile_to(struct sum *sum, const struct pile *pile)
 static struct compared_table describe_event(const struct recording *recording, uint32_t index)
 {
 	const struct recorded_event *event = &recording->events.items[index];
-	bool clock = event->attr.type == PERF_TYPE_SOFTWARE && event->attr.config <= PERF_COUNT_SW_TASK_CLOCK;
+	bool clock = attr_is_clock(&event->attr);
 	bool of_view = index == recording_wait_event(recording) || !strcmp(event->name, WALL_EVENT_NAME);
 	// The two clocks measure the same. The number of a tracepoint or a PMU means nothing on another machine.
 	bool portable = !of_view && event->attr.type < PERF_TYPE_MAX && event->attr.type != PERF_TYPE_TRACEPOINT;

@@ -1,5 +1,6 @@
 #include "stream/view.h"
 
+#include "event/event.h"
 #include "perfdata/waits.h"
 
 enum {
@@ -10,8 +11,7 @@ enum {
 
 bool counts_cpu_time(const struct perf_event_attr *attr)
 {
-	return attr->type == PERF_TYPE_SOFTWARE &&
-	       (attr->config == PERF_COUNT_SW_CPU_CLOCK || attr->config == PERF_COUNT_SW_TASK_CLOCK);
+	return attr_is_clock(attr);
 }
 
 /// A hybrid CPU has one such event for each kind of core.
