@@ -186,7 +186,7 @@ struct stint_error *stat_replay_next(struct stat_replay *replay, bool *found)
 			return error_new(STINT_ERROR_DAMAGED, "the record at byte %" PRIu64 " of %s is too short",
 					 record.offset, reader_recording(replay->reader)->path);
 		*found = record.type == RECORD_STAT_ROUND;
-		reader_release(replay->reader, record.block);
+		reader_release_before(replay->reader, record.block);
 	}
 	return NULL;
 }

@@ -374,7 +374,7 @@ struct cursor reader_payload(const struct reader *reader)
 	return cursor_over(reader->payload.items, reader->payload.count);
 }
 
-void reader_release(struct reader *reader, uint32_t block)
+void reader_release_before(struct reader *reader, uint32_t block)
 {
 	if (reader->opening_delivered == reader->opening.count)
 		blocks_release_before(&reader->blocks, block);

@@ -9,7 +9,7 @@
 #include "perfdata/records.h"
 
 struct record {
-	/// NULL after the last record. It stays in place until reader_release() is given a later block.
+	/// NULL after the last record. It stays in place until reader_release_before() is given a later block.
 	const uint8_t *bytes;
 	/// 0 if it has none.
 	uint64_t time;
@@ -83,7 +83,7 @@ bool reader_is_file(const struct reader *reader);
 struct cursor reader_payload(const struct reader *reader);
 
 /// Lets go of the records whose `block` is less than this one.
-void reader_release(struct reader *reader, uint32_t block);
+void reader_release_before(struct reader *reader, uint32_t block);
 
 /// Gives back the memory for records, none of which may be in use, once the reader has ended.
 void reader_release_all(struct reader *reader);

@@ -26,7 +26,7 @@ struct stint_error *build_ids_recorded(struct reader *reader, struct build_ids *
 		struct mmap_record mmap;
 		if (record.type == PERF_RECORD_MMAP2 && decode_mmap(record.bytes, &mmap))
 			TRY(add(ids, mmap.path, mmap.build_id));
-		reader_release(reader, record.block);
+		reader_release_before(reader, record.block);
 	}
 }
 

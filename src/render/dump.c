@@ -146,7 +146,7 @@ struct stint_error *write_dump(struct reader *reader, struct census *census, int
 		text_one_record(&out, reader_recording(reader), &record);
 		if (out.count >= FLUSH_SIZE) {
 			TRY(text_flush(&out, fd));
-			reader_release(reader, record.block);
+			reader_release_before(reader, record.block);
 		}
 	}
 }

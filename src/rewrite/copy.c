@@ -92,7 +92,7 @@ struct stint_error *copier_next(struct copier *copier, struct record *record)
 			return NULL;
 		copier->sequence++;
 		if (record->block > copier->block) {
-			reader_release(copier->reader, copier->block = record->block);
+			reader_release_before(copier->reader, copier->block = record->block);
 			reader_note_progress(copier->reader);
 		}
 		TRY(require_no_new_events(copier->recording, copier->events_read));

@@ -247,7 +247,7 @@ static struct stint_error *read_records(struct merger *merger)
 				TRY(begin(merger));
 			TRY(add_record(merger, &record));
 		}
-		reader_release(merger->reader, record.block);
+		reader_release_before(merger->reader, record.block);
 	}
 }
 

@@ -88,7 +88,7 @@ struct stint_error *host_survey_take(struct host_survey *survey, const char *pat
 			break;
 		TRY(see(survey, recording, &record));
 		if (record.block > block)
-			reader_release(reader, block = record.block);
+			reader_release_before(reader, block = record.block);
 	}
 	FOR_EACH(id, &recording->ids)
 		survey->highest_id = MAX(survey->highest_id, id->key);

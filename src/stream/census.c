@@ -51,7 +51,7 @@ struct stint_error *census_take(struct census *census, struct reader *reader)
 		TRY(census_count(census, reader_recording(reader), &record));
 		if (record.block > block) {
 			block = record.block;
-			reader_release(reader, block);
+			reader_release_before(reader, block);
 			reader_note_progress(reader);
 		}
 	}

@@ -184,7 +184,7 @@ static uint32_t oldest_block(const struct queue *queue)
 struct stint_error *indexer_next(struct indexer *indexer, struct entries *samples, struct entries *changes)
 {
 	TRY(TAKE(indexer->ahead.error));
-	reader_release(indexer->reader, indexer->ahead.oldest_block);
+	reader_release_before(indexer->reader, indexer->ahead.oldest_block);
 	TRY(read_window(indexer));
 	TRY(dequeue(&indexer->samples, indexer->safe, samples));
 	TRY(dequeue(&indexer->changes, indexer->safe, changes));
