@@ -171,7 +171,11 @@ struct stint_error *report_plan_make(const struct report_flags *flags, const str
 	bool chains = !branches && recording_has_chains(recording);
 	double least_percent = MAX(flags->least_percent, 0);
 	*plan = (struct report_plan){
-		.collect = { .time_slot_ns = flags->time_slot_ns, .by_weight = flags->memory, .filter = &flags->samples.filter },
+		.collect = {
+			.time_slot_ns = flags->time_slot_ns,
+			.by_weight = flags->memory,
+			.filter = &flags->samples.filter,
+		},
 		.rows = {
 			.children = chains && flags->children != CHOICE_NO && !flags->hierarchy && !flags->memory,
 			.grouping = grouping_for(flags->group, recording),
