@@ -110,3 +110,12 @@ def test_the_same_addresses_are_another_stack_after_each_mapping_and_in_each_pro
     for stack, period in words("export", "--format", "folded", "--workers", workers, "-i", saved(recording)):
         found[stack.split(";")[1]] += int(period)
     assert found == expected
+
+
+@pytest.mark.parametrize("paths", [("/a/same", "/b/same"), ("/b/same", "/a/same")])
+def test_the_path_of_a_row_of_two_files_does_not_depend_on_which_is_counted_first(paths):
+    recording = Recording()
+    for pid, path in enumerate(paths, 1):
+        recording.mmap(path, 0x1000, 0x1000, pid=pid)
+        recording.sample(0x1000, 10, pid)
+    assert words("report", "-v", "-F", "sample,dso", "-i", saved(recording)) == [["2", "/a/same"]]
