@@ -8,6 +8,13 @@ struct copier {
 	VECTOR(uint32_t) chain;
 };
 
+static struct stint_error *copier_init(struct copier *copier, const struct profile *from, struct profile *into)
+{
+	*copier = (struct copier){ from, into, calloc(from->frames.count + 1, sizeof(uint32_t)),
+				   calloc(from->stacks.count + 1, sizeof(uint32_t)) };
+	return copier->frames && copier->stacks ? NULL : error_no_memory();
+}
+
 static void copier_release(struct copier *copier)
 {
 	free(copier->frames);
@@ -43,12 +50,20 @@ static struct stint_error *copy_pile(struct copier *copier, struct pile pile)
 	return profile_add(copier->into, &pile, 1);
 }
 
+static struct stint_error *copy_all(const struct profile *from, struct profile *into)
+{
+	SCOPED(copier) copier = { 0 };
+	TRY(copier_init(&copier, from, into));
+	FOR_EACH(pile, &from->piles)
+		TRY(copy_pile(&copier, *pile));
+	return NULL;
+}
+
 /// Copies all but one in ONE_IN of the samples. Where the count begins is random, so that none is spared for ever.
 static struct stint_error *thin(const struct profile *from, uint64_t one_in, uint64_t random, struct profile *into)
 {
-	SCOPED(copier) copier = { from, into, calloc(from->frames.count + 1, sizeof(uint32_t)),
-				  calloc(from->stacks.count + 1, sizeof(uint32_t)) };
-	TRY_ALLOC(copier.frames && copier.stacks);
+	SCOPED(copier) copier = { 0 };
+	TRY(copier_init(&copier, from, into));
 	uint64_t counted = random % one_in;
 	FOR_EACH(old, &from->piles) {
 		counted += old->sum.samples;
@@ -66,7 +81,7 @@ struct stint_error *profile_fade(const struct profile *old, const struct profile
 				 struct profile *next)
 {
 	TRY(thin(old, FADE_ONE_IN, hash_mix(1, refresh), next));
-	TRY(profile_merge(next, fresh));
+	TRY(copy_all(fresh, next));
 	while (next->piles.count > MOST_FADING_PILES) {
 		SCOPED(profile) whole = *next;
 		*next = (struct profile){ 0 };

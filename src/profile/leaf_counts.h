@@ -47,6 +47,7 @@ static inline uint64_t leaf_kind(uint32_t context, uint16_t mode)
 	return (uint64_t)context << KIND_MODE_BITS | mode;
 }
 
+/// Adds the batch to the sums. A sum that is nearly full goes to the store, and all do when the table is.
 MUST_USE struct stint_error *leaf_counts_flush(struct leaf_counts *counts);
 
 /// SPAN has ADDRESS, and is from the spans of `places`, in a scene whose kind is from leaf_kind().

@@ -32,14 +32,14 @@ uint32_t profile_stack(struct profile *profile, const uint32_t *frames, size_t d
 {
 	size_t size = depth * sizeof(*frames);
 	const struct stack *stacks = profile->stacks.items;
-	struct stack stack = { .depth = depth, .hash = depth ? hash_bytes(frames, size) : 0 };
-	uint32_t found = TABLE_FIND(&profile->stacks.table, stack.hash, at,
+	uint32_t hash = depth ? hash_bytes(frames, size) : 0;
+	uint32_t found = TABLE_FIND(&profile->stacks.table, hash, at,
 				    stacks[at].depth == depth && (!depth || !memcmp(stacks[at].frames, frames, size)));
 	if (found != TABLE_NONE)
 		return found;
-	stack.frames = arena_copy(&profile->arena, frames, size);
+	struct stack stack = { arena_copy(&profile->arena, frames, size), depth };
 	if (!stack.frames || !VECTOR_RESERVE(&profile->stacks, 1) ||
-	    !table_insert(&profile->stacks.table, stack.hash, profile->stacks.count))
+	    !table_insert(&profile->stacks.table, hash, profile->stacks.count))
 		return NO_INDEX;
 	profile->stacks.items[profile->stacks.count] = stack;
 	return profile->stacks.count++;
@@ -60,46 +60,6 @@ uint32_t profile_copy_context(struct profile *profile, const struct context *con
 	if (key.trace && !(key.trace = strings_intern(&profile->traces, key.trace, strlen(key.trace))))
 		return NO_INDEX;
 	return profile_context(profile, &key, context->last_seen);
-}
-
-void translation_release(struct translation *translation)
-{
-	VECTOR_RELEASE(&translation->frames);
-	VECTOR_RELEASE(&translation->contexts);
-}
-
-struct stint_error *profile_translate(struct profile *into, const struct profile *from, struct translation *to)
-{
-	TRY_ALLOC(VECTOR_RESERVE(&to->frames, from->frames.count));
-	for (size_t i = 0; i < from->frames.count; i += PROFILE_BATCH)
-		TRY(profile_frames(into, from->frames.items + i, MIN(from->frames.count - i, PROFILE_BATCH),
-				   to->frames.items + i));
-	FOR_EACH(context, &from->contexts) {
-		uint32_t index = profile_copy_context(into, context);
-		TRY_ALLOC(index != NO_INDEX && VECTOR_PUSH(&to->contexts, index));
-	}
-	return NULL;
-}
-
-struct stint_error *profile_merge(struct profile *into, const struct profile *from)
-{
-	SCOPED(translation) to = { 0 };
-	AUTO_VECTOR VECTOR(uint32_t) frames = { 0 };
-	AUTO_VECTOR VECTOR(uint32_t) stacks = { 0 };
-	TRY(profile_translate(into, from, &to));
-	FOR_EACH(stack, &from->stacks) {
-		TRY_ALLOC(VECTOR_RESERVE(&frames, stack->depth));
-		for (size_t i = 0; i < stack->depth; i++)
-			frames.items[i] = to.frames.items[stack->frames[i]];
-		uint32_t index = profile_stack(into, frames.items, stack->depth);
-		TRY_ALLOC(index != NO_INDEX && VECTOR_PUSH(&stacks, index));
-	}
-	FOR_EACH(pile, &from->piles) {
-		struct pile_key key = { to.contexts.items[pile->key.context], to.frames.items[pile->key.leaf],
-					stacks.items[pile->key.stack], pile->key.chain_has_leaf };
-		TRY(profile_add(into, &(struct pile){ key, pile->sum }, 1));
-	}
-	return NULL;
 }
 
 void profile_release(struct profile *profile)

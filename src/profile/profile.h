@@ -11,7 +11,7 @@ struct frame_key {
 	/// NULL outside every mapping.
 	struct binary *binary;
 	uint64_t offset;
-	/// Where it was in its process, if it has no symbol or addresses were asked for; else 0.
+	/// Where it was in its process, if addresses were asked for, or it has no symbol and chains are kept; else 0.
 	uint64_t address;
 	/// PERF_RECORD_MISC_KERNEL, _USER and so on.
 	uint32_t mode;
@@ -41,7 +41,7 @@ static inline uint64_t frame_function_offset(const struct frame *frame)
 /// Frames from the innermost outwards.
 struct stack {
 	const uint32_t *frames;
-	uint32_t depth, hash;
+	uint32_t depth;
 };
 
 /// What a profile tells apart, beyond the event, the function and the callers.
@@ -149,17 +149,6 @@ MUST_USE struct stint_error *profile_frames(struct profile *profile, const struc
 					    uint32_t *indexes);
 MUST_USE struct stint_error *profile_add(struct profile *profile, const struct pile *piles, size_t count);
 
-/// Where the frames and contexts of one profile are in another.
-struct translation {
-	VECTOR(uint32_t) frames, contexts;
-};
-
-/// Interns those of FROM. TO must be zeroed, and be released even after an error.
-MUST_USE struct stint_error *profile_translate(struct profile *into, const struct profile *from,
-					       struct translation *to);
-void translation_release(struct translation *translation);
-
-MUST_USE struct stint_error *profile_merge(struct profile *into, const struct profile *from);
 void profile_release(struct profile *profile);
 
 static inline size_t chain_depth(const struct profile *profile, const struct pile *pile)

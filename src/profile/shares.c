@@ -7,6 +7,11 @@ enum {
 	PARTS = 4
 };
 
+/// By a share's own indexes, those in the whole.
+struct translation {
+	VECTOR(uint32_t) frames, contexts;
+};
+
 /// Where a share's things are in the whole.
 struct placement {
 	struct translation to;
@@ -24,15 +29,29 @@ struct joining {
 static void joining_release(struct joining *joining)
 {
 	for (size_t i = 0; i < joining->count; i++) {
-		translation_release(&joining->placements[i].to);
+		VECTOR_RELEASE(&joining->placements[i].to.frames);
+		VECTOR_RELEASE(&joining->placements[i].to.contexts);
 		profile_release(&joining->shares[i]);
 	}
+}
+
+static struct stint_error *intern_share(struct profile *into, const struct profile *from, struct translation *to)
+{
+	TRY_ALLOC(VECTOR_RESERVE(&to->frames, from->frames.count));
+	for (size_t i = 0; i < from->frames.count; i += PROFILE_BATCH)
+		TRY(profile_frames(into, from->frames.items + i, MIN(from->frames.count - i, PROFILE_BATCH),
+				   to->frames.items + i));
+	FOR_EACH(context, &from->contexts) {
+		uint32_t index = profile_copy_context(into, context);
+		TRY_ALLOC(index != NO_INDEX && VECTOR_PUSH(&to->contexts, index));
+	}
+	return NULL;
 }
 
 /// Its stacks and piles still have its own indexes afterwards.
 static struct stint_error *append_share(struct profile *into, struct profile *share, struct placement *placement)
 {
-	TRY(profile_translate(into, share, &placement->to));
+	TRY(intern_share(into, share, &placement->to));
 	SET_RELEASE(&share->frames);
 	arena_adopt(&into->arena, &share->arena);
 	*placement = (struct placement){ placement->to, into->stacks.count, share->stacks.count, into->piles.count,
