@@ -1,5 +1,9 @@
 #include "profile/classes.h"
 
+/// For the half of a subject that its keys do not look at.
+static const struct context_key no_context;
+static const struct frame no_frame;
+
 static bool same_keys(const struct columns *keys, const struct subject *a, const struct subject *b)
 {
 	for (size_t i = 0; i < keys->count; i++) {
@@ -65,16 +69,16 @@ static struct stint_error *classify_frames(const struct profile *profile, bool i
 		columns_have(&classes->keys, COLUMN_FILE) || columns_have(&classes->keys, COLUMN_TARGET_FILE);
 	// The hashes wait where the classes will be.
 	for (size_t i = 0; i < count; i++)
-		as_leaf[i] = hash_subject(&classes->keys, &(struct subject){ .frame = &frames[i] }, NULL);
+		as_leaf[i] = hash_subject(&classes->keys, &(struct subject){ &no_context, &frames[i] }, NULL);
 	for (size_t i = 0; i < count; i++) {
 		table_prefetch(&classes->table, as_leaf[MIN(i + AHEAD, count - 1)]);
-		struct subject subject = { .frame = &frames[i] };
+		struct subject subject = { &no_context, &frames[i] };
 		as_leaf[i] = classify_hashed(classes, subject, NULL, as_leaf[i]);
 		subject.in_chain = in_chains && !frames[i].symbol && frames[i].key.address != frames[i].key.offset;
 		in_chain[i] = subject.in_chain ? classify(classes, subject, NULL) : as_leaf[i];
 		TRY_ALLOC(as_leaf[i] != NO_INDEX && in_chain[i] != NO_INDEX);
 		if (by_file)
-			offer_file(&classes->items[as_leaf[i]], (struct subject){ .frame = &frames[i] });
+			offer_file(&classes->items[as_leaf[i]], (struct subject){ &no_context, &frames[i] });
 		if (by_file && subject.in_chain)
 			offer_file(&classes->items[in_chain[i]], subject);
 	}
@@ -99,7 +103,7 @@ struct stint_error *classify_profile(const struct profile *profile, const struct
 				    columns->items[i]);
 	TRY_ALLOC(out->of_context = calloc(profile->contexts.count + 1, sizeof(uint32_t)));
 	FOR_EACH(context, &profile->contexts) {
-		uint32_t class = classify(&out->contexts, (struct subject){ &context->key }, tables);
+		uint32_t class = classify(&out->contexts, (struct subject){ &context->key, &no_frame }, tables);
 		TRY_ALLOC(class != NO_INDEX);
 		out->of_context[context - profile->contexts.items] = class;
 		struct subject *chosen = &out->contexts.items[class];
