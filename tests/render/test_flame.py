@@ -134,8 +134,8 @@ def test_bad_folded_stacks_are_refused_with_the_cause(contents, cause):
     ("-o perf.data", "would change the input"), ("-o other.data", "would be lost"), ("-o flame.png", ".svg"),
     ("-o nowhere/flame.html", "cannot create"), ("-o /dev/full", "No space"), ("--event cycles", "It has cpu-clock"),
     ("--view wait", "no waits"), ("--folded stacks --comms app", "cannot be used with --folded"),
-    ("--folded stacks -o stacks", "would change the input"), ("-i - --baseline -", "both"), ("-i absent.data", "absent.data"),
-    ("--folded /dev/zero", "not plain text"), ("-o flame.html.gz", ".svg"),
+    ("--folded stacks -o stacks", "would change the input"), ("-i - --baseline -", "both"),
+    ("-i absent.data", "absent.data"), ("--folded /dev/zero", "not plain text"), ("-o flame.html.gz", ".svg"),
 ])
 def test_a_mistake_is_named_and_loses_nothing(flags, cause):
     kept = [recording_of(), recording_of(name="other.data")]
@@ -147,7 +147,8 @@ def test_a_mistake_is_named_and_loses_nothing(flags, cause):
 
 def test_standard_input_is_not_written_over():
     with open(saved(b"a 1\n", "stacks")) as stacks:
-        assert "would change the input" in stint("flame", "--folded", "-", "-o", "stacks", stdin=stacks, status=2).stderr
+        result = stint("flame", "--folded", "-", "-o", "stacks", stdin=stacks, status=2)
+    assert "would change the input" in result.stderr
     assert Path("stacks").read_text() == "a 1\n"
 
 

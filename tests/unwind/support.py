@@ -30,8 +30,8 @@ def frames_in(script):
     return [FRAME.findall(sample) for sample in script.split("\n\n") if sample.strip()]
 
 
-def frames(*flags, tool=STINT):
-    return frames_in(run(tool, "script", "-f", "--no-inline", "-F", "ip,sym,dso", *flags).stdout)
+def frames(*flags, tool=STINT, fields="ip,sym,dso"):
+    return frames_in(run(tool, "script", "-f", "--no-inline", "-F", fields, *flags).stdout)
 
 
 def stacks(*flags):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import need, run, stint
+from harness import STINT, need, run, stint
 from unwind.support import CLOCK, MILLISECONDS, ROOT, TRUNCATED, assert_callers, frames, record, stacks
 
 #: rustup finds its toolchains there.
@@ -164,8 +164,9 @@ def test_perfs_own_recording_is_unwound_as_perf_7_unwinds_it(build, perf):
     run(perf, "record", "-o", "perf.data", "-N", "--no-bpf-event", *CLOCK, "--call-graph", "dwarf",
         build("gcc -no-pie"), "deep", MILLISECONDS, 30)
     assert_callers(["descend"] * 30 + ROOT, stacks())
-    ours, theirs = ([[address for address, _, _ in sample] for sample in found]
-                    for found in (frames(), frames(tool=need("perf7"))))
+    # The time keeps a sample in its place when perf finds no frame for it.
+    ours, theirs = ([[address for address, _, _ in sample] for sample in frames(tool=tool, fields="time,ip,sym,dso")]
+                    for tool in (STINT, need("perf7")))
     # perf loses the frame pointer once an epilogue has popped it.
     finished = [(one, other) for one, other in zip(ours, theirs) if len(other) > 30]
     assert len(ours) == len(theirs) and len(finished) > 10 and all(one == other for one, other in finished)
