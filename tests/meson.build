@@ -5,7 +5,7 @@ endif
 
 # Each folder names its C tests. test_units.py runs them, so that one runner counts every test.
 unit_tests = []
-foreach folder : ['api', 'base', 'binary', 'count', 'event', 'kernel', 'machine', 'perfdata', 'profile', 'record']
+foreach folder : ['api', 'base', 'binary', 'count', 'event', 'kernel', 'machine', 'perfdata', 'profile', 'record', 'render']
   if import('fs').exists(folder / 'meson.build')
     subdir(folder)
   endif

@@ -11,13 +11,13 @@ struct helper {
 struct workers {
 	/// Guards every field but `count`.
 	pthread_mutex_t lock;
-	pthread_cond_t work_ready, work_done, turn_passed;
+	pthread_cond_t work_ready, work_done;
 	unsigned count, started;
 	bool closing;
 
 	worker_task *task;
 	void *context;
-	size_t next, end, running, turn;
+	size_t next, end, running;
 	struct stint_error *error;
 	size_t failed_task;
 	void (*job)(void *context);
@@ -105,7 +105,6 @@ struct stint_error *workers_new(unsigned count, struct workers **out)
 	pthread_mutex_init(&workers->lock, NULL);
 	pthread_cond_init(&workers->work_ready, NULL);
 	pthread_cond_init(&workers->work_done, NULL);
-	pthread_cond_init(&workers->turn_passed, NULL);
 	workers->count = count;
 	workers->started = 1;
 	*out = workers;
@@ -164,7 +163,7 @@ struct stint_error *workers_run(struct workers *workers, size_t count, worker_ta
 	pthread_mutex_lock(&workers->lock);
 	workers->task = task;
 	workers->context = context;
-	workers->next = workers->turn = 0;
+	workers->next = 0;
 	workers->end = count;
 	if (count > 1) {
 		start_helpers(workers, MIN(count, workers->count));
@@ -181,20 +180,4 @@ struct stint_error *workers_run(struct workers *workers, size_t count, worker_ta
 	struct stint_error *error = TAKE(workers->error);
 	pthread_mutex_unlock(&workers->lock);
 	return error;
-}
-
-void workers_await_turn(struct workers *workers, size_t task)
-{
-	pthread_mutex_lock(&workers->lock);
-	while (workers->turn != task)
-		pthread_cond_wait(&workers->turn_passed, &workers->lock);
-	pthread_mutex_unlock(&workers->lock);
-}
-
-void workers_pass_turn(struct workers *workers)
-{
-	pthread_mutex_lock(&workers->lock);
-	workers->turn++;
-	pthread_cond_broadcast(&workers->turn_passed);
-	pthread_mutex_unlock(&workers->lock);
 }

@@ -37,8 +37,3 @@ void workers_set_errand(struct workers *workers, void (*errand)(void *context), 
 /// Has one of the threads do a long job that nobody waits for here, and then join the batches again. False if there is
 /// none to spare. A job that has begun holds up workers_free(), and one that has not is dropped.
 bool workers_lend(struct workers *workers, void (*job)(void *context), void *context);
-
-/// Lets the tasks of a batch take turns, in their order, as for writing their output. Each task of the batch must
-/// wait for its turn and then pass it on, even if it fails.
-void workers_await_turn(struct workers *workers, size_t task);
-void workers_pass_turn(struct workers *workers);

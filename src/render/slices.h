@@ -11,9 +11,7 @@ typedef struct stint_error *slice_formatter(void *context, size_t first, size_t 
 struct slice_writer {
 	struct workers *workers;
 	int fd;
-	struct {
-		struct text text;
-	} __attribute__((aligned(64))) buffers[MOST_WORKERS];
+	struct slice_buffer *buffers;
 };
 
 MUST_USE struct stint_error *write_slices(struct slice_writer *writer, size_t items, size_t items_per_slice,

@@ -10,25 +10,13 @@ enum {
 };
 
 struct batch {
-	struct workers *workers;
 	size_t sums[THREADS];
-	size_t order[TASKS];
-	size_t done;
 };
 
 static struct stint_error *add_up(void *context, size_t task, unsigned worker)
 {
 	struct batch *batch = context;
 	batch->sums[worker] += task + 1;
-	return NULL;
-}
-
-static struct stint_error *take_a_turn(void *context, size_t task, unsigned worker)
-{
-	struct batch *batch = context;
-	workers_await_turn(batch->workers, task);
-	batch->order[batch->done++] = task;
-	workers_pass_turn(batch->workers);
 	return NULL;
 }
 
@@ -51,39 +39,12 @@ static void each_task_of_each_batch_runs_once(void **state)
 	}
 }
 
-static void turns_come_in_the_order_of_the_tasks(void **state)
-{
-	OWNED(workers) workers = NULL;
-	assert_ok(workers_new(THREADS, &workers));
-	struct batch batch = { .workers = workers };
-	assert_ok(workers_run(workers, TASKS, take_a_turn, &batch));
-	for (size_t task = 0; task < TASKS; task++)
-		assert_int_equal(batch.order[task], task);
-}
-
 static void the_earliest_failure_is_the_one_returned(void **state)
 {
 	OWNED(workers) workers = NULL;
 	assert_ok(workers_new(THREADS, &workers));
 	for (int round = 0; round < 20; round++)
 		assert_fails_with(workers_run(workers, TASKS, fail_late, NULL), "task 100 failed");
-}
-
-static struct stint_error *take_a_turn_and_fail_late(void *context, size_t task, unsigned worker)
-{
-	TRY(take_a_turn(context, task, worker));
-	return fail_late(context, task, worker);
-}
-
-static void turns_keep_their_order_through_a_failure(void **state)
-{
-	OWNED(workers) workers = NULL;
-	assert_ok(workers_new(2 * THREADS, &workers));
-	struct batch batch = { .workers = workers };
-	assert_fails_with(workers_run(workers, TASKS, take_a_turn_and_fail_late, &batch), "task 100 failed");
-	assert_true(batch.done > FIRST_TO_FAIL);
-	for (size_t task = 0; task < batch.done; task++)
-		assert_int_equal(batch.order[task], task);
 }
 
 struct job {
@@ -159,9 +120,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(each_task_of_each_batch_runs_once),
-		cmocka_unit_test(turns_come_in_the_order_of_the_tasks),
 		cmocka_unit_test(the_earliest_failure_is_the_one_returned),
-		cmocka_unit_test(turns_keep_their_order_through_a_failure),
 		cmocka_unit_test(batches_go_on_without_a_lent_thread_which_then_joins_them_again),
 		cmocka_unit_test(one_job_may_wait_for_a_thread_and_freeing_waits_for_one_that_has_begun),
 		cmocka_unit_test(a_lone_worker_is_not_lent),
