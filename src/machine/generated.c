@@ -1,5 +1,6 @@
 #include "machine/generated.h"
 
+#include "base/bisect.h"
 #include "base/cursor.h"
 
 #define UNBORN UINT32_MAX
@@ -104,15 +105,10 @@ static const struct mapping *latest_born(const struct generated *generated, size
 {
 	const struct mapping *latest = NULL;
 	for (size_t node = leaf; node; node /= 2) {
-		size_t first = generated->firsts[node], born = first;
-		for (size_t end = generated->firsts[node + 1]; born < end;) {
-			size_t middle = (born + end) / 2;
-			if (generated->mappings[generated->covers[middle]].born <= moment)
-				born = middle + 1;
-			else
-				end = middle;
-		}
-		const struct mapping *found = born > first ? &generated->mappings[generated->covers[born - 1]] : NULL;
+		const size_t first = generated->firsts[node];
+		size_t born = BISECT(generated->firsts[node + 1] - first, at,
+				     generated->mappings[generated->covers[first + at]].born <= moment);
+		const struct mapping *found = born ? &generated->mappings[generated->covers[first + born - 1]] : NULL;
 		if (found && (!latest || found > latest))
 			latest = found;
 	}

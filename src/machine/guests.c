@@ -1,5 +1,7 @@
 #include "machine/guests.h"
 
+#include "base/bisect.h"
+
 #include "binary/guest_files.h"
 #include "perfdata/id_index.h"
 
@@ -152,15 +154,7 @@ static struct stint_error *apply_index(struct timeline *host, const uint8_t *rec
 /// Of the history: how many began by this moment.
 static size_t count_begun(const struct vcpu *vcpu, moment_t moment)
 {
-	size_t begun = 0;
-	for (size_t end = vcpu->history.count; begun < end;) {
-		size_t middle = (begun + end) / 2;
-		if (vcpu->history.items[middle].since <= moment)
-			begun = middle + 1;
-		else
-			end = middle;
-	}
-	return begun;
+	return BISECT(vcpu->history.count, at, vcpu->history.items[at].since <= moment);
 }
 
 static struct stint_error *apply_switch(const struct seat *seat, const uint8_t *record, struct record_trailer trailer)

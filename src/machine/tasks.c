@@ -1,5 +1,7 @@
 #include "machine/tasks.h"
 
+#include "base/bisect.h"
+
 #include <stdio.h>
 
 /// The kernel reports -1 for the pid of a task that is nearly gone.
@@ -13,14 +15,7 @@ static const struct task *state_at(const struct tasks *tasks, int32_t pid, int32
 	const struct thread *thread = SET_FIND(&tasks->threads, tid);
 	if (!thread)
 		return NULL;
-	size_t begun = 0;
-	for (size_t end = thread->history.count; begun < end;) {
-		size_t middle = (begun + end) / 2;
-		if (thread->history.items[middle].since <= moment)
-			begun = middle + 1;
-		else
-			end = middle;
-	}
+	size_t begun = BISECT(thread->history.count, at, thread->history.items[at].since <= moment);
 	const struct task *task = begun ? &thread->history.items[begun - 1] : NULL;
 	return task && task->space && may_be_in_process(task, pid) ? task : NULL;
 }

@@ -76,6 +76,9 @@ static inline bool timeline_has_code_due(const struct timeline *timeline, uint64
 /// Makes the next moment from the earliest of those, and gives its time.
 MUST_USE struct stint_error *timeline_apply_code(struct timeline *timeline, uint64_t *time);
 
+/// A thread runs on for a little after its EXIT record.
+#define EXIT_GRACE_NS (2 * NS_PER_SECOND)
+
 /// Makes the threads that exited before TIME unknown from the present moment on.
 MUST_USE struct stint_error *timeline_retire_threads(struct timeline *timeline, uint64_t time);
 

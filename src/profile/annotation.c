@@ -174,10 +174,8 @@ static void take_places(struct lister *lister, const struct instruction *instruc
 	uint64_t next = instruction == VECTOR_LAST(&lister->instructions) ? UINT64_MAX
 									  : offset_of(lister, instruction[1].address);
 	for (; lister->place < end && lister->place->subject.frame->key.offset < next; lister->place++) {
-		for (size_t i = 0; i < lister->annotation->event_count; i++) {
-			sums[i].samples += lister->place->measures[i].self.samples;
-			sums[i].period += lister->place->measures[i].self.period;
-		}
+		for (size_t i = 0; i < lister->annotation->event_count; i++)
+			sum_add(&sums[i], lister->place->measures[i].self);
 	}
 }
 

@@ -29,8 +29,7 @@ struct stint_error *sampled_functions_build(const struct profile *profile, const
 				functions, (struct sampled_function){ frame->key.binary, frame->symbol, table, row }));
 		struct sampled_function *function = VECTOR_LAST(functions);
 		function->place_count++;
-		function->sum.samples += row->measures[table->main_member].self.samples;
-		function->sum.period += row->measures[table->main_member].self.period;
+		sum_add(&function->sum, row->measures[table->main_member].self);
 	}
 	VECTOR_SORT(functions, compare_functions, NULL);
 	return NULL;

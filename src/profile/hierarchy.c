@@ -37,8 +37,7 @@ static struct stint_error *sum_members(struct nesting *nesting, const struct gro
 	for (const struct row *member = group->members; member < group->members + group->count; member++) {
 		for (size_t i = 0; i < events; i++) {
 			struct measures *sum = &row->measures[i];
-			sum->self.samples += member->measures[i].self.samples;
-			sum->self.period += member->measures[i].self.period;
+			sum_add(&sum->self, member->measures[i].self);
 			sum->in_kernel += member->measures[i].in_kernel;
 			sum->in_user += member->measures[i].in_user;
 		}

@@ -1,5 +1,6 @@
 #include "profile/named.h"
 
+#include "event/event.h"
 #include "perfdata/waits.h"
 #include "stream/view.h"
 
@@ -199,7 +200,7 @@ struct stint_error *named_add_profile(struct named_profile *named, const struct 
 {
 	SCOPED(namer) namer = { named, profile, request, named->events.count };
 	FOR_EACH(event, &recording->events) {
-		struct named_event own = { event->name, counts_cpu_time(&event->attr) || event->is_wait,
+		struct named_event own = { event->name, attr_is_clock(&event->attr) || event->is_wait,
 					   event->is_wait && !request->wall };
 		TRY_ALLOC(named_add_event(named, own) != NO_INDEX);
 	}

@@ -7,9 +7,6 @@
 
 #include <sys/utsname.h>
 
-/// A thread runs on for a little after its EXIT record.
-#define EXIT_GRACE_NS (2 * NS_PER_SECOND)
-
 struct change {
 	uint64_t time, sequence;
 	const uint8_t *record;

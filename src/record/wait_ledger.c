@@ -4,7 +4,7 @@
 #include "record/wait_sums.h"
 
 /// A CPU's records go on about a thread that has ended, until it leaves for good.
-#define EXIT_GRACE_NS (10 * NS_PER_SECOND)
+#define ACCOUNT_GRACE_NS (10 * NS_PER_SECOND)
 
 struct account {
 	/// The tid.
@@ -136,7 +136,7 @@ static void take_general_note(struct wait_ledger *ledger, enum wait_note_kind ki
 		return;
 	for (size_t i = ledger->accounts.count; i--;) {
 		struct account *account = &ledger->accounts.items[i];
-		if (account->has_ended && ledger->now - account->opened > EXIT_GRACE_NS) {
+		if (account->has_ended && ledger->now - account->opened > ACCOUNT_GRACE_NS) {
 			text_release(&account->stack);
 			SET_REMOVE(&ledger->accounts, account);
 		} else if (kind == WAIT_NOTE_TICK) {

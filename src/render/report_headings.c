@@ -37,10 +37,8 @@ void text_table_title(struct text *out, const struct rows *rows, const struct ro
 		      const struct recording *recording, const struct report_style *style)
 {
 	struct sum total = { 0 };
-	for (size_t i = 0; i < table->event_count; i++) {
-		total.samples += rows->totals[table->first_event + i].samples;
-		total.period += rows->totals[table->first_event + i].period;
-	}
+	for (size_t i = 0; i < table->event_count; i++)
+		sum_add(&total, rows->totals[table->first_event + i]);
 	const char *unit = " KMG";
 	for (; total.samples > 1000 && unit[1]; unit++)
 		total.samples /= 1000;

@@ -8,9 +8,6 @@
 
 #include <inttypes.h>
 
-/// A thread runs on for a little after its EXIT record.
-#define EXIT_GRACE_NS (2 * NS_PER_SECOND)
-
 struct stream {
 	struct stream_options options;
 	struct stream_needs needs;

@@ -9,11 +9,6 @@ enum {
 	MARK_WORDS = 2
 };
 
-bool counts_cpu_time(const struct perf_event_attr *attr)
-{
-	return attr_is_clock(attr);
-}
-
 /// A hybrid CPU has one such event for each kind of core.
 static bool counts_cycles(const struct perf_event_attr *attr)
 {
@@ -24,7 +19,7 @@ static unsigned fitness_for_cpu_time(const struct perf_event_attr *attr)
 {
 	if (!attr->sample_period)
 		return 0;
-	if (counts_cpu_time(attr) || counts_cycles(attr))
+	if (attr_is_clock(attr) || counts_cycles(attr))
 		return 2;
 	return attr->type != PERF_TYPE_SOFTWARE && attr->type != PERF_TYPE_TRACEPOINT &&
 	       attr->type != PERF_TYPE_BREAKPOINT;
@@ -52,7 +47,7 @@ uint32_t recording_wait_event(const struct recording *recording)
 
 static bool samples_by_time(const struct perf_event_attr *attr)
 {
-	return counts_cpu_time(attr) || attr->freq;
+	return attr_is_clock(attr) || attr->freq;
 }
 
 bool recording_has_wall_time(const struct recording *recording)
@@ -178,7 +173,7 @@ static struct stint_error *take_wait(struct viewer *viewer, struct entry entry, 
 static uint64_t nanoseconds_of(const struct perf_event_attr *attr, const struct sample *sample,
 			       const struct thread_account *account)
 {
-	if (counts_cpu_time(attr))
+	if (attr_is_clock(attr))
 		return sample->period;
 	uint64_t usual = NS_PER_SECOND / MAX(attr->sample_freq, 1);
 	return sample->time > account->last_sample_time ? MIN(usual, sample->time - account->last_sample_time) : usual;

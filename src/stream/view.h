@@ -47,9 +47,6 @@ MUST_USE struct stint_error *viewer_run(struct viewer *viewer, const struct reco
 
 void viewer_release(struct viewer *viewer);
 
-/// Whether it is cpu-clock or task-clock, whose periods are nanoseconds.
-bool counts_cpu_time(const struct perf_event_attr *attr);
-
 /// The event whose samples best stand for time on the CPU, or NO_EVENT.
 uint32_t recording_cpu_event(const struct recording *recording);
 /// NO_EVENT if it has no waits.

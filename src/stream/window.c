@@ -1,5 +1,6 @@
 #include "stream/window.h"
 
+#include "base/bisect.h"
 #include "machine/guests.h"
 
 static moment_t moment_of(const struct window *window, const struct entry *entry, moment_t guess)
@@ -9,14 +10,7 @@ static moment_t moment_of(const struct window *window, const struct entry *entry
 	if (applied <= end && (!applied || !entry_precedes(entry, &changes[applied - 1])) &&
 	    (applied == end || entry_precedes(entry, &changes[applied])))
 		return guess;
-	for (applied = 0; applied < end;) {
-		size_t middle = (applied + end) / 2;
-		if (entry_precedes(entry, &changes[middle]))
-			end = middle;
-		else
-			applied = middle + 1;
-	}
-	return window->first_moment + applied;
+	return window->first_moment + BISECT(end, at, !entry_precedes(entry, &changes[at]));
 }
 
 static struct sample sample_of_trailer(const struct recorded_event *event, const uint8_t *record)
