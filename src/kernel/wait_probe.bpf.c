@@ -33,10 +33,15 @@ struct pid {
 	struct upid numbers[1];
 } RELOCATED;
 
+struct sched_entity {
+	__u64 sum_exec_runtime;
+} RELOCATED;
+
 struct task_struct {
 	unsigned __state, flags; // NOLINT(*-reserved-identifier,cert-dcl*)
 	int pid, tgid;
 	void *stack;
+	struct sched_entity se;
 	struct task_struct *group_leader;
 	struct pid *thread_pid;
 } RELOCATED;
@@ -293,28 +298,6 @@ static __always_inline __u64 take_stack(void *context, struct probe_shared *stat
 	return *seen = stack;
 }
 
-static __always_inline void begin_wait(void *context, struct probe_shared *state, struct task_struct *task,
-				       bool is_preempted, __u64 *now)
-{
-	struct probe_thread *thread = find(state, task, PROBE_RUNNING);
-	if (!thread && (!state->watches_all || task->flags & TASK_IS_KERNEL))
-		return;
-	// Its name may soon be another task's.
-	if (task->flags & TASK_IS_EXITING) {
-		forget(state, task);
-		return;
-	}
-	if (!passes_filters(state) || (!thread && !(thread = track(state, task, PROBE_RUNNING))))
-		return;
-	if (thread->global_tid != task->pid)
-		identify(state, task, thread);
-	thread->since = *now = bpf_ktime_get_ns();
-	thread->wait.stack = take_stack(context, state, task, thread->wait.pid);
-	thread->wait.cpu = state->records_cpus ? (__s32)bpf_get_smp_processor_id() : 0;
-	thread->wait.cgroup = state->records_cgroups ? bpf_get_current_cgroup_id() : 0;
-	thread->wait.state = is_preempted || !task->__state ? PROBE_PREEMPTED : PROBE_BLOCKED;
-}
-
 static __always_inline bool send_wait(void *context, const struct probe_thread *thread, __u64 now)
 {
 	struct probe_message message = { PROBE_WAIT_ENDED, .end = now, .thread = *thread };
@@ -331,12 +314,8 @@ static __always_inline bool sum_wait(const struct probe_thread *thread, __u64 no
 	return true;
 }
 
-static __always_inline void end_wait(void *context, struct probe_shared *state, struct task_struct *task, __u64 now)
+static __always_inline void keep_wait(void *context, struct probe_shared *state, struct probe_thread *thread, __u64 now)
 {
-	struct probe_thread *thread = find(state, task, PROBE_BLOCKED);
-	if (!thread || thread->wait.state == PROBE_RUNNING)
-		return;
-	now = now ? now : bpf_ktime_get_ns();
 	// Each way is tried if the other has no room.
 	bool is_kept;
 	if (thread->since < state->told_before || now - thread->since >= state->least_ns_apart ||
@@ -350,6 +329,63 @@ static __always_inline void end_wait(void *context, struct probe_shared *state, 
 	if (!is_kept)
 		__sync_fetch_and_add(&state->lost, 1);
 	thread->wait.state = PROBE_RUNNING;
+}
+
+static __always_inline __u32 run_time_of(struct task_struct *task)
+{
+	return task->se.sum_exec_runtime >> PROBE_RUN_TIME_SHIFT;
+}
+
+/// A kernel may skip our program at a switch. The time that the thread has run since the last one tells when that was.
+static __always_inline __u64 ran_lately(const struct probe_thread *thread, struct task_struct *task, __u64 now)
+{
+	__u64 ran = (__u64)(run_time_of(task) - thread->run_time) << PROBE_RUN_TIME_SHIFT;
+	return ran < now - thread->since ? ran : now - thread->since;
+}
+
+static __always_inline void begin_wait(void *context, struct probe_shared *state, struct task_struct *task,
+				       bool is_preempted, __u64 *now)
+{
+	struct probe_thread *thread = find(state, task, PROBE_RUNNING);
+	if (!thread && (!state->watches_all || task->flags & TASK_IS_KERNEL))
+		return;
+	*now = bpf_ktime_get_ns();
+	if (thread && thread->wait.state != PROBE_RUNNING)
+		keep_wait(context, state, thread, *now - ran_lately(thread, task, *now));
+	// Its name may soon be another task's.
+	if (task->flags & TASK_IS_EXITING) {
+		forget(state, task);
+		return;
+	}
+	if (!passes_filters(state) || (!thread && !(thread = track(state, task, PROBE_RUNNING))))
+		return;
+	if (thread->global_tid != task->pid)
+		identify(state, task, thread);
+	thread->since = *now;
+	thread->run_time = run_time_of(task);
+	thread->wait.stack = take_stack(context, state, task, thread->wait.pid);
+	thread->wait.cpu = state->records_cpus ? (__s32)bpf_get_smp_processor_id() : 0;
+	thread->wait.cgroup = state->records_cgroups ? bpf_get_current_cgroup_id() : 0;
+	thread->wait.state = is_preempted || !task->__state ? PROBE_PREEMPTED : PROBE_BLOCKED;
+}
+
+static __always_inline void end_wait(void *context, struct probe_shared *state, struct task_struct *task, __u64 now)
+{
+	struct probe_thread *thread = find(state, task, PROBE_BLOCKED);
+	if (!thread)
+		return;
+	now = now ? now : bpf_ktime_get_ns();
+	// Under a filter, a wait that we did not see begin may be one that does not count.
+	if (thread->wait.state == PROBE_RUNNING && thread->since && !state->has_cpu_filter && !state->cgroups) {
+		thread->since += ran_lately(thread, task, now);
+		thread->wait.stack = PROBE_STACK_NONE;
+		thread->wait.state = PROBE_BLOCKED;
+		__sync_fetch_and_add(&state->unseen, 1);
+	}
+	if (thread->wait.state != PROBE_RUNNING)
+		keep_wait(context, state, thread, now);
+	thread->since = now;
+	thread->run_time = run_time_of(task);
 }
 
 int on_switch(__u64 *arguments);

@@ -19,6 +19,7 @@ enum {
 	PROBE_MOST_FRAMES = 256,
 	PROBE_RULE_BITS = 15,
 	PROBE_SEEN_BITS = 16,
+	PROBE_RUN_TIME_SHIFT = 10,
 };
 
 /// A stack is one of these, or else the hash of its frames.
@@ -43,10 +44,12 @@ struct probe_wait {
 /// Times are on the kernel's monotonic clock.
 struct probe_thread {
 	struct probe_wait wait;
-	/// When the wait began, or 0 if that was before we came.
+	/// When its state began, or 0 if that was before we came.
 	__u64 since;
 	/// The kernel's own number, which changes if the thread execs in its leader's place.
-	__s32 global_tid, unused;
+	__s32 global_tid;
+	/// Its CPU time then, in nanoseconds less PROBE_RUN_TIME_SHIFT bits. It wraps.
+	__u32 run_time;
 };
 
 /// An array of these is a hash table that costs a switch no call into the kernel, and that we can read as it is.
@@ -105,6 +108,8 @@ struct probe_shared {
 	__u64 seeds;
 	/// How often a wait was sent since the sums were full, a wait was lost, and a thread found no room.
 	__u64 unsummed, lost, untracked;
+	/// How many waits began at a switch for which the kernel did not run the program.
+	__u64 unseen;
 	/// Stacks whose frames were sent, by their hash.
 	__u64 seen[1 << PROBE_SEEN_BITS];
 	struct probe_rule rules[1 << PROBE_RULE_BITS][2];

@@ -310,7 +310,7 @@ static void note_denial(const struct waits *waits)
 		     waits->poller.denied);
 }
 
-static void note_full_maps(const struct probe_shared *shared, const struct notes *notes)
+static void note_probe_losses(const struct probe_shared *shared, const struct notes *notes)
 {
 	if (shared->unsummed)
 		note(notes, NOTE_INFO,
@@ -322,6 +322,10 @@ static void note_full_maps(const struct probe_shared *shared, const struct notes
 		     " waits found room in neither BPF's map nor its ring, and count as running. Record fewer "
 		     "threads, or give stint priority with -r.",
 		     (uint64_t)shared->lost);
+	if (shared->unseen)
+		note(notes, NOTE_INFO,
+		     "the kernel did not report the start of %" PRIu64 " wait%s, shown as [unsampled wait]",
+		     (uint64_t)shared->unseen, plural(shared->unseen));
 	if (shared->untracked)
 		note(notes, NOTE_WARNING,
 		     "BPF's map of threads, which is made for %d, was full, so the waits of some are missing. Use "
@@ -342,7 +346,7 @@ struct wait_summary waits_conclude(const struct waits *waits, uint64_t lost)
 	const struct wait_totals *totals = wait_ledger_totals(waits->ledger);
 	bool polls = waits->means == WAITS_BY_POLL;
 	if (waits->tracing.tracer)
-		note_full_maps(waits->tracing.tracer->shared, notes);
+		note_probe_losses(waits->tracing.tracer->shared, notes);
 	else if (lost)
 		note(notes, NOTE_WARNING,
 		     "the rings overflowed and switches were lost, so some waits have the wrong length");

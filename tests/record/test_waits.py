@@ -167,9 +167,7 @@ def test_lost_switches_are_reported_and_a_thread_still_has_its_lifetime(program)
 
 @each_means
 def test_waits_go_through_a_compressed_pipe_with_their_cgroups(program, means):
-    user = need_means(means)
-    Path("perf.data").write_bytes(run(*user, STINT, "record", f"--off-cpu={means}", "-N", "-z", "--all-cgroups", "-o",
-                                      "-", program, "naps", text=False).stdout)
+    Path("perf.data").write_bytes(record(means, "-z", "--all-cgroups", "-o", "-", program, "naps", text=False).stdout)
     assert time_in("short_sleeps", waits()) >= 380 * MS
     ours = [line.split(":", 2)[2] for line in Path("/proc/self/cgroup").read_text().splitlines()]
     report = stint("report", "-f", "-q", "--view", "wait", "--no-children", "-g", "none", "--sort", "cgroup").stdout

@@ -49,7 +49,13 @@ def need_means(means):
 
 
 def record(means, *arguments, **options):
-    return run(*need_means(means), STINT, "record", f"--off-cpu={means}", "-N", "-F", "499", *arguments, **options)
+    """A kernel may keep the odd switch from BPF, and with it a stack. The recorder says so, and we record anew."""
+    for _ in range(3):
+        result = run(*need_means(means), STINT, "record", f"--off-cpu={means}", "-N", "-F", "499", *arguments,
+                     **options)
+        if "did not report the start" not in str(result.stderr):
+            break
+    return result
 
 
 def wait_until_asleep(process):
