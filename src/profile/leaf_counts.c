@@ -104,7 +104,7 @@ static struct stint_error *pour(struct leaf_counts *counts)
 	struct word_pair *spare = 2 * count > counts->sums.size ? more : sums + count;
 	TRY_ALLOC(spare);
 	sort_by_word(&sums, &spare, count);
-	if (sums == more)
+	if (more && sums == more)
 		sums = memcpy(counts->sums.slots, more, count * sizeof(*more));
 	free(TAKE(more));
 	for (size_t first = 0; first < count; first += PROFILE_BATCH)

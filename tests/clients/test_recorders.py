@@ -96,7 +96,9 @@ def test_hotspot_starts_late_and_stops_through_two_fifos(as_perf, link, busy):
 
 @pytest.mark.vm
 def test_hotspot_records_the_whole_machine(as_perf, link):
-    run(*with_tracefs(), link, *HOTSPOT.split(), *OFF_CPU.split(), "-F", "99", "--all-cpus", "sleep", "0.3")
+    # Emulation needs a slower clock. -F would thin out the switches too, as it does in perf.
+    flags = HOTSPOT.replace("cpu-clock", "cpu-clock/freq=99,name=cpu-clock/").split()
+    run(*with_tracefs(), link, *flags, *OFF_CPU.split(), "--all-cpus", "sleep", "0.3")
     text = as_perf("script -G -F comm,cpu,event -i out.data").stdout
     assert re.search(r"sleep +\[\d+\] +sched:sched_switch:", text) and re.search(r"swapper +\[\d+\] +cpu-clock:", text)
 
