@@ -25,7 +25,8 @@ NEVER_INLINE struct stint_error *learn(struct chain_texts *texts, const uint64_t
 	}
 	binaries_find_symbols(queries, count);
 	struct text *store = &texts->store;
-	TRY_ALLOC(store->items || text_room(store, MOST_STORED_BYTES + SPARE_BYTES));
+	// Room that is never used counts too, on huge pages. This is enough for most, and doubles once for the rest.
+	TRY_ALLOC(store->items || text_room(store, (MOST_STORED_BYTES + SPARE_BYTES) / 2));
 	for (size_t i = 0; i < count; i++) {
 		uint64_t key = keys[positions[i]], start = store->count;
 		struct word_pair *slot = word_map_slot(&texts->known, key);

@@ -6,7 +6,7 @@
 /// A slice's text should fit the processor's cache, and a pipe.
 enum {
 	LINES_PER_SLICE = 2048,
-	CHAINS_PER_SLICE = 128
+	CHAINS_PER_SLICE = 64
 };
 
 struct script {
