@@ -40,8 +40,6 @@ struct cfi_rule {
 };
 
 struct cfi_row {
-	/// From the start of the function. The row holds until the next one starts.
-	uint32_t start;
 	/// The register that has the return address once the rules are applied.
 	uint8_t return_register;
 	uint8_t rule_count;

@@ -41,7 +41,9 @@ MUST_USE bool cfi_function_at(const struct cfi_section *section, size_t offset, 
 struct cfi_rows {
 	uint64_t size;
 	size_t count;
-	struct cfi_row items[];
+	struct cfi_row *items;
+	/// From the start of the function. They lie apart from their rows, so that a search reads little.
+	uint32_t starts[];
 };
 
 /// Runs a function's instructions. NULL if there is no memory.

@@ -6,6 +6,8 @@
 
 enum {
 	MOST_REMEMBERED = 16,
+	USUAL_MOST_ROWS = 128,
+	USUAL_MOST_RULES = 256,
 	/// The rest of a function that has more is left undescribed.
 	MOST_ROWS = 1 << 17,
 };
@@ -19,6 +21,7 @@ struct state {
 struct draft_row {
 	struct cfi_row row;
 	size_t first_rule;
+	uint32_t start;
 };
 
 struct interpreter {
@@ -195,10 +198,11 @@ static bool add_row(struct interpreter *run)
 		return false;
 	const struct cfi_common *common = &run->function->common;
 	struct cfi_rule *rules = run->rules.items + run->rules.count;
-	struct draft_row draft = { { run->start, common->return_register, .is_signal = common->is_signal,
+	struct draft_row draft = { { common->return_register, .is_signal = common->is_signal,
 				     .is_root = run->now.rules[common->return_register].kind == CFI_UNDEFINED,
 				     .cfa = run->now.cfa, .expressions = run->section->bytes },
-				   run->rules.count };
+				   run->rules.count,
+				   run->start };
 	for (unsigned number = 0; number < CFI_REGISTERS; number++) {
 		if (run->now.rules[number].kind != CFI_SAME) {
 			rules[draft.row.rule_count] = run->now.rules[number];
@@ -217,12 +221,15 @@ static bool add_row(struct interpreter *run)
 static struct cfi_rows *pack(const struct interpreter *run)
 {
 	size_t rule_bytes = run->rules.count * sizeof(struct cfi_rule);
-	struct cfi_rows *rows = malloc(sizeof(*rows) + run->rows.count * sizeof(struct cfi_row) + rule_bytes);
+	size_t head_bytes =
+		ALIGN_UP(sizeof(struct cfi_rows) + run->rows.count * sizeof(uint32_t), _Alignof(struct cfi_row));
+	struct cfi_rows *rows = malloc(head_bytes + run->rows.count * sizeof(struct cfi_row) + rule_bytes);
 	if (!rows)
 		return NULL;
-	*rows = (struct cfi_rows){ run->function->size, run->rows.count };
+	*rows = (struct cfi_rows){ run->function->size, run->rows.count, (void *)((char *)rows + head_bytes) };
 	const struct cfi_rule *rules = memcpy(rows->items + rows->count, run->rules.items, rule_bytes);
 	for (size_t i = 0; i < rows->count; i++) {
+		rows->starts[i] = run->rows.items[i].start;
 		rows->items[i] = run->rows.items[i].row;
 		rows->items[i].rules = rules + run->rows.items[i].first_rule;
 	}
@@ -232,6 +239,9 @@ static struct cfi_rows *pack(const struct interpreter *run)
 struct cfi_rows *cfi_rows_of(const struct cfi_section *section, const struct cfi_function *function)
 {
 	SCOPED(interpreter) run = { section, function, function->common.instructions, .now.cfa.kind = CFI_UNDEFINED };
+	// Growing them step by step would keep workers waiting for the allocator's lock.
+	if (!VECTOR_RESERVE(&run.rows, USUAL_MOST_ROWS) || !VECTOR_RESERVE(&run.rules, USUAL_MOST_RULES))
+		return NULL;
 	while (cursor_left(&run.code))
 		run_instruction(&run);
 	run.initial = run.now;

@@ -180,7 +180,7 @@ const struct cfi_row *cfi_table_row(const struct cfi_table *table, uint64_t addr
 	if (!rows || into >= rows->size)
 		return NULL;
 	// The first row starts where the function does.
-	return &rows->items[BISECT(rows->count - 1, at, rows->items[at + 1].start <= into)];
+	return &rows->items[BISECT(rows->count - 1, at, rows->starts[at + 1] <= into)];
 }
 
 bool cfi_table_function(const struct cfi_table *table, uint64_t address, uint64_t *start, uint64_t *end)

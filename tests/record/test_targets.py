@@ -175,6 +175,17 @@ def test_with_no_target_the_whole_machine_is_recorded(subject, marks):
 
 
 @pytest.mark.vm
+def test_the_whole_machine_is_unwound_while_it_is_recorded(known):
+    stint("record", "-N", "-e", "cpu-clock", "-F", "99", "-a", "--call-graph", "auto", known, "spin")
+    text = stint("script", "--no-inline", "-F", "comm,ip,sym").stdout
+    stacks = [[line.split()[-1] for line in sample.strip().splitlines()] for sample in text.split("\n\n")[:-1]]
+    own = [stack for stack in stacks if stack[0] == "known" and {"first", "second"} & set(stack)]
+    assert len(own) > 10 and all("main" in stack and stack[-1] == "_start" for stack in own)
+    idle = [stack for stack in stacks if stack[0] == "swapper"]
+    assert idle and not any("[truncated]" in stack for stack in idle)
+
+
+@pytest.mark.vm
 @pytest.mark.parametrize("flags", [[], ["--threads", "-D", "1"]])
 def test_a_task_that_migrates_to_the_chosen_cpu_keeps_its_names(known, flags):
     stint("record", "-N", "-e", "cpu-clock", "-F", "200", "-C", "0", *flags, "taskset", "-c", "1", known, "migrate")
