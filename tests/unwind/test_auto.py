@@ -16,7 +16,8 @@ from unwind.support import (
 )
 
 STACK_USER, REGS_USER, CALLCHAIN = 1 << 13, 1 << 12, 1 << 5
-PYTHON_WORK = "import ast, difflib, inspect\nfor _ in range(2): ast.unparse(ast.parse(inspect.getsource(difflib)))"
+PYTHON_WORK = """import ast, difflib, inspect, time
+while time.process_time() < 0.2: ast.unparse(ast.parse(inspect.getsource(difflib)))"""
 
 
 def places(samples):

@@ -16,10 +16,11 @@ on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="the generate
 both_ways = pytest.mark.parametrize("graph", ["auto", "dwarf"])
 
 RUST = """
-use std::hint::black_box;
+// Debian 12's rustc has no std::hint::black_box.
+#[inline(always)] fn black_box(value: u64) -> u64 { unsafe { std::ptr::read_volatile(&value) } }
 #[inline(never)] #[no_mangle] fn spin(seed: u64) -> u64 { (0..seed).fold(1, |sum, n| black_box(sum ^ n)) }
 #[inline(never)] #[no_mangle] fn mid(seed: u64) -> u64 { black_box(spin(black_box(seed))) + 1 }
-fn main() { println!("{}", mid(black_box(60_000_000))); }
+fn main() { println!("{}", mid(black_box(200_000_000))); }
 """
 
 
