@@ -6,7 +6,7 @@
 /// A slice's text should fit the processor's cache, and a pipe.
 enum {
 	LINES_PER_SLICE = 2048,
-	CHAINS_PER_SLICE = 64
+	CHAINS_PER_SLICE = 128
 };
 
 struct script {
@@ -68,6 +68,13 @@ static struct stint_error *format_slice(void *context, size_t first, size_t end,
 	return text_script_lines(out, script->workers[worker], script->window, first, end);
 }
 
+static size_t slice_size(const struct script *script)
+{
+	size_t size = script->any_chains ? CHAINS_PER_SLICE : LINES_PER_SLICE;
+	// The writer of a pipe sets the pace, so more text in hand would only cost memory.
+	return script->window->recording->piped ? size / 2 : size;
+}
+
 struct stint_error *write_script(struct stream *stream, const struct script_options *options, int fd,
 				 struct shortfall *shortfall)
 {
@@ -86,8 +93,8 @@ struct stint_error *write_script(struct stream *stream, const struct script_opti
 		TRY(plan_new_events(&script, script.window->recording));
 		if (script.plan.time_origin == UINT64_MAX)
 			script.plan.time_origin = first_printed_time(&script.plan, script.window);
-		TRY(write_slices(&script.writer, script.window->entries.count,
-				 script.any_chains ? CHAINS_PER_SLICE : LINES_PER_SLICE, format_slice, &script));
+		TRY(write_slices(&script.writer, script.window->entries.count, slice_size(&script), format_slice,
+				 &script));
 	}
 	for (size_t i = 0; i < MOST_WORKERS; i++)
 		if (script.workers[i]) {
