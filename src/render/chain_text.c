@@ -4,9 +4,12 @@
 
 enum {
 	BATCH = MOST_SYMBOL_QUERIES,
-	MOST_STORED_BYTES = 3 << 20,
+	FIRST_STORED_BYTES = 3 << 19,
+	MOST_STORED_BYTES = 2 * FIRST_STORED_BYTES,
+	/// A full store that has given out this many times its size is cheap to fill again, so it does not grow.
+	ENOUGH_USES = 16,
 	/// The chain that fills the store seldom has more.
-	SPARE_BYTES = 256 << 10,
+	SPARE_BYTES = 128 << 10,
 	MOST_PLACES = 40 << 10,
 	/// Nearly every frame is shorter, and a copy of constant size has no branch.
 	USUAL_FRAME_BYTES = 96
@@ -25,8 +28,7 @@ NEVER_INLINE struct stint_error *learn(struct chain_texts *texts, const uint64_t
 	}
 	binaries_find_symbols(queries, count);
 	struct text *store = &texts->store;
-	// Room that is never used counts too, on huge pages. This is enough for most, and doubles once for the rest.
-	TRY_ALLOC(store->items || text_room(store, (MOST_STORED_BYTES + SPARE_BYTES) / 2));
+	TRY_ALLOC(store->items || text_room(store, FIRST_STORED_BYTES + SPARE_BYTES));
 	for (size_t i = 0; i < count; i++) {
 		uint64_t key = keys[positions[i]], start = store->count;
 		struct word_pair *slot = word_map_slot(&texts->known, key);
@@ -74,15 +76,18 @@ static struct stint_error *text_batch(struct text *out, struct chain_texts *text
 		at += length;
 	}
 	text_end_at(out, at);
+	texts->given_bytes += size;
 	return NULL;
 }
 
 static void forget_if_full(struct chain_texts *texts)
 {
-	if (LIKELY(texts->store.count < MOST_STORED_BYTES && texts->known.count < MOST_PLACES &&
-		   texts->spans.owners.count < MOST_OWNERS))
+	if (UNLIKELY(texts->store.count >= FIRST_STORED_BYTES))
+		texts->has_grown |= texts->given_bytes < (uint64_t)ENOUGH_USES * FIRST_STORED_BYTES;
+	if (LIKELY(texts->store.count < (texts->has_grown ? MOST_STORED_BYTES : FIRST_STORED_BYTES) &&
+		   texts->known.count < MOST_PLACES && texts->spans.owners.count < MOST_OWNERS))
 		return;
-	texts->store.count = 0;
+	texts->store.count = texts->given_bytes = 0;
 	word_map_clear(&texts->known);
 	span_cache_clear(&texts->spans);
 }

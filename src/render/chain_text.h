@@ -11,6 +11,9 @@ struct chain_texts {
 	/// For the key of a place: where its text starts in the store, above its length.
 	struct word_map known;
 	struct text store;
+	/// Since the store was last empty.
+	uint64_t given_bytes;
+	bool has_grown;
 };
 
 /// Appends a line for each of the next MOST frames in the REST of a sample's chain. FIELDS are as for
