@@ -1,7 +1,21 @@
 #include "base/workers.h"
 
+#include "base/clock.h"
+
 #include <sched.h>
 #include <signal.h>
+#include <stdatomic.h>
+
+/// Waking a CPU that has gone idle takes longer than most waits between batches, above all in a virtual machine.
+enum {
+	LINGER_NS = 300000
+};
+
+/// A condition whose waiters stay awake for a little. The lock is held to light it and to await it.
+struct beacon {
+	pthread_cond_t condition;
+	atomic_uint signals;
+};
 
 struct helper {
 	struct workers *workers;
@@ -11,7 +25,7 @@ struct helper {
 struct workers {
 	/// Guards every field but `count`.
 	pthread_mutex_t lock;
-	pthread_cond_t work_ready, work_done;
+	struct beacon work_ready, work_done;
 	unsigned count, started;
 	bool closing;
 
@@ -29,6 +43,24 @@ struct workers {
 	/// Indexed by worker; the first is the caller and has no thread.
 	struct helper helpers[];
 };
+
+static void beacon_light(struct beacon *beacon)
+{
+	beacon->signals++;
+	pthread_cond_broadcast(&beacon->condition);
+}
+
+static void beacon_await(struct beacon *beacon, pthread_mutex_t *lock)
+{
+	const unsigned signals = beacon->signals;
+	const uint64_t end = clock_ns(CLOCK_MONOTONIC) + LINGER_NS;
+	pthread_mutex_unlock(lock);
+	while (beacon->signals == signals && clock_ns(CLOCK_MONOTONIC) < end)
+		sched_yield();
+	pthread_mutex_lock(lock);
+	while (beacon->signals == signals)
+		pthread_cond_wait(&beacon->condition, lock);
+}
 
 /// Called with the lock held.
 static void run_tasks(struct workers *workers, unsigned worker)
@@ -65,8 +97,8 @@ static void *serve(void *argument)
 		}
 		run_tasks(workers, helper - workers->helpers);
 		if (!workers->running)
-			pthread_cond_signal(&workers->work_done);
-		pthread_cond_wait(&workers->work_ready, &workers->lock);
+			beacon_light(&workers->work_done);
+		beacon_await(&workers->work_ready, &workers->lock);
 	}
 	pthread_mutex_unlock(&workers->lock);
 	return NULL;
@@ -103,8 +135,8 @@ struct stint_error *workers_new(unsigned count, struct workers **out)
 	struct workers *workers = calloc(1, sizeof(*workers) + count * sizeof(workers->helpers[0]));
 	TRY_ALLOC(workers);
 	pthread_mutex_init(&workers->lock, NULL);
-	pthread_cond_init(&workers->work_ready, NULL);
-	pthread_cond_init(&workers->work_done, NULL);
+	pthread_cond_init(&workers->work_ready.condition, NULL);
+	pthread_cond_init(&workers->work_done.condition, NULL);
 	workers->count = count;
 	workers->started = 1;
 	*out = workers;
@@ -117,7 +149,7 @@ void workers_free(struct workers *workers)
 		return;
 	pthread_mutex_lock(&workers->lock);
 	workers->closing = true;
-	pthread_cond_broadcast(&workers->work_ready);
+	beacon_light(&workers->work_ready);
 	pthread_mutex_unlock(&workers->lock);
 	for (unsigned worker = 1; worker < workers->started; worker++)
 		pthread_join(workers->helpers[worker].thread, NULL);
@@ -152,7 +184,7 @@ bool workers_lend(struct workers *workers, void (*job)(void *context), void *con
 	if (lent) {
 		workers->job = job;
 		workers->job_context = context;
-		pthread_cond_signal(&workers->work_ready);
+		beacon_light(&workers->work_ready);
 	}
 	pthread_mutex_unlock(&workers->lock);
 	return lent;
@@ -167,7 +199,7 @@ struct stint_error *workers_run(struct workers *workers, size_t count, worker_ta
 	workers->end = count;
 	if (count > 1) {
 		start_helpers(workers, MIN(count, workers->count));
-		pthread_cond_broadcast(&workers->work_ready);
+		beacon_light(&workers->work_ready);
 	}
 	if (workers->errand) {
 		pthread_mutex_unlock(&workers->lock);
@@ -176,7 +208,7 @@ struct stint_error *workers_run(struct workers *workers, size_t count, worker_ta
 	}
 	run_tasks(workers, 0);
 	while (workers->running)
-		pthread_cond_wait(&workers->work_done, &workers->lock);
+		beacon_await(&workers->work_done, &workers->lock);
 	struct stint_error *error = TAKE(workers->error);
 	pthread_mutex_unlock(&workers->lock);
 	return error;
