@@ -100,3 +100,12 @@ uint64_t file_birth_ns(int fd, const char *path)
 		return 0;
 	return status.stx_btime.tv_sec * NS_PER_SECOND + status.stx_btime.tv_nsec;
 }
+
+void file_enlarge_pipe(int fd)
+{
+	// The most that a plain user may ask for, unless the limit was changed.
+	const int wanted = 1 << 20;
+	int size = fcntl(fd, F_GETPIPE_SZ);
+	if (size >= 0 && size < wanted)
+		fcntl(fd, F_SETPIPE_SZ, wanted);
+}

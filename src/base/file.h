@@ -24,3 +24,6 @@ MUST_USE struct stint_error *file_write_at(int fd, uint64_t offset, const void *
 
 /// When a file was made, in nanoseconds since 1970, or 0 if that is not known. An empty PATH means FD itself.
 uint64_t file_birth_ns(int fd, const char *path);
+
+/// Asks for a larger pipe, so that its two ends wait less for each other. It is only a wish, and FD may be no pipe.
+void file_enlarge_pipe(int fd);

@@ -1,15 +1,12 @@
 #include "cli/output.h"
 
+#include "base/file.h"
 #include "cli/messages.h"
 
 #include <fcntl.h>
 #include <signal.h>
 #include <spawn.h>
 #include <sys/wait.h>
-
-enum {
-	PIPE_SIZE = 1 << 20
-};
 
 static struct {
 	pid_t pid;
@@ -90,8 +87,7 @@ void stdout_begin(const struct output_flags *flags)
 		if (!flags->no_pager && !pager.is_forgone && pager_command())
 			start_pager(pager_command());
 	} else {
-		// A larger pipe means fewer turns with its reader. It is only a wish.
-		fcntl(STDOUT_FILENO, F_SETPIPE_SZ, PIPE_SIZE);
+		file_enlarge_pipe(STDOUT_FILENO);
 	}
 	signal(SIGPIPE, SIG_IGN);
 }

@@ -1,6 +1,6 @@
 #include "cli/report_flags.h"
-#include "event/event.h"
 
+#include "event/event.h"
 #include "perfdata/features.h"
 
 static bool only_tracepoints(const struct recording *recording)

@@ -1,14 +1,10 @@
 #include "cli/top_recorder.h"
 
+#include "base/file.h"
 #include "record/mapped_files.h"
 
 #include <errno.h>
 #include <fcntl.h>
-
-enum {
-	/// Samples wait here while symbols are loaded or a picture is made.
-	PIPE_SIZE = 1 << 20
-};
 
 /// The recorder asks until there is no request. Asked again later, it leaves a command that ignores SIGTERM behind.
 static enum recorder_request next_request(void *context)
@@ -71,8 +67,8 @@ struct stint_error *top_recorder_start(struct top_recorder *recorder, struct rec
 	int ends[2];
 	if (pipe2(ends, O_CLOEXEC))
 		return error_system(errno, "cannot make a pipe");
-	// It is only a wish.
-	fcntl(ends[0], F_SETPIPE_SZ, PIPE_SIZE);
+	// Samples wait here while symbols are loaded or a picture is made.
+	file_enlarge_pipe(ends[0]);
 	// The recorder looks for requests ten times a second, so it needs no waking.
 	*recorder = (struct top_recorder){ .read_end = ends[0],
 					   .held = { .open_held = open_held, .holder = recorder },

@@ -1,7 +1,6 @@
 #include "machine/guests.h"
 
 #include "base/bisect.h"
-
 #include "binary/guest_files.h"
 #include "perfdata/id_index.h"
 

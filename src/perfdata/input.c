@@ -10,11 +10,9 @@
 #include <fcntl.h>
 #include <poll.h>
 
+/// Little enough that the records are still in the processor's cache when their headers are walked.
 enum {
-	/// Little enough that the records are still in the processor's cache when their headers are walked.
-	READ_STEP = 128 << 10,
-	/// The most that a plain user may ask for, unless the limit was changed.
-	PIPE_BYTES = 1 << 20
+	READ_STEP = 128 << 10
 };
 
 static struct stint_error *read_more(struct input *input, size_t *got)
@@ -199,9 +197,7 @@ struct stint_error *input_open(struct input *input, struct recording *recording,
 		recording->modified_ns = nanoseconds(status.st_mtim);
 		recording->born_ns = file_birth_ns(input->fd, "");
 	} else {
-		// A larger pipe lets its writer go on while we work on a window. It is only a wish.
-		if (S_ISFIFO(status.st_mode) && fcntl(input->fd, F_GETPIPE_SZ) < PIPE_BYTES)
-			fcntl(input->fd, F_SETPIPE_SZ, PIPE_BYTES);
+		file_enlarge_pipe(input->fd);
 		TRY(spool_if_archive(input, &status));
 	}
 	if (S_ISREG(status.st_mode) || input->seekable) {

@@ -1,5 +1,6 @@
 #include "profile/rows.h"
 
+#include "base/pages.h"
 #include "base/sort.h"
 #include "profile/order.h"
 #include "profile/row_parts.h"
@@ -27,7 +28,7 @@ struct builder {
 	struct run {
 		struct part_maker maker;
 		struct row_parts parts;
-	} __attribute__((aligned(64))) runs[MOST_WORKERS];
+	} __attribute__((aligned(CACHE_LINE))) runs[MOST_WORKERS];
 
 	/// By class of frames.
 	struct row_slot *slots;

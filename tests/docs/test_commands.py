@@ -4,7 +4,6 @@ import contextlib
 import os
 import re
 import shlex
-import subprocess
 from pathlib import Path
 
 import pytest
@@ -13,6 +12,7 @@ from cli.syntax import commands, flags
 from docs.pages import PAGES, blocks
 from docs.supplies import GUEST, SUPPLIES, TSC_OFFSET, build_service
 from harness import ROOT, STINT, run, stint
+from processes import started
 
 pytestmark = pytest.mark.plain
 
@@ -43,11 +43,8 @@ def placeholders_filled(script):
     if not re.search(r"\bPID\b", script):
         yield script
         return
-    with subprocess.Popen(["./program", "serve"]) as server:
-        try:
-            yield re.sub(r"\bPID\b", str(server.pid), script)
-        finally:
-            server.kill()
+    with started("./program", "serve") as server:
+        yield re.sub(r"\bPID\b", str(server.pid), script)
 
 
 def words(text):
