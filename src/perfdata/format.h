@@ -139,9 +139,13 @@ enum {
 #define UNSAMPLED_RUNNING_FRAME (TRUNCATED_FRAME - 3)
 #define WAITING_FRAME (TRUNCATED_FRAME - 4)
 
+/// Stands in a chain that the kernel walked, where a function without a frame pointer may have hidden callers.
+#define SKIPPED_FRAME (TRUNCATED_FRAME - 5)
+#define SKIPPED_NAME "[skipped]"
+
 static inline bool is_mark(uint64_t address)
 {
-	return address >= WAITING_FRAME && address <= TRUNCATED_FRAME;
+	return address >= SKIPPED_FRAME && address <= TRUNCATED_FRAME;
 }
 
 /// stint's own record. It travels as RECORD_EVENT_TYPE, which perf ignores, and tells which version of
