@@ -2,10 +2,14 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <stdio.h>
+#include <sys/uio.h>
 
 enum {
-	READ_STEP = 64 << 10
+	READ_STEP = 64 << 10,
+	STOP_POLL_MS = 100,
+	LAST_CHANCE_MS = 2000,
 };
 
 static struct stint_error *require_regular(const char *path, const struct stat *status)
@@ -76,6 +80,39 @@ struct stint_error *file_write(int fd, const void *bytes, size_t size, const cha
 		ssize_t step = TEMP_FAILURE_RETRY(write(fd, (const char *)bytes + done, size - done));
 		if (step < 0)
 			return error_system(errno, "cannot write %s", name);
+		done += step;
+	}
+	return NULL;
+}
+
+static bool await_room(int fd, stop_check *asked_to_stop)
+{
+	struct pollfd wanted = { fd, POLLOUT };
+	while (!TEMP_FAILURE_RETRY(poll(&wanted, 1, STOP_POLL_MS)))
+		if (asked_to_stop())
+			return TEMP_FAILURE_RETRY(poll(&wanted, 1, LAST_CHANCE_MS)) != 0;
+	return true;
+}
+
+struct stint_error *file_write_or_stop(int fd, const void *bytes, size_t size, const char *name,
+				       stop_check *asked_to_stop)
+{
+	if (!asked_to_stop || lseek(fd, 0, SEEK_CUR) >= 0 || errno != ESPIPE)
+		return file_write(fd, bytes, size, name);
+	// O_NONBLOCK would change the descriptor for all who share it. Where RWF_NOWAIT is lacking, a pipe that has
+	// room takes PIPE_BUF bytes without blocking.
+	bool has_nowait = true;
+	for (size_t done = 0; done < size;) {
+		struct iovec rest = { (char *)bytes + done, size - done };
+		ssize_t step = has_nowait ? pwritev2(fd, &rest, 1, -1, RWF_NOWAIT) : -1;
+		if (step < 0) {
+			has_nowait = has_nowait && errno == EAGAIN;
+			if (!await_room(fd, asked_to_stop))
+				return error_new(STINT_ERROR_CLOSED, "stopped while the reader of %s took nothing",
+						 name);
+			step = MIN(rest.iov_len, PIPE_BUF);
+			TRY(file_write(fd, rest.iov_base, step, name));
+		}
 		done += step;
 	}
 	return NULL;

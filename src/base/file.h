@@ -22,6 +22,21 @@ MUST_USE struct stint_error *file_read_at(int fd, uint64_t offset, void *bytes, 
 MUST_USE struct stint_error *file_write(int fd, const void *bytes, size_t size, const char *name);
 MUST_USE struct stint_error *file_write_at(int fd, uint64_t offset, const void *bytes, size_t size, const char *name);
 
+/// Whether the user has asked the program to stop.
+typedef bool stop_check(void);
+
+/// As file_write(), for a program that has blocked its signals. Once it has been asked to stop, a pipe, a socket or a
+/// terminal that takes nothing for two seconds is an error. ASKED_TO_STOP may be NULL.
+MUST_USE struct stint_error *file_write_or_stop(int fd, const void *bytes, size_t size, const char *name,
+						stop_check *asked_to_stop);
+
+/// How much of PATH names its folder, with the last slash.
+static inline size_t file_folder_length(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+	return slash ? slash + 1 - path : 0;
+}
+
 /// When a file was made, in nanoseconds since 1970, or 0 if that is not known. An empty PATH means FD itself.
 uint64_t file_birth_ns(int fd, const char *path);
 

@@ -136,7 +136,7 @@ static struct stint_error *write_whole(const struct contents *contents, char *pa
 {
 	TRY(make_parents(path));
 	SCOPED(whole_file) file = NO_WHOLE_FILE;
-	TRY(whole_file_create(path, &file));
+	TRY(whole_file_create(path, 0600, &file));
 	if (!contents->file) {
 		TRY(file_write(file.fd, contents->bytes, contents->size, path));
 	} else if (ioctl(file.fd, FICLONE, contents->file->fd)) {

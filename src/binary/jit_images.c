@@ -20,6 +20,7 @@ struct made_image {
 struct imaging {
 	struct binary *binary;
 	struct file_part part;
+	jit_image_storer *store;
 	char dump_path[PATH_MAX], folder[PATH_MAX];
 	struct symbols symbols;
 	struct jit_dump dump;
@@ -90,19 +91,6 @@ static struct stint_error *read_stretch(const struct imaging *imaging, struct du
 	return NULL;
 }
 
-static struct stint_error *write_new_file(const char *path, const struct text *contents)
-{
-	// What has the name may be a link, left by another user of a shared folder.
-	unlink(path);
-	AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
-	if (fd < 0)
-		return error_system(errno, "cannot create %s", path);
-	struct stint_error *error = file_write(fd, contents->items, contents->count, path);
-	if (error)
-		unlink(path);
-	return error;
-}
-
 static struct stint_error *make_image(struct imaging *imaging, const struct jit_load *load)
 {
 	struct jit_function function = { load->name, imaging->loads.machine };
@@ -114,12 +102,13 @@ static struct stint_error *make_image(struct imaging *imaging, const struct jit_
 	TRY_ALLOC(made->image.path = arena_format(&imaging->paths, "%s/jitted-%d-%" PRIu64 ".so", imaging->folder,
 						  imaging->binary->identity.jit.pid, load->index));
 	TRY(jit_elf_make(&function, &imaging->file, &made->image.id, &made->image.length));
-	return write_new_file(made->image.path, &imaging->file);
+	return imaging->store(made->image.path, &imaging->file);
 }
 
-struct stint_error *jit_images_write(struct binary *binary, jit_image_taker *take, void *context)
+struct stint_error *jit_images_write(struct binary *binary, jit_image_storer *store, jit_image_taker *take,
+				     void *context)
 {
-	SCOPED(imaging) imaging = { binary, NO_PART };
+	SCOPED(imaging) imaging = { binary, NO_PART, store };
 	TRY(open_dump(&imaging));
 	TRY(choose_folder(&imaging));
 	FOR_EACH(load, &imaging.loads)

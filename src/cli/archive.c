@@ -47,7 +47,7 @@ static struct stint_error *command_archive(char **argv, int *status)
 	TRY_ALLOC(!beside.failed);
 	const char *output = flags.output ? flags.output : text_string(&beside);
 	struct archive_summary summary = { 0 };
-	TRY(archive_write(&input, output, &summary));
+	TRY(archive_write(&input, flags.input.force, output, &summary));
 	note(input.notes, NOTE_INFO, "wrote %.1f MB to %s: the recording and %zu file%s",
 	     (double)summary.bytes / (1 << 20), strcmp(output, "-") != 0 ? output : "standard output", summary.files,
 	     plural(summary.files));

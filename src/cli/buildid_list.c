@@ -42,7 +42,7 @@ static struct stint_error *list_recording(const struct buildid_list_flags *flags
 
 static struct stint_error *list(const struct buildid_list_flags *flags, struct text *out)
 {
-	const char *path = input_path(&flags->input);
+	const char *path = flags->kernel ? NULL : input_path(&flags->input);
 	struct build_id id = build_id_of_kernel();
 	OWNED(stint_error) not_elf = flags->kernel ? NULL : build_id_of_path(path, &id);
 	if (not_elf)

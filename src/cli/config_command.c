@@ -39,24 +39,12 @@ static struct stint_error *read_requests(char **words, struct requests *requests
 	return NULL;
 }
 
-static struct stint_error *replace_file(const char *path, struct text *contents)
+static struct stint_error *replace_file(struct destination *file, struct text *contents)
 {
-	struct stat older;
-	bool exists = !stat(path, &older);
-	// Renaming asks only the folder for leave.
-	if (exists && access(path, W_OK))
-		return error_system(errno, "cannot write %s", path);
-	SCOPED(whole_file) file = NO_WHOLE_FILE;
-	struct stint_error *error = result_open(path, &file);
-	if (error)
-		return error_cure(error, "Its folder must exist, and be yours to write in.");
-	// Under sudo, the file must stay its user's.
-	if (exists && fchown(file.fd, older.st_uid, older.st_gid) && older.st_uid != geteuid())
-		return error_system(errno, "cannot keep the owner of %s", path);
-	error = text_flush(contents, file.fd);
-	if (!error && fsync(file.fd))
+	struct stint_error *error = text_flush(contents, file->file.fd);
+	if (!error && fsync(file->file.fd))
 		error = error_system(errno, "cannot write");
-	return result_finish(path, &file, error);
+	return result_end(file, error);
 }
 
 static bool is_used(const char *name)
@@ -71,12 +59,17 @@ static struct stint_error *set_all(const char *path, const struct requests *requ
 	if (!stat(path, &status) && !S_ISREG(status.st_mode))
 		return error_cure(error_new(STINT_ERROR_USAGE, "%s is not a file that can hold settings", path),
 				  "Name one in PERF_CONFIG, or give --user.");
+	// Opened before it is read, so that two runs take turns and neither's setting is lost.
+	SCOPED(destination) file = NO_DESTINATION;
+	struct stint_error *error = destination_open(&(struct output_request){ path, OUTPUT_EDIT }, &file);
+	if (error)
+		return error_cure(error, "It and its folder must be yours to write in.");
 	SCOPED(text) contents = { 0 };
 	TRY(config_load(path, &contents));
 	FOR_EACH(request, requests)
 		if (request->value)
 			TRY(config_set(&contents, path, request->name, request->value));
-	TRY(replace_file(path, &contents));
+	TRY(replace_file(&file, &contents));
 	FOR_EACH(request, requests)
 		if (request->value && !is_used(request->name))
 			note(printed_notes(false, false), NOTE_INFO, "%s is set, but only perf uses it", request->name);

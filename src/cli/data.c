@@ -57,11 +57,13 @@ static struct stint_error *command_data(char **argv, int *status)
 		return error_cure(error_new(STINT_ERROR_USAGE, "%s exists", flags.output), "Give -f to replace it.");
 	OWNED(stream) stream = NULL;
 	TRY(input_open_stream(&flags.input, &flags.samples, &stream));
-	SCOPED(whole_file) file = NO_WHOLE_FILE;
-	TRY(result_open(flags.output, &file));
+	SCOPED(destination) result = NO_DESTINATION;
+	TRY(result_begin((struct output_request){ flags.output, .sources = { input_path(&flags.input) },
+						  .notes = input_notes(&flags.input) },
+			 &result));
 	struct perf_json_options options = { &flags.samples.filter, input_most_frames(&flags.samples) };
 	SCOPED(shortfall) shortfall = { 0 };
-	TRY(result_finish(flags.output, &file, write_perf_json(stream, &options, file.fd, &shortfall)));
+	TRY(result_end(&result, write_perf_json(stream, &options, result.file.fd, &shortfall)));
 	return input_note_gaps(stream, &shortfall);
 }
 

@@ -189,9 +189,14 @@ static struct stint_error *read_recordings(struct flame_flags *flags, struct dra
 		       : NULL;
 }
 
+static const char *source_of(const struct flame_flags *flags)
+{
+	return flags->folded ? flags->folded : input_path(&flags->named.input);
+}
+
 static struct stint_error *draw(struct flame_flags *flags)
 {
-	TRY(require_distinct(flags->folded ? flags->folded : input_path(&flags->named.input), flags->output));
+	TRY(require_distinct(source_of(flags), flags->output));
 	if (flags->baseline)
 		TRY(require_distinct(flags->baseline, flags->output));
 	SCOPED(drawing) drawing = { .named.naming = flags->baseline ? BY_NAME : BY_FILE };
@@ -202,10 +207,11 @@ static struct stint_error *draw(struct flame_flags *flags)
 	drawing.flame.title = flags->title ? flags->title : text_string(&drawing.title);
 	drawing.flame.facts = text_string(&drawing.facts);
 	TRY_ALLOC(!drawing.title.failed && !drawing.facts.failed);
-	SCOPED(whole_file) file = NO_WHOLE_FILE;
-	TRY(result_open(flags->output, &file));
-	return result_finish(flags->output, &file,
-			     (flags->svg ? write_flame_svg : write_flame_page)(&drawing.flame, file.fd));
+	SCOPED(destination) result = NO_DESTINATION;
+	TRY(result_begin((struct output_request){ flags->output, .sources = { source_of(flags), flags->baseline },
+						  .notes = input_notes(&flags->named.input) },
+			 &result));
+	return result_end(&result, (flags->svg ? write_flame_svg : write_flame_page)(&drawing.flame, result.file.fd));
 }
 
 struct stint_error *write_page_of(const char *recording, const char *page, const struct notes *notes)
@@ -234,8 +240,8 @@ static struct stint_error *command_flame(char **argv, int *status)
 			return error_cure(error_new(STINT_ERROR_USAGE, "cannot draw %s", flags.output),
 					  "Name a .html or .svg file.");
 	flags.svg |= has_ending(flags.output, ".svg");
-	const char *input = flags.folded ? flags.folded : input_path(&flags.named.input);
-	if (flags.baseline && !strcmp(flags.baseline, "-") && !strcmp(input, "-"))
+	flags.named.input.stdin_is_taken = flags.baseline && !strcmp(flags.baseline, "-");
+	if (flags.named.input.stdin_is_taken && !strcmp(source_of(&flags), "-"))
 		return error_new(STINT_ERROR_USAGE, "standard input cannot be both the baseline and the profile");
 	TRY(draw(&flags));
 	if (strcmp(flags.output, "-") != 0)

@@ -5,7 +5,6 @@
 #include "cli/refusals.h"
 
 #include <inttypes.h>
-#include <sys/stat.h>
 
 struct inject_flags {
 	struct input_flags input;
@@ -57,25 +56,20 @@ static const struct flag inject_flag_table[] = {
 	{ 0 },
 };
 
-/// It is a filter, so what is sent to it comes before a perf.data that happens to be there.
-static const char *choose_input(const struct inject_flags *flags)
-{
-	struct stat status;
-	bool is_fed = !fstat(STDIN_FILENO, &status) && !S_ISCHR(status.st_mode);
-	FOR_EACH(guest, &flags->options.guests)
-		is_fed &= strcmp(guest->path, "-") != 0;
-	return !flags->input.path && is_fed ? "-" : input_path(&flags->input);
-}
-
 static struct stint_error *command_inject(char **argv, int *status)
 {
 	SCOPED(inject_flags) flags = { .options.output = "-" };
 	TRY(flags_parse(&inject_syntax, argv, &flags, NULL));
 	struct stream_options *input = &flags.options.input;
-	input->path = choose_input(&flags);
-	TRY(check_owner(input->path, flags.input.force));
 	FOR_EACH(guest, &flags.options.guests)
-		TRY(check_owner(guest->path, flags.input.force));
+		flags.input.stdin_is_taken |= !strcmp(guest->path, "-");
+	input->path = input_path(&flags.input);
+	flags.options.any_owner = flags.input.force;
+	TRY(check_owner(input->path, flags.input.force));
+	FOR_EACH(guest, &flags.options.guests) {
+		guest->any_owner = flags.input.force;
+		TRY(check_owner(guest->path, guest->any_owner));
+	}
 	input->notes = input_notes(&flags.input);
 	input->search.cache = cache_folder();
 	input->search.debuginfod = flags.options.unwind;

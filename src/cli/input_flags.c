@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "cli/cache_folder.h"
+#include "cli/default_input.h"
 #include "cli/heap.h"
 #include "cli/messages.h"
 #include "cli/refusals.h"
@@ -12,8 +13,6 @@
 enum {
 	MOST_LIST_BYTES = 16 << 20
 };
-
-#define DEFAULT_PATH "perf.data"
 
 const struct flag input_flag_table[] = {
 	{ 'i', "input", VALUE_REQUIRED, parse_text, offsetof(struct input_flags, path),
@@ -28,9 +27,7 @@ const char *input_path(const struct input_flags *flags)
 {
 	if (flags->path)
 		return flags->path;
-	struct stat status;
-	bool piped = !fstat(STDIN_FILENO, &status) && S_ISFIFO(status.st_mode);
-	return piped && access(DEFAULT_PATH, F_OK) ? "-" : DEFAULT_PATH;
+	return flags->stdin_is_taken ? DEFAULT_RECORDING : default_input(input_notes(flags));
 }
 
 const struct notes *input_notes(const struct input_flags *flags)
@@ -41,7 +38,8 @@ const struct notes *input_notes(const struct input_flags *flags)
 struct stint_error *input_open_reader(const struct input_flags *flags, struct reader **out)
 {
 	TRY(check_owner(input_path(flags), flags->force));
-	return reader_open_named(&(struct reader_options){ input_path(flags), input_notes(flags) }, out);
+	TRY(reader_open_named(&(struct reader_options){ input_path(flags), input_notes(flags) }, out));
+	return check_opened_owner(reader_recording(*out), flags->force);
 }
 
 /// Adds the names in a file, one a line.
@@ -192,6 +190,7 @@ struct stint_error *input_open_stream(const struct input_flags *input, struct sa
 		options.search.holder = input->live->holder;
 	}
 	TRY(stream_open(&options, out));
+	TRY(check_opened_owner(stream_recording(*out), input->force || input->live));
 	flags->filter.comms = names_of(&flags->comms);
 	flags->filter.files = names_of(&flags->files);
 	flags->filter.symbols = names_of(&flags->symbols);

@@ -17,11 +17,13 @@ struct input_flags {
 	const struct binary_search *live;
 	/// Unless NULL, notes go here instead of being printed.
 	const struct notes *notes;
+	/// Standard input is for another flag.
+	bool stdin_is_taken;
 };
 
 extern const struct flag input_flag_table[];
 
-/// Without -i: standard input if that is a pipe and there is no perf.data, else perf.data.
+/// Without -i, it is default_input().
 const char *input_path(const struct input_flags *flags);
 const struct notes *input_notes(const struct input_flags *flags);
 

@@ -14,6 +14,7 @@ command_sources = files(
   'config_command.c',
   'config_edit.c',
   'data.c',
+  'default_input.c',
   'diff.c',
   'doctor.c',
   'event_flags.c',

@@ -2,18 +2,13 @@
 
 #include "base/text.h"
 
-#include <sys/stat.h>
-
 struct stint_error *check_owner(const char *path, bool force)
 {
 	struct stat status;
 	// What cannot be read at all gets a better message when it is opened.
 	if (force || !strcmp(path, "-") || stat(path, &status) || eaccess(path, R_OK))
 		return NULL;
-	if (status.st_uid && status.st_uid != geteuid())
-		return error_cure(error_new(STINT_ERROR_DENIED, "%s is not owned by you or by root, but by user %u",
-					    path, status.st_uid),
-				  "If you trust it, give -f.");
+	TRY(refuse_stranger(stranger_who_owns(&status), path));
 	if (!S_ISDIR(status.st_mode))
 		return NULL;
 	SCOPED(text) inner = { 0 };

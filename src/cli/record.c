@@ -6,9 +6,7 @@
 #include "cli/signals.h"
 #include "record/recorder.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 
 struct listener {
@@ -93,31 +91,39 @@ static void print_summary(struct listener *listener, const struct record_options
 		     summary->throttles, plural(summary->throttles));
 }
 
-/// Opening a FIFO waits for its reader, which is done here while Ctrl-C still ends us. Gives -1 for anything else.
-static int await_reader(const char *path)
-{
-	struct stat status;
-	return stat(path, &status) || !S_ISFIFO(status.st_mode) ? -1 : open(path, O_WRONLY | O_CLOEXEC);
-}
-
 struct stint_error *record_as_flagged(struct record_flags *flags, struct record_outcome *outcome)
 {
 	struct record_options *options = &flags->options;
 	options->cache = flags->no_cache || options->no_build_id_list ? NULL : cache_folder();
-	AUTO_CLOSE __attribute__((unused)) int fifo = await_reader(options->path);
 	struct listener listener = { .quiet = flags->quiet };
 	TRY(signals_take_over(&listener.signals));
-	const struct recorder_host host = { listener.signals.fd, next_request, announce, &listener,
-					    listener.signals.heritage };
+	const struct recorder_host host = { listener.signals.fd,
+					    next_request,
+					    announce,
+					    &listener,
+					    listener.signals.heritage,
+					    .asked_to_stop = signals_asked_to_stop,
+					    .reads_back = outcome->reads_back };
 	SCOPED(record_summary) summary = { 0 };
 	TRY(record(&flags->events, options, &host, &summary));
 	print_summary(&listener, options, &summary);
 	bool was_killed = WIFSIGNALED(summary.wait_status);
-	*outcome = (struct record_outcome){ WEXITSTATUS(summary.wait_status),
-					    was_killed ? WTERMSIG(summary.wait_status) : listener.stopped_by };
+	outcome->status = WEXITSTATUS(summary.wait_status);
+	outcome->signal = was_killed ? WTERMSIG(summary.wait_status) : listener.stopped_by;
+	outcome->finished = TAKE(summary.finished);
 	outcome->was_stopped = outcome->signal == SIGINT || listener.stopped_by;
 	signals_give_back(&listener.signals);
 	return NULL;
+}
+
+const char *record_outcome_path(const struct record_outcome *outcome)
+{
+	return writer_destination(outcome->finished)->request.path;
+}
+
+void record_outcome_release(struct record_outcome *outcome)
+{
+	writer_drop(&outcome->finished);
 }
 
 static struct stint_error *run_record(char **argv, struct record_outcome *outcome)

@@ -10,7 +10,14 @@ struct record_outcome {
 	int signal;
 	/// The user stopped it.
 	bool was_stopped;
+	/// Set by a caller that will read the recording, by record_outcome_path(). No other run can take that name
+	/// until the outcome is released.
+	bool reads_back;
+	struct writer *finished;
 };
+
+const char *record_outcome_path(const struct record_outcome *outcome);
+void record_outcome_release(struct record_outcome *outcome);
 
 /// The options need their command and notes.
 MUST_USE struct stint_error *record_as_flagged(struct record_flags *flags, struct record_outcome *outcome);

@@ -24,7 +24,7 @@ static struct stint_error *command_repair(char **argv, int *status)
 	TRY(check_owner(input_path(&flags.input), flags.input.force));
 	const struct notes *notes = input_notes(&flags.input);
 	struct repair_result result;
-	TRY(repair(input_path(&flags.input), flags.output, notes, &result));
+	TRY(repair(input_path(&flags.input), flags.input.force, flags.output, notes, &result));
 	if (result.dropped)
 		note(notes, NOTE_WARNING, "left out %" PRIu64 " record%s of types that perf stops at", result.dropped,
 		     plural(result.dropped));

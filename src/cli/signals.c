@@ -1,8 +1,12 @@
 #include "cli/signals.h"
 
 #include <errno.h>
+#include <stdatomic.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
+
+/// The last signal taken that asked us to stop, or 0.
+static atomic_int taken_stop;
 
 struct stint_error *signals_take_over(struct signals *signals)
 {
@@ -31,7 +35,31 @@ struct stint_error *signals_take_over(struct signals *signals)
 int signals_next(const struct signals *signals)
 {
 	struct signalfd_siginfo info;
-	return read(signals->fd, &info, sizeof(info)) == sizeof(info) ? (int)info.ssi_signo : 0;
+	int number = read(signals->fd, &info, sizeof(info)) == sizeof(info) ? (int)info.ssi_signo : 0;
+	if (signal_asks_to_stop(number))
+		taken_stop = number;
+	return number;
+}
+
+static int stop_signal(void)
+{
+	sigset_t pending;
+	sigpending(&pending);
+	for (int number = 1; number <= SIGTERM; number++)
+		if (signal_asks_to_stop(number) && sigismember(&pending, number))
+			return number;
+	return taken_stop;
+}
+
+bool signals_asked_to_stop(void)
+{
+	return stop_signal() != 0;
+}
+
+void die_if_asked_to_stop(void)
+{
+	if (signals_asked_to_stop())
+		die_by_signal(stop_signal());
 }
 
 void signals_give_back(struct signals *signals)
@@ -39,6 +67,7 @@ void signals_give_back(struct signals *signals)
 	while (signals_next(signals))
 		continue;
 	auto_close(&signals->fd);
+	taken_stop = 0;
 	sigset_t mask = signals->heritage.signal_mask;
 	sigaddset(&mask, SIGPIPE);
 	sigaddset(&mask, SIGXFSZ);

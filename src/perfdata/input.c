@@ -4,6 +4,8 @@
 #include "base/file.h"
 #include "base/words.h"
 #include "perfdata/archive.h"
+#include "perfdata/aside.h"
+#include "perfdata/ownership.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -100,6 +102,11 @@ static struct stint_error *spool(struct input *input, struct stat *status)
 	return NULL;
 }
 
+static void mind_owner(struct recording *recording, const struct stat *status)
+{
+	recording->stranger = recording->stranger ?: stranger_who_owns(status);
+}
+
 static int is_part(const struct dirent *entry)
 {
 	return starts_with(entry->d_name, "data.");
@@ -119,6 +126,7 @@ static struct stint_error *list_parts(struct input *input, struct recording *rec
 		if (path && !stat(path, &status) && S_ISREG(status.st_mode)) {
 			stored &= VECTOR_PUSH(&recording->files, path);
 			input->bytes_total += status.st_size;
+			mind_owner(recording, &status);
 		}
 		free(entries[i]);
 	}
@@ -128,7 +136,8 @@ static struct stint_error *list_parts(struct input *input, struct recording *rec
 
 static struct stint_error *open_path(struct input *input, struct recording *recording, struct stat *status)
 {
-	if (strcmp(recording->path, "-")) {
+	bool is_named = strcmp(recording->path, "-") != 0;
+	if (is_named) {
 		input->fd = open(recording->path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
 	} else {
 		input->fd = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0);
@@ -146,6 +155,8 @@ static struct stint_error *open_path(struct input *input, struct recording *reco
 		return error_cure(error_new(STINT_ERROR_USAGE, "%s is a terminal", input->path),
 				  "Pipe a recording in, or name one with -i.");
 	TRY_ALLOC(VECTOR_PUSH(&recording->files, input->path));
+	if (is_named)
+		mind_owner(recording, status);
 	if (!S_ISDIR(status->st_mode))
 		return NULL;
 
@@ -155,6 +166,7 @@ static struct stint_error *open_path(struct input *input, struct recording *reco
 	struct stint_error *error = file_open_regular(input->path, status, &input->fd);
 	if (error)
 		return error_within(error, "%s is a folder, but not a recording", recording->path);
+	mind_owner(recording, status);
 	return list_parts(input, recording, recording->path);
 }
 
@@ -196,6 +208,7 @@ struct stint_error *input_open(struct input *input, struct recording *recording,
 	if (S_ISREG(status.st_mode)) {
 		recording->modified_ns = nanoseconds(status.st_mtim);
 		recording->born_ns = file_birth_ns(input->fd, "");
+		aside_protect(input->fd);
 	} else {
 		file_enlarge_pipe(input->fd);
 		TRY(spool_if_archive(input, &status));

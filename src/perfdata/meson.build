@@ -1,6 +1,7 @@
 # Reading.
 library_sources += files(
   'archive.c',
+  'aside.c',
   'blocks.c',
   'clocks.c',
   'dialects.c',

@@ -78,6 +78,8 @@ struct recording {
 	uint64_t modified_ns;
 	/// When it was made, likewise, if its file system tells.
 	uint64_t born_ns;
+	/// The owner of a file of it that was opened by name, if that is another user than this one or root; else 0.
+	uint32_t stranger;
 	/// The archive that it is in, or NULL.
 	struct tar *archive;
 	/// The file with the header, and then a directory's others, which hold nothing but records. In an archive,

@@ -2,7 +2,6 @@
 
 #include "base/cursor.h"
 #include "base/file.h"
-#include "perfdata/destination.h"
 #include "perfdata/encode.h"
 
 #include <errno.h>
@@ -33,18 +32,26 @@ struct writer {
 	size_t parts;
 };
 
-struct stint_error *writer_open(const char *path, enum writer_format format, struct writer **out)
+struct stint_error *writer_open_as(struct output_request request, struct writer **out)
 {
 	OWNED(writer) writer = calloc(1, sizeof(*writer));
 	TRY_ALLOC(writer);
-	TRY(destination_open(path, format == WRITE_DIRECTORY, &writer->destination));
-	writer->pipe = format == WRITE_PIPE || writer->destination.stream;
-	if (writer->destination.stream && isatty(writer->destination.fd))
+	request.kind = OUTPUT_RECORDING;
+	TRY(destination_open(&request, &writer->destination));
+	writer->pipe = writer->destination.stream;
+	if (writer->destination.stream && isatty(writer->destination.file.fd))
 		return error_cure(error_new(STINT_ERROR_USAGE, "a recording is not for a terminal"),
 				  "Redirect it, or name a file with -o.");
-	if (format == WRITE_DIRECTORY)
+	if (request.directory)
 		TRY(writer_feature(writer, FEATURE_DIR_FORMAT, &(uint64_t){ DIRECTORY_VERSION }, sizeof(uint64_t)));
 	*out = TAKE(writer);
+	return NULL;
+}
+
+struct stint_error *writer_open(const char *path, enum writer_format format, struct writer **out)
+{
+	TRY(writer_open_as((struct output_request){ path, .directory = format == WRITE_DIRECTORY, .live = true }, out));
+	(*out)->pipe |= format == WRITE_PIPE;
 	return NULL;
 }
 
@@ -74,7 +81,7 @@ uint64_t writer_size(const struct writer *writer)
 
 static struct stint_error *write_at(const struct writer *writer, uint64_t offset, const void *bytes, size_t size)
 {
-	return file_write_at(writer->destination.fd, offset, bytes, size, writer->destination.path);
+	return file_write_at(writer->destination.file.fd, offset, bytes, size, writer->destination.file.path);
 }
 
 static struct stint_error *write_header(const struct writer *writer)
@@ -110,8 +117,8 @@ static struct stint_error *withdraw_features(struct writer *writer)
 		return NULL;
 	memcpy(writer->header.features, none, sizeof(none));
 	TRY(write_header(writer));
-	if (writer->destination.directory && ftruncate(writer->destination.fd, (off_t)data_end(writer)))
-		return error_system(errno, "cannot write %s", writer->destination.path);
+	if (writer->destination.request.directory && ftruncate(writer->destination.file.fd, (off_t)data_end(writer)))
+		return error_system(errno, "cannot write %s", writer->destination.file.path);
 	return NULL;
 }
 
@@ -121,12 +128,12 @@ static struct stint_error *write_records(struct writer *writer, const void *reco
 		return NULL;
 	if (writer->pipe) {
 		writer->header.data.size += size;
-		return file_write(writer->destination.fd, records, size, writer->destination.path);
+		return destination_write(&writer->destination, records, size);
 	}
 	TRY(withdraw_features(writer));
 	size_t written;
-	OWNED(stint_error) failure = write_whole_records(writer->destination.fd, data_end(writer), records, size,
-							 writer->destination.path, &written);
+	OWNED(stint_error) failure = write_whole_records(writer->destination.file.fd, data_end(writer), records, size,
+							 writer->destination.file.path, &written);
 	writer->header.data.size += written;
 	TRY(write_header(writer));
 	return TAKE(failure);
@@ -358,8 +365,8 @@ struct stint_error *writer_seal(struct writer *writer)
 	TRY_ALLOC(!tail.failed);
 	OWNED(stint_error) failure = write_at(writer, data_end(writer), tail.items, tail.count);
 	// Readers take what follows the data of an unfinished file for more records.
-	if (failure && ftruncate(writer->destination.fd, (off_t)data_end(writer)))
-		return error_within(TAKE(failure), "%s may end in part of its features", writer->destination.path);
+	if (failure && ftruncate(writer->destination.file.fd, (off_t)data_end(writer)))
+		return error_within(TAKE(failure), "%s may end in part of its features", writer->destination.file.path);
 	TRY(TAKE(failure));
 	for (size_t feature = 0; feature < FEATURE_BITS; feature++)
 		writer->header.features[feature / 64] |= (uint64_t)writer->features[feature].set << feature % 64;
@@ -377,16 +384,9 @@ struct stint_error *writer_finish(struct writer *writer)
 	return writer_publish(writer);
 }
 
-bool writer_can_rename(const struct writer *writer)
+struct destination *writer_destination(struct writer *writer)
 {
-	return !writer->destination.special;
-}
-
-struct stint_error *writer_rename(struct writer *writer, const char *path)
-{
-	if (rename(writer->destination.path, path))
-		return error_system(errno, "cannot rename %s to %s", writer->destination.path, path);
-	return NULL;
+	return &writer->destination;
 }
 
 struct stint_error *writer_add_part(struct writer *writer, struct writer_part *part)

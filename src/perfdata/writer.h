@@ -7,7 +7,7 @@
 // sends each feature as it is given, so give them before the records.
 #pragma once
 
-#include "base/text.h"
+#include "perfdata/destination.h"
 #include "perfdata/format.h"
 
 enum writer_format {
@@ -33,7 +33,10 @@ struct written_event {
 
 struct writer;
 
-/// PATH "-" is standard output.
+/// It sets the request's kind, and writes the pipe format to whatever cannot seek.
+MUST_USE struct stint_error *writer_open_as(struct output_request request, struct writer **out);
+
+/// The same for a live recording with no other wishes. PATH "-" is standard output.
 MUST_USE struct stint_error *writer_open(const char *path, enum writer_format format, struct writer **out);
 
 /// A recording that was never published is removed.
@@ -77,9 +80,7 @@ MUST_USE struct stint_error *writer_seal(struct writer *writer);
 /// Seals and publishes.
 MUST_USE struct stint_error *writer_finish(struct writer *writer);
 
-/// Moves a recording that has been published. Only a file or a directory can be moved.
-bool writer_can_rename(const struct writer *writer);
-MUST_USE struct stint_error *writer_rename(struct writer *writer, const char *path);
+struct destination *writer_destination(struct writer *writer);
 
 /// One data.N of a directory. Each part may be written by a thread of its own, and is closed by its owner.
 struct writer_part {

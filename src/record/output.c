@@ -52,10 +52,24 @@ struct stint_error *output_prepare(struct run *run)
 	return encode_tracing_data(run->events, &run->tracing_data);
 }
 
+static bool is_timestamped(const struct record_options *options)
+{
+	return options->timestamp_in_name || switches_files(&options->switching);
+}
+
 struct stint_error *output_open(struct run *run)
 {
-	return writer_open(run->options->path, run->options->threads ? WRITE_DIRECTORY : WRITE_AS_FITS,
-			   &run->drain.writer);
+	const struct record_options *options = run->options;
+	const struct output_request request = {
+		options->path,
+		.directory = options->threads,
+		.live = true,
+		// A file that ends with a timestamp can have any name meanwhile.
+		.yields = run->host->reads_back || is_timestamped(options),
+		.notes = options->notes,
+		.asked_to_stop = run->host->asked_to_stop,
+	};
+	return writer_open_as(request, &run->drain.writer);
 }
 
 static struct stint_error *write_clock_features(struct writer *writer, clockid_t clock)
@@ -301,25 +315,26 @@ static struct stint_error *write_closing_features(struct run *run)
 }
 
 /// PATH.YYYYmmddHHMMSScc, or the next such name that is free.
-static void name_with_timestamp(const char *path, struct text *name)
+static struct stint_error *move_to_timestamp(struct run *run, struct text *name)
 {
 	uint64_t hundredths = clock_ns(CLOCK_REALTIME) / (10 * NS_PER_MS);
-	do {
+	for (bool moved = false; !moved;) {
 		struct tm local;
 		char stamp[32];
 		strftime(stamp, sizeof(stamp), "%Y%m%d%H%M%S",
 			 localtime_r(&(time_t){ (time_t)(hundredths / 100) }, &local));
 		name->count = 0;
-		text_format(name, "%s.%s%02u", path, stamp, (unsigned)(hundredths++ % 100));
-	} while (!name->failed && !access(text_string(name), F_OK));
+		text_format(name, "%s.%s%02u", run->options->path, stamp, (unsigned)(hundredths++ % 100));
+		TRY_ALLOC(!name->failed);
+		TRY(destination_move(writer_destination(run->drain.writer), text_string(name), &moved));
+	}
+	return NULL;
 }
 
 static struct stint_error *put_away(struct run *run)
 {
 	struct text *name = &run->summary->path;
-	name_with_timestamp(run->options->path, name);
-	TRY_ALLOC(!name->failed);
-	TRY(writer_rename(run->drain.writer, text_string(name)));
+	TRY(move_to_timestamp(run, name));
 	SCOPED(text) line = { 0 };
 	text_format(&line, "[ stint record: Dump %s ]", text_string(name));
 	run->host->announce(run->host->context, text_string(&line));
@@ -350,11 +365,16 @@ struct stint_error *output_close(struct run *run)
 	summary->bytes_before_compression += tally->bytes_before_compression;
 	summary->bytes_after_compression += tally->bytes_after_compression;
 	run->drain.tally = (struct drain_tally){ 0 };
-	if (run->options->timestamp_in_name || switches_files(&run->options->switching))
+	if (is_timestamped(run->options)) {
 		TRY(put_away(run));
+		writer_free(TAKE(run->drain.writer));
+		return NULL;
+	}
+	text_put(&summary->path, writer_destination(run->drain.writer)->request.path);
+	if (run->host->reads_back)
+		summary->finished = TAKE(run->drain.writer);
 	else
-		text_put(&summary->path, run->options->path);
-	writer_free(TAKE(run->drain.writer));
+		writer_free(TAKE(run->drain.writer));
 	return NULL;
 }
 

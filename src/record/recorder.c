@@ -29,6 +29,7 @@ void record_summary_release(struct record_summary *summary)
 	if (summary->mapped)
 		mapped_files_free(summary->mapped);
 	text_release(&summary->path);
+	writer_drop(&summary->finished);
 	VECTOR_RELEASE(&summary->totals);
 }
 
@@ -67,6 +68,11 @@ static struct stint_error *conflict(const char *one, const char *other)
 			  "Leave out one of them.");
 }
 
+static bool can_be_renamed(const struct destination *destination)
+{
+	return !destination->special && !destination->by_descriptor;
+}
+
 static struct stint_error *check_output(const struct run *run)
 {
 	const struct record_options *options = run->options;
@@ -82,7 +88,7 @@ static struct stint_error *check_output(const struct run *run)
 	if (run->plan.unwinds && (options->threads || run->overwrites))
 		return error_cure(conflict("--call-graph auto", options->threads ? "--threads" : "--overwrite"),
 				  "Use --call-graph dwarf, whose stacks are unwound when the file is read.");
-	if ((switching || options->timestamp_in_name) && !writer_can_rename(run->drain.writer))
+	if ((switching || options->timestamp_in_name) && !can_be_renamed(writer_destination(run->drain.writer)))
 		return conflict(switching ? "--switch-output" : "--timestamp-filename", "output to a pipe or a device");
 	if (options->most_files && !switching)
 		return error_new(STINT_ERROR_USAGE, "--switch-max-files needs --switch-output");
@@ -391,7 +397,8 @@ static struct stint_error *salvage(struct run *run, struct stint_error *error)
 	stint_error_free(writer_seal(run->drain.writer));
 	if (stint_error_cure(error))
 		return error;
-	return error_cure(error, "What was recorded until then can be read from %s%s.", run->options->path,
+	return error_cure(error, "What was recorded until then can be read from %s%s.",
+			  writer_destination(run->drain.writer)->request.path,
 			  run->summary->files ? " and the files named after it" : "");
 }
 

@@ -5,6 +5,7 @@
 #include "kernel/counters.h"
 #include "kernel/workload.h"
 #include "machine/stack_ends.h"
+#include "perfdata/writer.h"
 #include "record/options.h"
 #include "record/waits.h"
 
@@ -28,6 +29,11 @@ struct recorder_host {
 	/// Unless NULL, it is given the counters once the recording has begun, to switch them from any thread, and then
 	/// NULL before they are closed.
 	void (*lend_counters)(void *context, struct counters *counters);
+	/// For a pipe that has no reader or takes nothing. It takes no request away. May be NULL.
+	stop_check *asked_to_stop;
+	/// The host will read the recording by the summary's path. So that may be another than was asked for, if
+	/// another run has that one, and stays claimed until the summary is released.
+	bool reads_back;
 };
 
 struct counted_total {
@@ -38,6 +44,8 @@ struct counted_total {
 struct record_summary {
 	/// Of the last file.
 	struct text path;
+	/// Holds the claim, for a host that reads back.
+	struct writer *finished;
 	size_t files;
 	uint64_t bytes, samples, lost, throttles;
 	/// Some kernels count samples as lost although every ring had room for them. Then this is false.

@@ -3,9 +3,10 @@
 #include "base/file.h"
 #include "binary/baggage.h"
 #include "perfdata/archive.h"
+#include "perfdata/destination.h"
+#include "perfdata/ownership.h"
 #include "rewrite/distinct.h"
 #include "rewrite/hits.h"
-#include "rewrite/output_file.h"
 #include "rewrite/spool.h"
 
 #include <stdio.h>
@@ -17,7 +18,7 @@ enum {
 struct archiving {
 	const struct notes *notes;
 	struct archive_summary *summary;
-	struct whole_file output;
+	struct destination output;
 	/// As it was given.
 	const char *output_path;
 	struct spool spool;
@@ -27,15 +28,15 @@ struct archiving {
 
 static void archiving_release(struct archiving *archiving)
 {
-	whole_file_release(&archiving->output);
+	destination_release(&archiving->output);
 	spool_release(&archiving->spool);
 	strings_release(&archiving->names);
 }
 
 static struct stint_error *put_member(struct archiving *archiving, const struct baggage_item *item)
 {
-	int fd = archiving->output.fd;
-	const char *path = archiving->output.path;
+	int fd = archiving->output.file.fd;
+	const char *path = archiving->output.file.path;
 	bool is_file = item->part.fd >= 0;
 	struct stat status;
 	if (is_file && !fstat(item->part.fd, &status))
@@ -57,6 +58,9 @@ static struct stint_error *put_recording(struct archiving *archiving, const stru
 	FOR_EACH(path, &recording->files) {
 		SCOPED(file_part) part = NO_PART;
 		TRY(file_part_open(*path, &part));
+		// It is opened a second time here, and a new recording may have taken its name since the first.
+		if (path == recording->files.items && file_birth_ns(part.fd, "") != recording->born_ns)
+			return error_new(STINT_ERROR_DAMAGED, "%s was replaced while it was being archived", *path);
 		struct baggage_item item = { .path = *path, .part = part };
 		snprintf(item.name.text, sizeof(item.name.text), ARCHIVE_RECORDING "%s",
 			 path == recording->files.items ? "" : basename(*path) + strlen("data"));
@@ -95,12 +99,15 @@ static struct stint_error *put_binaries(struct archiving *archiving, const struc
 	return NULL;
 }
 
-static struct stint_error *open_input(struct archiving *archiving, struct stream_options input, struct stream **stream)
+static struct stint_error *open_input(struct archiving *archiving, struct stream_options input, bool any_owner,
+				      struct stream **stream)
 {
+	any_owner |= !strcmp(input.path, "-");
 	TRY(require_distinct(input.path, archiving->output_path));
-	TRY(spool_input(&archiving->spool, &input.path));
+	TRY(spool_input(&archiving->spool, &input.path, any_owner));
 	TRY(error_within(stream_open(&input, stream), "cannot archive%s", archiving->spool.fd < 0 ? "" : " the pipe"));
 	const struct recording *recording = stream_recording(*stream);
+	TRY(check_opened_owner(recording, any_owner));
 	archiving->modified_seconds = recording->modified_ns / NS_PER_SECOND;
 	if (recording->archive)
 		return error_cure(error_new(STINT_ERROR_USAGE, "%s is an archive already", recording->path),
@@ -108,18 +115,22 @@ static struct stint_error *open_input(struct archiving *archiving, struct stream
 	return NULL;
 }
 
-struct stint_error *archive_write(const struct stream_options *input, const char *output,
+struct stint_error *archive_write(const struct stream_options *input, bool any_owner, const char *output,
 				  struct archive_summary *summary)
 {
-	SCOPED(archiving) archiving = { input->notes, summary, NO_WHOLE_FILE, output, NO_SPOOL };
+	SCOPED(archiving) archiving = { input->notes, summary, NO_DESTINATION, output, NO_SPOOL };
 	OWNED(stream) stream = NULL;
-	TRY(open_input(&archiving, *input, &stream));
-	TRY(output_file_open(output, &archiving.output));
+	TRY(open_input(&archiving, *input, any_owner, &stream));
+	TRY(destination_open(&(struct output_request){ output, OUTPUT_ARCHIVE, .notes = input->notes },
+			     &archiving.output));
+	if (isatty(archiving.output.file.fd))
+		return error_cure(error_new(STINT_ERROR_USAGE, "%s is a terminal", archiving.output.file.path),
+				  "Name a file with -o.");
 	SCOPED(hit_binaries) hits = { 0 };
 	TRY(hit_binaries_find(stream, &hits));
 	TRY(put_recording(&archiving, stream_recording(stream)));
 	TRY(put_binaries(&archiving, &hits));
-	TRY(tar_write_end(archiving.output.fd, archiving.output.path));
+	TRY(tar_write_end(archiving.output.file.fd, archiving.output.file.path));
 	summary->bytes += 2ULL * TAR_BLOCK;
-	return whole_file_publish(&archiving.output);
+	return destination_publish(&archiving.output);
 }

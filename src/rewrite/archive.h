@@ -10,5 +10,5 @@ struct archive_summary {
 };
 
 /// OUTPUT "-" is standard output. A binary that cannot be found is left out, with a warning.
-MUST_USE struct stint_error *archive_write(const struct stream_options *input, const char *output,
+MUST_USE struct stint_error *archive_write(const struct stream_options *input, bool any_owner, const char *output,
 					   struct archive_summary *summary);

@@ -2,6 +2,7 @@
 
 #include "perfdata/encode.h"
 #include "perfdata/features.h"
+#include "perfdata/ownership.h"
 #include "stream/event_names.h"
 
 enum {
@@ -9,14 +10,15 @@ enum {
 	MOST_CPUS = 1 << 16
 };
 
-struct stint_error *copier_open(struct copier *copier, struct reader_options input, const char *output)
+struct stint_error *copier_open(struct copier *copier, struct reader_options input, bool any_owner, const char *output)
 {
 	input.keep_aux = true;
 	TRY(reader_open_named(&input, &copier->reader));
 	copier->recording = reader_recording(copier->reader);
+	TRY(check_opened_owner(copier->recording, any_owner));
 	copier->events_read = copier->recording->events.count;
 	TRY(carry_list_events(copier->recording, &copier->events));
-	return writer_open(output, WRITE_AS_FITS, &copier->writer);
+	return writer_open_as((struct output_request){ output, .notes = input.notes }, &copier->writer);
 }
 
 /// A pipe has no table of them, but a record for each.

@@ -26,7 +26,8 @@ struct copier {
 	struct text scratch;
 };
 
-MUST_USE struct stint_error *copier_open(struct copier *copier, struct reader_options input, const char *output);
+MUST_USE struct stint_error *copier_open(struct copier *copier, struct reader_options input, bool any_owner,
+					 const char *output);
 MUST_USE struct stint_error *copier_begin(struct copier *copier);
 
 /// The next record that is neither packaging nor part of the new header. The one before it is no longer valid.

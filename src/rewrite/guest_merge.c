@@ -4,6 +4,7 @@
 #include "machine/catalogue.h"
 #include "perfdata/encode.h"
 #include "perfdata/id_index.h"
+#include "perfdata/ownership.h"
 #include "rewrite/guest_clock.h"
 #include "rewrite/host_survey.h"
 
@@ -297,6 +298,7 @@ static struct stint_error *merge_one(struct merger *merger)
 	TRY(require_hypervisor(merger->hypervisor, merger->copier->recording->path));
 	TRY(reader_open(&(struct reader_options){ merger->request->path, notes }, &merger->reader));
 	merger->guest = reader_recording(merger->reader);
+	TRY(check_opened_owner(merger->guest, merger->request->any_owner));
 	TRY(require_fields(merger->guest, PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_ID));
 	FOR_EACH(old, &merger->guest->ids) {
 		struct moved_id *id = SET_ADD(&merger->ids, old->key);

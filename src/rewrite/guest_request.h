@@ -11,6 +11,8 @@ struct guest_request {
 	bool has_offset, has_scale;
 	uint64_t offset;
 	long double scale;
+	/// Another user may own it.
+	bool any_owner;
 };
 
 /// Reads PATH,PID[,OFFSET[,SCALE]]. The caller frees the path, also after a failure.

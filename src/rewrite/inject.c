@@ -1,6 +1,7 @@
 // Each thing that is asked for reads the input by itself, and says what is to change. Then one pass copies it.
 #include "rewrite/inject.h"
 
+#include "perfdata/ownership.h"
 #include "perfdata/waits.h"
 #include "rewrite/distinct.h"
 #include "rewrite/guest_merge.h"
@@ -48,6 +49,12 @@ static struct stint_error *check_paths(const struct inject_options *options)
 	return piped > 1 ? error_new(STINT_ERROR_USAGE, "only one recording can come from standard input") : NULL;
 }
 
+/// Standard input is not checked, even when it is opened again by a path.
+static bool takes_any_owner(const struct inject_options *options)
+{
+	return options->any_owner || !strcmp(options->input.path, "-");
+}
+
 static struct stint_error *open_pass(struct injector *injector, struct stream **stream)
 {
 	stream_free(TAKE(*stream));
@@ -55,7 +62,8 @@ static struct stint_error *open_pass(struct injector *injector, struct stream **
 	input.path = injector->path;
 	input.notes = &injector->progress;
 	input.search.notes = injector->options->input.notes;
-	return stream_open(&input, stream);
+	TRY(stream_open(&input, stream));
+	return check_opened_owner(stream_recording(*stream), takes_any_owner(injector->options));
 }
 
 static bool any_stack_copies(const struct recording *recording)
@@ -125,9 +133,9 @@ static struct stint_error *open_copier(struct injector *injector)
 {
 	const struct inject_options *options = injector->options;
 	if (options->guests.count || options->build_ids || options->all_build_ids || options->jit || options->unwind)
-		TRY(spool_input(&injector->spool, &injector->path));
+		TRY(spool_input(&injector->spool, &injector->path, options->any_owner));
 	struct reader_options input = { injector->path, options->input.notes, .keep_unknown = true };
-	struct stint_error *error = copier_open(&injector->copier, input, options->output);
+	struct stint_error *error = copier_open(&injector->copier, input, takes_any_owner(options), options->output);
 	if (injector->path == options->input.path)
 		return error;
 	if (!injector->copier.recording)

@@ -14,6 +14,8 @@ struct inject_options {
 	bool jit;
 	/// Turn copies of stacks into call chains.
 	bool unwind;
+	/// Another user may own the input.
+	bool any_owner;
 	VECTOR(struct guest_request) guests;
 };
 

@@ -3,6 +3,7 @@
 #include "binary/jit_elf.h"
 #include "binary/jit_images.h"
 #include "binary/runtimes.h"
+#include "perfdata/destination.h"
 #include "perfdata/encode.h"
 
 #include <sys/mman.h>
@@ -14,6 +15,18 @@ struct mapper {
 	const struct jits *jits;
 	const struct generated *generated;
 };
+
+static struct stint_error *store_image(const char *path, const struct text *contents)
+{
+	SCOPED(destination) image = NO_DESTINATION;
+	// As private as the recording that names it.
+	struct stint_error *error =
+		destination_open(&(struct output_request){ path, .ignores_links = true, .most_mode = 0600 }, &image);
+	if (error)
+		return error_cure(error, "Move it away, or read the recording with stint, which needs no --jit.");
+	TRY(destination_write(&image, contents->items, contents->count));
+	return destination_publish(&image);
+}
 
 static struct stint_error *add_mapping(void *context, const struct jit_image *image)
 {
@@ -67,7 +80,8 @@ struct stint_error *jit_mappings_prepare(struct jit_mappings *mappings, struct s
 		     "--perf-prof does.");
 	FOR_EACH(generated, &jits->dumps) {
 		struct mapper mapper = { mappings, additions, jits, *generated };
-		OWNED(stint_error) error = jit_images_write((*generated)->nameless.binary, add_mapping, &mapper);
+		OWNED(stint_error) error =
+			jit_images_write((*generated)->nameless.binary, store_image, add_mapping, &mapper);
 		// One process that lost its dump need not cost the others their names.
 		if (error && !(*generated)->dump->count && jits->dumps.count > 1)
 			note(notes, NOTE_WARNING, "%s", stint_error_message(error));

@@ -28,6 +28,6 @@ struct stint_error *output_file_open(const char *path, struct whole_file *file)
 	// Replace what a link points to, not the link, which may be /dev/stdout.
 	AUTO_FREE char *target = exists ? realpath(path, NULL) : strdup(path);
 	struct stint_error *error =
-		target ? whole_file_create(target, file) : error_system(errno, "cannot create %s", path);
+		target ? whole_file_create(target, 0600, file) : error_system(errno, "cannot create %s", path);
 	return error ? error_cure(error, CURE) : NULL;
 }

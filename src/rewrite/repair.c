@@ -12,13 +12,13 @@ static bool is_stints_own(const uint8_t *record)
 	return (cursor_u64(&body) & stem) == (FILE_STAMP_MAGIC & stem);
 }
 
-struct stint_error *repair(const char *input, const char *output, const struct notes *notes,
+struct stint_error *repair(const char *input, bool any_owner, const char *output, const struct notes *notes,
 			   struct repair_result *result)
 {
 	*result = (struct repair_result){ 0 };
 	TRY(require_distinct_recording(input, output));
 	SCOPED(copier) copier = { 0 };
-	TRY(copier_open(&copier, (struct reader_options){ input, notes }, output));
+	TRY(copier_open(&copier, (struct reader_options){ input, notes }, any_owner, output));
 	if (writer_is_pipe(copier.writer))
 		return error_cure(error_new(STINT_ERROR_USAGE, "repair cannot write to a pipe"), "Give -o a file.");
 	TRY(copier_begin(&copier));

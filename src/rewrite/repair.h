@@ -10,5 +10,5 @@ struct repair_result {
 };
 
 /// Reads INPUT and writes OUTPUT, whole or not at all. INPUT is never changed.
-MUST_USE struct stint_error *repair(const char *input, const char *output, const struct notes *notes,
+MUST_USE struct stint_error *repair(const char *input, bool any_owner, const char *output, const struct notes *notes,
 				    struct repair_result *result);

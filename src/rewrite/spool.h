@@ -14,6 +14,6 @@ struct spool {
 #define NO_SPOOL ((struct spool){ .fd = -1 })
 
 /// Copies a pipe to a temporary file. PATH, which is "-" for standard input, becomes one that can be opened again and
-/// again while the spool lasts.
-MUST_USE struct stint_error *spool_input(struct spool *spool, const char **path);
+/// again while the spool lasts. Another user's FIFO needs ANY_OWNER.
+MUST_USE struct stint_error *spool_input(struct spool *spool, const char **path, bool any_owner);
 void spool_release(struct spool *spool);

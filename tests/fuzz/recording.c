@@ -93,6 +93,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 	stint_error_free(report(path, sink, size));
 	stint_error_free(script(path, VIEW_NONE, sink));
 	stint_error_free(script(path, VIEW_WALL, sink));
-	stint_error_free(repair(path, repaired, NULL, &(struct repair_result){ 0 }));
+	stint_error_free(repair(path, false, repaired, NULL, &(struct repair_result){ 0 }));
 	return 0;
 }

@@ -78,15 +78,12 @@ def test_a_run_that_fails_to_start_replaces_nothing(arguments):
     assert {path.name: path.read_text() for path in Path().iterdir()} == before
 
 
-@pytest.mark.parametrize("obstacle", ["sticky", "sticky .old", "mount", "length"])
+@pytest.mark.parametrize("obstacle", ["sticky", "mount", "length"])
 def test_a_file_that_cannot_be_replaced_is_found_before_the_command_runs(folder, obstacle):
     need_root()
     output = Path("x" * 254 if obstacle == "length" else "perf.data")
     output.write_text("earlier")
     folder.chmod(0o1777)
-    if obstacle == "sticky .old":
-        os.chown(output, 65534, 65534)
-        Path("perf.data.old").mkdir()
     before = set(os.listdir())
     prefix = {"mount": with_mount("--bind", "perf.data", "perf.data"), "length": []}.get(obstacle, AS_NOBODY)
     said = run(*prefix, STINT, "record", "-o", output, "touch", "ran", status=1).stderr

@@ -144,10 +144,11 @@ def test_samples_that_come_during_a_dump_are_counted_and_not_blamed_on_small_rin
 
 
 def test_the_earlier_recording_becomes_old():
-    Path("perf.data").write_text("earlier")
-    Path("perf.data.old").write_text("oldest")
+    for _ in range(2):
+        stint("record", "-N", "true")
+    earlier = Path("perf.data").read_bytes()
     stint("record", "-N", "true")
-    assert Path("perf.data.old").read_text() == "earlier" and Recording().features
+    assert Path("perf.data.old").read_bytes() == earlier and Recording().features
     assert sorted(os.listdir()) == ["perf.data", "perf.data.old"]
 
 

@@ -1,0 +1,15 @@
+// Makes room for an output, without losing what has its name.
+#pragma once
+
+#include "base/error.h"
+#include "base/notes.h"
+
+/// Fails if what is at PATH could not be renamed or replaced.
+MUST_USE struct stint_error *aside_require_movable(const char *path);
+
+/// Moves PATH to the first of PATH.old, PATH.old.1 and so on that is free. If it ROTATES, a recording there is deleted
+/// to make way, unless a run has it open.
+MUST_USE struct stint_error *aside_move(const char *path, bool rotates, const struct notes *notes);
+
+/// Tells aside_move() that a recording is open, for as long as FD is.
+void aside_protect(int fd);
