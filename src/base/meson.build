@@ -1,5 +1,6 @@
 library_sources += files(
   'arena.c',
+  'cell.c',
   'error.c',
   'file.c',
   'notes.c',

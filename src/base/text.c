@@ -37,12 +37,48 @@ void text_signed(struct text *text, int64_t value, int width)
 	text_repeat(text, ' ', -width - length);
 }
 
-/// How many bytes at AT make a control character: C0 and DEL are one, and C1 is two in UTF-8.
-static inline size_t control_length(const uint8_t *at)
+bool letter_is_control(uint32_t code)
 {
-	if (*at < ' ' || *at == 0x7f)
-		return 1;
-	return *at == 0xc2 && at[1] >= 0x80 && at[1] < 0xa0 ? 2 : 0;
+	// C0 and C1, and what has no shape: Unicode's separators of lines, and its default ignorable code points but
+	// for the selectors that pick the style of an emoji.
+	static const uint32_t ranges[][2] = {
+		{ 0, 0x1f },	      { 0x7f, 0x9f },	    { 0xad, 0xad },	  { 0x34f, 0x34f },
+		{ 0x61c, 0x61c },     { 0x115f, 0x1160 },   { 0x17b4, 0x17b5 },	  { 0x180b, 0x180f },
+		{ 0x200b, 0x200f },   { 0x2028, 0x202e },   { 0x2060, 0x206f },	  { 0x3164, 0x3164 },
+		{ 0xfe00, 0xfe0d },   { 0xfeff, 0xfeff },   { 0xffa0, 0xffa0 },	  { 0xfff0, 0xfffb },
+		{ 0x1bca0, 0x1bca3 }, { 0x1d173, 0x1d17a }, { 0xe0000, 0xe0fff },
+	};
+	for (size_t i = 0; i < COUNT_OF(ranges) && code >= ranges[i][0]; i++)
+		if (code <= ranges[i][1])
+			return true;
+	return false;
+}
+
+/// A letter of UTF-8, or else one byte, whose code is what a terminal of eight bits would take it for.
+struct letter {
+	uint32_t code, length;
+	bool is_utf8;
+};
+
+static inline struct letter letter_at(const uint8_t *at)
+{
+	const struct letter byte = { *at, 1, *at < 0x80 };
+	if (*at < 0xc2 || *at > 0xf4)
+		return byte;
+	uint32_t length = __builtin_clz(~((unsigned)*at << 24)), code = *at & (0x7f >> length);
+	for (size_t i = 1; i < length; i++) {
+		if ((at[i] & 0xc0) != 0x80)
+			return byte;
+		code = code << 6 | (at[i] & 0x3f);
+	}
+	static const uint32_t least[] = { [2] = 0x80, [3] = 0x800, [4] = 0x10000 };
+	bool surrogate = code >= 0xd800 && code < 0xe000;
+	return code >= least[length] && code <= 0x10ffff && !surrogate ? (struct letter){ code, length, true } : byte;
+}
+
+static inline bool is_printable_ascii(uint8_t byte)
+{
+	return byte >= ' ' && byte <= '~';
 }
 
 /// Copies a name, and says whether it was all printable ASCII, as nearly every one is. It takes eight bytes at a time.
@@ -64,22 +100,34 @@ static inline bool copy_if_plain(char *room, const char *name, size_t length)
 
 size_t text_name_length(const char *name)
 {
-	size_t length = 0;
-	for (const uint8_t *at = (const uint8_t *)name; *at; at++)
-		length += 1 + control_length(at) * strlen("\\x0");
-	return length;
+	const uint8_t *at = (const uint8_t *)name;
+	for (size_t escaped = 0;;) {
+		while (is_printable_ascii(*at))
+			at++;
+		if (!*at)
+			return (const char *)at - name + escaped * strlen("\\x0");
+		struct letter letter = letter_at(at);
+		escaped += letter_is_control(letter.code) ? letter.length : 0;
+		at += letter.length;
+	}
 }
 
-NEVER_INLINE void text_escaped(struct text *text, const char *name)
+NEVER_INLINE void text_escaped(struct text *text, const char *name, bool only_utf8)
 {
 	for (const uint8_t *at = (const uint8_t *)name; *at;) {
 		const uint8_t *plain = at;
-		while (!control_length(at))
+		while (is_printable_ascii(*at))
 			at++;
 		text_bytes(text, plain, at - plain);
-		for (size_t left = *at ? control_length(at) : 0; left; left--) {
-			text_put(text, "\\x");
-			text_hex(text, *at++, 2, '0');
+		if (!*at)
+			return;
+		struct letter letter = letter_at(at);
+		bool escapes = letter_is_control(letter.code) || (only_utf8 && !letter.is_utf8);
+		for (; letter.length--; at++) {
+			if (escapes)
+				text_format(text, "\\x%02x", *at);
+			else
+				text_char(text, (char)*at);
 		}
 	}
 }
@@ -94,54 +142,31 @@ void text_name(struct text *text, const char *name, int width)
 	if (LIKELY(room && copy_if_plain(room, name, size)))
 		text->count += size;
 	else
-		text_escaped(text, name);
+		text_escaped(text, name, false);
 	if (width < 0)
 		text_repeat(text, ' ', -width - length);
 }
 
-/// The length of the well-formed UTF-8 letter of several bytes at AT, or 0.
-static size_t utf8_length(const uint8_t *at)
-{
-	if (*at < 0xc2 || *at > 0xf4)
-		return 0;
-	size_t length = __builtin_clz(~((unsigned)*at << 24));
-	uint32_t letter = *at & (0x7f >> length);
-	for (size_t i = 1; i < length; i++) {
-		if ((at[i] & 0xc0) != 0x80)
-			return 0;
-		letter = letter << 6 | (at[i] & 0x3f);
-	}
-	static const uint32_t least[] = { [2] = 0x80, [3] = 0x800, [4] = 0x10000 };
-	bool surrogate = letter >= 0xd800 && letter < 0xe000;
-	return letter >= least[length] && letter <= 0x10ffff && !surrogate ? length : 0;
-}
-
 void text_utf8_name(struct text *text, const char *name)
 {
-	for (const uint8_t *at = (const uint8_t *)name; *at;) {
-		size_t length = control_length(at) ? 0 : *at < 0x80 ? 1 : utf8_length(at);
-		if (length)
-			text_bytes(text, at, length);
-		else
-			text_format(text, "\\x%02x", *at);
-		at += MAX(length, 1);
-	}
+	text_escaped(text, name, true);
 }
 
 void text_json_string(struct text *text, const char *string)
 {
 	text_char(text, '"');
 	for (const uint8_t *at = (const uint8_t *)string; *at;) {
-		size_t length = *at < 0x80 ? 1 : utf8_length(at);
-		if (!length)
-			text_put(text, "\\ufffd");
-		else if (control_length(at))
-			text_format(text, "\\u%04x", at[length - 1]);
-		else if (*at == '"' || *at == '\\')
+		struct letter letter = letter_at(at);
+		uint32_t code = letter.code;
+		if (code == '"' || code == '\\')
 			text_format(text, "\\%c", *at);
+		else if (is_printable_ascii(*at) || (letter.is_utf8 && !letter_is_control(code)))
+			text_bytes(text, at, letter.length);
+		else if (code <= 0xffff)
+			text_format(text, "\\u%04x", letter.is_utf8 ? code : 0xfffd);
 		else
-			text_bytes(text, at, length);
-		at += MAX(length, 1);
+			text_format(text, "\\u%04x\\u%04x", 0xd800 + ((code - 0x10000) >> 10), 0xdc00 + (code & 0x3ff));
+		at += letter.length;
 	}
 	text_char(text, '"');
 }

@@ -89,8 +89,11 @@ void text_hex(struct text *text, uint64_t value, unsigned width, char fill);
 /// Padded with spaces: on the left, or on the right if WIDTH is negative.
 void text_signed(struct text *text, int64_t value, int width);
 
-/// Appends a name that came from outside. Control characters become \xNN, so that it stays one piece of text on a
-/// terminal and in a parser. Pads as text_signed() does.
+/// Whether a code point commands a terminal, turns text around or cannot be seen.
+bool letter_is_control(uint32_t code);
+
+/// Appends a name that came from outside. The bytes of such letters become \xNN, and so do those that are not UTF-8 and
+/// would be one in Latin-1. So it stays one piece of text on a terminal and in a parser. Pads as text_signed() does.
 void text_name(struct text *text, const char *name, int width);
 
 /// How many bytes text_name() makes of a name.

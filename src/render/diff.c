@@ -1,5 +1,6 @@
 #include "render/diff.h"
 
+#include "base/cell.h"
 #include "render/cells.h"
 
 #include <inttypes.h>
@@ -173,10 +174,9 @@ static void text_keys(struct text *out, const struct printer *printer, const str
 		text_put(out, gap);
 		gap = separator ? separator : "  ";
 		const char *cell = compared_cell(printer->comparison, row, i);
-		size_t length = strcspn(cell, "\n");
-		// A name must not look like two cells.
-		for (size_t at = 0; at < length; at++)
-			text_char(out, (char)(separator && cell[at] == *separator ? '.' : cell[at]));
+		size_t length = strcspn(cell, "\n"), start = out->count;
+		text_bytes(out, cell, length);
+		cell_seal(out, start, separator);
 		if (i + 1 < printer->comparison->keys.count || !key_is_ragged(printer->comparison->keys.items[i]))
 			text_repeat(out, ' ', (ptrdiff_t)(printer->key_widths[i] - length));
 	}
@@ -231,6 +231,7 @@ static void text_headings(struct text *out, const struct printer *printer)
 	const struct diff_style *style = printer->style;
 	const struct columns *keys = &printer->comparison->keys;
 	const char *gap = style->separator ? style->separator : "  ";
+	size_t start = out->count;
 	text_put(out, "# Event '");
 	text_name(out, printer->table->event, 0);
 	text_put(out, "'\n");
@@ -243,6 +244,7 @@ static void text_headings(struct text *out, const struct printer *printer)
 		text_put(out, i ? " \n" : " (Baseline)\n");
 	}
 	text_put(out, "#\n");
+	cells_defuse(out, start, style->separator);
 	FOR_EACH(column, &printer->figures)
 		text_format(out, "%s%*s", column == printer->figures.items ? "# " : gap, column->width, column->title);
 	for (size_t i = 0; i < keys->count; i++)

@@ -1,5 +1,6 @@
 #include "render/report.h"
 
+#include "base/cell.h"
 #include "profile/hierarchy.h"
 #include "render/numbers.h"
 #include "render/report_headings.h"
@@ -187,11 +188,8 @@ static void text_key(struct text *out, const struct printer *printer, enum colum
 {
 	size_t start = out->count;
 	text_key_cell(out, key, row, printer->style->cells);
-	// A name must not look like two cells.
-	const char *separator = printer->style->separator;
-	for (size_t at = start; separator && at < out->count; at++)
-		if (out->items[at] == *separator)
-			out->items[at] = '.';
+	if (printer->style->separator)
+		cell_seal(out, start, printer->style->separator);
 	if (!last || !key_is_ragged(key))
 		text_repeat(out, ' ', (ptrdiff_t)(start + printer->widths[key] - out->count));
 }
@@ -264,7 +262,10 @@ static struct stint_error *format_rows(void *context, size_t first, size_t end, 
 			row_look_ahead(row, printer->table->rows + end);
 			text_row(out, printer, row, &last);
 		}
+		size_t graph = out->count;
 		TRY(text_graph(out, printer->rows, row, &printer->style->graph, &printer->spaces[worker].tree));
+		if (printer->style->separator)
+			cells_defuse(out, graph, printer->style->separator);
 	}
 	return NULL;
 }
@@ -294,6 +295,7 @@ static struct stint_error *write_table(struct printer *printer, const struct rec
 		text_table_title(out, printer->rows, printer->table, recording, style);
 		(style->hierarchy ? text_hierarchy_headings : text_column_headings)(out, printer);
 	}
+	cells_defuse(out, 0, style->separator);
 	TRY(text_flush(out, printer->writer.fd));
 	TRY(write_slices(&printer->writer, lines, rows_per_slice(printer->table), format_rows, printer));
 	text_put(out, "\n\n");
@@ -317,5 +319,6 @@ struct stint_error *write_report(struct rows *rows, const struct recording *reco
 	}
 	if (!style->quiet)
 		text_counted_events(&out, rows, recording, census);
+	cells_defuse(&out, 0, style->separator);
 	return text_flush(&out, fd);
 }

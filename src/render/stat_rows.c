@@ -1,5 +1,7 @@
 #include "render/stat.h"
 
+#include "base/cell.h"
+
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
@@ -59,9 +61,21 @@ static void json_text(struct text *out, const char *key, const char *value)
 	text_json_string(out, value);
 }
 
+/// As in perf, it may hold the separator, as the terms of an event do.
 static void csv_field(const struct printer *printer, const char *field)
 {
+	size_t start = printer->out->count;
 	text_name(printer->out, field, 0);
+	cells_defuse(printer->out, start, printer->style->separator);
+	text_put(printer->out, printer->style->separator);
+}
+
+/// For a name that others chose, which must not move the columns that follow.
+static void csv_name(const struct printer *printer, const char *name)
+{
+	size_t start = printer->out->count;
+	text_name(printer->out, name, 0);
+	cell_seal(printer->out, start, printer->style->separator);
 	text_put(printer->out, printer->style->separator);
 }
 
@@ -133,7 +147,7 @@ static void start_line(struct printer *printer, const struct row *row)
 	if (format == STAT_JSON) {
 		json_text(out, kind->name, place_label(printer, place));
 	} else if (format == STAT_CSV) {
-		csv_field(printer, place_label(printer, place));
+		(place->kind == BY_THREAD ? csv_name : csv_field)(printer, place_label(printer, place));
 	} else if (place->kind == BY_THREAD) {
 		text_name(out, thread_name(printer, place->ids[0]), 16);
 		text_format(out, "-%-7d ", place->ids[0]);
@@ -231,7 +245,7 @@ static void print_csv_row(struct printer *printer, const struct row *row)
 	csv_field(printer, event->event.unit);
 	csv_field(printer, event_label(printer, row));
 	if (event->cgroup)
-		csv_field(printer, event->cgroup);
+		csv_name(printer, event->cgroup);
 	if (printer->sheet->elapsed_ns.count > 1)
 		text_format(out, "%.2f%%%s", spread_percent(row), separator);
 	text_format(out, "%.0f%s%.2f%s", row->running_ns.mean, separator, floor(running_percent(row)), separator);

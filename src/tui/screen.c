@@ -259,8 +259,8 @@ static struct letter first_letter(const char *text)
 	if (*text >= ' ' && *text < 0x7f)
 		return letter;
 	letter.bytes = (int)mbrtowc(letter.shown, text, strnlen(text, MB_CUR_MAX), &(mbstate_t){ 0 });
-	letter.columns = letter.bytes > 0 ? wcwidth(*letter.shown) : -1;
-	// Other letters without a width turn text around, or hide in it.
+	letter.columns = letter.bytes > 0 && !letter_is_control(*letter.shown) ? wcwidth(*letter.shown) : -1;
+	// Any other letter without a width could hide in the text.
 	if (letter.columns > 0 || (!letter.columns && iswctype(*letter.shown, wctype("combining"))))
 		return letter;
 	letter.bytes = 1;

@@ -37,7 +37,8 @@ static void a_control_character_is_found_anywhere_in_a_long_name(void **state)
 			name[at] = (char)letter;
 			SCOPED(text) text = { 0 };
 			text_name(&text, name, 0);
-			assert_int_equal(text.count, letter < ' ' || letter == 0x7f ? 22 : 19);
+			assert_int_equal(text.count,
+					 letter < ' ' || (letter >= 0x7f && letter < 0xa0) || letter == 0xad ? 22 : 19);
 		}
 	}
 }
