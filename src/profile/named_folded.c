@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 
@@ -17,6 +18,8 @@ struct folded_reader {
 	uint32_t event, thread;
 	uint64_t total;
 	size_t line_number;
+	/// Of the lines with a stack, those that have a number before their weight.
+	size_t doubly_counted;
 	VECTOR(uint32_t) chain;
 	/// What was read and does not yet end in a line.
 	struct text unread;
@@ -41,6 +44,18 @@ static struct function_key parse_frame(char *name)
 	return key;
 }
 
+/// Whether a number stands between the stack and the weight. A tab after a space says that it is part of a name.
+static bool has_two_counts(const char *line, const char *weight)
+{
+	const char *end = weight, *count;
+	while (end > line && isblank((unsigned char)end[-1]))
+		end--;
+	for (count = end; count > line && strchr("0123456789.+-", count[-1]);)
+		count--;
+	return count < end && count > line && isdigit((unsigned char)end[-1]) &&
+	       (count[-1] == '\t' || (count[-1] == ' ' && *end == ' '));
+}
+
 static struct stint_error *read_line(struct folded_reader *reader, char *line)
 {
 	line = trim(line + byte_order_mark_length(line, strlen(line)));
@@ -59,6 +74,7 @@ static struct stint_error *read_line(struct folded_reader *reader, char *line)
 		return error_cure(
 			error_new(STINT_ERROR_USAGE, "the weights pass 64 bits at line %zu", reader->line_number),
 			"Give them in a larger unit.");
+	reader->doubly_counted += has_two_counts(line, number);
 	number[-1] = '\0';
 	reader->chain.count = 0;
 	while (line) {
@@ -114,9 +130,14 @@ static struct stint_error *read_stacks(struct named_profile *named, int fd)
 		reader.unread.count += got;
 		TRY(read_lines(&reader, !got));
 	}
-	return named->weights.count > earlier
-		       ? NULL
-		       : error_cure(error_new(STINT_ERROR_USAGE, "it holds no stacks"), LINE_FORM);
+	if (named->weights.count == earlier)
+		return error_cure(error_new(STINT_ERROR_USAGE, "it holds no stacks"), LINE_FORM);
+	// Here and there a name ends in a number, but not on every line.
+	if (reader.doubly_counted < named->weights.count - earlier)
+		return NULL;
+	return error_cure(error_new(STINT_ERROR_USAGE, "every line ends in two counts, as difffolded.pl writes them"),
+			  "Put each count in a file of its own, and compare those with --baseline. If the first number "
+			  "is part of a name, put a tab before the weight.");
 }
 
 struct stint_error *named_add_folded(struct named_profile *named, const char *path)

@@ -114,6 +114,16 @@ def test_folded_stacks_are_read_however_they_were_saved(text):
     ]
 
 
+@pytest.mark.parametrize("text", ["a;b 10 20\n", "a;b 0 20\r\na;c 5 0\r\n", "a;b\t10\t20\n", "# note\na;b  1.5  20\n"])
+def test_folded_lines_with_two_counts_are_refused(text):
+    assert "two counts" in refusal("flame", "--folded", "-", input=text)
+
+
+@pytest.mark.parametrize("text", ["a;step 10 20\na 5\n", "a;step 10\t20\na;step 11\t5\n"])
+def test_a_name_in_folded_stacks_may_end_in_a_number(text):
+    assert dict(tips("--folded", "-", input=text))["step 10"] == "80.00%, 20"
+
+
 def test_folded_lines_may_cross_the_ends_of_reads():
     weights = [random.Random(line).randrange(1000) for line in range(30000)]
     text = "".join(f"{'a' * (weight % 90)};b {weight}\r\n" for weight in weights)
