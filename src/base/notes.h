@@ -10,6 +10,8 @@ enum note_level {
 	NOTE_INFO,
 	/// The result is less than whole, or in doubt.
 	NOTE_WARNING,
+	/// A warning that a recording is cut, unfinished or damaged, so that the result is of a part of it.
+	NOTE_DAMAGE,
 };
 
 /// Both functions may be NULL, as may a pointer to this struct, and may be called from any thread.

@@ -1,7 +1,9 @@
 // stint's own flags, and the list of its commands.
 #include "cli/commands.h"
 
+#include "cli/exit_status.h"
 #include "cli/help.h"
+#include "cli/messages.h"
 #include "cli/output.h"
 
 #include <errno.h>
@@ -28,6 +30,14 @@ static const struct flag stint_flag_table[] = {
 	{ 0 },
 };
 
+/// Whether its output stands in for the recording, which a script may then remove. Those that print for a person or for
+/// perf's clients succeed on what they can read, as perf does, and `repair` is how one accepts the damage.
+static bool replaces_recording(const struct command_syntax *command)
+{
+	return command == &export_syntax || command == &data_syntax || command == &flame_syntax ||
+	       command == &archive_syntax || command == &inject_syntax;
+}
+
 static struct stint_error *command_stint(char **argv, int *status)
 {
 	struct stint_flags flags = { 0 };
@@ -49,7 +59,10 @@ static struct stint_error *command_stint(char **argv, int *status)
 		return error_system(errno, "cannot use %s", flags.cache);
 	const struct command_syntax *command;
 	TRY(syntax_find_subcommand(&stint_syntax, *words, &command));
-	return command->run(words, status);
+	TRY(command->run(words, status));
+	if (damage_notes() && replaces_recording(command))
+		*status = EXIT_PARTIAL;
+	return NULL;
 }
 
 static const struct command_syntax *const commands[] = {
@@ -113,7 +126,8 @@ const struct command_syntax stint_syntax = {
 		   "the same perf.data, and prints the same text for the tools that parse it.\n"
 		   "A recording that belongs neither to you nor to root is read only with `-f`.\n"
 		   "The exit status is 2 for a mistake in the command line and 1 for any other failure. A command that "
-		   "runs a program passes on that program's status.\n"
+		   "runs a program passes on that program's status. `export`, `data convert`, `flame`, `archive` and "
+		   "`inject` write what they can of a damaged recording, and exit with 4.\n"
 		   "`PERF_BUILDID_DIR` names the cache of binaries, `PERF_CONFIG` the file of settings, `PERF_PAGER` "
 		   "or `PAGER` the pager, and `DEBUGINFOD_URLS` the servers of debug files. `NO_COLOR` turns colour "
 		   "off.\n",

@@ -24,11 +24,13 @@ static const struct format {
 	enum naming naming;
 	struct named_plan plan;
 	bool binary, always_gzip, labels, buckets;
+	/// Its readers count samples, whatever their periods.
+	bool unweighted;
 } formats[] = {
 	{ "folded", export_folded, BY_NAME, { .thread_roots = true, .one_event = true } },
 	{ "pprof", export_pprof, BY_BUILD, .binary = true, .always_gzip = true, .labels = true },
 	{ "firefox", export_firefox, BY_FILE, EACH_SAMPLE },
-	{ "perfetto", export_perfetto, BY_BUILD, EACH_SAMPLE, .binary = true },
+	{ "perfetto", export_perfetto, BY_BUILD, EACH_SAMPLE, .binary = true, .unweighted = true },
 	{ "jsonl", export_jsonl, BY_BUILD, { DETAIL_TIME }, .labels = true, .buckets = true },
 };
 
@@ -115,9 +117,19 @@ static struct stint_error *check_flags(const struct export_flags *flags)
 	if (misplaced)
 		return error_cure(error_new(STINT_ERROR_USAGE, "%s has no place for %s", format->name, misplaced),
 				  "Use --format jsonl.");
-	if (format->binary && !flags->output && isatty(STDOUT_FILENO))
-		return error_cure(error_new(STINT_ERROR_USAGE, "%s is not text", format->name), "Name a file with -o.");
 	return require_distinct(input_path(&flags->named.input), flags->output ? flags->output : "-");
+}
+
+/// A wait is one sample however long it is.
+static struct stint_error *require_weights(const struct format *format, const struct named_profile *named)
+{
+	const char *event = named->weights.count ? named->events.items[named->weights.items->event].name : "";
+	if (!format->unweighted || !(starts_with(event, WAIT_EVENT_NAME) || !strcmp(event, WALL_EVENT_NAME)))
+		return NULL;
+	return error_cure(error_new(STINT_ERROR_USAGE,
+				    "%s has no weights for its samples, so it cannot show how long the waits were",
+				    format->name),
+			  "Use --format firefox or pprof, or --view cpu.");
 }
 
 /// Without a record of both clocks, the last sample is taken to be as old as the file.
@@ -167,16 +179,21 @@ static struct stint_error *command_export(char **argv, int *status)
 	SCOPED(named_profile) named = { format->naming };
 	TRY(named_read(stream, &flags.named, &plan, &named));
 	TRY(named_settle(&named));
+	TRY(require_weights(format, &named));
 
 	const char *host = flags.host ? flags.host : feature_text(stream_recording(stream), FEATURE_HOSTNAME);
 	struct export export = { &named, host ? host : "", flags.labels.items, flags.labels.count,
 				 .bucket_seconds = bucket };
 	settle_times(&export, stream_recording(stream), format);
-	SCOPED(whole_file) file = NO_WHOLE_FILE;
-	TRY(result_open(flags.output, &file));
-	sink.fd = file.fd;
+	SCOPED(destination) result = NO_DESTINATION;
+	TRY(result_begin((struct output_request){ flags.output, .sources = { input_path(&flags.named.input) },
+						  .notes = input_notes(&flags.named.input) },
+			 &result));
+	if ((format->binary || sink.gzip) && isatty(result.file.fd))
+		return error_cure(error_new(STINT_ERROR_USAGE, "%s is not text", format->name), "Name a file with -o.");
+	sink.fd = result.file.fd;
 	struct stint_error *error = format->write(&export, &sink);
-	return result_finish(flags.output, &file, error ? error : sink_finish(&sink));
+	return result_end(&result, error ? error : sink_finish(&sink));
 }
 
 const struct command_syntax export_syntax = {

@@ -1,11 +1,9 @@
 #include "cli/commands.h"
+#include "cli/exit_status.h"
 #include "cli/messages.h"
+#include "cli/signals.h"
 
 #include <fcntl.h>
-
-enum {
-	EXIT_USAGE = 2
-};
 
 /// A file that took the number of a closed standard stream would get our messages. What stands in for the stream can be
 /// neither read nor written, and a command that we run does not inherit it.
@@ -27,5 +25,6 @@ int main(int argc, char **argv)
 		return status;
 	status = stint_error_code(error) == STINT_ERROR_USAGE ? EXIT_USAGE : EXIT_FAILURE;
 	print_error(error);
+	die_if_asked_to_stop();
 	return status;
 }

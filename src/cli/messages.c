@@ -1,8 +1,11 @@
 #include "cli/messages.h"
 
 #include "base/clock.h"
+#include "base/file.h"
+#include "cli/signals.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 
 enum {
 	BAR_WIDTH = 30,
@@ -17,8 +20,17 @@ static struct {
 	bool bar_allowed, bar_drawn;
 	uint64_t next_draw_ns;
 	bool keeps;
+	atomic_uint damage_notes;
 	struct text kept;
 } state = { .lock = PTHREAD_MUTEX_INITIALIZER };
+
+/// There is nowhere to report that standard error failed.
+static void write_to_stderr(struct text *message)
+{
+	stint_error_free(file_write_or_stop(STDERR_FILENO, message->items, message->count, "standard error",
+					    signals_asked_to_stop));
+	message->count = 0;
+}
 
 /// Writes over the bar, if there is one. Called with the lock held.
 static void emit(struct text *message)
@@ -26,8 +38,7 @@ static void emit(struct text *message)
 	static const char erase_line[] = "\r\033[K";
 	if (state.bar_drawn && write(STDERR_FILENO, erase_line, strlen(erase_line)) > 0)
 		state.bar_drawn = false;
-	// There is nowhere to report that standard error failed.
-	stint_error_free(text_flush(message, STDERR_FILENO));
+	write_to_stderr(message);
 }
 
 static void say(struct text *message)
@@ -89,15 +100,16 @@ void print_announcement(const char *words)
 	SCOPED(text) line = { 0 };
 	text_name(&line, words, 0);
 	text_char(&line, '\n');
-	stint_error_free(text_flush(&line, STDERR_FILENO));
+	write_to_stderr(&line);
 }
 
 static void tell(void *context, enum note_level level, const char *words)
 {
+	state.damage_notes += level == NOTE_DAMAGE;
 	if (level < state.least_level)
 		return;
 	SCOPED(text) message = { 0 };
-	text_put(&message, level == NOTE_WARNING ? "stint: warning: " : level == NOTE_INFO ? "stint: " : "");
+	text_put(&message, level >= NOTE_WARNING ? "stint: warning: " : level == NOTE_INFO ? "stint: " : "");
 	text_name(&message, words, 0);
 	text_char(&message, '\n');
 	say(&message);
@@ -139,6 +151,11 @@ const struct notes *printed_notes(bool quiet, bool verbose)
 	state.bar_allowed = !quiet && isatty(STDERR_FILENO);
 	state.next_draw_ns = monotonic_ns() + BAR_DELAY_MS * NS_PER_MS;
 	return &notes;
+}
+
+unsigned damage_notes(void)
+{
+	return state.damage_notes;
 }
 
 void hide_progress(void)

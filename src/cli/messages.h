@@ -14,6 +14,9 @@ void print_announcement(const char *words);
 /// Where the library's notes go. QUIET drops all but warnings; details need VERBOSE.
 const struct notes *printed_notes(bool quiet, bool verbose);
 
+/// How many of them have said that a recording is cut, unfinished or damaged.
+unsigned damage_notes(void);
+
 /// From now on notes are kept, up to a limit, until print_kept_notes() or an error prints them.
 void keep_notes(void);
 void text_kept_notes(struct text *out);

@@ -40,7 +40,7 @@ struct stint_error *archive_open(struct recording *recording, int fd, const stru
 		return error_new(STINT_ERROR_DAMAGED, "%s is a damaged archive, which holds no recording",
 				 archive->path);
 	if (archive->damaged_at)
-		note(recording->notes, NOTE_WARNING,
+		note(recording->notes, NOTE_DAMAGE,
 		     "%s is cut off or damaged at byte %" PRIu64
 		     ", so the files that it held from there on are missing",
 		     archive->path, archive->damaged_at);

@@ -152,14 +152,14 @@ static struct stint_error *read_features(struct header_file *file, const struct 
 			TRY(features_add(file->recording, feature, body.at, cursor_left(&body)));
 	}
 	if (lost)
-		note(file->recording->notes, NOTE_WARNING,
+		note(file->recording->notes, NOTE_DAMAGE,
 		     "%s is cut off or damaged after byte %" PRIu64 ": every record is there, but %u feature section%s "
 		     "(such as event names and build ids) had to be left out",
 		     file->recording->path, header->data.offset + header->data.size, lost, plural(lost));
 	uint64_t used = MAX(MAX(file->used, entry.offset), header->event_types.offset + header->event_types.size);
 	// Some writers pad the file to a whole word.
 	if (!lost && ALIGN_UP(used, sizeof(uint64_t)) < file->size)
-		note(file->recording->notes, NOTE_WARNING,
+		note(file->recording->notes, NOTE_DAMAGE,
 		     "%s has something that is no part of the recording at byte %" PRIu64 "; %" PRIu64
 		     " more byte%s had to be left out. Every record before that was read.",
 		     file->recording->path, used, file->size - used, plural(file->size - used));

@@ -3,6 +3,7 @@ library_sources += files(
   'archive.c',
   'aside.c',
   'blocks.c',
+  'bookends.c',
   'clocks.c',
   'dialects.c',
   'features.c',

@@ -1,5 +1,6 @@
 #include "perfdata/reader.h"
 
+#include "perfdata/bookends.h"
 #include "perfdata/dialects.h"
 #include "perfdata/features.h"
 #include "perfdata/inflater.h"
@@ -35,7 +36,10 @@ struct reader {
 
 	/// The first damage that was met, which becomes an error if there is no record before it.
 	struct stint_error *damage;
-	bool any_record;
+	bool any_record, any_damage;
+	struct bookends bookends;
+	/// Of a directory's files after the first, as far as they have been read.
+	uint64_t part_bytes;
 	struct {
 		uint64_t unknown, orphaned, short_samples, aux_bytes;
 		uint32_t first_unknown_type;
@@ -49,6 +53,7 @@ static void stop_at_damage(struct reader *reader, uint64_t offset, const char *c
 	uint64_t missing = input->extent.promised_end - MIN(input->extent.promised_end, input->extent.end);
 	uint64_t left = input_abandon(&reader->input) + lane_ready(&reader->inflater.lane);
 	inflater_reset(&reader->inflater);
+	reader->any_damage = true;
 	SCOPED(text) message = { 0 };
 	text_format(&message, "%s %s at byte %" PRIu64, input->path, cause, offset);
 	if (input->extent.unfinished)
@@ -59,7 +64,7 @@ static void stop_at_damage(struct reader *reader, uint64_t offset, const char *c
 		text_format(&message, "; %" PRIu64 " bytes of records and the feature sections are missing", missing);
 	reader->input.extent = (struct data_extent){ .end = input->extent.end };
 	if (reader->any_record)
-		note(reader->recording.notes, NOTE_WARNING, "%s. Every record before that was read.",
+		note(reader->recording.notes, NOTE_DAMAGE, "%s. Every record before that was read.",
 		     text_string(&message));
 	else if (!reader->damage)
 		reader->damage =
@@ -75,15 +80,31 @@ static void note_skipped(const struct reader *reader)
 		     plural(count), reader->skipped.first_unknown_type);
 	count = reader->skipped.orphaned;
 	if (count)
-		note(notes, NOTE_WARNING, "left out %" PRIu64 " record%s whose id belongs to no event", count,
+		note(notes, NOTE_DAMAGE, "left out %" PRIu64 " record%s whose id belongs to no event", count,
 		     plural(count));
 	count = reader->skipped.short_samples;
 	if (count)
-		note(notes, NOTE_WARNING, "left out %" PRIu64 " sample%s too short for the event's fields", count,
+		note(notes, NOTE_DAMAGE, "left out %" PRIu64 " sample%s too short for the event's fields", count,
 		     plural(count));
 	if (reader->skipped.aux_bytes)
 		note(notes, NOTE_INFO, "skipped %" PRIu64 " bytes of hardware (AUX) trace, which stint does not decode",
 		     reader->skipped.aux_bytes);
+}
+
+/// A pipe or a directory can stop between two records with no other sign of it.
+static void note_missing_end(const struct reader *reader)
+{
+	const struct recording *recording = &reader->recording;
+	bool is_directory = has_feature(recording, FEATURE_DIR_FORMAT);
+	// A directory's header is whole from the start, but gains the times of its samples only at the end.
+	if (is_directory ? !has_feature(recording, FEATURE_SAMPLE_TIME) : recording->piped && reader->bookends.open > 0)
+		note(recording->notes, NOTE_DAMAGE,
+		     "%s ends early, as it was cut or its recorder did not finish it. Every record in it was read.",
+		     recording->path);
+	else if (is_directory && reader->part_bytes < reader->bookends.part_bytes)
+		note(recording->notes, NOTE_DAMAGE,
+		     "%s lacks %" PRIu64 " bytes of records, as some of its files data.N are cut off or missing",
+		     recording->path, reader->bookends.part_bytes - reader->part_bytes);
 }
 
 static struct stint_error *end_file(struct reader *reader)
@@ -95,11 +116,14 @@ static struct stint_error *end_file(struct reader *reader)
 	else if (input->extent.unfinished)
 		stop_at_damage(reader, input_offset(input), "ends");
 	inflater_reset(&reader->inflater);
+	reader->part_bytes += input->parts_begun ? input_offset(input) : 0;
 	bool more;
 	TRY(input_next_part(input, &more));
 	reader->ended = !more;
 	if (more)
 		return NULL;
+	if (!reader->any_damage)
+		note_missing_end(reader);
 	note_skipped(reader);
 	return reader->any_record ? NULL : TAKE(reader->damage);
 }
@@ -235,6 +259,9 @@ static struct stint_error *accept_tool_record(struct reader *reader, struct reco
 		reader->skipped.aux_bytes += reader->keep_aux || !record->bytes ? 0 : size;
 		return NULL;
 	}
+	case RECORD_EVENT_TYPE:
+		bookends_meet(&reader->bookends, record->bytes);
+		return recording_absorb(recording, record->bytes);
 	case RECORD_FEATURE:
 		// Only our recorder sends features ahead in a file, and it lists them at the end.
 		reader->input.extent.unfinished |= !recording->piped && !recording->header.features[0];

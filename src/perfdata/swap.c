@@ -1,5 +1,6 @@
 #include "perfdata/swap.h"
 
+#include "perfdata/bookends.h"
 #include "perfdata/clocks.h"
 #include "perfdata/sample.h"
 #include "perfdata/waits.h"
@@ -190,8 +191,8 @@ static void swap_irregular(uint32_t type, struct cursor *body)
 		break;
 	case RECORD_EVENT_TYPE: {
 		uint64_t magic = swap_word(body);
-		bool is_all_words =
-			magic == JIT_STAMP_MAGIC || magic == RUNNING_TIME_MAGIC || magic == GUEST_CYCLES_MAGIC;
+		bool is_all_words = magic == JIT_STAMP_MAGIC || magic == RUNNING_TIME_MAGIC ||
+				    magic == GUEST_CYCLES_MAGIC || magic == CLOSING_MAGIC;
 		swap_fields(body, magic == FILE_STAMP_MAGIC ? "888" : is_all_words ? "888888" : "");
 		break;
 	}

@@ -35,6 +35,12 @@ struct stint_error *census_count_slowly(struct census *census, const struct reco
 	} else if (record->type == PERF_RECORD_LOST_SAMPLES && !(record_misc(record->bytes) & MISC_LOST_BY_FILTER)) {
 		census->events.items[record->event].lost_samples += record_lost_count(record->bytes);
 		census->lost_samples += record_lost_count(record->bytes);
+	} else if (record->type == PERF_RECORD_THROTTLE || record->type == PERF_RECORD_UNTHROTTLE) {
+		struct cursor body = record_body(record->bytes);
+		uint64_t time = cursor_u64(&body);
+		census->throttled_ns += record->type == PERF_RECORD_THROTTLE ? -time : time;
+	} else if (record->type == RECORD_EVENT_TYPE) {
+		bookends_meet(&census->bookends, record->bytes);
 	} else if (record->type == PERF_RECORD_READ) {
 		count_readings(census, recording, record);
 	}

@@ -1,6 +1,7 @@
 // How many records of each kind a recording holds, and what it says was lost.
 #pragma once
 
+#include "perfdata/bookends.h"
 #include "perfdata/reader.h"
 
 struct event_census {
@@ -18,6 +19,9 @@ struct census {
 	/// From LOST records. The final LOST_SAMPLES records count the same losses again, so the two never add up.
 	uint64_t lost_records;
 	uint64_t lost_samples;
+	/// The times of the UNTHROTTLE records less those of the THROTTLE records: a length, if they are as many.
+	uint64_t throttled_ns;
+	struct bookends bookends;
 	/// As long as the recording's events, once anything has been counted.
 	VECTOR(struct event_census) events;
 };

@@ -135,6 +135,13 @@ def test_perfetto_has_reports_totals(recorded, flags):
     assert times == sorted(times)
 
 
+@pytest.mark.parametrize("flags", ["--view wall", "--view wait", "-e offcpu-time"])
+def test_perfetto_refuses_waits_for_want_of_weights(flags):
+    path = CASES / "offcpu/old-layout.data"
+    assert "no weights" in refusal("export", "--format", "perfetto", "-i", path, "-o", "trace", *flags.split())
+    assert not Path("trace").exists()
+
+
 def test_perfetto_keeps_odd_names():
     trace = perfetto("-i", odd_recording())
     assert set(texts_in(trace, "name").values()) == set(texts_in(trace, "thread").values()) == ESCAPED

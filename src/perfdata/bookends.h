@@ -1,0 +1,25 @@
+// How a reader knows that the recorder got to the end, where no header says so: in a pipe, a directory or a copy.
+//
+// The recorder writes one bookend before its records and one after them. Each travels as RECORD_EVENT_TYPE: a magic
+// number, and one more word.
+#pragma once
+
+#include "base/text.h"
+
+/// "stintop1" and "stintcl1"
+#define OPENING_MAGIC 0x31706f746e697473ULL
+#define CLOSING_MAGIC 0x316c63746e697473ULL
+
+void encode_opening(struct text *out);
+/// PART_BYTES is the size of a directory's other files together, or 0.
+void encode_closing(struct text *out, uint64_t part_bytes);
+
+/// What the records so far have said. A zeroed one has met none.
+struct bookends {
+	/// Openings, less closings. A merged recording has several of each.
+	int64_t open;
+	uint64_t part_bytes;
+};
+
+/// Takes any RECORD_EVENT_TYPE.
+void bookends_meet(struct bookends *bookends, const uint8_t *record);
