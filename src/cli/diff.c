@@ -1,15 +1,15 @@
 #include "render/diff.h"
 #include "cli/commands.h"
-#include "cli/input_flags.h"
+#include "cli/diff_gate.h"
+#include "cli/messages.h"
 #include "cli/output.h"
 #include "cli/refusals.h"
 #include "profile/collect.h"
+#include "rewrite/spool.h"
 
 #include <math.h>
 
 enum {
-	/// Errors have 1 and 2.
-	EXIT_SLOWER = 3,
 	COMPARABLE_DETAILS = DETAIL_COMM | DETAIL_PROCESS | DETAIL_THREAD | DETAIL_CPU | DETAIL_ADDRESS | DETAIL_STATE |
 			     DETAIL_CGROUP | DETAIL_TRACE,
 };
@@ -77,7 +77,7 @@ static const struct flag diff_flag_table[] = {
 	{ 0, "children", VALUE_NONE, parse_switch, FIELD(children),
 	  "Add callees' time to their callers, with -c time" },
 	{ 0, "fail-above", VALUE_REQUIRED, parse_rise, FIELD(most_rise),
-	  "Exit with 3 if anything grew by more than this much of the baseline", "PERCENT" },
+	  "Exit with 3 if running or elapsed time grew by more than this", "PERCENT" },
 	{ 's', "sort", VALUE_REQUIRED, parse_text, FIELD(sort), "Tell rows apart by these keys (dso,symbol)", "KEYS" },
 	{ 'o', "order", VALUE_REQUIRED, parse_unsigned, FIELD(style.order),
 	  "Sort by the change in this recording, or 0 for the baseline (1)", "N" },
@@ -166,9 +166,14 @@ static struct stint_error *settle_keys(struct diff_flags *flags, struct columns 
 	return NULL;
 }
 
-static struct stint_error *add_recording(struct diff_flags *flags, struct comparison *comparison)
+/// GATE is NULL without --fail-above.
+static struct stint_error *add_recording(struct diff_flags *flags, struct comparison *comparison, struct gate *gate)
 {
-	flags->input.path = flags->paths.items[comparison->added];
+	const char *path = flags->input.path = flags->paths.items[comparison->added];
+	unsigned earlier_damage = damage_notes();
+	SCOPED(spool) spool = NO_SPOOL;
+	if (gate)
+		TRY(spool_input(&spool, &flags->input.path, flags->input.force));
 	flags->samples.filter.times.count = 0;
 	OWNED(stream) stream = NULL;
 	TRY(input_open_stream(&flags->input, &flags->samples, &stream));
@@ -180,7 +185,8 @@ static struct stint_error *add_recording(struct diff_flags *flags, struct compar
 	const struct filter *filter = &flags->samples.filter;
 	bool lines = columns_have(&comparison->keys, COLUMN_LINE) || columns_have(&comparison->keys, COLUMN_LINE_FILE);
 	struct collect_options options = {
-		.details = columns_details(&comparison->keys) | filter_details(filter),
+		.details = columns_details(&comparison->keys) | filter_details(filter) |
+			   (gate ? gate_details(gate, recording) : 0),
 		.most_frames = flags->children ? input_most_frames(&flags->samples) : 0,
 		.source = input_source(&flags->samples, flags->children, lines),
 		.filter = filter,
@@ -189,11 +195,16 @@ static struct stint_error *add_recording(struct diff_flags *flags, struct compar
 	SCOPED(shortfall) shortfall = { 0 };
 	TRY(profile_collect(stream, &options, &profile, &shortfall));
 	TRY(input_note_gaps(stream, &shortfall));
-	return comparison_add(comparison, &profile, recording, filter);
+	TRY(comparison_add(comparison, &profile, recording, filter));
+	if (!gate)
+		return NULL;
+	struct gate_run run = { path, .is_damaged = damage_notes() > earlier_damage };
+	TRY(gate_add(gate, run, &profile, recording, stream_census(stream), filter));
+	return gate_read_elapsed(gate, recording, &flags->input, &flags->samples);
 }
 
 /// As in perf, --time may give each recording its own span, between colons.
-static struct stint_error *add_recordings(struct diff_flags *flags, struct comparison *comparison)
+static struct stint_error *add_recordings(struct diff_flags *flags, struct comparison *comparison, struct gate *gate)
 {
 	AUTO_FREE char *spans = strdup(flags->samples.times ? flags->samples.times : "");
 	TRY_ALLOC(spans);
@@ -206,32 +217,9 @@ static struct stint_error *add_recordings(struct diff_flags *flags, struct compa
 	for (char *rest = spans; comparison->added < flags->paths.count;) {
 		const char *span = colons ? strsep(&rest, ":") : spans;
 		flags->samples.times = *span ? span : NULL;
-		TRY(add_recording(flags, comparison));
+		TRY(add_recording(flags, comparison, gate));
 	}
 	flags->samples.times = NULL;
-	return NULL;
-}
-
-static struct stint_error *judge(const struct diff_flags *flags, const struct comparison *comparison, int *status)
-{
-	bool any = false;
-	FOR_EACH(table, &comparison->tables)
-		any |= table->count > 0;
-	if (!any)
-		return error_new(STINT_ERROR_NOT_FOUND, "no sample is left for --fail-above to judge");
-	struct worst_rise worst = changes_worst_rise(comparison);
-	if (worst.percent <= flags->most_rise)
-		return NULL;
-	SCOPED(text) what = { 0 };
-	for (size_t i = 0; worst.row && i < comparison->keys.count; i++) {
-		const char *cell = compared_cell(comparison, worst.row, i);
-		text_format(&what, "%s%.*s", i ? " " : "", (int)strcspn(cell, "\n"), cell);
-	}
-	note(input_notes(&flags->input), NOTE_WARNING,
-	     "in %s, %s grew by %.1f%% of the baseline's %s, which is above --fail-above %g",
-	     flags->paths.items[worst.profile], worst.row ? text_string(&what) : "the total", worst.percent,
-	     worst.table->event, flags->most_rise);
-	*status = EXIT_SLOWER;
 	return NULL;
 }
 
@@ -244,11 +232,14 @@ static struct stint_error *command_diff(char **argv, int *status)
 					  .children = flags.children,
 					  .profile_count = flags.paths.count };
 	TRY(settle_keys(&flags, &comparison.keys));
-	TRY(add_recordings(&flags, &comparison));
+	bool judges = flags.most_rise >= 0;
+	SCOPED(gate) gate = { flags.most_rise, .judges_elapsed = flags.samples.view != VIEW_CPU };
+	gate_begin(&gate, &comparison);
+	TRY(add_recordings(&flags, &comparison, judges ? &gate : NULL));
 	stdout_begin(&flags.output);
 	// The verdict stands even if the reader of the table has gone.
 	TRY(stdout_end(write_diff(&comparison, &flags.style, STDOUT_FILENO)));
-	return flags.most_rise < 0 ? NULL : judge(&flags, &comparison, status);
+	return judges ? gate_conclude(&gate, &comparison, input_notes(&flags.input), status) : NULL;
 }
 
 const struct command_syntax diff_syntax = {

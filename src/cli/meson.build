@@ -16,6 +16,7 @@ command_sources = files(
   'data.c',
   'default_input.c',
   'diff.c',
+  'diff_gate.c',
   'doctor.c',
   'event_flags.c',
   'evlist.c',

@@ -49,6 +49,13 @@ static double sample_worth(const struct compared_table *table, size_t profile)
 	return sum.period ? (double)sum.period / (double)sum.samples : 1;
 }
 
+double period_evidence(const struct compared_table *table, size_t profile, double old, double new)
+{
+	double new_unit = sample_worth(table, profile);
+	double old_unit = table->totals[0].samples ? sample_worth(table, 0) : new_unit;
+	return deviance(old / old_unit, new / new_unit, new_unit / old_unit);
+}
+
 /// How unlikely the change is to be chance, as chi-squared with one degree of freedom. A row counts as so many samples
 /// of its recording's mean period, which allows for different frequencies.
 static double evidence(const struct change_method *method, const struct compared_table *table, const struct sum *sums,
@@ -56,13 +63,13 @@ static double evidence(const struct change_method *method, const struct compared
 {
 	if (!table->totals[profile].samples)
 		return 0;
+	if (method->kind == CHANGE_RATIO || method->kind == CHANGE_TIME)
+		return period_evidence(table, profile, (double)sums[0].period, (double)sums[profile].period);
 	double old_unit = sample_worth(table, 0), new_unit = sample_worth(table, profile);
 	double old = (double)sums[0].period / old_unit, new = (double)sums[profile].period / new_unit;
 	if (method->kind == CHANGE_WEIGHTED)
 		return deviance(old, new,
 				new_unit * (double)method->weights[1] / (old_unit * (double)method->weights[0]));
-	if (method->kind == CHANGE_RATIO || method->kind == CHANGE_TIME)
-		return deviance(old, new, new_unit / old_unit);
 	const struct sum *wholes = wholes_of(method, table);
 	double all_old = (double)wholes[0].period / old_unit, all_new = (double)wholes[profile].period / new_unit;
 	if (!all_new)
@@ -70,11 +77,15 @@ static double evidence(const struct change_method *method, const struct compared
 	return deviance(old, new, all_old / all_new) + deviance(all_old - old, all_new - new, all_old / all_new);
 }
 
+bool evidence_is_enough(const struct compared_table *table, double evidence)
+{
+	return erfc(sqrt(MAX(evidence, 0) / 2)) * (double)(table->count + 1) < FALSE_ALARM_RATE;
+}
+
 bool change_is_real(const struct change_method *method, const struct compared_table *table, const struct sum *sums,
 		    size_t profile)
 {
-	double chance = erfc(sqrt(MAX(evidence(method, table, sums, profile), 0) / 2));
-	return chance * (double)(table->count + 1) < FALSE_ALARM_RATE;
+	return evidence_is_enough(table, evidence(method, table, sums, profile));
 }
 
 static int compare_ranks(const void *first, const void *second, void *context)
@@ -117,30 +128,4 @@ struct stint_error *changes_rank(const struct comparison *comparison, const stru
 		TRY_ALLOC(VECTOR_PUSH(ranking, rank_row(comparison, table, method, row, profile)));
 	VECTOR_SORT(ranking, compare_ranks, comparison);
 	return NULL;
-}
-
-static void consider_rise(struct worst_rise *worst, struct worst_rise rise)
-{
-	static const struct change_method in_time = { CHANGE_TIME };
-	const struct sum *sums = rise.row ? rise.row->sums : rise.table->shown;
-	if (sums[rise.profile].period <= sums[0].period)
-		return;
-	rise.percent = percent_of(sums[rise.profile].period - sums[0].period, MAX(rise.table->shown[0].period, 1));
-	bool earlier = rise.percent == worst->percent && rise.row && worst->row &&
-		       strcmp(rise.row->key.frame_cells, worst->row->key.frame_cells) < 0;
-	if ((rise.percent > worst->percent || earlier) && change_is_real(&in_time, rise.table, sums, rise.profile))
-		*worst = rise;
-}
-
-struct worst_rise changes_worst_rise(const struct comparison *comparison)
-{
-	struct worst_rise worst = { 0 };
-	FOR_EACH(table, &comparison->tables) {
-		for (size_t profile = 1; profile < comparison->profile_count; profile++) {
-			FOR_EACH(row, table)
-				consider_rise(&worst, (struct worst_rise){ 0, table, row, profile });
-			consider_rise(&worst, (struct worst_rise){ 0, table, NULL, profile });
-		}
-	}
-	return worst;
 }

@@ -29,6 +29,10 @@ double change_value(const struct change_method *method, const struct compared_ta
 bool change_is_real(const struct change_method *method, const struct compared_table *table, const struct sum *sums,
 		    size_t profile);
 
+/// The two halves of that test, for a period that went from OLD to NEW. The evidence is chi-squared.
+double period_evidence(const struct compared_table *table, size_t profile, double old, double new);
+bool evidence_is_enough(const struct compared_table *table, double evidence);
+
 struct ranked_row {
 	const struct compared_row *row;
 	/// Private: what it is sorted by, falling.
@@ -42,15 +46,3 @@ struct ranking {
 /// Fills an empty ranking with a table's rows, by their change in one profile, or by their share of the baseline.
 MUST_USE struct stint_error *changes_rank(const struct comparison *comparison, const struct compared_table *table,
 					  const struct change_method *method, size_t profile, struct ranking *ranking);
-
-/// The greatest rise of a period that is real.
-struct worst_rise {
-	/// Of all that the filter shows of the baseline. 0 if nothing rose.
-	double percent;
-	const struct compared_table *table;
-	/// NULL for the table as a whole.
-	const struct compared_row *row;
-	size_t profile;
-};
-
-struct worst_rise changes_worst_rise(const struct comparison *comparison);

@@ -15,8 +15,19 @@ struct compared_row {
 	} key;
 	/// One for each profile.
 	struct sum *sums;
+	/// The first in order of the context's cells that it stands for, numbers and all.
+	const char *thread_cells;
+	/// How near to a leaf it was seen.
+	uint32_t height;
+	/// It is generated code, a mark or a place without a name, and time comes and goes there by chance.
+	bool is_fleeting;
 	/// Private: the last pile that was added.
 	uint64_t pile;
+};
+
+enum sampled_side {
+	SIDE_USER = 1,
+	SIDE_KERNEL = 2,
 };
 
 /// One of the baseline's events, and what stands for it in the other profiles.
@@ -27,6 +38,12 @@ struct compared_table {
 	uint64_t config;
 	/// Its periods are nanoseconds.
 	bool is_time;
+	/// Of enum sampled_side.
+	unsigned sides;
+	/// In the baseline. Only a steady comparison has tables of the other events too.
+	bool is_sampled;
+	/// The first profile that lacks the event, or has other sides of it; or 0.
+	size_t unmatched_in;
 	/// For each profile: all its samples, and those that the filter shows.
 	struct sum *totals, *shown;
 	/// For each profile, if the event has waits: the time that counts as one sample. Otherwise 0.
@@ -39,6 +56,9 @@ struct comparison {
 	cell_namer *name_cell;
 	/// Also add each sample, once, to the rows of its callers.
 	bool children;
+	/// For judging rather than showing: waits are left out, functions lose their suffixes and threads their
+	/// numbers, a file's places without a name are one row, and there are no notes.
+	bool steady;
 	size_t profile_count;
 
 	VECTOR(struct compared_table) tables;

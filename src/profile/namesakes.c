@@ -1,5 +1,8 @@
 #include "profile/namesakes.h"
 
+#include "profile/frame_kinds.h"
+#include "profile/stems.h"
+
 static void vocabulary_release(struct vocabulary *vocabulary)
 {
 	SET_RELEASE(&vocabulary->files);
@@ -12,6 +15,7 @@ void namesakes_release(struct namesakes *namesakes)
 	vocabulary_release(&namesakes->baseline);
 	vocabulary_release(&namesakes->latest);
 	strings_release(&namesakes->strings);
+	text_release(&namesakes->stem);
 }
 
 static const char *intern(struct namesakes *namesakes, const char *text)
@@ -19,23 +23,31 @@ static const char *intern(struct namesakes *namesakes, const char *text)
 	return strings_intern(&namesakes->strings, text, strlen(text));
 }
 
-static const char *stem_of(struct namesakes *namesakes, const char *name)
+static const char *take_stem(struct namesakes *namesakes)
 {
-	static const char suffixes[][12] = { ".isra.", ".constprop.", ".part.", ".lto_priv.", ".llvm.", ".__uniq." };
-	size_t length = strlen(name);
-	for (size_t i = 0; i < COUNT_OF(suffixes) && strchr(name, '.'); i++) {
-		const char *suffix = strstr(name, suffixes[i]);
-		if (suffix && strspn(suffix + strlen(suffixes[i]), "0123456789"))
-			length = MIN(length, (size_t)(suffix - name));
-	}
-	return strings_intern(&namesakes->strings, name, length);
+	const char *stem = intern(namesakes, text_string(&namesakes->stem));
+	namesakes->stem.count = 0;
+	return namesakes->stem.failed ? NULL : stem;
+}
+
+const char *namesakes_stem(struct namesakes *namesakes, const char *name)
+{
+	text_compiled_stem(&namesakes->stem, name);
+	return take_stem(namesakes);
 }
 
 static struct stint_error *own_names(struct namesakes *namesakes, const struct frame *frame,
 				     struct function_name *names)
 {
-	names->file = intern(namesakes, binary_short_name(frame->key.binary));
-	names->name = frame->symbol ? intern(namesakes, binary_symbol_name(frame->key.binary, frame->symbol)) : NULL;
+	bool generated = is_generated(frame);
+	names->file = intern(namesakes, generated ? "[JIT]" : binary_short_name(frame->key.binary));
+	names->name = NULL;
+	if (frame->symbol && generated) {
+		text_stem(&namesakes->stem, frame);
+		names->name = take_stem(namesakes);
+	} else if (frame->symbol) {
+		names->name = intern(namesakes, binary_symbol_name(frame->key.binary, frame->symbol));
+	}
 	return names->file && (names->name || !frame->symbol) ? NULL : error_no_memory();
 }
 
@@ -57,7 +69,7 @@ static struct stint_error *learn_frame(struct namesakes *namesakes, const struct
 	file->namesake = names.file;
 	if (!names.name || SET_FIND(&vocabulary->functions, names))
 		return NULL;
-	struct function_name stem = { names.file, stem_of(namesakes, names.name) };
+	struct function_name stem = { names.file, namesakes_stem(namesakes, names.name) };
 	struct known_function *known = stem.name ? SET_ADD(&vocabulary->stems, stem) : NULL;
 	TRY_ALLOC(known && SET_ADD(&vocabulary->functions, names));
 	file->count += !known->first && !is_universal(stem.name);
@@ -113,7 +125,7 @@ struct stint_error *namesakes_find(struct namesakes *namesakes, const struct fra
 	if (same_build || !names->name || SET_FIND(&namesakes->baseline.functions, *names))
 		return NULL;
 	const struct known_function *stem =
-		SET_FIND(&namesakes->baseline.stems, { old->key, stem_of(namesakes, names->name) });
+		SET_FIND(&namesakes->baseline.stems, { old->key, namesakes_stem(namesakes, names->name) });
 	if (stem && !SET_FIND(&namesakes->latest.functions, { file->key, stem->first }))
 		names->name = stem->first;
 	return NULL;

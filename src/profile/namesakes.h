@@ -2,8 +2,10 @@
 //
 // A file that the baseline lacks stands for the one that only the baseline has and that shares most of its functions.
 // A function of a rebuilt file stands for one that differs only by a compiler's suffix, such as .isra.0 or .llvm.123.
+// Generated code is renamed by every run, so it goes by its stem, and all of it is in one file.
 #pragma once
 
+#include "base/text.h"
 #include "profile/profile.h"
 
 /// All texts here are interned.
@@ -36,6 +38,7 @@ struct namesakes {
 	struct vocabulary baseline, latest;
 	bool has_baseline;
 	struct strings strings;
+	struct text stem;
 };
 
 /// The first profile is the baseline.
@@ -44,5 +47,8 @@ MUST_USE struct stint_error *namesakes_learn(struct namesakes *namesakes, const 
 /// The names of a frame of the latest profile, which must have a binary. The function's is NULL if it has no symbol.
 MUST_USE struct stint_error *namesakes_find(struct namesakes *namesakes, const struct frame *frame,
 					    struct function_name *names);
+
+/// A name from namesakes_find() without its suffix, or NULL for want of memory.
+const char *namesakes_stem(struct namesakes *namesakes, const char *name);
 
 void namesakes_release(struct namesakes *namesakes);

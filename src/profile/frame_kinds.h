@@ -1,0 +1,24 @@
+// Whose code a frame is.
+#pragma once
+
+#include "perfdata/format.h"
+#include "profile/profile.h"
+
+static inline bool is_user_code(const struct frame *frame)
+{
+	return frame->key.mode == PERF_RECORD_MISC_USER && frame->key.binary && !is_mark(frame->key.offset);
+}
+
+/// These two need a frame with a binary.
+static inline bool is_in_c_library(const struct frame *frame)
+{
+	const char *file = binary_short_name(frame->key.binary);
+	return starts_with(file, "libc.so") || starts_with(file, "libpthread") || starts_with(file, "ld-musl");
+}
+
+/// `inject --jit` makes a file of each generated function.
+static inline bool is_generated(const struct frame *frame)
+{
+	return binary_identity(frame->key.binary)->kind == BINARY_JIT ||
+	       starts_with(binary_short_name(frame->key.binary), "jitted-");
+}
