@@ -18,6 +18,7 @@ library_sources += files(
   'sample.c',
   'swap.c',
   'tracepoints.c',
+  'wait_spans.c',
   'waits.c',
 )
 

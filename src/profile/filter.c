@@ -99,6 +99,8 @@ static struct stint_error *parse_slices(struct ranges *times, const char *text, 
 		struct range span = { first + (uint64_t)(from * length), first + (uint64_t)(MIN(to, 1) * length) };
 		// Neighbouring slices must not share a sample.
 		span.last -= to < 1 && span.last > span.first;
+		// A wait may have begun before the first sample.
+		span = (struct range){ from > 0 ? span.first : 0, to < 1 ? span.last : UINT64_MAX };
 		TRY_ALLOC(VECTOR_PUSH(times, span));
 	}
 	return NULL;

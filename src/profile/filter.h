@@ -1,17 +1,9 @@
 // Which samples a view is of. An empty list lets everything through.
 #pragma once
 
+#include "base/ranges.h"
 #include "profile/profile.h"
 #include "stream/window.h"
-
-/// Both ends are included.
-struct range {
-	uint64_t first, last;
-};
-
-struct ranges {
-	VECTOR_OF(struct range);
-};
 
 /// In the order of strcmp().
 struct name_list {
@@ -42,14 +34,6 @@ MUST_USE struct stint_error *filter_set_times(struct filter *filter, const char 
 
 /// Fails if the recording lacks what the filter goes by.
 MUST_USE struct stint_error *filter_check(const struct filter *filter, const struct recording *recording);
-
-static inline bool ranges_allow(const struct ranges *ranges, uint64_t value)
-{
-	FOR_EACH(range, ranges)
-		if (value >= range->first && value <= range->last)
-			return true;
-	return !ranges->count;
-}
 
 static inline bool filter_spans(const struct filter *filter, const struct sample *sample)
 {

@@ -3,7 +3,7 @@
 // - JSON with the names and the counts (`Head` in page/profile.js), and a NUL;
 // - for each stack: how many functions it shares with the one before, how many follow, and those;
 // - a column for each member of a weight: the step to its stack, its event, its thread, its slot of time + 1 or 0 if
-//   it has none, its samples and its period.
+//   it has none, how many slots it fills up to that one, its samples and its period.
 //
 // Numbers are in LEB128.
 #include "base/text.h"
@@ -22,10 +22,11 @@ enum {
 };
 
 enum weight_column {
-	STACK_STEPS,
+	STACKS,
 	EVENTS,
 	THREADS,
 	SLOTS,
+	SPANS,
 	SAMPLES,
 	PERIODS,
 	COLUMN_COUNT
@@ -38,6 +39,8 @@ struct packer {
 	size_t frame_count, weight_count;
 	/// By event: its place among those that the page gets, which are the ones with weights.
 	VECTOR(uint32_t) events;
+	/// The weight that is still being added to, and the stack of the one before.
+	uint64_t open[COLUMN_COUNT], last_stack;
 	struct text head, stacks, columns[COLUMN_COUNT], name;
 };
 
@@ -65,16 +68,21 @@ static bool has_time(const struct packer *packer, const struct weight *weight)
 	return packer->flame->time_slot_ns && weight->time < FIRST_FALSE_TIME - packer->flame->time_slot_ns;
 }
 
+/// A thread's time that is more than its slot can hold fills the slots before it too.
+static uint64_t start_of(const struct packer *packer, const struct weight *weight)
+{
+	uint64_t given = packer->flame->time_slot_ns, end = weight->time + given;
+	bool is_thread_time = packer->flame->wall || packer->named->events.items[weight->event].waiting;
+	return is_thread_time && weight->sum.period >= 2 * given ? end - MIN(weight->sum.period, end) : weight->time;
+}
+
 static void choose_slots(struct packer *packer)
 {
 	uint64_t first = UINT64_MAX, last = 0, samples = 0, given = packer->flame->time_slot_ns;
 	FOR_EACH(weight, &packer->named->weights) {
 		if (!has_time(packer, weight))
 			continue;
-		// A wait began before its sample.
-		bool waiting = packer->named->events.items[weight->event].waiting;
-		first = MIN(first,
-			    weight->time - (waiting ? MIN(weight->sum.period / weight->sum.samples, weight->time) : 0));
+		first = MIN(first, start_of(packer, weight));
 		last = MAX(last, weight->time);
 		samples += weight->sum.samples;
 	}
@@ -84,11 +92,6 @@ static void choose_slots(struct packer *packer)
 	packer->start_ns = first - first % given;
 	packer->slot_ns = given * round_number_from((last - packer->start_ns) / given / most + 1);
 	packer->slot_count = (last - packer->start_ns) / packer->slot_ns + 1;
-}
-
-static uint64_t slot_of(const struct packer *packer, const struct weight *weight)
-{
-	return has_time(packer, weight) ? (weight->time - packer->start_ns) / packer->slot_ns + 1 : 0;
 }
 
 static inline void put_number(struct text *out, uint64_t number)
@@ -114,31 +117,58 @@ static void pack_stacks(struct packer *packer)
 	}
 }
 
+static void close_weight(struct packer *packer)
+{
+	uint64_t *values = packer->open, stack = values[STACKS];
+	if (!values[SPANS])
+		return;
+	values[STACKS] -= packer->last_stack;
+	for (size_t i = 0; i < COLUMN_COUNT; i++)
+		put_number(&packer->columns[i], values[i]);
+	packer->last_stack = stack;
+	packer->weight_count++;
+}
+
+static void pack_part(struct packer *packer, const struct weight *weight, uint64_t slot, uint64_t span, struct sum sum)
+{
+	const uint64_t values[COLUMN_COUNT] = {
+		weight->stack, packer->events.items[weight->event], weight->thread, slot, span, sum.samples, sum.period,
+	};
+	if (!memcmp(values, packer->open, SAMPLES * sizeof(*values))) {
+		packer->open[SAMPLES] += sum.samples;
+		packer->open[PERIODS] += sum.period;
+		return;
+	}
+	close_weight(packer);
+	memcpy(packer->open, values, sizeof(values));
+}
+
+/// A long wait has up to three parts: the end of one of the page's slots, whole slots, and the start of one.
+static void pack_timed_weight(struct packer *packer, const struct weight *weight)
+{
+	uint64_t slot_ns = packer->slot_ns, from = start_of(packer, weight) - packer->start_ns;
+	uint64_t last = (weight->time - packer->start_ns) / slot_ns, whole = (from + slot_ns - 1) / slot_ns;
+	struct sum rest = weight->sum;
+	if (from < last * slot_ns) {
+		if (from % slot_ns)
+			pack_part(packer, weight, whole, 1, (struct sum){ .period = whole * slot_ns - from });
+		if (whole < last)
+			pack_part(packer, weight, last, last - whole,
+				  (struct sum){ .period = (last - whole) * slot_ns });
+		rest.period -= last * slot_ns - from;
+	}
+	pack_part(packer, weight, last + 1, 1, rest);
+}
+
 static void pack_weights(struct packer *packer)
 {
-	uint32_t last_stack = 0;
-	struct sum sum = { 0 };
 	FOR_EACH(weight, &packer->named->weights) {
-		const struct weight *next = weight + 1;
-		uint64_t slot = slot_of(packer, weight);
-		sum_add(&sum, weight->sum);
-		if (weight != VECTOR_LAST(&packer->named->weights) && next->stack == weight->stack &&
-		    next->event == weight->event && next->thread == weight->thread && slot_of(packer, next) == slot)
-			continue;
-		const uint64_t values[COLUMN_COUNT] = {
-			weight->stack - last_stack,
-			packer->events.items[weight->event],
-			weight->thread,
-			slot,
-			sum.samples,
-			sum.period,
-		};
-		for (size_t i = 0; i < COLUMN_COUNT; i++)
-			put_number(&packer->columns[i], values[i]);
-		last_stack = weight->stack;
-		sum = (struct sum){ 0 };
-		packer->weight_count++;
+		if (has_time(packer, weight))
+			pack_timed_weight(packer, weight);
+		else
+			pack_part(packer, weight, 0, 1, weight->sum);
 	}
+	close_weight(packer);
 }
 
 /// Appends OPENING, and then a name as the page shows it.

@@ -9,6 +9,8 @@ struct sample_terms {
 	uint64_t period;
 	/// What says how the record is laid out.
 	const struct recorded_event *format;
+	/// Unless 0, it replaces the record's.
+	uint64_t time;
 };
 
 /// A zeroed one is empty.

@@ -1,8 +1,9 @@
 #include "stream/indexer.h"
 
 #include "machine/timeline.h"
-#include "perfdata/waits.h"
+#include "perfdata/wait_spans.h"
 #include "stream/completion.h"
+#include "stream/view.h"
 
 /// A window is large enough to keep the workers busy, and small enough to stay in the processor's caches.
 enum {
@@ -14,6 +15,9 @@ enum {
 	FIRST_WINDOW_ENTRIES = 1 << 10
 };
 
+/// A recording of some CPUs or cgroups has no running times, and must not be held for them.
+#define MOST_NS_TO_FIRST_TICK (3 * NS_PER_SECOND)
+
 void indexer_init(struct indexer *indexer, struct reader *reader, unsigned workers)
 {
 	indexer->reader = reader;
@@ -24,14 +28,14 @@ void indexer_init(struct indexer *indexer, struct reader *reader, unsigned worke
 	indexer->ahead.first_block = UINT32_MAX;
 }
 
-static inline uint64_t entry_time(bool timed, uint64_t safe, uint64_t time)
+static inline uint64_t entry_time(bool timed, uint64_t promised, uint64_t time)
 {
-	return timed && time != UINT64_MAX ? MAX(time, safe) : safe;
+	return timed && time != UINT64_MAX ? MAX(time, promised) : promised;
 }
 
 static inline struct stint_error *enqueue(struct indexer *indexer, struct queue *queue, const struct record *record)
 {
-	uint64_t time = entry_time(indexer->timed, indexer->safe, record->time);
+	uint64_t time = entry_time(indexer->timed, indexer->promised, record->time);
 	indexer->latest = MAX(indexer->latest, time);
 	indexer->ahead.oldest_block = MIN(indexer->ahead.oldest_block, record->block);
 	TRY_ALLOC(VECTOR_PUSH(&queue->entries, (struct entry){ record->bytes, time, indexer->census.records,
@@ -48,8 +52,13 @@ static void end_round_in(struct queue *queue)
 static struct stint_error *index_other(struct indexer *indexer, struct record *record)
 {
 	if (record->type == RECORD_FINISHED_ROUND && reader_has_one_stream(indexer->reader)) {
-		indexer->safe = indexer->latest_at_last_round;
+		indexer->promised = indexer->latest_at_last_round;
 		indexer->latest_at_last_round = indexer->latest;
+		indexer->first_promised = indexer->first_promised ? indexer->first_promised : indexer->promised;
+		if (indexer->next_tick && indexer->next_tick <= indexer->promised) {
+			indexer->tick = indexer->next_tick;
+			indexer->next_tick = 0;
+		}
 		end_round_in(&indexer->samples);
 		end_round_in(&indexer->changes);
 	}
@@ -57,7 +66,16 @@ static struct stint_error *index_other(struct indexer *indexer, struct record *r
 	if (record->type == RECORD_EVENT_TYPE && decode_running_time(record->bytes, &running)) {
 		record->time = running.time;
 		record->event = 0;
+		if (!running.is_last && !indexer->next_tick && running.time > indexer->tick)
+			indexer->next_tick = running.time;
 		return indexer->running_times ? enqueue(indexer, &indexer->samples, record) : NULL;
+	}
+	struct spans_record spans;
+	if (record->type == RECORD_EVENT_TYPE && decode_spans(record->bytes, &spans)) {
+		record->time = spans.time;
+		record->event = 0;
+		bool is_viewed = recording_wait_event(indexer->recording) != NO_EVENT;
+		return is_viewed ? enqueue(indexer, &indexer->samples, record) : NULL;
 	}
 	struct file_stamp stamp;
 	if (record->type == RECORD_EVENT_TYPE && decode_file_stamp(record->bytes, &stamp))
@@ -82,12 +100,12 @@ ALWAYS_INLINE void index_run(struct indexer *indexer, struct lane *lane, const s
 	struct entry *const first = entries->items + entries->count, *const end = entries->items + entries->capacity;
 	struct entry *next = first;
 	struct lane rest = *lane;
-	const uint64_t safe = indexer->safe;
+	const uint64_t promised = indexer->promised;
 	const uint32_t block = lane->block->serial;
 	uint64_t latest = indexer->latest, sequence = census->records;
 	unsigned modes = 0;
 	for (struct record record; next < end && lane_take_sample(&rest, indexer->recording, only, &record); next++) {
-		uint64_t time = entry_time(true, safe, record.time);
+		uint64_t time = entry_time(true, promised, record.time);
 		modes |= 1U << record_mode(record.bytes);
 		latest = MAX(latest, time);
 		*next = (struct entry){ record.bytes, time, ++sequence, record.event, block };
@@ -128,7 +146,7 @@ static struct stint_error *read_window(struct indexer *indexer)
 		TRY(reader_next(indexer->reader, &record));
 		if (UNLIKELY(!record.bytes)) {
 			ahead->is_done = indexer->ended = reader_has_ended(indexer->reader);
-			indexer->safe = indexer->ended ? UINT64_MAX : indexer->safe;
+			indexer->promised = indexer->ended ? UINT64_MAX : indexer->promised;
 			return NULL;
 		}
 		TRY(census_count(&indexer->census, indexer->recording, &record));
@@ -162,12 +180,23 @@ void indexer_read_ahead(struct indexer *indexer)
 	reader_share(indexer->reader, false);
 }
 
+/// A sample must be in one window with the running time that covers it.
+static uint64_t end_of_window(const struct indexer *indexer)
+{
+	if (!indexer->running_times || indexer->ended || !recording_has_running_times(indexer->recording))
+		return indexer->promised;
+	bool has_ticks = indexer->tick || indexer->next_tick ||
+			 indexer->promised - indexer->first_promised < MOST_NS_TO_FIRST_TICK;
+	return has_ticks ? MAX(indexer->tick, indexer->safe) : indexer->promised;
+}
+
 /// Moves what is safe from a queue to a window's list.
-static struct stint_error *dequeue(struct queue *queue, uint64_t safe, struct entries *list)
+static struct stint_error *dequeue(const struct indexer *indexer, struct queue *queue, struct entries *list)
 {
 	list->count = 0;
 	entries_exchange(list, &queue->entries);
-	TRY(entries_defer(list, queue->settled, safe, &queue->entries));
+	TRY(entries_defer(list, indexer->safe < indexer->promised ? 0 : queue->settled, indexer->safe,
+			  &queue->entries));
 	queue->settled = 0;
 	queue->before_last_round = queue->entries.count;
 	return NULL;
@@ -186,8 +215,9 @@ struct stint_error *indexer_next(struct indexer *indexer, struct entries *sample
 	TRY(TAKE(indexer->ahead.error));
 	reader_release_before(indexer->reader, indexer->ahead.oldest_block);
 	TRY(read_window(indexer));
-	TRY(dequeue(&indexer->samples, indexer->safe, samples));
-	TRY(dequeue(&indexer->changes, indexer->safe, changes));
+	indexer->safe = end_of_window(indexer);
+	TRY(dequeue(indexer, &indexer->samples, samples));
+	TRY(dequeue(indexer, &indexer->changes, changes));
 	indexer->ahead = (__typeof__(indexer->ahead)){
 		.most_entries = indexer->samples.entries.count + indexer->changes.entries.count +
 				WORKER_ENTRIES * indexer->shares,

@@ -30,8 +30,16 @@ struct indexer {
 		bool is_done;
 		struct stint_error *error;
 	} ahead;
-	/// Nothing that is yet to be read is older than `safe`. That is the latest time as of the round before last.
-	uint64_t latest, latest_at_last_round, safe;
+	/// Nothing that is yet to be read is older than `promised`. That is the latest time as of the round before
+	/// last.
+	uint64_t latest, latest_at_last_round, promised;
+	/// Where the last window ended.
+	uint64_t safe;
+	/// Times at which the recorder wrote running times: one that is promised, and the next that was read. Each may
+	/// be 0.
+	uint64_t tick, next_tick;
+	/// The first promise that was not 0.
+	uint64_t first_promised;
 	/// Without times on side-band records, a sample's time cannot place it among them.
 	bool timed;
 	/// A bit for each PERF_RECORD_MISC_* mode.

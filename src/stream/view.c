@@ -45,16 +45,38 @@ uint32_t recording_wait_event(const struct recording *recording)
 	return NO_EVENT;
 }
 
-static bool samples_by_time(const struct perf_event_attr *attr)
+bool recording_has_running_times(const struct recording *recording)
 {
-	return attr_is_clock(attr) || attr->freq;
+	uint32_t index = recording_wait_event(recording);
+	const struct recorded_event *event = index == NO_EVENT ? NULL : &recording->events.items[index];
+	return event && event->attr.sample_type & PERF_SAMPLE_WEIGHT && !has_raw_waits(event);
+}
+
+/// Cycles say only how a known running time is shared, and not even that if they leave out the kernel's part of it.
+static uint32_t event_of_wall_time(const struct recording *recording)
+{
+	uint32_t cycles = NO_EVENT;
+	FOR_EACH(event, &recording->events) {
+		const struct perf_event_attr *attr = &event->attr;
+		if (attr->sample_period && attr_is_clock(attr))
+			return event - recording->events.items;
+		if (cycles == NO_EVENT && attr->sample_period && counts_cycles(attr) && !attr->exclude_kernel &&
+		    !attr->exclude_user)
+			cycles = event - recording->events.items;
+	}
+	return recording_has_running_times(recording) ? cycles : NO_EVENT;
 }
 
 bool recording_has_wall_time(const struct recording *recording)
 {
-	uint32_t cpu = recording_cpu_event(recording);
-	return recording_wait_event(recording) != NO_EVENT && cpu != NO_EVENT &&
-	       samples_by_time(&recording->events.items[cpu].attr);
+	return recording_wait_event(recording) != NO_EVENT && event_of_wall_time(recording) != NO_EVENT;
+}
+
+static struct stint_error *refuse_as_time(const struct recording *recording)
+{
+	return error_cure(error_new(STINT_ERROR_USAGE, "the samples of %s in %s cannot be turned into time",
+				    recording->events.items[recording_cpu_event(recording)].name, recording->path),
+			  "Use --view cpu and --view wait, or record with -e cpu-clock.");
 }
 
 static struct stint_error *check_events(const struct viewer *viewer, const struct recording *recording)
@@ -65,11 +87,7 @@ static struct stint_error *check_events(const struct viewer *viewer, const struc
 	if (viewer->view != VIEW_WAIT && viewer->cpu_event == NO_EVENT)
 		return error_cure(error_new(STINT_ERROR_USAGE, "no event in %s samples running code", recording->path),
 				  "Record cycles or cpu-clock too.");
-	if (viewer->view == VIEW_WALL && !recording_has_wall_time(recording))
-		return error_cure(error_new(STINT_ERROR_USAGE, "the samples of %s in %s cannot be turned into time",
-					    recording->events.items[viewer->cpu_event].name, recording->path),
-				  "Record with a frequency (-F) instead of a period, or with cpu-clock.");
-	return NULL;
+	return viewer->view == VIEW_WALL && !recording_has_wall_time(recording) ? refuse_as_time(recording) : NULL;
 }
 
 /// Of the samples that are made here.
@@ -93,8 +111,14 @@ struct stint_error *viewer_choose_events(struct viewer *viewer, struct recording
 	TRY(check_events(viewer, recording));
 	FOR_EACH(event, &recording->events)
 		event->group_size = 1;
-	if (viewer->view == VIEW_WALL)
-		recording->events.items[viewer->wait_event].name = WALL_EVENT_NAME;
+	if (viewer->view != VIEW_WALL)
+		return NULL;
+	recording->events.items[viewer->wait_event].name = WALL_EVENT_NAME;
+	viewer->cpu_event = event_of_wall_time(recording);
+	const struct perf_event_attr *attr = &recording->events.items[viewer->cpu_event].attr;
+	if (attr_is_clock(attr))
+		viewer->shares.clock_period_ns =
+			attr->freq ? NS_PER_SECOND / attr->sample_freq + 1 : attr->sample_period;
 	return NULL;
 }
 
@@ -147,11 +171,50 @@ static const uint8_t *mark_waiting(struct arena *arena, const struct recorded_ev
 	return marked;
 }
 
+/// Makes `spans` those of the record with this time and thread. Without any of its own, a wait ends at its time, and a
+/// sum is spread over a tick.
+static struct stint_error *find_spans(struct viewer *viewer, uint64_t time, int32_t tid, uint64_t nanoseconds,
+				      bool is_sum)
+{
+	if (viewer->spans_time != time || viewer->spans_tid != tid)
+		viewer->spans.count = 0;
+	viewer->spans_time = 0;
+	uint64_t length = MIN(MAX(nanoseconds, is_sum ? WAIT_TICK_NS : 0), time);
+	TRY_ALLOC(viewer->spans.count ||
+		  spans_add(&viewer->spans, (struct time_span){ time - length, time, length }, false));
+	return NULL;
+}
+
+static struct stint_error *take_spans(struct viewer *viewer, struct spans_record record)
+{
+	if (viewer->spans_time != record.time || viewer->spans_tid != record.tid)
+		viewer->spans.count = 0;
+	viewer->spans_time = record.time;
+	viewer->spans_tid = record.tid;
+	return spans_add_recorded(&viewer->spans, record) ? NULL : error_no_memory();
+}
+
+/// For a sample whose period lies in `spans`.
+static struct stint_error *add_pieces(struct viewer *viewer, struct entry entry, struct sample_terms terms,
+				      uint64_t time)
+{
+	if (!cuts_anything(&viewer->cutter.cuts) || time >= FIRST_FALSE_TIME || !viewer->spans.count)
+		return completed_add(&viewer->done, entry, terms);
+	TRY(time_cutter_cut(&viewer->cutter, &viewer->spans, terms.period));
+	FOR_EACH(piece, &viewer->cutter.pieces)
+		TRY(completed_add(&viewer->done, entry,
+				  (struct sample_terms){ piece->nanoseconds, terms.format, piece->time }));
+	return NULL;
+}
+
 static struct stint_error *take_wait(struct viewer *viewer, struct entry entry, struct sample_terms terms,
 				     struct sample *sample)
 {
 	if (viewer->view == VIEW_CPU)
 		return NULL;
+	struct sample_extras extras;
+	bool is_sum = !has_raw_waits(terms.format) && sample_decode_extras(terms.format, sample, &extras) &&
+		      extras.weight > 1;
 	if (has_raw_waits(terms.format)) {
 		uint64_t cgroup;
 		if (!decode_raw_wait(sample, &cgroup)) {
@@ -165,18 +228,8 @@ static struct stint_error *take_wait(struct viewer *viewer, struct entry entry, 
 		TRY_ALLOC(entry.record = mark_waiting(&viewer->done.records, terms.format, entry.record));
 	if (viewer->view)
 		entry.event = viewer->wait_event;
-	return completed_add(&viewer->done, entry, terms);
-}
-
-/// The kernel aims at a frequency only after a burst of first samples, so a sample cannot stand for more than the time
-/// since the one before.
-static uint64_t nanoseconds_of(const struct perf_event_attr *attr, const struct sample *sample,
-			       const struct thread_account *account)
-{
-	if (attr_is_clock(attr))
-		return sample->period;
-	uint64_t usual = NS_PER_SECOND / MAX(attr->sample_freq, 1);
-	return sample->time > account->last_sample_time ? MIN(usual, sample->time - account->last_sample_time) : usual;
+	TRY(find_spans(viewer, sample->time, sample->tid, terms.period, is_sum));
+	return add_pieces(viewer, entry, terms, sample->time);
 }
 
 static struct stint_error *take_running(struct viewer *viewer, const struct recording *recording, struct entry entry,
@@ -195,42 +248,30 @@ static struct stint_error *take_running(struct viewer *viewer, const struct reco
 	// The idle task is no thread of anyone's.
 	if (!sample->tid)
 		return NULL;
-	struct thread_account *account = SET_ADD(&viewer->accounts, sample->tid);
-	TRY_ALLOC(account);
-	terms.period = nanoseconds_of(attr, sample, account);
-	account->last_sample_time = sample->time;
-	account->unsampled_ns = (int64_t)((uint64_t)account->unsampled_ns - terms.period);
-	account->last_cpu = sample->cpu;
 	struct sample_extras extras;
 	if (!has_chains(&terms.format->attr) && sample_decode_extras(terms.format, sample, &extras)) {
 		terms.format = &viewer->running_format;
 		TRY_ALLOC(entry.record = make_record(&viewer->done.records, sample, extras.cgroup));
 	}
-	return completed_add(&viewer->done, entry, terms);
+	TRY(completed_add(&viewer->done, entry, terms));
+	return running_shares_add_sample(&viewer->shares, &viewer->done, sample);
 }
 
-static struct stint_error *take_running_time(struct viewer *viewer, const struct recording *recording,
-					     struct entry entry, const struct running_time *running)
+static struct stint_error *take_running_time(struct viewer *viewer, struct entry entry,
+					     const struct running_time *running)
 {
-	struct thread_account *account = SET_ADD(&viewer->accounts, running->tid);
-	TRY_ALLOC(account);
-	int64_t unsampled = (int64_t)((uint64_t)account->unsampled_ns + running->nanoseconds);
-	// Up to a period of it will yet be part of the thread's next sample.
-	const struct perf_event_attr *attr = &recording->events.items[viewer->cpu_event].attr;
-	uint64_t period = attr->freq ? NS_PER_SECOND / attr->sample_freq : attr->sample_period;
-	uint64_t due = unsampled > 0 ? unsampled - (running->is_last ? 0 : MIN(period, (uint64_t)unsampled)) : 0;
-	account->unsampled_ns = unsampled - (int64_t)due;
-	struct sample sample = {
-		UNSAMPLED_RUNNING_FRAME, running->time,		due, running->pid, running->tid,
-		account->last_cpu,	 PERF_RECORD_MISC_USER,
-	};
-	if (running->is_last)
-		SET_REMOVE(&viewer->accounts, account);
-	if (!due)
+	struct unsampled_running rest;
+	TRY(find_spans(viewer, running->time, running->tid, MAX(running->nanoseconds, 1), true));
+	TRY(running_shares_add_time(&viewer->shares, &viewer->done, running, &viewer->spans, &rest));
+	if (!rest.nanoseconds)
 		return NULL;
+	struct sample sample = {
+		UNSAMPLED_RUNNING_FRAME, running->time, rest.nanoseconds, running->pid, running->tid, rest.cpu,
+		PERF_RECORD_MISC_USER,
+	};
 	entry.event = viewer->wait_event;
 	TRY_ALLOC(entry.record = make_record(&viewer->done.records, &sample, 0));
-	return completed_add(&viewer->done, entry, (struct sample_terms){ due, &viewer->running_format });
+	return add_pieces(viewer, entry, (struct sample_terms){ sample.period, &viewer->running_format }, sample.time);
 }
 
 static struct stint_error *take(struct viewer *viewer, const struct recording *recording, struct entry entry,
@@ -238,7 +279,10 @@ static struct stint_error *take(struct viewer *viewer, const struct recording *r
 {
 	struct running_time running;
 	if (record_type(entry.record) == RECORD_EVENT_TYPE && decode_running_time(entry.record, &running))
-		return take_running_time(viewer, recording, entry, &running);
+		return take_running_time(viewer, entry, &running);
+	struct spans_record spans;
+	if (record_type(entry.record) == RECORD_EVENT_TYPE && decode_spans(entry.record, &spans))
+		return take_spans(viewer, spans);
 	struct sample_terms terms = given ? *given : (struct sample_terms){ 0, &recording->events.items[entry.event] };
 	struct sample sample;
 	if (record_type(entry.record) != PERF_RECORD_SAMPLE || !sample_decode(terms.format, entry.record, &sample))
@@ -254,14 +298,17 @@ struct stint_error *viewer_run(struct viewer *viewer, const struct recording *re
 			       const struct sample_terms *terms)
 {
 	completed_clear(&viewer->done);
+	running_shares_begin_window(&viewer->shares);
 	for (size_t i = 0; i < entries->count; i++)
 		TRY(take(viewer, recording, entries->items[i], terms ? &terms[i] : NULL));
 	entries_exchange(entries, &viewer->done.entries);
-	return NULL;
+	return running_shares_lack_time(&viewer->shares) ? refuse_as_time(recording) : NULL;
 }
 
 void viewer_release(struct viewer *viewer)
 {
-	SET_RELEASE(&viewer->accounts);
+	running_shares_release(&viewer->shares);
+	time_cutter_release(&viewer->cutter);
+	VECTOR_RELEASE(&viewer->spans);
 	completed_release(&viewer->done);
 }

@@ -2,9 +2,11 @@
 //
 // A view leaves samples of one event. In the wall view their periods are nanoseconds, a blocked thread's chain begins
 // with WAITING_FRAME, and running time that no sample accounts for becomes samples at UNSAMPLED_RUNNING_FRAME.
+// In any view, a wait becomes a sample for each range and slot of time that it has a part in.
 #pragma once
 
-#include "stream/completed.h"
+#include "stream/running_shares.h"
+#include "stream/time_cuts.h"
 
 enum view {
 	/// Each event by itself.
@@ -16,13 +18,6 @@ enum view {
 
 #define WALL_EVENT_NAME "wall-time"
 
-struct thread_account {
-	int32_t key, last_cpu;
-	uint64_t last_sample_time;
-	/// Running time, less what samples have accounted for.
-	int64_t unsampled_ns;
-};
-
 /// Zero it, and set the view.
 struct viewer {
 	enum view view;
@@ -30,7 +25,12 @@ struct viewer {
 	uint32_t cpu_event, wait_event;
 	/// Those of the samples that it makes.
 	struct recorded_event running_format, waiting_format;
-	SET(struct thread_account) accounts;
+	struct running_shares shares;
+	struct time_cutter cutter;
+	/// Those that were read for the next record with this time and thread.
+	struct time_spans spans;
+	uint64_t spans_time;
+	int32_t spans_tid;
 	struct completed done;
 	/// Waits that were too short for their fields.
 	uint64_t damaged;
@@ -51,5 +51,7 @@ void viewer_release(struct viewer *viewer);
 uint32_t recording_cpu_event(const struct recording *recording);
 /// NO_EVENT if it has no waits.
 uint32_t recording_wait_event(const struct recording *recording);
+/// Whether its waits are stint's, which come with running times unless only some of them were recorded.
+bool recording_has_running_times(const struct recording *recording);
 /// Whether it can be shown in the wall view.
 bool recording_has_wall_time(const struct recording *recording);

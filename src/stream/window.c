@@ -67,6 +67,8 @@ bool window_observe_slowly(const struct window *window, size_t index, struct obs
 		seen->format = window->terms[index].format;
 		whole = sample_decode(seen->format, entry->record, &seen->sample);
 		seen->sample.period = window->terms[index].period;
+		if (window->terms[index].time)
+			seen->sample.time = window->terms[index].time;
 	} else {
 		whole = sample_decode(seen->format, entry->record, &seen->sample);
 	}

@@ -1,7 +1,7 @@
 library_sources += custom_target('page_template',
   input: files(
     'page.html', 'page.css',
-    'controls.js', 'dom.js', 'graph.js', 'palette.js', 'profile.js', 'selection.js', 'spans.js', 'state.js',
+    'controls.js', 'dom.js', 'graph.js', 'palette.js', 'profile.js', 'selection.js', 'state.js',
     'strip.js', 'sums.js', 'table.js', 'tree.js', 'words.js', 'main.js',
   ),
   output: 'page_template.c',

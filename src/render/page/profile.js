@@ -1,5 +1,4 @@
 // Unpacks the profile that the page carries. render/flame_page.c describes the layout.
-import { spansOf } from "./spans.js";
 
 /** @typedef {"user" | "kernel" | "generated" | "mark" | "thread"} Kind */
 /** @typedef {{name: string, file: string, kind: Kind, inlined: boolean}} Func */
@@ -23,10 +22,10 @@ import { spansOf } from "./spans.js";
  */
 
 /**
- * A stack's functions are `frames` from its start up to the next one's. A weight's slot is -1 if it has no time.
- * @typedef {Head & {starts: Uint32Array, frames: Uint32Array, depth: number, weights: Weights, spans: Int32Array}}
- *   Profile
- * @typedef {Record<"stack" | "event" | "thread" | "slot", Int32Array> &
+ * A stack's functions are `frames` from its start up to the next one's. A weight's slot is -1 if it has no time. It is
+ * spread evenly over `span` slots, up to and with that one.
+ * @typedef {Head & {starts: Uint32Array, frames: Uint32Array, depth: number, weights: Weights}} Profile
+ * @typedef {Record<"stack" | "event" | "thread" | "slot" | "span", Int32Array> &
  *   Record<"samples" | "period", Float64Array>} Weights
  */
 
@@ -74,6 +73,7 @@ export async function loadProfile(base64) {
     event: new Int32Array(count),
     thread: new Int32Array(count),
     slot: new Int32Array(count),
+    span: new Int32Array(count),
     samples: new Float64Array(count),
     period: new Float64Array(count),
   };
@@ -81,7 +81,8 @@ export async function loadProfile(base64) {
   for (let i = 0; i < count; i++) weights.event[i] = next();
   for (let i = 0; i < count; i++) weights.thread[i] = next();
   for (let i = 0; i < count; i++) weights.slot[i] = next() - 1;
+  for (let i = 0; i < count; i++) weights.span[i] = next();
   for (let i = 0; i < count; i++) weights.samples[i] = next();
   for (let i = 0; i < count; i++) weights.period[i] = next();
-  return { ...head, starts, frames, depth, weights, spans: spansOf(head, weights) };
+  return { ...head, starts, frames, depth, weights };
 }

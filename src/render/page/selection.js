@@ -59,7 +59,7 @@ export function select(profile, view, state) {
   for (let i = 0; i < profile.weightCount; i++) {
     if (!view.events[weights.event[i]] || !picked[weights.thread[i]]) continue;
     const event = profile.events[weights.event[i]], stack = weights.stack[i], end = weights.slot[i] + 1;
-    const length = profile.spans[i];
+    const length = weights.span[i];
     let period = weights.period[i];
     if (end) {
       const steps = event.waiting ? waitingAt : runningAt;

@@ -1,0 +1,72 @@
+#include "perfdata/wait_spans.h"
+
+#include "base/protobuf.h"
+#include "perfdata/encode.h"
+
+enum {
+	/// Even with the longest numbers, so many fit a record.
+	MOST_SPANS_IN_RECORD = 2000
+};
+
+bool spans_add(struct time_spans *spans, struct time_span span, bool joins)
+{
+	struct time_span *last = spans->count ? VECTOR_LAST(spans) : NULL;
+	if (!span.nanoseconds)
+		return true;
+	if (last && (joins || span.start < last->end)) {
+		last->end = MAX(last->end, span.end);
+		last->nanoseconds += span.nanoseconds;
+		return true;
+	}
+	return span.end <= span.start || VECTOR_PUSH(spans, span);
+}
+
+void encode_spans(struct text *out, uint64_t time, int32_t tid, const struct time_spans *spans)
+{
+	for (size_t first = 0; first < spans->count; first += MOST_SPANS_IN_RECORD) {
+		size_t count = MIN(spans->count - first, MOST_SPANS_IN_RECORD);
+		size_t start = encode_record_begin(out, RECORD_EVENT_TYPE, 0);
+		uint64_t position = spans->items[first].start;
+		encode_u64(out, WAIT_SPANS_MAGIC);
+		proto_varint(out, time);
+		proto_varint(out, (uint32_t)tid);
+		proto_varint(out, count);
+		proto_varint(out, time - position);
+		for (const struct time_span *span = spans->items + first; count--; position = span++->end) {
+			uint64_t length = span->end - span->start;
+			proto_varint(out, span->start - position);
+			proto_varint(out, length);
+			proto_varint(out, length - MIN(span->nanoseconds, length));
+		}
+		encode_ignored_record_end(out, start);
+	}
+}
+
+bool decode_spans(const uint8_t *record, struct spans_record *out)
+{
+	out->rest = record_body(record);
+	if (cursor_u64(&out->rest) != WAIT_SPANS_MAGIC)
+		return false;
+	out->time = cursor_uleb(&out->rest);
+	out->tid = (int32_t)cursor_uleb(&out->rest);
+	out->count = cursor_uleb(&out->rest);
+	out->start = out->time - cursor_uleb(&out->rest);
+	return !out->rest.overrun;
+}
+
+bool spans_add_recorded(struct time_spans *spans, struct spans_record record)
+{
+	for (uint64_t position = record.start; record.count--;) {
+		struct time_span span = { position + cursor_uleb(&record.rest) };
+		uint64_t length = cursor_uleb(&record.rest), idle = cursor_uleb(&record.rest);
+		span.end = span.start + length;
+		span.nanoseconds = length - idle;
+		if (record.rest.overrun || span.start < position || span.end < span.start || idle > length ||
+		    span.end >= FIRST_FALSE_TIME)
+			break;
+		if (!spans_add(spans, span, false))
+			return false;
+		position = span.end;
+	}
+	return true;
+}

@@ -1,0 +1,40 @@
+// Cuts a wait into the pieces that fall in ranges and slots of time, so that each gets exactly its part.
+#pragma once
+
+#include "base/ranges.h"
+#include "perfdata/wait_spans.h"
+
+/// What a consumer tells apart. A zeroed one cuts nothing.
+struct time_cuts {
+	/// Unless NULL or empty, what lies outside these is dropped.
+	const struct ranges *ranges;
+	/// Unless 0, no piece crosses a multiple of this. With 1, each span is a piece.
+	uint64_t slot_ns;
+	/// But a piece that fills several slots stays one, in the last of them.
+	bool joins_full_slots;
+};
+
+static inline bool cuts_anything(const struct time_cuts *cuts)
+{
+	return cuts->slot_ns || (cuts->ranges && cuts->ranges->count);
+}
+
+struct time_piece {
+	/// Its last moment.
+	uint64_t time;
+	uint64_t nanoseconds;
+};
+
+/// The owner fills in the first member of a zeroed one.
+struct time_cutter {
+	struct time_cuts cuts;
+	/// The ranges in order and without overlaps, once they were needed.
+	struct ranges ranges;
+	VECTOR(struct time_piece) pieces;
+};
+
+/// Shares NANOSECONDS among the spans, and leaves what the cuts make of that in `pieces`.
+MUST_USE struct stint_error *time_cutter_cut(struct time_cutter *cutter, const struct time_spans *spans,
+					     uint64_t nanoseconds);
+
+void time_cutter_release(struct time_cutter *cutter);
