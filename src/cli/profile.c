@@ -76,7 +76,8 @@ static struct stint_error *check_flags(const struct profile_flags *flags, char *
 									: "there is nothing to profile"),
 				  "Use `stint profile -- COMMAND` or `stint profile -p PID`.");
 	struct stat status;
-	if (!strcmp(flags->path, "-") || (!stat(flags->path, &status) && !S_ISREG(status.st_mode)))
+	if (!strcmp(flags->path, "-") ||
+	    (!stat(flags->path, &status) && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode)))
 		return error_cure(
 			error_new(STINT_ERROR_USAGE, "the recording cannot be read back from %s", flags->path),
 			"Give -o a file.");
@@ -197,8 +198,9 @@ static struct stint_error *command_profile(char **argv, int *status)
 	TRY(flags_parse(&profile_syntax, argv, &flags, &command));
 	TRY(check_flags(&flags, command));
 	SCOPED(remarks) remarks = { { keep_remark, .context = &remarks }, PTHREAD_MUTEX_INITIALIZER };
-	struct record_outcome outcome;
+	SCOPED(record_outcome) outcome = { .reads_back = true };
 	TRY(record_profile(&flags, argv, command, &remarks.notes, &outcome));
+	flags.path = record_outcome_path(&outcome);
 	if (outcome.signal && !outcome.was_stopped)
 		note(&remarks.notes, NOTE_WARNING, "the command was ended by the signal %s", strsignal(outcome.signal));
 	else if (outcome.status)

@@ -176,28 +176,29 @@ def test_running_waiting_and_wall_are_a_key_apart(page):
     recording.wait(1090 * MS, 70 * MS, 0x1200, 0x1800)
     recording.wait(1100 * MS, 10 * MS, PREEMPTED, USER_FRAMES, 0x1100, 0x1800)
     show(page, "-i", saved(recording.as_pipe()))
-    assert page.text("#total") == "100 ms wall · 22 samples"
+    assert page.text("#total") == "100 ms wall · 20 samples"
     assert tip(page, 1, 0.5)[1:3] == ["100.00%, 100 ms", "80 ms waiting"]
     assert (colour(page, 1, 0.15), colour(page, 1, 0.15, 7), colour(page, 1, 0.25, 7)) == ("br", "rb", "br")
     assert functions(page)["[preempted]"] == ("10.00%", "10.00%")
     page.press("v")
     assert page.text("#total") == "20 ms running · 20 samples"
     page.press("v")
-    assert page.text("#total") == "80 ms waiting · 2 samples"
+    assert page.text("#total") == "80 ms waiting"
     # A range in the middle of a wait has that part of it.
     page.open("flame.html", "#range=7-12")
     assert page.text("#range") == "35 ms to 60 ms" and page.text("#total").startswith("25 ms wall")
 
 
-def test_sums_of_short_waits_are_spread_over_the_time_that_they_took(page):
+def test_a_range_has_exactly_its_part_of_each_wait_in_a_sum(page):
     recording = Waits()
     for step in range(0, 100, 2):
         recording.run(1000 * MS + step * MS)
-    for stack in range(10):
-        recording.wait(1099 * MS, 5 * MS, 0x1200, *[0x1800] * stack)
-    show(page, "-i", saved(recording.as_pipe()), fragment="#view=wait&range=0-10")
-    assert page.text("#range") == "0 to 50 ms"
-    assert float(page.text("#total").split()[0]) == pytest.approx(25, abs=2)
+    recording.spans(1099 * MS, (1007 * MS, 1033 * MS, 26 * MS), (1040 * MS, 1060 * MS, 10 * MS))
+    recording.wait(1099 * MS, 36 * MS, 0x1200, 0x1800)
+    show(page, "-i", saved(recording.as_pipe()))
+    for slots, times, total in [("0-10", "0 to 50 ms", 31), ("1-2", "5 ms to 10 ms", 3), ("3-7", "15 ms to 35 ms", 18)]:
+        page.open("flame.html", f"#view=wait&range={slots}")
+        assert (page.text("#range"), page.text("#total")) == (times, f"{total} ms waiting")
 
 
 def test_a_long_name_loses_its_template_arguments_before_its_end(page):

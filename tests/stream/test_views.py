@@ -7,7 +7,7 @@ import pytest
 
 from harness import CASES, refusal, stint
 from reading import saved, words
-from synthetic import CALLCHAIN, IDENTIFIER, PLAIN, RAW, SECOND, USER_FRAMES, Recording, padded
+from synthetic import CALLCHAIN, IDENTIFIER, PLAIN, RAW, SECOND, USER_FRAMES, WEIGHT, Recording, padded
 
 MS = SECOND // 1000
 PREEMPTED, UNSAMPLED = 2**63 - 2, 2**63 - 3
@@ -22,6 +22,10 @@ WAITS = {
 layouts = pytest.mark.parametrize("path", WAITS, ids=["old", "new"])
 
 
+def leb128(number):
+    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + leb128(number >> 7)
+
+
 class Waits(Recording):
     """A pipe of two events: the one given, and offcpu-time."""
 
@@ -34,21 +38,30 @@ class Waits(Recording):
         self.comm("example")
         self.mmap("/nowhere", 0x1000, 0x1000)
 
-    def run(self, time, period=MS):
-        self.sample(0x1100, time, period=period, chain=[USER_FRAMES, 0x1100, 0x1800])
+    def run(self, time, period=MS, address=0x1100):
+        self.sample(address, time, period=period, chain=[USER_FRAMES, address, 0x1800])
 
     def wait(self, time, length, *frames, **more):
         self.waits.sample(frames[0], time, period=length, chain=[USER_FRAMES, *frames], **more)
         record = self.waits.records.pop()
         self.records.append(record[:8] + self.words(2) + record[16:])
 
+    def spans(self, time, *spans):
+        """Each is a start, an end, and how much of that counts."""
+        numbers, position = [time, 100, len(spans), time - spans[0][0]], spans[0][0]
+        for start, end, own in spans:
+            numbers += [start - position, end - start, end - start - own]
+            position = end
+        body = b"".join(map(leb128, numbers))
+        self.add(65, self.words(0x317073746E697473) + body + bytes(64 + -len(body) % 8))
+
     def ran(self, time, length, last):
         self.add(65, self.words(0x317472746E697473, time, length, 100, 100, last, 0, 0, 0))
 
 
-def wall(recording):
+def wall(recording, *flags):
     """Nanoseconds by innermost frame."""
-    text = stint("script", "--view", "wall", "-F", "period,ip,sym", "-i", saved(recording.as_pipe())).stdout
+    text = stint("script", "--view", "wall", "-F", "period,ip,sym", *flags, "-i", saved(recording.as_pipe())).stdout
     times = Counter()
     for period, address, name in re.findall(r"^ *(\d+) *\n\s*(\w+) (.*)", text, re.M):
         times[address if name == "[unknown]" else name] += int(period)
@@ -118,17 +131,76 @@ def test_running_time_that_a_later_sample_accounts_for_counts_once():
     assert wall(recording) == {"1100": 50 * MS}
 
 
-def test_cycles_become_time_by_their_frequency_but_not_in_the_first_burst():
-    recording = Waits(event=(0, 0), frequency=1000)
-    for time in (SECOND, SECOND + 1000, SECOND + 2000, SECOND + 2 * MS, 2 * SECOND):
-        recording.run(time, period=12345)
-    assert wall(recording) == {"1100": 3 * MS + 2000}
+def with_running_times(**options):
+    return Waits(wait_fields=CALLCHAIN | WEIGHT, **options)
+
+
+def test_cycles_share_the_running_time_by_their_periods_and_not_by_their_count():
+    recording = with_running_times(event=(0, 0), frequency=1000)
+    for step in range(1, 91):
+        recording.run(step * MS, period=1000, address=0x1200)
+    for step in range(91, 101):
+        recording.run(step * MS, period=81_000)
+    recording.ran(101 * MS, 20 * MS, True)
+    assert wall(recording) == {"1200": 2 * MS, "1100": 18 * MS}
+
+
+def test_cycles_without_a_running_time_to_share_are_refused():
+    recording = with_running_times(event=(0, 0), frequency=1000)
+    recording.run(MS)
+    assert "cpu-clock" in refusal("script", "--view", "wall", "-i", saved(recording.as_pipe()))
+
+
+def test_samples_never_make_a_thread_run_longer_than_it_did():
+    recording = with_running_times()
+    recording.run(MS)
+    recording.ran(2 * MS, MS // 4, False)
+    recording.ran(SECOND, 0, True)
+    assert wall(recording) == {"1100": MS // 4}
+
+
+def test_shares_of_running_time_do_not_depend_on_where_windows_end():
+    recording = with_running_times()
+    for step in range(1, 40_001):
+        recording.run(step * MS)
+        if step % 250 == 0:
+            recording.ran(step * MS + 1, 125 * MS, step == 40_000)
+        if step % 37 == 0:
+            recording.round()
+    for workers in ("1", "3"):
+        assert wall(recording, "--workers", workers) == {"1100": 20 * SECOND}
+
+
+@pytest.mark.parametrize("order", "<>")
+@pytest.mark.parametrize("times, blocked, running", [
+    ("1.01,1.04", 30, 0), ("1.02,1.03", 10, 0), ("1.035,1.105", 10, 60), ("1.2,1.202", 0.5, 1.5),
+    ("1,1.02 1.015,1.025", 15, 10), (",1.5", 42, 208), ("1.25,", 0, 0),
+])
+def test_a_range_gets_exactly_its_part_of_each_wait_in_a_sum(order, times, blocked, running):
+    def spans(*milliseconds):
+        return [(SECOND + start * MS, SECOND + end * MS, own * MS) for start, end, own in milliseconds]
+
+    recording = with_running_times(order=order)
+    recording.spans(1250 * MS, *spans((10, 40, 30), (100, 110, 10), (200, 208, 2)))
+    recording.wait(1250 * MS, 42 * MS, 0x1200, weight=9)
+    recording.spans(1250 * MS, *spans((0, 10, 10), (40, 100, 60), (110, 200, 90), (200, 208, 6), (208, 250, 42)))
+    recording.ran(1250 * MS, 208 * MS, True)
+    found = wall(recording, "--time", times)
+    assert (found["[waiting]"], found["[unsampled running]"]) == (blocked * MS, running * MS)
+
+
+def test_slots_of_time_get_their_parts_of_a_long_wait():
+    recording = Waits()
+    recording.wait(1250 * MS, 230 * MS, 0x1200)
+    rows = words("report", "--view", "wait", "-g", "none", "--no-children", "-F", "period,time", "-i",
+                 saved(recording.as_pipe()))
+    assert {float(time): int(period) for period, time in rows} == {1.0: 80 * MS, 1.1: 100 * MS, 1.2: 50 * MS}
 
 
 def test_a_view_that_the_recording_cannot_give_is_refused_with_the_cure():
     assert "--off-cpu" in refusal("report", "--view", "wall", "-i", CASES / "abi/plain.data")
     assert "cpu-clock" in refusal("script", "--view", "cpu", "-i", CASES / "offcpu/switches.data")
-    assert "-F" in refusal("report", "--view", "wall", "-i", saved(Waits(event=(0, 0)).as_pipe()))
+    assert "cpu-clock" in refusal("report", "--view", "wall", "-i", saved(Waits(event=(0, 0)).as_pipe()))
     assert "cpu, wait or wall" in refusal("report", "--view", "all", "-i", OLD)
 
 

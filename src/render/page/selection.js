@@ -12,7 +12,7 @@
  * @property {Uint32Array} stacks Those that weigh something.
  * @property {number} total
  * @property {number} totalBefore
- * @property {number} samples
+ * @property {number} samples Of running. Waits are summed and cut, so their number says nothing.
  * @property {Float64Array} value
  * @property {Float64Array} waiting The part of the value that was spent so.
  * @property {Float64Array} before The baseline's value.
@@ -75,7 +75,7 @@ export function select(profile, view, state) {
       value[stack] += period;
       if (event.waiting) waiting[stack] += period;
       total += period;
-      samples += weights.samples[i];
+      if (!event.waiting) samples += weights.samples[i];
     }
   }
   for (const steps of [runningAt, waitingAt]) {
