@@ -198,7 +198,7 @@ static struct stint_error *add_recording(struct diff_flags *flags, struct compar
 	TRY(comparison_add(comparison, &profile, recording, filter));
 	if (!gate)
 		return NULL;
-	struct gate_run run = { path, .is_damaged = damage_notes() > earlier_damage };
+	struct gate_run run = { path, .is_partial = damage_notes() > earlier_damage };
 	TRY(gate_add(gate, run, &profile, recording, stream_census(stream), filter));
 	return gate_read_elapsed(gate, recording, &flags->input, &flags->samples);
 }

@@ -21,11 +21,17 @@ void encode_closing(struct text *out, uint64_t part_bytes)
 	encode_bookend(out, CLOSING_MAGIC, part_bytes);
 }
 
+void encode_full(struct text *out)
+{
+	encode_bookend(out, FULL_MAGIC, 0);
+}
+
 void bookends_meet(struct bookends *bookends, const uint8_t *record)
 {
 	struct cursor body = record_body(record);
 	uint64_t magic = cursor_u64(&body);
 	bookends->open += (magic == OPENING_MAGIC) - (magic == CLOSING_MAGIC);
+	bookends->is_full |= magic == FULL_MAGIC;
 	if (magic == CLOSING_MAGIC)
 		bookends->part_bytes = cursor_u64(&body);
 }

@@ -11,7 +11,7 @@
 /// Timers and the start of a process vary by about this much.
 #define ELAPSED_NOISE_NS (10 * NS_PER_MS)
 /// The running time that it takes to start a thread and to end it.
-#define IDLE_THREAD_NS (NS_PER_MS / 4)
+#define IDLE_THREAD_NS (0.25 * NS_PER_MS)
 
 #define NEARLY 0.9
 
@@ -42,16 +42,6 @@ unsigned gate_details(const struct gate *gate, const struct recording *recording
 	return columns_details(&gate->work.keys) | (recording_wait_event(recording) != NO_EVENT ? DETAIL_STATE : 0);
 }
 
-static double dropped_share(const struct census *census)
-{
-	double samples = (double)MAX(census->by_type[PERF_RECORD_SAMPLE], 1);
-	double share = (double)MAX(census->lost_records, census->lost_samples) / samples;
-	FOR_EACH(event, &census->events)
-		if (event->samples)
-			share = fmax(share, (double)event->lost_samples / (double)event->samples);
-	return share;
-}
-
 static double throttled_share(const struct census *census, const struct recording *recording)
 {
 	uint64_t begun = census->by_type[PERF_RECORD_THROTTLE];
@@ -73,8 +63,14 @@ struct stint_error *gate_add(struct gate *gate, struct gate_run run, const struc
 			     const struct filter *filter)
 {
 	// A repaired copy reads without a warning, but holds no more of the run than its source did.
-	run.is_damaged |= census->bookends.open > 0;
-	run.dropped = dropped_share(census);
+	run.is_partial |= census->bookends.open > 0 || census->bookends.is_full;
+	// A flight recorder keeps as many samples of a slow run as of a quick one.
+	FOR_EACH(event, &recording->events)
+		run.is_partial |= event->attr.write_backward;
+	run.has_command = census->command_pid;
+	run.command_ended = census->command_ended;
+	double lost = census_lost_share(census);
+	run.dropped = lost < 1 ? lost / (1 - lost) : INFINITY;
 	run.throttled = throttled_share(census, recording);
 	TRY_ALLOC(VECTOR_PUSH(&gate->runs, run));
 	return comparison_add(&gate->work, profile, recording, filter);
@@ -320,8 +316,13 @@ static enum verdict blame_the_kernel(const struct gate_run *run, struct text *re
 static bool is_unfit(const struct gate *gate, size_t profile, struct text *reason)
 {
 	const struct gate_run *run = &gate->runs.items[profile];
-	if (run->is_damaged)
-		text_format(reason, CANNOT_JUDGE "it holds only a part of its run. Record it again.", run->path);
+	// A server is stopped in every run, but a command that ended in one has been cut short in the other.
+	bool was_stopped = false;
+	FOR_EACH(other, &gate->runs)
+		was_stopped |= other->command_ended && run->has_command && !run->command_ended;
+	if (run->is_partial || was_stopped)
+		text_format(reason, CANNOT_JUDGE "it holds only a part of its run. Record the whole run again.",
+			    run->path);
 	else if (run->dropped + run->throttled > MOST_MISSING)
 		blame_the_kernel(run, reason);
 	FOR_EACH(table, &gate->work.tables)

@@ -20,6 +20,17 @@ static void count_readings(struct census *census, const struct recording *record
 	}
 }
 
+static void follow_command(struct census *census, const struct record *record)
+{
+	struct comm_record comm;
+	struct task_record task;
+	if (record->type == PERF_RECORD_EXIT)
+		census->command_ended |=
+			census->command_pid && decode_task(record->bytes, &task) && task.tid == census->command_pid;
+	else if (!census->command_pid && decode_comm(record->bytes, &comm) && !strcmp(comm.name, "perf-exec"))
+		census->command_pid = comm.pid;
+}
+
 struct stint_error *census_count_slowly(struct census *census, const struct recording *recording,
 					const struct record *record)
 {
@@ -28,6 +39,9 @@ struct stint_error *census_count_slowly(struct census *census, const struct reco
 	census->records++;
 	if (record->type < RECORD_TYPE_END)
 		census->by_type[record->type]++;
+	if (record->type == PERF_RECORD_LOST || record->type == PERF_RECORD_LOST_SAMPLES)
+		for (size_t i = 0; i < recording->events.count; i++)
+			census->events.items[i].is_wait = recording->events.items[i].is_wait;
 	if (record->type == PERF_RECORD_SAMPLE) {
 		census->events.items[record->event].samples++;
 	} else if (record->type == PERF_RECORD_LOST) {
@@ -39,6 +53,8 @@ struct stint_error *census_count_slowly(struct census *census, const struct reco
 		struct cursor body = record_body(record->bytes);
 		uint64_t time = cursor_u64(&body);
 		census->throttled_ns += record->type == PERF_RECORD_THROTTLE ? -time : time;
+	} else if (record->type == PERF_RECORD_COMM || record->type == PERF_RECORD_EXIT) {
+		follow_command(census, record);
 	} else if (record->type == RECORD_EVENT_TYPE) {
 		bookends_meet(&census->bookends, record->bytes);
 	} else if (record->type == PERF_RECORD_READ) {
@@ -63,6 +79,23 @@ struct stint_error *census_take(struct census *census, struct reader *reader)
 	}
 }
 
+static double share_of(uint64_t lost, uint64_t kept)
+{
+	return lost ? (double)lost / ((double)lost + (double)kept) : 0;
+}
+
+double census_lost_share(const struct census *census)
+{
+	uint64_t samples = 0;
+	double worst = 0;
+	FOR_EACH(event, &census->events) {
+		samples += event->is_wait ? 0 : event->samples;
+		if (event->samples)
+			worst = MAX(worst, share_of(event->lost_samples, event->samples));
+	}
+	return MAX(worst, share_of(MAX(census->lost_samples, census->lost_records), samples));
+}
+
 void census_note_losses(const struct census *census, const struct notes *notes)
 {
 	uint64_t lost = MAX(census->lost_samples, census->lost_records);
@@ -71,7 +104,7 @@ void census_note_losses(const struct census *census, const struct notes *notes)
 		     "the kernel dropped %" PRIu64 " %s%s while recording (%.2f%%), so counts are too low. "
 		     "Record with larger rings (-m) or a lower frequency (-F).",
 		     lost, lost == census->lost_samples ? "sample" : "record", plural(lost),
-		     100.0 * (double)lost / ((double)lost + (double)census->by_type[PERF_RECORD_SAMPLE]));
+		     100 * census_lost_share(census));
 	uint64_t throttled = census->by_type[PERF_RECORD_THROTTLE];
 	if (throttled)
 		note(notes, NOTE_WARNING,

@@ -11,6 +11,8 @@ struct event_census {
 	/// The sum of its READ records, which is how a counter that cannot sample leaves its total.
 	uint64_t counted;
 	bool was_read;
+	/// Set once a loss has been met.
+	bool is_wait;
 };
 
 /// A zeroed one is empty.
@@ -22,6 +24,9 @@ struct census {
 	/// The times of the UNTHROTTLE records less those of the THROTTLE records: a length, if they are as many.
 	uint64_t throttled_ns;
 	struct bookends bookends;
+	/// The command that the recorder started, or 0.
+	int32_t command_pid;
+	bool command_ended;
 	/// As long as the recording's events, once anything has been counted.
 	VECTOR(struct event_census) events;
 };
@@ -42,6 +47,10 @@ MUST_USE static inline struct stint_error *census_count(struct census *census, c
 
 /// Counts all that a reader has left.
 MUST_USE struct stint_error *census_take(struct census *census, struct reader *reader);
+
+/// The part of the samples that the kernel dropped, from 0 to 1: of the event that lost most, where that is known, or
+/// else of all but the waits.
+double census_lost_share(const struct census *census);
 
 /// Warns of lost and throttled samples.
 void census_note_losses(const struct census *census, const struct notes *notes);

@@ -58,6 +58,28 @@ def test_what_the_kernel_left_out_matters_if_it_could_change_the_verdict(old, ne
     gate(status, old=clocked("old", **old), new=clocked("new", **new))
 
 
+@pytest.mark.parametrize("old_ends, new_ends, status", [(True, True, PASSES), (False, False, PASSES),
+                                                        (True, False, PARTIAL), (False, True, PARTIAL)])
+def test_a_command_that_was_stopped_is_not_judged_against_one_that_ended(old_ends, new_ends, status):
+    for name, ends in ("old", old_ends), ("new", new_ends):
+        recording = Recording()
+        recording.comm("perf-exec")
+        recording.sample(0x1000, SECOND)
+        recording.exit(100 if ends else 101, 2 * SECOND)
+        saved(recording, name)
+    gate(status)
+
+
+def test_waits_do_not_make_a_loss_look_small():
+    recording = Waits()
+    recording.run(SECOND)
+    for number in range(98):
+        recording.wait(2 * SECOND + number, MS, 0x1200)
+    recording.sideband(2, recording.words(1, 1), 100, 100, 3 * SECOND)
+    saved(recording.as_pipe(), "old")
+    assert "(50.00%)" in stint("diff", "--fail-above", "5", "old", "old", status=PARTIAL).stderr
+
+
 def test_a_filter_that_leaves_nothing_of_the_new_run_is_no_pass():
     profile("old", {"a": 100})
     profile("new", {"b": 900})
