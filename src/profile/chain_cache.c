@@ -3,10 +3,14 @@
 #include "base/hash.h"
 #include "base/pages.h"
 
+#include <sys/auxv.h>
+
 enum {
 	FEWEST_SETS = 1 << 15,
 	MOST_SETS = 1 << 18,
-	WORKERS_FOR_FEWEST = 4
+	WORKERS_FOR_FEWEST = 4,
+	/// The kernel gives every process this many.
+	RANDOM_BYTES = 16
 };
 
 struct chain_cache *chain_cache_new(unsigned workers)
@@ -18,12 +22,14 @@ struct chain_cache *chain_cache_new(unsigned workers)
 	if (!cache)
 		return NULL;
 	cache->mask = sets - 1;
+	uint64_t seed =
+		hash_bytes((const void *)getauxval(AT_RANDOM), RANDOM_BYTES); // NOLINT(performance-no-int-to-ptr)
 	for (uint64_t i = 0; i < HASHED_WORDS; i++)
-		cache->secret[i] = hash_bytes(&i, sizeof(i));
+		cache->secret[i] = XXH3_64bits_withSeed(&i, sizeof(i), seed);
 	return cache;
 }
 
-/// The NH hash of UMAC: one multiplication for two frames. Its secret is no secret, so it guards only against chance.
+/// The NH hash of UMAC: one multiplication for two frames. Two chains collide under at most one secret in 2^64.
 static inline struct chain_hash hash_words(const uint64_t *secret, struct words chain)
 {
 #ifdef __SIZEOF_INT128__
@@ -38,7 +44,8 @@ static inline struct chain_hash hash_words(const uint64_t *secret, struct words 
 		return (struct chain_hash){ sum, sum >> 64 };
 	}
 #endif
-	XXH128_hash_t hash = XXH3_128bits(chain.bytes, chain.count * sizeof(uint64_t));
+	XXH128_hash_t hash = XXH3_128bits_withSecret(chain.bytes, chain.count * sizeof(uint64_t), secret,
+						     HASHED_WORDS * sizeof(*secret));
 	return (struct chain_hash){ hash.low64, hash.high64 };
 }
 

@@ -1,6 +1,7 @@
 // Which stack each raw call chain is. All workers share one, with no lock, so a chain is walked and kept only once.
 //
-// A chain is known by a hash alone. The cache forgets when it is full, so its size does not follow the recording's.
+// A chain is known by a hash alone. Its key is drawn anew for each run, so no recording can be made to collide. The
+// cache forgets when it is full, so its size does not follow the recording's.
 #pragma once
 
 #include "perfdata/sample.h"

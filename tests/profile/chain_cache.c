@@ -1,4 +1,5 @@
 #include "profile/chain_cache.h"
+#include "base/hash.h"
 #include "base/workers.h"
 #include "unit.h"
 
@@ -38,6 +39,16 @@ static void any_change_makes_another_chain(void **state)
 	}
 	for (size_t depth = 0; depth <= LONGEST; depth++)
 		assert_int_equal(chain_cache_find(cache, hash_of(cache, frames, depth, plain)), depth);
+}
+
+/// NH multiplies each frame plus its word of the secret with the next, so whoever knows a word can hide a frame.
+static void a_secret_that_was_worked_out_beforehand_hides_no_frame(void **state)
+{
+	AUTO_FREE struct chain_cache *cache = chain_cache_new(1);
+	const uint64_t zero = 0, hider = -hash_bytes(&zero, sizeof(zero));
+	chain_cache_add(cache, hash_of(cache, (uint64_t[]){ hider, 1 }, 2, (struct chain_hash){ 0 }), 1);
+	struct chain_hash other = hash_of(cache, (uint64_t[]){ hider, 2 }, 2, (struct chain_hash){ 0 });
+	assert_int_equal(chain_cache_find(cache, other), UINT32_MAX);
 }
 
 static void a_full_cache_forgets_but_never_confuses(void **state)
@@ -105,6 +116,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(any_change_makes_another_chain),
+		cmocka_unit_test(a_secret_that_was_worked_out_beforehand_hides_no_frame),
 		cmocka_unit_test(a_full_cache_forgets_but_never_confuses),
 		cmocka_unit_test(halves_of_two_entries_are_neither),
 		cmocka_unit_test(workers_that_write_over_each_other_get_no_wrong_stack),
