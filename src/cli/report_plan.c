@@ -180,6 +180,7 @@ struct stint_error *report_plan_make(const struct report_flags *flags, const str
 			.children = chains && flags->children != CHOICE_NO && !flags->hierarchy && !flags->memory,
 			.grouping = grouping_for(flags->group, recording),
 			.relative = flags->relative,
+			.by_path = flags->input.verbosity,
 			.filter = &flags->samples.filter,
 			.least_percent = flags->hierarchy ? 0 : least_percent,
 		},

@@ -46,14 +46,6 @@ static uint32_t classify(struct classes *classes, struct subject subject, const 
 	return classify_hashed(classes, subject, tables, hash_subject(&classes->keys, &subject, tables));
 }
 
-/// Files of one name share a row. It shows the least of their paths, whichever came first.
-static inline void offer_file(struct subject *chosen, struct subject subject)
-{
-	const struct binary *own = subject.frame->key.binary, *other = chosen->frame->key.binary;
-	if (UNLIKELY(own != other) && strcmp(binary_identity(own)->path, binary_identity(other)->path) < 0)
-		*chosen = subject;
-}
-
 static struct stint_error *classify_frames(const struct profile *profile, bool in_chains, struct classification *out)
 {
 	enum {
@@ -65,22 +57,17 @@ static struct stint_error *classify_frames(const struct profile *profile, bool i
 	uint32_t *as_leaf = out->as_leaf = malloc((2 * count + 1) * sizeof(uint32_t));
 	TRY_ALLOC(as_leaf && SET_RESERVE(classes, count + 1));
 	uint32_t *in_chain = out->in_chain = as_leaf + count;
-	const bool by_file =
-		columns_have(&classes->keys, COLUMN_FILE) || columns_have(&classes->keys, COLUMN_TARGET_FILE);
 	// The hashes wait where the classes will be.
 	for (size_t i = 0; i < count; i++)
-		as_leaf[i] = hash_subject(&classes->keys, &(struct subject){ &no_context, &frames[i] }, NULL);
+		as_leaf[i] = hash_subject(&classes->keys,
+					  &(struct subject){ &no_context, &frames[i], .by_path = out->by_path }, NULL);
 	for (size_t i = 0; i < count; i++) {
 		table_prefetch(&classes->table, as_leaf[MIN(i + AHEAD, count - 1)]);
-		struct subject subject = { &no_context, &frames[i] };
+		struct subject subject = { &no_context, &frames[i], .by_path = out->by_path };
 		as_leaf[i] = classify_hashed(classes, subject, NULL, as_leaf[i]);
 		subject.in_chain = in_chains && !frames[i].symbol && frames[i].key.address != frames[i].key.offset;
 		in_chain[i] = subject.in_chain ? classify(classes, subject, NULL) : as_leaf[i];
 		TRY_ALLOC(as_leaf[i] != NO_INDEX && in_chain[i] != NO_INDEX);
-		if (by_file)
-			offer_file(&classes->items[as_leaf[i]], (struct subject){ &no_context, &frames[i] });
-		if (by_file && subject.in_chain)
-			offer_file(&classes->items[in_chain[i]], subject);
 	}
 	table_release(&classes->table);
 	return NULL;
@@ -103,7 +90,8 @@ struct stint_error *classify_profile(const struct profile *profile, const struct
 				    columns->items[i]);
 	TRY_ALLOC(out->of_context = calloc(profile->contexts.count + 1, sizeof(uint32_t)));
 	FOR_EACH(context, &profile->contexts) {
-		uint32_t class = classify(&out->contexts, (struct subject){ &context->key, &no_frame }, tables);
+		uint32_t class = classify(
+			&out->contexts, (struct subject){ &context->key, &no_frame, .by_path = out->by_path }, tables);
 		TRY_ALLOC(class != NO_INDEX);
 		out->of_context[context - profile->contexts.items] = class;
 		struct subject *chosen = &out->contexts.items[class];

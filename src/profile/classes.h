@@ -15,6 +15,8 @@ struct classification {
 	struct classes contexts, frames;
 	/// By context and by frame. A frame has one class as a leaf and one in a chain.
 	uint32_t *of_context, *as_leaf, *in_chain;
+	/// The caller's, for each subject.
+	bool by_path;
 };
 
 /// Contexts of different TABLES, which are by event, differ. Without IN_CHAINS, nobody will ask for those classes.

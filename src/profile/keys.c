@@ -234,7 +234,7 @@ static const char *key_text(enum column key, const struct subject *subject)
 		return frame_line(subject->frame) ? frame_line(subject->frame)->file : NULL;
 	if (is_file_key(key)) {
 		const struct binary *binary = subject_frame(subject, key)->key.binary;
-		return binary ? binary_short_name(binary) : NULL;
+		return binary ? subject_file(subject, binary) : NULL;
 	}
 	return key == COLUMN_CGROUP ? subject->context->cgroup : key == COLUMN_TRACE ? subject->context->trace : NULL;
 }

@@ -94,7 +94,14 @@ struct subject {
 	const struct frame *frame;
 	/// As in perf, a frame without a symbol is known by its address in a call chain, and by its offset as a leaf.
 	bool in_chain;
+	/// Its file is shown by its path, so one of the same name in another folder is another.
+	bool by_path;
 };
+
+static inline const char *subject_file(const struct subject *subject, const struct binary *binary)
+{
+	return subject->by_path ? binary_identity(binary)->path : binary_short_name(binary);
+}
 
 /// The frame that a key of a file, symbol or address is about.
 static inline const struct frame *subject_frame(const struct subject *subject, enum column key)
@@ -123,7 +130,7 @@ static inline struct key_value key_value(enum column key, const struct subject *
 	if (key == COLUMN_SYMBOL)
 		return function_value(subject->frame, subject->in_chain);
 	if (key == COLUMN_FILE && subject->frame->key.binary)
-		return (struct key_value){ 0, (uintptr_t)binary_short_name(subject->frame->key.binary) };
+		return (struct key_value){ 0, (uintptr_t)subject_file(subject, subject->frame->key.binary) };
 	if (key == COLUMN_COMM && subject->context->comm)
 		return (struct key_value){ 0, (uintptr_t)subject->context->comm };
 	return rare_key_value(key, subject);

@@ -284,6 +284,7 @@ static struct stint_error *sum_rows(struct rows *rows, const struct recording *r
 	const struct rows_request *request = rows->request;
 	SCOPED(builder) builder = { rows, rows->profile, request, { rows } };
 	TRY(make_tables(&builder, recording));
+	builder.order.classes.by_path = request->by_path;
 	TRY(classify_profile(rows->profile, &request->order, builder.order.tables, request->children,
 			     &builder.order.classes));
 	TRY(order_piles(&builder));

@@ -36,6 +36,8 @@ struct rows_request {
 	enum grouping grouping;
 	/// Shares are of the samples that the filter shows, not of all.
 	bool relative;
+	/// Files are told apart by their paths, not by their names alone.
+	bool by_path;
 	const struct filter *filter;
 	/// Rows under this percentage are dropped.
 	double least_percent;
