@@ -27,6 +27,8 @@ struct guest {
 	SET(struct vcpu) vcpus;
 	/// Unless a record maps its kernel: what the user's files say of that. NULL until it has been sampled.
 	struct space *assumed_kernel;
+	/// When a record first mapped its kernel, or 0.
+	moment_t kernel_since;
 };
 
 /// Whose an event's id, or a thread of the host, is.
@@ -194,7 +196,12 @@ struct stint_error *guests_apply(struct timeline *host, const uint8_t *record, u
 	if (!guest)
 		return NULL;
 	guest->timeline.now = host->now;
-	return is_switch(type) ? apply_switch(seat, record, trailer) : timeline_change(&guest->timeline, record, time);
+	if (is_switch(type))
+		return apply_switch(seat, record, trailer);
+	TRY(timeline_change(&guest->timeline, record, time));
+	if (guest->timeline.kernel_binary && !guest->kernel_since)
+		guest->kernel_since = host->now;
+	return NULL;
 }
 
 struct stint_error *guests_retire_threads(struct guests *guests, uint64_t time, moment_t now)
@@ -217,11 +224,17 @@ void guests_advance_horizon(struct guests *guests, uint64_t time)
 	}
 }
 
+static bool has_mapped_kernel(const struct guest *guest, moment_t moment)
+{
+	return guest && guest->kernel_since && guest->kernel_since <= moment;
+}
+
 static struct task task_in_guest(const struct seat *seat, int32_t pid, int32_t tid, moment_t moment)
 {
 	struct task task = tasks_find(&seat->guest->timeline.tasks, pid, tid, moment);
 	task.machine_pid = seat->guest->pid;
 	task.vcpu = seat->vcpu;
+	task.has_mapped_kernel = has_mapped_kernel(seat->guest, moment);
 	return task;
 }
 
@@ -239,8 +252,13 @@ struct task guests_task(const struct timeline *host, uint64_t id, int32_t pid, i
 	if (occupant && occupant->tid != -1)
 		return task_in_guest(seat, occupant->pid, occupant->tid, moment);
 	const char *name = tasks_find(&host->tasks, pid, tid, moment).comm;
-	return (struct task){ pid, tid, name, .machine_pid = guest_of_process(pid),
-			      .vcpu = seat ? seat->vcpu : vcpu_of_thread_name(name ? name : "") };
+	return (struct task){ pid,
+			      tid,
+			      name,
+			      .machine_pid = guest_of_process(pid),
+			      .vcpu = seat ? seat->vcpu : vcpu_of_thread_name(name ? name : ""),
+			      .has_mapped_kernel =
+				      has_mapped_kernel(find_guest(guests, guest_of_process(pid)), moment) };
 }
 
 struct task timeline_guest_task(const struct timeline *host, const struct task *beside, int32_t pid, int32_t tid,
@@ -258,7 +276,7 @@ const struct space *timeline_guest_space(const struct timeline *host, const stru
 	const struct guest *guest = find_guest(host->guests, task->machine_pid);
 	if (!guest || mode != PERF_RECORD_MISC_GUEST_KERNEL)
 		return NULL;
-	return guest->timeline.kernel_binary ? guest->timeline.kernel : guest->assumed_kernel;
+	return task->has_mapped_kernel ? guest->timeline.kernel : guest->assumed_kernel;
 }
 
 int32_t vcpu_of_thread_name(const char *name)

@@ -14,6 +14,8 @@ struct task {
 	moment_t since;
 	/// For a guest's task, as a window gives it: its hypervisor's pid, and the VCPU or -1. Otherwise 0.
 	int32_t machine_pid, vcpu;
+	/// Likewise: a record had mapped its guest's kernel by then.
+	bool has_mapped_kernel;
 };
 
 struct thread {

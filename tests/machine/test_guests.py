@@ -239,3 +239,18 @@ def test_generated_code_is_named_by_the_guests_own_map():
         host.guest_sample(0x1001, pid, pid)
     assert lines("-i", host.save("merged"), "--guestmount", "mount", "-F", "ip,sym") == [
         "1001 compiled_in_500", "1001 compiled_in_600"]
+
+
+@pytest.mark.parametrize("rounds", [False, True])
+def test_a_kernel_that_is_mapped_late_does_not_change_earlier_samples(rounds):
+    Path("kallsyms").write_text(KALLSYMS)
+    host = merged(500)
+    for time in range(1, 3000):
+        host.guest_sample(TEXT + 17, time, 500)
+        if rounds:
+            host.round()
+    place = host.pack("iiQQQ", -1, 0, TEXT, 1 << 24, TEXT) + padded("[kernel.kallsyms]_text")
+    host.on(2, in_guest=True).sideband(1, place, 0, 0, 5000, 1)
+    host.on(1).guest_sample(TEXT + 17, 5001, 500)
+    seen = lines("-i", host.save("merged"), "--guestkallsyms", "kallsyms", "-F", "ip,sym")
+    assert seen == [f"{TEXT + 17:x} in_core"] * 3000
