@@ -91,7 +91,7 @@ static bool same_identity(const struct binary_identity *a, const struct binary_i
 	       a->reference_address == b->reference_address && same_text(a->reference_symbol, b->reference_symbol) &&
 	       same_text(a->path, b->path) && a->jit.token == b->jit.token && a->jit.contained == b->jit.contained &&
 	       same_text(a->jit.dump, b->jit.dump) && a->mapped_offset == b->mapped_offset &&
-	       a->by_address == b->by_address;
+	       a->by_address == b->by_address && placement_bias(&a->placement) == placement_bias(&b->placement);
 }
 
 static const char *intern(struct binaries *store, const char *text)
@@ -157,6 +157,9 @@ struct binary *binaries_get(struct binaries *store, const struct binary_identity
 	uint32_t found =
 		TABLE_FIND(&store->all.table, hash, at, same_identity(&store->all.items[at]->identity, &essence));
 	struct binary *binary = found == TABLE_NONE ? add_binary(store, essence, hash) : store->all.items[found];
+	// A file's data may be mapped before its code, which tells more.
+	if (binary && essence.placement.length && !binary->identity.placement.length)
+		binary->identity.placement = essence.placement;
 	pthread_mutex_unlock(&store->lock);
 	return binary;
 }

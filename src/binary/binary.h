@@ -13,10 +13,11 @@
 #include "base/cursor.h"
 #include "base/error.h"
 #include "base/notes.h"
+#include "binary/code_placement.h"
 
 /// Each kind has its own meaning for the OFFSET of a place in it.
 enum binary_kind {
-	/// An ELF file. Offsets are file offsets.
+	/// An ELF file. Offsets are those in the file that ran.
 	BINARY_FILE,
 	/// Offsets count from the start of the mapping.
 	BINARY_VDSO,
@@ -33,6 +34,9 @@ enum binary_kind {
 	BINARY_MARK,
 };
 
+/// The path of the BINARY_ANONYMOUS that stands where a lost record may have mapped another library.
+#define LOST_MAPPING_PATH "[lost mapping]"
+
 /// Whose generated code a binary is.
 struct jit_origin {
 	int32_t pid;
@@ -42,6 +46,8 @@ struct jit_origin {
 	uint64_t token;
 	/// The jitdump that has the names, or NULL if the map has them.
 	const char *dump;
+	/// From binary_describe_start(). It tells no two binaries apart.
+	uint64_t exec_time;
 };
 
 /// What the recording says of a binary. Zero means that it does not say.
@@ -70,6 +76,8 @@ struct binary_identity {
 	/// addresses, as they are for the code that Android's runtime generates.
 	uint64_t mapped_offset;
 	bool by_address;
+
+	struct code_placement placement;
 };
 
 /// The ways in which other recorders store symbols in a recording. See stored.h.

@@ -46,7 +46,7 @@ static struct stint_error *read_from_elf(const struct elf_file *elf, const struc
 	size = MIN(size, segment->file_size - into);
 	char *room = text_room(&code->bytes, size);
 	TRY_ALLOC(room);
-	TRY(elf_read(elf, segment->offset + into, room, size));
+	TRY(elf_read(elf, segment->offset - code->layout.shift + into, room, size));
 	code->bytes.count = size;
 	code->machine = elf->machine;
 	code->wide = elf->wide;

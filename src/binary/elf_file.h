@@ -7,6 +7,7 @@
 #include "base/build_id.h"
 #include "base/cursor.h"
 #include "base/part.h"
+#include "binary/code_placement.h"
 
 #include <byteswap.h>
 #include <elf.h>
@@ -49,6 +50,8 @@ struct elf_file {
 	struct elf_section *sections;
 	size_t segment_count, section_count;
 	char *section_names;
+	/// Of the file that ran, if this one was found to stand for it.
+	struct code_placement placement;
 };
 
 /// Opens nothing but a regular file.

@@ -7,9 +7,11 @@
 /// The loaded segments. A zeroed one is empty.
 struct elf_layout {
 	VECTOR_OF(struct elf_segment);
+	/// Their offsets are those in the file that ran. Less this, they are those in the file at hand.
+	uint64_t shift;
 };
 
-/// ELF is the file that ran or, failing that, its debug file.
+/// ELF has the code that ran or, failing that, is its debug file.
 MUST_USE struct stint_error *elf_layout_of(const struct elf_file *elf, struct elf_layout *layout);
 void elf_layout_release(struct elf_layout *layout);
 

@@ -2,21 +2,16 @@
 
 #include "base/file.h"
 #include "binary/jit_map.h"
+#include "binary/jit_owner.h"
 #include "binary/kept.h"
-#include "binary/process_view.h"
 #include "binary/runtimes.h"
 #include "binary/store.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 
-/// The process is still running on this machine, since a pid cannot be used again before its holder ends.
-static bool still_runs(const struct finder *finder, int32_t pid, struct process_view *view)
-{
-	const struct binary_search *search = &finder->search;
-	return !finder->has_symfs && finder->host == LIKENESS_SAME && finder->since_boot && search->recorded_ns &&
-	       process_view_of(pid, view) && view->started_ns && view->started_ns < search->recorded_ns;
-}
+#define NO_SUCH_MAP "this is generated code, and there is no such map of its names"
+#define NONE_KEPT "this is code generated in a container, and no list of its names was kept"
 
 static bool open_through_process(const struct jit_origin *origin, const struct process_view *view,
 				 struct file_part *part)
@@ -56,7 +51,7 @@ static bool open_at_path(const struct finder *finder, const struct binary_identi
 		verdict_cause(verdict, "Put the file back, or give --symfs a folder that has it at the same path.",
 			      "its names were in %s, and there is no such file", dump);
 	else if (error && stint_error_code(error) == STINT_ERROR_NOT_FOUND)
-		verdict_cause(verdict, cure, "this is generated code, and there is no such map of its names");
+		verdict_cause(verdict, cure, NO_SUCH_MAP);
 	if (verdict_failure(verdict, error))
 		return false;
 	if (dump && is_other_dump(finder, identity, part)) {
@@ -68,29 +63,46 @@ static bool open_at_path(const struct finder *finder, const struct binary_identi
 	return true;
 }
 
+static bool open_original(const struct finder *finder, const struct binary_identity *identity, const char *cure,
+			  struct verdict *verdict, struct file_part *part, char path[PATH_MAX])
+{
+	const struct jit_origin *origin = &identity->jit;
+	snprintf(path, PATH_MAX, "%s%s", finder->search.symfs, origin->dump ? origin->dump : identity->path);
+	SCOPED(process_view) view = NO_PROCESS_VIEW;
+	bool runs = jit_process_runs(finder, origin->pid, &view);
+	if (runs && open_through_process(origin, &view, part))
+		return true;
+	if (!finder->has_symfs && finder->guest)
+		verdict_cause(verdict, NULL, "it is generated code that ran in a virtual machine");
+	else if (!finder->has_symfs && (origin->contained || (runs && view.contained)))
+		verdict_cause(verdict, cure, NONE_KEPT);
+	else if (!finder->has_symfs && finder->search.archive)
+		verdict_cause(verdict, cure, "this is generated code, and the archive has no list of its names");
+	else
+		return open_at_path(finder, identity, cure, verdict, part, path);
+	return false;
+}
+
 bool jit_file_open(const struct finder *finder, const struct binary_identity *identity, const char *cure,
 		   struct verdict *verdict, struct file_part *part, char path[PATH_MAX])
 {
 	const struct jit_origin *origin = &identity->jit;
 	if (kept_open(finder, kept_name_of(identity, origin->dump ? KEPT_JIT_DUMP : KEPT_JIT_MAP), part, path)) {
 		kept_doubt(finder, identity, verdict);
-		return true;
+		if (!origin->dump && verdict_failure(verdict, jit_map_refresh(finder, identity, part, path)))
+			return false;
+		if (origin->dump || part->size)
+			return true;
+		// The recorder saw that the process had none, so what is at its path now is another's.
+		if (!finder->has_symfs) {
+			verdict_cause(verdict, cure, origin->contained ? NONE_KEPT : NO_SUCH_MAP);
+			return false;
+		}
+		file_part_release(part);
+		*part = NO_PART;
 	}
-	snprintf(path, PATH_MAX, "%s%s", finder->search.symfs, origin->dump ? origin->dump : identity->path);
-	SCOPED(process_view) view = NO_PROCESS_VIEW;
-	bool runs = still_runs(finder, origin->pid, &view);
-	if (runs && open_through_process(origin, &view, part))
-		return true;
-	if (!finder->has_symfs && finder->guest)
-		verdict_cause(verdict, NULL, "it is generated code that ran in a virtual machine");
-	else if (!finder->has_symfs && (origin->contained || (runs && view.contained)))
-		verdict_cause(verdict, cure,
-			      "this is code generated in a container, and no list of its names was kept");
-	else if (!finder->has_symfs && finder->search.archive)
-		verdict_cause(verdict, cure, "this is generated code, and the archive has no list of its names");
-	else
-		return open_at_path(finder, identity, cure, verdict, part, path);
-	return false;
+	return open_original(finder, identity, cure, verdict, part, path) &&
+	       (origin->dump || jit_map_may_be_own(finder, origin, part, verdict));
 }
 
 static struct stint_error *read_map(struct binary *binary, const struct file_part *part, const char *path)

@@ -139,9 +139,17 @@ struct stint_error *kallsyms_module_symbols(const struct kallsyms *kallsyms, con
 					    struct symbols *symbols)
 {
 	// Data may be loaded apart from the code, so it does not move with it.
+	uint64_t lowest = UINT64_MAX;
+	FOR_EACH(symbol, &kallsyms->modules) {
+		if ((!symbol->is_code && shift) || strcmp(symbol->module, module))
+			continue;
+		TRY_ALLOC(symbols_add(symbols, draft_at(symbol->address + shift, symbol->name)));
+		lowest = MIN(lowest, symbol->address);
+	}
+	// Other modules and BPF programs may lie right behind its code, and before its data.
 	FOR_EACH(symbol, &kallsyms->modules)
-		if ((symbol->is_code || !shift) && !strcmp(symbol->module, module))
-			TRY_ALLOC(symbols_add(symbols, draft_at(symbol->address + shift, symbol->name)));
+		if (!shift && symbol->address > lowest && strcmp(symbol->module, module))
+			TRY_ALLOC(symbols_add(symbols, symbol_bound(symbol->address)));
 	TRY(symbols_settle(symbols));
 	return symbols_seal(symbols);
 }

@@ -16,6 +16,8 @@ struct kept_name {
 #define KEPT_DEBUG "debug"
 #define KEPT_PACKAGE "dwp"
 #define KEPT_JIT_MAP "map"
+/// An empty file: the process outlived the recording, and may have written its map since this was made.
+#define KEPT_JIT_RUNNING "running"
 #define KEPT_JIT_DUMP "dump"
 #define KEPT_DOUBT "doubt"
 

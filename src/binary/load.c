@@ -38,7 +38,11 @@ static struct file_key key_of(const struct elf_file *elf)
 
 struct shared_symbols *shared_for(struct binaries *store, const struct binary_files *files)
 {
-	struct files_key key = { key_of(files->runtime), key_of(files->debug) };
+	SCOPED(elf_layout) layout = { 0 };
+	OWNED(stint_error) error = elf_layout_of(files->runtime ? files->runtime : files->debug, &layout);
+	if (error)
+		return NULL;
+	struct files_key key = { key_of(files->runtime), key_of(files->debug), layout.shift };
 	pthread_mutex_lock(&store->lock);
 	struct shared_entry *entry = SET_ADD(&store->shared, key);
 	if (entry && !entry->shared && (entry->shared = arena_zeroed(&store->memory, 1, sizeof(*entry->shared))))
@@ -152,7 +156,12 @@ static const struct symbols *load_by_kind(struct binary *binary)
 	case BINARY_MARK:
 		return load_kernel_function(binary);
 	case BINARY_ANONYMOUS:
-		verdict_cause(&binary->verdict, NULL, "it is memory with no file behind it");
+		if (strcmp(binary->identity.path, LOST_MAPPING_PATH) != 0)
+			verdict_cause(&binary->verdict, NULL, "it is memory with no file behind it");
+		else
+			verdict_cause(&binary->verdict, "Record with `stint record`, or with larger rings (-m).",
+				      "the program unloads libraries, and the records that would tell which one was "
+				      "here may be among those that the kernel dropped");
 		break;
 	}
 	return NULL;

@@ -293,6 +293,9 @@ void locate_files(const struct finder *finder, const struct binary_identity *ide
 	if ((hunt.files.runtime || hunt.files.debug) && !earlier_cause)
 		verdict->trouble.cause = verdict->trouble.cure = NULL;
 	*files = hunt.files;
+	struct elf_file *laid_out = files->runtime ? files->runtime : files->debug;
+	if (laid_out)
+		laid_out->placement = identity->placement;
 }
 
 struct elf_file *locate_vmlinux(const struct finder *finder, const struct build_id *id, const char *wanted,

@@ -41,10 +41,10 @@ static void plt_release(struct plt *plt)
 
 static struct stint_error *add_stub(struct plt *plt, const struct elf_section *section, uint64_t at, uint64_t slot)
 {
+	uint64_t offset = section->offset + plt->layout->shift;
 	if (plt->stubs.count && VECTOR_LAST(&plt->stubs)->section == section)
-		VECTOR_LAST(&plt->stubs)->end = section->offset + at;
-	TRY_ALLOC(VECTOR_PUSH(&plt->stubs,
-			      (struct stub){ section->offset + at, section->offset + section->size, slot, section }));
+		VECTOR_LAST(&plt->stubs)->end = offset + at;
+	TRY_ALLOC(VECTOR_PUSH(&plt->stubs, (struct stub){ offset + at, offset + section->size, slot, section }));
 	TRY_ALLOC(!slot || SET_ADD(&plt->slots, slot));
 	return NULL;
 }

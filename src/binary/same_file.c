@@ -55,6 +55,12 @@ bool has_mapped_inode(const char *path, const struct stat *status, uint32_t majo
 	return status->st_dev == makedev(major, minor) || !shows_true_devices(path);
 }
 
+/// `perf inject --jit` writes these files along with the recording, and makes up their generation.
+static bool is_injected_code(const char *path)
+{
+	return starts_with(basename(path), "jitted-") && ends_with(path, ".so");
+}
+
 static enum likeness inode_likeness(const struct binary_identity *identity, const struct elf_file *file)
 {
 	if (!identity->inode)
@@ -69,7 +75,8 @@ static enum likeness inode_likeness(const struct binary_identity *identity, cons
 		long room;
 		uint32_t value;
 	} generation = { 0 };
-	if (identity->inode_generation && !ioctl(file->fd, FS_IOC_GETVERSION, &generation) &&
+	if (identity->inode_generation && !is_injected_code(identity->path) &&
+	    !ioctl(file->fd, FS_IOC_GETVERSION, &generation) &&
 	    generation.value != (uint32_t)identity->inode_generation)
 		return LIKENESS_OTHER;
 	return LIKENESS_SAME;
@@ -91,7 +98,7 @@ static bool matches_inode_and_times(const struct finder *finder, const struct bi
 
 	if (!search->recorded_ns)
 		verdict_doubt(verdict, NO_BUILD_ID "no date to show that the file has not changed since");
-	else if (search->started_ns && modified > search->started_ns)
+	else if (search->started_ns && modified > search->started_ns && !is_injected_code(identity->path))
 		verdict_doubt(verdict, NO_BUILD_ID "the file was written during the recording");
 	// A new hard link, such as perf's cache makes, changes this time too.
 	else if (nanoseconds(file->status.st_ctim) > search->recorded_ns && file->status.st_nlink == 1)
@@ -137,7 +144,7 @@ bool has_id_of_successor(const struct finder *finder, const struct binary_identi
 			"it was replaced while it was being recorded, and the recorded build id is its successor's");
 		return true;
 	}
-	if (is_during(&finder->search, nanoseconds(file->status.st_mtim)))
+	if (is_during(&finder->search, nanoseconds(file->status.st_mtim)) && !is_injected_code(identity->path))
 		verdict_doubt(verdict,
 			      "it was written during the recording, and its build id was read only at the end");
 	return false;

@@ -5,6 +5,7 @@
 #include "binary/cfi_file.h"
 #include "binary/jit_dump.h"
 #include "binary/kernel_symbols.h"
+#include "binary/linkage.h"
 #include "binary/source.h"
 #include "binary/stored.h"
 
@@ -26,6 +27,8 @@ struct file_key {
 struct shared_entry {
 	struct files_key {
 		struct file_key runtime, debug;
+		/// That of their layout.
+		uint64_t shift;
 	} key;
 	struct shared_symbols *shared;
 };
@@ -72,6 +75,8 @@ struct binary {
 	/// From binary_describe_runtime().
 	const char *_Atomic runtime_cure;
 	struct binary *_Atomic runtime_dump;
+	bool described_start, has_linkage;
+	struct linkage linkage;
 
 	/// NULL until it has loaded. Nothing below changes after that.
 	const struct symbols *_Atomic symbols;

@@ -73,14 +73,23 @@ static struct stint_error *sort_slots(union symbol_slot *slots, size_t count)
 
 static void fill_sizes(struct symbols *symbols)
 {
-	FOR_EACH(slot, symbols) {
-		struct symbol_draft *draft = &slot->draft;
+	for (size_t i = 0; i < symbols->count; i++) {
+		struct symbol_draft *draft = &symbols->items[i].draft;
 		if (!(draft->traits & SYMBOL_SIZELESS))
 			continue;
-		uint64_t next = slot < VECTOR_LAST(symbols)
-					? slot[1].draft.start
-					: ALIGN_UP(draft->start, LAST_SYMBOL_PAGE) + LAST_SYMBOL_PAGE;
-		draft->end = MIN(draft->end, next);
+		// Of several names for one address only the last gets a size, but a bare bound is no name.
+		size_t next = i + 1;
+		while (next < symbols->count && !symbols->items[next].draft.name &&
+		       symbols->items[next].draft.start == draft->start)
+			next++;
+		draft->end = MIN(draft->end, next < symbols->count
+						     ? symbols->items[next].draft.start
+						     : ALIGN_UP(draft->start, LAST_SYMBOL_PAGE) + LAST_SYMBOL_PAGE);
+		// An alias that has a size knows better.
+		for (size_t before = i;
+		     draft->end > draft->start && before-- && symbols->items[before].draft.start == draft->start;)
+			if (symbols->items[before].draft.end > draft->start)
+				draft->end = MIN(draft->end, symbols->items[before].draft.end);
 		draft->traits &= ~SYMBOL_SIZELESS;
 	}
 }

@@ -23,6 +23,12 @@ struct symbol_draft {
 	unsigned traits;
 };
 
+/// A draft that names nothing, and only ends a symbol without a size that comes before it.
+static inline struct symbol_draft symbol_bound(uint64_t offset)
+{
+	return (struct symbol_draft){ offset, offset };
+}
+
 /// Sealing turns each draft into a symbol in place, which halves the memory that a load touches.
 union symbol_slot {
 	struct symbol_draft draft;

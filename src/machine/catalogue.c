@@ -4,6 +4,7 @@
 #include "perfdata/features.h"
 
 #include <stdio.h>
+#include <sys/mman.h>
 
 /// simpleperf adds this to the protection of generated code, whose symbols it stores by their addresses.
 enum {
@@ -122,9 +123,12 @@ struct stint_error *catalogue_identify(struct catalogue *catalogue, const struct
 	TRY(catch_up_on_build_ids(catalogue));
 	struct known_path *known = know_path(catalogue, mmap->path);
 	TRY_ALLOC(known);
-	struct file_as_mapped mapped = { mmap->inode,	     mmap->inode_generation, mmap->file_offset,
-					 mmap->device_major, mmap->device_minor,     mmap->protection,
-					 mmap->flags };
+	struct code_placement placement = { mmap->start < FIXED_ADDRESS_LIMIT ? mmap->start : 0, mmap->file_offset,
+					    mmap->protection & PROT_EXEC ? mmap->length : 0 };
+	struct file_as_mapped mapped = { mmap->inode,	     mmap->inode_generation,
+					 mmap->file_offset,  placement.address,
+					 mmap->device_major, mmap->device_minor,
+					 mmap->protection,   mmap->flags };
 	if (!in_kernel && known->binary && !memcmp(&mapped, &known->mapped, sizeof(mapped)) &&
 	    build_id_equal(&mmap->build_id, &known->mapped_id)) {
 		*mapping = (struct mapping){ known->binary, mmap->start - mmap->file_offset, mmap->start };
@@ -154,6 +158,7 @@ struct stint_error *catalogue_identify(struct catalogue *catalogue, const struct
 		identify_file(mmap, known, &identity);
 		identity.by_address = mmap->protection & SIMPLEPERF_GENERATED;
 		identity.mapped_offset = has_feature(catalogue->recording, SIMPLEPERF_FILES) ? mmap->file_offset : 0;
+		identity.placement = placement;
 		mapping->bias = identity.by_address ? 0 : mmap->start - mmap->file_offset;
 	}
 	identity.guest = catalogue->guest;

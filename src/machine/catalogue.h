@@ -11,7 +11,7 @@ struct known_path {
 	uint64_t size, modified_ns;
 	/// What its last mapping said of the file, and the binary that this led to, or NULL. Most say the same again.
 	struct file_as_mapped {
-		uint64_t inode, inode_generation, file_offset;
+		uint64_t inode, inode_generation, file_offset, fixed_address;
 		uint32_t device_major, device_minor, protection, flags;
 	} mapped;
 	struct build_id mapped_id;

@@ -3,6 +3,7 @@ library_sources += files(
   'generated.c',
   'guests.c',
   'jits.c',
+  'losses.c',
   'space.c',
   'span_cache.c',
   'stack_ends.c',

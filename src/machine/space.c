@@ -191,3 +191,12 @@ struct space_span space_find_span(const struct space *space, uint64_t address, m
 	span.bias = mapping ? mapping->bias : 0;
 	return span;
 }
+
+const struct mapping *space_find_mapped(const struct space *space, uint64_t address, moment_t moment,
+					struct space_span *span)
+{
+	*span = (struct space_span){ .last = UINT64_MAX };
+	const struct mapping *mapping = find_mapped(space, address, moment, span);
+	span->binary = mapping ? mapping->binary : NULL;
+	return mapping;
+}

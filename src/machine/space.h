@@ -28,7 +28,11 @@ struct space {
 	/// Never used again for another space, unlike its address.
 	uint32_t serial;
 	moment_t changed, forked;
+	/// When a loss last put it in doubt, or 0.
+	moment_t doubted;
 	uint32_t references;
+	/// Of its latest exec, on the recording's clock, or 0.
+	uint64_t exec_time;
 	/// The latest, or NULL.
 	const struct exec *exec;
 	struct space *parent;
@@ -64,6 +68,10 @@ struct space_span {
 
 /// As space_find(), with some of the addresses around that give the same answer.
 struct space_span space_find_span(const struct space *space, uint64_t address, moment_t moment);
+
+/// Likewise, but blind to jitdumps.
+const struct mapping *space_find_mapped(const struct space *space, uint64_t address, moment_t moment,
+					struct space_span *span);
 
 /// Equal views give equal answers to space_find(), so a view is a key for caching them. No view is 0.
 static inline uint64_t space_view(const struct space *space, moment_t moment)

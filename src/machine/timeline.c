@@ -1,6 +1,8 @@
 #include "machine/timeline.h"
 
+#include "binary/runtimes.h"
 #include "machine/guests.h"
+#include "machine/losses.h"
 
 /// So marks are named as any frame is.
 static struct stint_error *map_marks(struct timeline *timeline)
@@ -13,6 +15,7 @@ static struct stint_error *map_marks(struct timeline *timeline)
 		{ UNSAMPLED_RUNNING_FRAME, "[unsampled running]" },
 		{ UNSAMPLED_WAIT_FRAME, "[unsampled wait]" },
 		{ PREEMPTED_FRAME, "[preempted]" },
+		{ SKIPPED_FRAME, SKIPPED_NAME },
 		{ TRUNCATED_FRAME, TRUNCATED_NAME },
 	};
 	TRY_ALLOC(timeline->tasks.marks = space_new(NULL, ++timeline->host->spaces_made, 0));
@@ -65,12 +68,23 @@ bool timeline_wants(const uint8_t *record)
 	uint32_t type = record_type(record);
 	if (is_switch(type))
 		return is_guest_mode(record_mode(record));
+	if (type == PERF_RECORD_LOST)
+		return !(record_misc(record) & MISC_LOST_NO_MAPPING);
 	const uint64_t wanted = BIT(PERF_RECORD_MMAP) | BIT(PERF_RECORD_MMAP2) | BIT(PERF_RECORD_COMM) |
 				BIT(PERF_RECORD_FORK) | BIT(PERF_RECORD_EXIT) | BIT(PERF_RECORD_KSYMBOL) |
 				BIT(PERF_RECORD_CGROUP);
 	return type < RECORD_FIRST_TOOL_TYPE
 		       ? wanted & BIT(type)
 		       : type == RECORD_EVENT_TYPE || type == RECORD_TIME_CONV || type == RECORD_ID_INDEX;
+}
+
+/// A module's recorded size includes its data, which since Linux 6.4 lies elsewhere, so it may reach over the next.
+static uint64_t length_of_module(const struct timeline *timeline, const struct mmap_record *mmap)
+{
+	uint64_t after = space_find_span(timeline->kernel, mmap->start, timeline->now).last + 1;
+	const struct mapping *next = space_find(timeline->kernel, after, timeline->now);
+	bool is_module = next && next->start == after && binary_identity(next->binary)->kind == BINARY_MODULE;
+	return is_module ? MIN(mmap->length, after - mmap->start) : mmap->length;
 }
 
 static struct stint_error *apply_mmap(struct timeline *timeline, const uint8_t *record)
@@ -91,12 +105,16 @@ static struct stint_error *apply_mmap(struct timeline *timeline, const uint8_t *
 		// A guest's jitdump has the times of the guest's clock.
 		if (!timeline->catalogue.guest)
 			TRY(jits_see_file(&timeline->catalogue.jits, &mmap, task.space, timeline->now));
+		if (mapping.generated)
+			binary_describe_start(mapping.binary, task.space->exec_time);
 		return space_map(task.space, mmap.length, mapping);
 	}
 	if (binary_identity(mapping.binary)->kind == BINARY_KERNEL) {
 		timeline->kernel_binary = mapping.binary;
 		// A recorder that was not allowed to see where the kernel is writes zeros.
 		mmap.length = mmap.length ? mmap.length : UINT64_MAX;
+	} else {
+		mmap.length = length_of_module(timeline, &mmap);
 	}
 	return space_map(timeline->kernel, mmap.length, mapping);
 }
@@ -115,7 +133,7 @@ static struct stint_error *apply_ksymbol(struct timeline *timeline, const uint8_
 	return space_map(timeline->kernel, symbol.length, mapping);
 }
 
-static struct stint_error *apply_comm(struct timeline *timeline, const uint8_t *record)
+static struct stint_error *apply_comm(struct timeline *timeline, const uint8_t *record, uint64_t time)
 {
 	struct comm_record comm;
 	if (!decode_comm(record, &comm))
@@ -123,8 +141,10 @@ static struct stint_error *apply_comm(struct timeline *timeline, const uint8_t *
 	const char *name = strings_intern(&timeline->host->names, comm.name, strlen(comm.name));
 	TRY_ALLOC(name);
 	struct space *space = comm.exec ? tasks_find(&timeline->tasks, comm.pid, comm.tid, timeline->now).space : NULL;
-	if (space)
+	if (space) {
 		TRY(space_exec(space, timeline->now));
+		space->exec_time = time;
+	}
 	return tasks_rename(&timeline->tasks, comm.pid, comm.tid, name, timeline->now);
 }
 
@@ -193,12 +213,14 @@ struct stint_error *timeline_change(struct timeline *timeline, const uint8_t *re
 	case PERF_RECORD_KSYMBOL:
 		return apply_ksymbol(timeline, record);
 	case PERF_RECORD_COMM:
-		return apply_comm(timeline, record);
+		return apply_comm(timeline, record, time);
 	case PERF_RECORD_FORK:
 	case PERF_RECORD_EXIT:
 		return apply_task(timeline, record, time);
 	case PERF_RECORD_CGROUP:
 		return apply_cgroup(timeline, record);
+	case PERF_RECORD_LOST:
+		return losses_apply(&timeline->tasks, timeline->catalogue.binaries, timeline->now);
 	case RECORD_TIME_CONV:
 		decode_cycle_clock(record, &timeline->catalogue.jits.cycles);
 		return NULL;
