@@ -9,37 +9,44 @@ enum {
 	MOST_FILES_LISTED = 5
 };
 
-struct stint_error *shortfall_meet(struct shortfall *shortfall, struct binary *binary)
+struct stint_error *shortfall_meet(struct shortfall *shortfall, struct use_key key)
 {
-	const struct binary_use *use = SET_ADD(&shortfall->binaries, binary);
+	const struct binary_use *use = SET_ADD(&shortfall->uses, key);
 	TRY_ALLOC(use);
-	shortfall->latest = use - shortfall->binaries.items + 1;
+	shortfall->latest = use - shortfall->uses.items + 1;
 	return NULL;
 }
 
 struct stint_error *shortfall_merge(struct shortfall *into, const struct shortfall *from)
 {
 	into->damaged += from->damaged;
-	into->in_guests += from->in_guests;
 	stack_ends_add(&into->stacks, &from->stacks);
-	FOR_EACH(theirs, &from->binaries) {
-		struct binary_use *use = SET_ADD(&into->binaries, theirs->key);
+	FOR_EACH(theirs, &from->uses) {
+		struct binary_use *use = SET_ADD(&into->uses, theirs->key);
 		TRY_ALLOC(use);
-		use->samples += theirs->samples;
+		use->weight += theirs->weight;
 		use->unnamed += theirs->unnamed;
+		use->gave_names |= theirs->gave_names;
 	}
 	return NULL;
 }
 
 static const char *path_of(const struct binary_use *use)
 {
-	return use->key ? binary_identity(use->key)->path : UNKNOWN_NAME;
+	return use->key.binary ? binary_identity(use->key.binary)->path : UNKNOWN_NAME;
+}
+
+static int compare_events(const struct binary_use *a, const struct binary_use *b)
+{
+	return strcmp(a->key.event ? a->key.event : "", b->key.event ? b->key.event : "");
 }
 
 static int compare_uses(const void *a, const void *b, void *unused)
 {
 	const struct binary_use *first = a, *second = b;
-	int order = COMPARE(second->unnamed, first->unnamed);
+	int order = compare_events(first, second);
+	order = order ? order : COMPARE(second->key.kind, first->key.kind);
+	order = order ? order : COMPARE(second->unnamed, first->unnamed);
 	return order ? order : strcmp(path_of(first), path_of(second));
 }
 
@@ -47,55 +54,80 @@ static void note_file(const struct binary_use *use, double percent, const struct
 {
 	struct binary_trouble trouble = { "no mapping in the recording covers these addresses",
 					  "Start recording before the program starts, or without -C." };
-	if (use->key)
-		trouble = binary_trouble(use->key);
+	if (use->key.binary)
+		trouble = binary_trouble(use->key.binary);
 	note(notes, NOTE_INFO, "%6.2f%% in %s: %s.%s%s", percent, path_of(use),
 	     trouble.cause ? trouble.cause : "no symbol covers these addresses", trouble.cure ? " " : "",
 	     trouble.cure ? trouble.cure : "");
 }
 
-struct stint_error *shortfall_note(const struct shortfall *shortfall, const struct notes *notes)
+/// The uses from FIRST up to END are those of one table, in order.
+static void note_table(const struct binary_use *first, const struct binary_use *end, const struct notes *notes)
 {
-	if (shortfall->damaged)
-		note(notes, NOTE_WARNING, "left out %" PRIu64 " sample%s whose fields run past the end of the record",
-		     shortfall->damaged, plural(shortfall->damaged));
-	stack_ends_note(&shortfall->stacks, notes);
-	AUTO_VECTOR VECTOR(struct binary_use) uses = { 0 };
-	uint64_t samples = shortfall->in_guests, unnamed = shortfall->in_guests;
-	FOR_EACH(use, &shortfall->binaries) {
-		TRY_ALLOC(VECTOR_PUSH(&uses, *use));
-		samples += use->samples;
-		unnamed += use->unnamed;
+	double whole = 0, shown = 0, unnamed = 0;
+	for (const struct binary_use *use = first; use < end; use++) {
+		whole += (double)use->weight;
+		shown += use->key.kind == USE_HIDDEN ? 0 : (double)use->weight;
+		unnamed += (double)use->unnamed;
 	}
-	VECTOR_SORT(&uses, compare_uses, NULL);
-	FOR_EACH(use, &uses) {
-		const char *doubt = use->samples > use->unnamed ? binary_trouble(use->key).doubt : NULL;
-		if (doubt)
-			note(notes, NOTE_WARNING, "%s: %s", path_of(use), doubt);
-	}
-
-	double percent_each = samples ? 100.0 / (double)samples : 0;
-	if ((double)unnamed * percent_each <= TOLERATED_PERCENT)
-		return NULL;
-	note(notes, NOTE_INFO, "%.2f%% of the samples have no function name:", (double)unnamed * percent_each);
-	if (shortfall->in_guests)
-		note(notes, NOTE_INFO,
-		     "%6.2f%% in virtual machines, at addresses that no mapping covers. Record inside them all the "
-		     "while, "
-		     "and merge that with `stint inject --guest-data`.",
-		     (double)shortfall->in_guests * percent_each);
+	if (100 * unnamed <= TOLERATED_PERCENT * shown)
+		return;
+	const char *event = first->key.event;
+	note(notes, NOTE_INFO, "%.2f%% of the samples%s%s have no function name:", 100 * unnamed / whole,
+	     event ? " of " : "", event ? event : "");
 	size_t files = 0;
-	FOR_EACH(use, &uses)
-		if (use->unnamed && files++ < MOST_FILES_LISTED)
-			note_file(use, (double)use->unnamed * percent_each, notes);
+	for (const struct binary_use *use = first; use < end; use++) {
+		double percent = 100 * (double)use->unnamed / whole;
+		if (use->unnamed && use->key.kind == USE_IN_GUEST)
+			note(notes, NOTE_INFO,
+			     "%6.2f%% in virtual machines, at addresses that no mapping covers. Record inside them all "
+			     "the while, and merge that with `stint inject --guest-data`.",
+			     percent);
+		else if (use->unnamed && files++ < MOST_FILES_LISTED)
+			note_file(use, percent, notes);
+	}
 	if (files > MOST_FILES_LISTED)
 		note(notes, NOTE_INFO, "and less in %zu more file%s, which `stint report --sort dso,symbol` shows",
 		     files - MOST_FILES_LISTED, plural(files - MOST_FILES_LISTED));
+}
+
+struct doubted_binaries {
+	SET_OF(struct { struct binary *key; });
+};
+
+static void doubted_binaries_release(struct doubted_binaries *doubted)
+{
+	SET_RELEASE(doubted);
+}
+
+struct stint_error *shortfall_note(const struct shortfall *shortfall, const struct notes *notes)
+{
+	if (shortfall->damaged)
+		note(notes, NOTE_DAMAGE, "left out %" PRIu64 " sample%s whose fields run past the end of the record",
+		     shortfall->damaged, plural(shortfall->damaged));
+	stack_ends_note(&shortfall->stacks, notes);
+	AUTO_VECTOR VECTOR(struct binary_use) uses = { 0 };
+	FOR_EACH(use, &shortfall->uses)
+		TRY_ALLOC(VECTOR_PUSH(&uses, *use));
+	VECTOR_SORT(&uses, compare_uses, NULL);
+	SCOPED(doubted_binaries) doubted = { 0 };
+	FOR_EACH(use, &uses) {
+		const char *doubt = use->gave_names && use->key.binary ? binary_trouble(use->key.binary).doubt : NULL;
+		if (!doubt || SET_FIND(&doubted, use->key.binary))
+			continue;
+		TRY_ALLOC(SET_ADD(&doubted, use->key.binary));
+		note(notes, NOTE_WARNING, "%s: %s", path_of(use), doubt);
+	}
+	for (size_t first = 0, end = 0; first < uses.count; first = end) {
+		while (end < uses.count && !compare_events(&uses.items[first], &uses.items[end]))
+			end++;
+		note_table(uses.items + first, uses.items + end, notes);
+	}
 	return NULL;
 }
 
 void shortfall_release(struct shortfall *shortfall)
 {
-	SET_RELEASE(&shortfall->binaries);
+	SET_RELEASE(&shortfall->uses);
 	shortfall->latest = 0;
 }

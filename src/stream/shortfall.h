@@ -7,44 +7,68 @@
 #include "perfdata/records.h"
 
 struct binary_use {
-	/// NULL stands for addresses outside every mapping.
-	struct binary *key;
-	uint64_t samples, unnamed;
+	struct use_key {
+		/// NULL stands for addresses outside every mapping.
+		struct binary *binary;
+		/// The event whose table it is in, or NULL where there is but one.
+		const char *event;
+		/// Of enum use_kind.
+		uint64_t kind;
+	} key;
+	/// In the unit of the table beside the note. Where there is none, each sample weighs 1.
+	uint64_t weight, unnamed;
+	bool gave_names;
+};
+
+enum use_kind {
+	USE_SHOWN,
+	/// At an address of a virtual machine that no mapping covers.
+	USE_IN_GUEST,
+	/// The table does not show it, but its shares are of that too.
+	USE_HIDDEN,
 };
 
 /// A zeroed one is empty. Each worker keeps its own.
 struct shortfall {
-	SET(struct binary_use) binaries;
+	SET(struct binary_use) uses;
 	/// The one that was counted last, + 1.
 	size_t latest;
 	uint64_t damaged;
-	/// Taken in a virtual machine, and so among the unnamed.
-	uint64_t in_guests;
 	struct stack_ends stacks;
 };
 
-/// Makes BINARY the latest.
-MUST_USE struct stint_error *shortfall_meet(struct shortfall *shortfall, struct binary *binary);
+/// Makes KEY's the latest.
+MUST_USE struct stint_error *shortfall_meet(struct shortfall *shortfall, struct use_key key);
 
-/// Counts samples by the place of their leaf, which was seen in a PERF_RECORD_MISC_* mode.
+/// The key of a leaf that was seen in a PERF_RECORD_MISC_* mode.
+static inline struct use_key use_of_leaf(struct binary *binary, uint16_t mode, const char *event)
+{
+	return (struct use_key){ binary, event, !binary && is_guest_mode(mode) ? USE_IN_GUEST : USE_SHOWN };
+}
+
+MUST_USE static inline struct stint_error *shortfall_weigh(struct shortfall *shortfall, struct use_key key, bool named,
+							   uint64_t weight)
+{
+	const struct use_key *latest = shortfall->latest ? &shortfall->uses.items[shortfall->latest - 1].key : NULL;
+	if (!latest || latest->binary != key.binary || latest->event != key.event || latest->kind != key.kind)
+		TRY(shortfall_meet(shortfall, key));
+	struct binary_use *use = &shortfall->uses.items[shortfall->latest - 1];
+	use->weight += weight;
+	use->unnamed += named ? 0 : weight;
+	use->gave_names |= named;
+	return NULL;
+}
+
+/// For output that lists samples, and so has no table.
 MUST_USE static inline struct stint_error *shortfall_count(struct shortfall *shortfall, struct binary *binary,
 							   uint16_t mode, bool named, uint64_t samples)
 {
-	if (UNLIKELY(!binary && is_guest_mode(mode))) {
-		shortfall->in_guests += samples;
-		return NULL;
-	}
-	if (!shortfall->latest || shortfall->binaries.items[shortfall->latest - 1].key != binary)
-		TRY(shortfall_meet(shortfall, binary));
-	struct binary_use *use = &shortfall->binaries.items[shortfall->latest - 1];
-	use->samples += samples;
-	use->unnamed += named ? 0 : samples;
-	return NULL;
+	return shortfall_weigh(shortfall, use_of_leaf(binary, mode, NULL), named, samples);
 }
 
 MUST_USE struct stint_error *shortfall_merge(struct shortfall *into, const struct shortfall *from);
 
-/// Says which files lack names, why, and what would cure it, if over 1% of samples have none.
+/// Says which files lack names, why, and what would cure it, for each table in which over 1% has none.
 MUST_USE struct stint_error *shortfall_note(const struct shortfall *shortfall, const struct notes *notes);
 
 void shortfall_release(struct shortfall *shortfall);
