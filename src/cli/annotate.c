@@ -200,6 +200,7 @@ static struct stint_error *annotate(struct annotate_flags *flags)
 	TRY(browser_decide(flags->browser, "annotate", text_flag, &browses));
 	OWNED(stream) stream = NULL;
 	TRY(input_open_stream(&flags->input, &flags->samples, &stream));
+	TRY(stream_join_cores(stream));
 	const struct recording *recording = stream_recording(stream);
 	const struct filter *filter = &flags->samples.filter;
 	struct collect_options options = { (browses ? BROWSER_DETAILS : DETAIL_ADDRESS) | filter_details(filter),

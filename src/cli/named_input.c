@@ -1,6 +1,7 @@
 #include "cli/named_input.h"
 
 #include "base/text.h"
+#include "event/core_kinds.h"
 #include "profile/collect.h"
 
 const struct flag named_flag_table[] = {
@@ -8,20 +9,41 @@ const struct flag named_flag_table[] = {
 	{ 0 },
 };
 
-/// A name may be given without its modifiers, as cycles for cycles:u.
-static struct stint_error *find_event(const struct recording *recording, const char *name, uint32_t *index)
+/// A name may be given without its modifiers, as cycles for cycles:u, and cpu_atom/cycles/ for cpu_atom/cycles:u/.
+static bool is_short_for(const char *given, const char *name)
 {
-	SCOPED(text) names = { 0 };
-	*index = NO_EVENT;
-	FOR_EACH(event, &recording->events) {
-		const char *rest = starts_with(event->name, name) ? event->name + strlen(name) : NULL;
-		if (rest && (!*rest || (*index == NO_EVENT && (*rest == ':' || *rest == '/'))))
-			*index = event - recording->events.items;
-		if (rest && !*rest)
-			return NULL;
-		text_format(&names, "%s%s", names.count ? ", " : "", event->name);
+	size_t length = strlen(given) - ends_with(given, "/");
+	return !strncmp(name, given, length) && (name[length] == ':' || name[length] == '/');
+}
+
+static uint32_t event_called(const struct recording *recording, const char *given, bool on_any_core)
+{
+	uint32_t found = NO_EVENT;
+	SCOPED(text) name = { 0 };
+	for (uint32_t index = 0; index < recording->events.count; index++) {
+		name.count = 0;
+		(on_any_core ? text_name_on_any_core : text_put)(&name, recording->events.items[index].name);
+		if (!strcmp(text_string(&name), given))
+			return index;
+		if (found == NO_EVENT && is_short_for(given, text_string(&name)))
+			found = index;
 	}
-	if (*index != NO_EVENT)
+	return found;
+}
+
+/// The name of a PMU picks one kind of core. Any other stands for them all.
+static struct stint_error *find_event(struct stream *stream, const char *name, uint32_t *index)
+{
+	const struct recording *recording = stream_recording(stream);
+	SCOPED(text) names = { 0 };
+	FOR_EACH(event, &recording->events)
+		text_format(&names, "%s%s", names.count ? ", " : "", event->name);
+	*index = event_called(recording, name, false);
+	if (*index != NO_EVENT && strchr(recording->events.items[*index].name, '/'))
+		return NULL;
+	TRY(stream_join_cores(stream));
+	if ((*index = event_called(recording, name, false)) != NO_EVENT ||
+	    (*index = event_called(recording, name, true)) != NO_EVENT)
 		return NULL;
 	return error_cure(error_new(STINT_ERROR_USAGE, "%s has no event '%s'", recording->path, name), "It has %s.",
 			  text_string(&names));
@@ -52,8 +74,7 @@ struct stint_error *named_read(struct stream *stream, const struct named_flags *
 	struct named_request request = { filter, NO_EVENT, plan->thread_roots, wall, wall && plan->waits_apart };
 	if (flags->event && flags->samples.view)
 		return error_new(STINT_ERROR_USAGE, "--view chooses its own events, so it cannot be used with --event");
-	if (flags->event)
-		TRY(find_event(recording, flags->event, &request.event));
+	TRY(flags->event ? find_event(stream, flags->event, &request.event) : stream_join_cores(stream));
 	bool chains = recording_has_chains(recording);
 	struct collect_options options = {
 		.details =

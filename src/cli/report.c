@@ -45,6 +45,9 @@ static struct stint_error *report_samples(struct report_flags *flags, bool brows
 {
 	OWNED(stream) stream = NULL;
 	TRY(input_open_stream(&flags->input, &flags->samples, &stream));
+	// The text has a table for each kind of core, as perf's has. The browser shows one table at a time.
+	if (browses)
+		TRY(stream_join_cores(stream));
 	const struct recording *recording = stream_recording(stream);
 	struct report_plan plan;
 	TRY(report_plan_make(flags, recording, &plan));

@@ -204,6 +204,7 @@ static struct stint_error *run(struct top *top)
 	report->input.path = top->recorder.path.text;
 	report->input.live = &top->recorder.held;
 	TRY(input_open_stream(&report->input, &report->samples, &top->stream));
+	TRY(stream_join_cores(top->stream));
 	top_recorder_unmute(&top->recorder);
 	hide_progress();
 	TRY(report_plan_make(report, stream_recording(top->stream), &top->plan));

@@ -1,5 +1,6 @@
 library_sources += files(
   'catalog.c',
+  'core_kinds.c',
   'describe.c',
   'event.c',
   'folder.c',

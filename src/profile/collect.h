@@ -18,6 +18,14 @@ struct collect_options {
 	bool by_weight;
 	/// Only its CPUs and times are applied here.
 	const struct filter *filter;
+	/// The whole that the table's shares are of, and so the shortfall's.
+	enum whole {
+		WHOLE_IS_SHOWN,
+		/// What the filter hides, too.
+		WHOLE_IS_ALL,
+		/// It needs DETAIL_STATE.
+		WHOLE_IS_RUNNING,
+	} whole;
 	/// For a live stream: unless NULL, it is called before each window, and may end the collection there.
 	struct stint_error *(*await_window)(void *context, bool *pause);
 	void *context;

@@ -9,6 +9,7 @@ library_sources += files(
   'stream.c',
   'time_cuts.c',
   'trace.c',
+  'twins.c',
   'view.c',
   'window.c',
 )

@@ -5,6 +5,7 @@
 #include "stream/completion.h"
 #include "stream/event_names.h"
 #include "stream/indexer.h"
+#include "stream/twins.h"
 
 #include <inttypes.h>
 
@@ -18,13 +19,14 @@ struct stream {
 	struct timeline timeline;
 	struct indexer indexer;
 	struct completion completion;
+	struct twins twins;
 	struct viewer viewer;
 	struct window window;
 	struct entries scratch;
 
 	/// The threads that exited before this time have been retired.
 	uint64_t retired_until;
-	bool kernel_is_fetched, last_was_delivered;
+	bool joins_cores, kernel_is_fetched, last_was_delivered;
 };
 
 struct stint_error *stream_open(const struct stream_options *options, struct stream **out)
@@ -46,9 +48,17 @@ struct stint_error *stream_open(const struct stream_options *options, struct str
 
 struct stint_error *stream_set_view(struct stream *stream, enum view view)
 {
+	if (view)
+		TRY(stream_join_cores(stream));
 	stream->viewer.view = view;
 	stream->indexer.running_times = view == VIEW_WALL;
 	return viewer_choose_events(&stream->viewer, stream->recording);
+}
+
+struct stint_error *stream_join_cores(struct stream *stream)
+{
+	stream->joins_cores = true;
+	return twins_join_events(&stream->twins, stream->recording);
 }
 
 static void release_entries(struct stream *stream)
@@ -68,6 +78,7 @@ void stream_free(struct stream *stream)
 	indexer_release(&stream->indexer);
 	release_entries(stream);
 	completion_release(&stream->completion);
+	VECTOR_RELEASE(&stream->twins);
 	viewer_release(&stream->viewer);
 	timeline_release(&stream->timeline);
 	if (stream->binaries)
@@ -80,6 +91,11 @@ void stream_set_needs(struct stream *stream, struct stream_needs needs)
 {
 	stream->needs = needs;
 	stream->indexer.other_records = needs.other_records;
+}
+
+struct time_cuts *stream_time_cuts(struct stream *stream)
+{
+	return &stream->viewer.cutter.cuts;
 }
 
 static struct build_id kernel_build_id(const struct stream *stream)
@@ -200,6 +216,7 @@ static struct stint_error *run_ordered_passes(struct stream *stream)
 		TRY(completion_run(&stream->completion, stream->recording, &window->entries, stream->indexer.ended));
 		window->terms = stream->completion.done.terms.items;
 	}
+	twins_join_samples(&stream->twins, &window->entries, &stream->indexer.census);
 	if (viewed) {
 		TRY(viewer_run(&stream->viewer, stream->recording, &window->entries, window->terms));
 		window->terms = stream->viewer.done.terms.items;
@@ -229,6 +246,8 @@ struct stint_error *stream_next(struct stream *stream, const struct window **out
 	struct window *window = &stream->window;
 	TRY(indexer_next(&stream->indexer, &window->entries, &window->changes));
 	TRY(name_all_events(stream->recording));
+	if (stream->joins_cores)
+		TRY(twins_join_events(&stream->twins, stream->recording));
 	TRY(viewer_choose_events(&stream->viewer, stream->recording));
 	TRY(advance_timeline(stream));
 	TRY(run_ordered_passes(stream));

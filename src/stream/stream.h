@@ -40,8 +40,14 @@ struct stream_needs {
 
 void stream_set_needs(struct stream *stream, struct stream_needs needs);
 
+/// How waits are cut by time. A consumer fills it in before the first window.
+struct time_cuts *stream_time_cuts(struct stream *stream);
+
 /// Replaces the view that it was opened with, before the first window.
 MUST_USE struct stint_error *stream_set_view(struct stream *stream, enum view view);
+
+/// Makes one event of those that a hybrid CPU has for its kinds of core, before the first window. A view does so too.
+MUST_USE struct stint_error *stream_join_cores(struct stream *stream);
 
 /// The next window, which is valid until the next call, or NULL after the last.
 MUST_USE struct stint_error *stream_next(struct stream *stream, const struct window **out);
