@@ -14,6 +14,8 @@ enum {
 	/// Stack copies and tracepoints can fill the usual ring in a few milliseconds.
 	LARGE_RING_BYTES = 8 << 20,
 	MOST_BYTES_IN_LARGE_RINGS = 256 << 20,
+	LEAST_SIDE_BAND_BYTES = 32 << 10,
+	MOST_MAPPING_BYTES = PATH_MAX + 256,
 	/// Typical sizes of a sample, without a call chain and with one.
 	PLAIN_SAMPLE_BYTES = 48,
 	CHAINED_SAMPLE_BYTES = 256,
@@ -29,16 +31,27 @@ static bool writes_records(const struct perf_event_attr *attr)
 	return attr->sample_period || attr->task || attr->inherit_stat;
 }
 
-static struct ring_key key_of(const struct counter *counter, const struct descriptor *descriptor)
+/// Only their times put records of different rings in order, and switches come as fast as samples.
+static bool is_only_side_band(const struct event *event)
 {
+	return event_is_dummy(event) && event->attr.mmap && !event->attr.context_switch &&
+	       event->attr.sample_type & PERF_SAMPLE_TIME;
+}
+
+static struct ring_key key_of(const struct rings *rings, const struct counter *counter,
+			      const struct descriptor *descriptor)
+{
+	enum ring_use use = counter->event->has_own_rings				    ? RING_APART
+			    : !rings->shares_side_band && is_only_side_band(counter->event) ? RING_SIDE_BAND
+											    : RING_SHARED;
 	return (struct ring_key){ descriptor->cpu, descriptor->cpu < 0 ? descriptor->tid : -1,
-				  counter->event->attr.write_backward, counter->event->has_own_rings };
+				  counter->event->attr.write_backward, use };
 }
 
 const struct ring *rings_find(const struct rings *rings, const struct counter *counter,
 			      const struct descriptor *descriptor)
 {
-	return writes_records(&counter->event->attr) ? SET_FIND(rings, key_of(counter, descriptor)) : NULL;
+	return writes_records(&counter->event->attr) ? SET_FIND(rings, key_of(rings, counter, descriptor)) : NULL;
 }
 
 bool ring_map(struct ring *ring, int fd, size_t bytes)
@@ -60,17 +73,47 @@ void ring_unmap(struct ring *ring)
 		munmap(TAKE(ring->page), page_size() + ring->size);
 }
 
-/// Gives 0, or errno with nothing left mapped.
-static int map_all(struct rings *rings, size_t bytes)
+/// Maps those for the side band, or all the others. Gives 0, or errno with none of them left mapped.
+static int map_all(struct rings *rings, bool side_band, size_t bytes)
 {
 	int failure = 0;
 	FOR_EACH(ring, rings)
-		if (!failure && !ring_map(ring, ring->fds.items[0], bytes))
+		if (!failure && (ring->key.use == RING_SIDE_BAND) == side_band &&
+		    !ring_map(ring, ring->fds.items[0], bytes))
 			failure = errno;
 	if (failure)
 		FOR_EACH(ring, rings)
-			ring_unmap(ring);
+			if ((ring->key.use == RING_SIDE_BAND) == side_band)
+				ring_unmap(ring);
 	return failure;
+}
+
+static size_t count_for_samples(const struct rings *rings)
+{
+	size_t count = 0;
+	FOR_EACH(ring, rings)
+		count += ring->key.use != RING_SIDE_BAND;
+	return count;
+}
+
+/// They take what the others have left of the locked memory.
+static bool map_side_band(struct rings *rings, size_t asked)
+{
+	for (size_t bytes = MAX(asked, USUAL_RING_BYTES); bytes >= MAX(LEAST_SIDE_BAND_BYTES, page_size()); bytes /= 2)
+		if (!map_all(rings, true, bytes))
+			return true;
+	return false;
+}
+
+bool rings_have_room_for_side_band(void)
+{
+	struct rlimit limit = { 0 };
+	getrlimit(RLIMIT_MEMLOCK, &limit);
+	if (!geteuid() || limit.rlim_cur == RLIM_INFINITY)
+		return true;
+	uint64_t room = (uint64_t)kernel_setting("perf_event_mlock_kb", 0) * 1024 +
+			limit.rlim_cur / (uint64_t)MAX(sysconf(_SC_NPROCESSORS_ONLN), 1);
+	return room >= USUAL_RING_BYTES + MAX(LEAST_SIDE_BAND_BYTES, page_size()) + 2 * page_size();
 }
 
 static struct stint_error *explain_map_failure(int number, size_t count, size_t bytes)
@@ -117,33 +160,30 @@ static size_t least_ring_bytes(const struct counters *counters)
 	return least;
 }
 
-static struct stint_error *map_as_large_as_fits(const struct counters *counters, const struct notes *notes,
-						struct rings *rings)
+static struct stint_error *map_as_large_as_fits(const struct counters *counters, struct rings *rings)
 {
-	size_t usual = MAX(USUAL_RING_BYTES, page_size()), bytes = usual, least = least_ring_bytes(counters);
+	size_t bytes = MAX(USUAL_RING_BYTES, page_size()), least = least_ring_bytes(counters);
 	uint64_t wanted = 0;
 	FOR_EACH(counter, counters)
 		wanted += bytes_a_second(counter->event);
-	while (bytes < MIN(wanted, LARGE_RING_BYTES) && 2 * bytes * rings->count <= MOST_BYTES_IN_LARGE_RINGS)
+	while (bytes < MIN(wanted, LARGE_RING_BYTES) &&
+	       2 * bytes * count_for_samples(rings) <= MOST_BYTES_IN_LARGE_RINGS)
 		bytes *= 2;
-	for (int failure; (failure = map_all(rings, bytes)); bytes /= 2)
+	for (int failure; (failure = map_all(rings, false, bytes)); bytes /= 2)
 		if ((failure != EPERM && failure != ENOMEM) || bytes <= least)
-			return explain_map_failure(failure, rings->count, bytes);
-	if (bytes < usual)
-		note(notes, NOTE_INFO, "each ring has only %zu KiB, to fit the limit on locked memory (ulimit -l)",
-		     bytes / 1024);
+			return explain_map_failure(failure, count_for_samples(rings), bytes);
 	return NULL;
 }
 
-struct stint_error *rings_map(const struct counters *counters, size_t bytes, const struct notes *notes,
-			      struct rings *rings)
+static struct stint_error *map_for_samples(const struct counters *counters, size_t bytes, struct rings *rings)
 {
 	FOR_EACH(counter, counters) {
 		if (!writes_records(&counter->event->attr))
 			continue;
 		FOR_EACH(descriptor, &counter->descriptors) {
-			struct ring *ring = SET_ADD(rings, key_of(counter, descriptor));
+			struct ring *ring = SET_ADD(rings, key_of(rings, counter, descriptor));
 			TRY_ALLOC(ring && VECTOR_PUSH(&ring->fds, descriptor->fd));
+			ring->has_mappings |= counter->event->attr.mmap;
 		}
 	}
 	size_t least = least_ring_bytes(counters);
@@ -152,10 +192,27 @@ struct stint_error *rings_map(const struct counters *counters, size_t bytes, con
 					    "a ring of %zu KiB cannot hold a single copy of the stack", bytes / 1024),
 				  "Give -m %zuK or more, or copy less of the stack.", least / 1024);
 	if (!bytes)
-		TRY(map_as_large_as_fits(counters, notes, rings));
-	int failure = bytes ? map_all(rings, bytes) : 0;
-	if (failure)
-		return explain_map_failure(failure, rings->count, bytes);
+		return map_as_large_as_fits(counters, rings);
+	int failure = map_all(rings, false, bytes);
+	return failure ? explain_map_failure(failure, count_for_samples(rings), bytes) : NULL;
+}
+
+struct stint_error *rings_map(const struct counters *counters, size_t bytes, const struct notes *notes,
+			      struct rings *rings)
+{
+	rings->shares_side_band = counters->count == 1;
+	TRY(map_for_samples(counters, bytes, rings));
+	if (!map_side_band(rings, bytes)) {
+		rings_release(rings);
+		rings->shares_side_band = true;
+		TRY(map_for_samples(counters, bytes, rings));
+	}
+	size_t size = USUAL_RING_BYTES;
+	FOR_EACH(ring, rings)
+		size = ring->key.use == RING_SIDE_BAND ? size : ring->size;
+	if (!bytes && size < USUAL_RING_BYTES)
+		note(notes, NOTE_INFO, "each ring has only %zu KiB, to fit the limit on locked memory (ulimit -l)",
+		     size / 1024);
 	FOR_EACH(ring, rings)
 		for (size_t i = 1; i < ring->fds.count; i++)
 			if (ioctl(ring->fds.items[i], PERF_EVENT_IOC_SET_OUTPUT, ring->fds.items[0]))
@@ -252,6 +309,11 @@ void ring_take(struct ring *ring, size_t most, struct text *out)
 		take_backward(ring, out);
 	else
 		take_forward(ring, most, out);
+}
+
+bool ring_is_full(const struct ring *ring)
+{
+	return ring->size - (load_head(ring) - ring->position) < MIN(MOST_MAPPING_BYTES, ring->size / 2);
 }
 
 const uint8_t *ring_peek(const struct ring *ring, struct text *spare)

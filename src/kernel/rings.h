@@ -12,8 +12,13 @@ struct ring {
 		int32_t cpu, tid;
 		/// Nonzero if the kernel writes it backward, over the oldest records, and never waits for us.
 		uint32_t overwrites;
-		/// Nonzero for those of events that have their own.
-		uint32_t is_apart;
+		enum ring_use {
+			RING_SHARED,
+			/// For events that have their own.
+			RING_APART,
+			/// For mappings, names and tasks alone, so that no flood of samples can crowd those out.
+			RING_SIDE_BAND,
+		} use;
 	} key;
 	struct perf_event_mmap_page *page;
 	const uint8_t *data;
@@ -22,6 +27,8 @@ struct ring {
 	uint64_t position;
 	/// It has been found so full that a record may not have fitted.
 	bool filled;
+	/// An event that writes to it asks for mappings.
+	bool has_mappings;
 	/// The descriptors that write to it, which it does not own. The first one maps it.
 	VECTOR(int) fds;
 	/// How many of them, from the first on, are known to have hung up.
@@ -30,6 +37,8 @@ struct ring {
 
 struct rings {
 	SET_OF(struct ring);
+	/// None is a RING_SIDE_BAND: there is but one event, or no locked memory was left.
+	bool shares_side_band;
 };
 
 /// Gives every descriptor that can write records a ring. BYTES, a power of two, is the size of each; 0 chooses one that
@@ -37,6 +46,9 @@ struct rings {
 MUST_USE struct stint_error *rings_map(const struct counters *counters, size_t bytes, const struct notes *notes,
 				       struct rings *rings);
 void rings_release(struct rings *rings);
+
+/// Whether the limit on locked memory lets each CPU have a ring for the side band beside one of the usual size.
+bool rings_have_room_for_side_band(void);
 
 /// NULL if the descriptor has none.
 const struct ring *rings_find(const struct rings *rings, const struct counter *counter,
@@ -58,6 +70,9 @@ static inline int ring_fd(const struct ring *ring)
 /// Appends whole records that have not been taken yet, oldest first, and gives their room back to the kernel. It stops
 /// near MOST bytes, except in a ring that overwrites.
 void ring_take(struct ring *ring, size_t most, struct text *out);
+
+/// Whether a ring that does not overwrite is now too full for the record of a mapping.
+bool ring_is_full(const struct ring *ring);
 
 /// The next record of a ring that does not overwrite, or NULL. It is where it lies, or in SPARE if it wraps around.
 const uint8_t *ring_peek(const struct ring *ring, struct text *spare);

@@ -1,6 +1,7 @@
 #include "record/plan.h"
 
 #include "event/registers.h"
+#include "kernel/rings.h"
 #include "perfdata/format.h"
 #include "perfdata/waits.h"
 
@@ -10,6 +11,10 @@
 enum {
 	DEFAULT_FREQUENCY = 4000,
 	DEFAULT_STACK_BYTES = 8192,
+	/// For a ring that mappings must share. The kernel starts to seek a frequency with a burst of samples, just as
+	/// a program is being mapped. Nine of these never fit in 512 KiB, and eight leave room for hundreds of
+	/// mappings.
+	SHARED_RING_STACK_BYTES = 57 << 10,
 	X86_STACK_POINTER = 7,
 	X86_INSTRUCTION_POINTER = 8,
 	ARM64_LINK_REGISTER = 30,
@@ -106,7 +111,9 @@ static void set_fields(const struct planner *planner, struct event *event)
 	const struct sampling_options *sampling = planner->sampling;
 	struct perf_event_attr *attr = &event->attr;
 	bool raw = (sampling->raw && !is_ours(planner, event)) || attr->type == PERF_TYPE_TRACEPOINT;
-	bool per_thread = sampling->per_thread && planner->target != TARGET_CPUS;
+	// On a hybrid CPU, a thread's events may have to be opened on each CPU all the same.
+	bool per_thread =
+		sampling->per_thread && planner->target != TARGET_CPUS && !event_list_is_hybrid(planner->events);
 	// Only these have events that give a weight in several parts.
 	bool weight_parts = strstr(planner->system.machine, "86") || strstr(planner->system.machine, "ppc");
 	attr->sample_type |= PERF_SAMPLE_IP | PERF_SAMPLE_TID | bit_if(raw, PERF_SAMPLE_RAW) |
@@ -139,7 +146,8 @@ static struct stint_error *set_unwinding(struct planner *planner, struct perf_ev
 	// Time tells which mappings a sample saw.
 	attr->sample_type |= PERF_SAMPLE_STACK_USER | PERF_SAMPLE_TIME;
 	attr->sample_regs_user |= registers_general(machine);
-	attr->sample_stack_user = stack_bytes ? stack_bytes : MOST_STACK_COPY_BYTES;
+	bool roomy = planner->options->ring_bytes || rings_have_room_for_side_band();
+	attr->sample_stack_user = stack_bytes ?: roomy ? MOST_STACK_COPY_BYTES : SHARED_RING_STACK_BYTES;
 	planner->unwinds = true;
 	return NULL;
 }
@@ -295,11 +303,16 @@ static struct stint_error *choose_tracker(struct planner *planner, struct plan *
 	narrow |= planner->sampling->waits.means && planner->options->target.cpus;
 	bool listed = planner->options->schedule.delayed || planner->target == TARGET_CPUS ||
 		      (narrow && planner->sampling->waits.means) || event_list_is_hybrid(events);
+	bool needed = listed || narrow || overwritten || planner->options->control;
+	// With a dummy, mappings get rings of their own.
+	bool is_timed =
+		!(first->given & GIVEN_TIME) && prefers(planner->sampling->times, !planner->sampling->per_thread);
 	if (event_is_dummy(first) && first->group_size == 1) {
 		*plan = (struct plan){ events->items, .steady = true };
-	} else if (listed || narrow || overwritten || planner->options->control) {
+	} else if (needed || is_timed) {
 		TRY(event_list_parse(events, "dummy:u"));
-		*plan = (struct plan){ VECTOR_LAST(events), .steady = true, .unlisted = !listed };
+		*plan = (struct plan){ VECTOR_LAST(events), .steady = true, .unlisted = !listed,
+				       .only_for_rings = !needed };
 		plan->tracker->attr.exclude_guest = 1;
 		planner->added_dummy = plan->tracker;
 	} else {
@@ -323,6 +336,16 @@ static struct stint_error *check_request(const struct planner *planner)
 	return NULL;
 }
 
+static const char *default_event(const struct sampling_options *sampling)
+{
+	// Running and waiting add up only if both are time, and a cycle has no fixed length.
+	if (sampling->waits.means)
+		return "cpu-clock";
+	// A precise sample has the address of the event, but the registers and the stack of a later interrupt.
+	enum call_graph_mode mode = sampling->call_graph.mode;
+	return mode == CALL_GRAPH_DWARF || mode == CALL_GRAPH_AUTO ? "cycles" : "cycles:P";
+}
+
 struct stint_error *plan_events(struct event_list *events, const struct record_options *options,
 				enum target_kind target, struct plan *plan)
 {
@@ -335,7 +358,7 @@ struct stint_error *plan_events(struct event_list *events, const struct record_o
 	TRY(check_request(&planner));
 	TRY(choose_frequency(&planner));
 	if (!events->count)
-		TRY(event_list_parse(events, "cycles:P"));
+		TRY(event_list_parse(events, default_event(sampling)));
 	planner.asked = events->count;
 	if (sampling->waits.means) {
 		TRY(event_list_parse(events, "dummy:u"));

@@ -1,7 +1,7 @@
 // From the user's events and flags to the attrs that are opened. Nothing here opens one.
 //
-// One event, the tracker, carries the records of mappings, names and tasks. That is the first one unless it would miss
-// some; then a dummy event is added.
+// One event, the tracker, carries the records of mappings, names and tasks. That is a dummy event, unless samples have
+// no times and the first event would miss none.
 #pragma once
 
 #include "event/event.h"
@@ -14,6 +14,8 @@ struct plan {
 	/// The tracker is the last event, and perf would have none, as under --overwrite or --control. The file does
 	/// not list it: its ids and its records go to the first event.
 	bool unlisted;
+	/// The first event would miss nothing, but shares its rings with samples.
+	bool only_for_rings;
 	/// The copies of stacks are to be unwound while recording.
 	bool unwinds;
 	/// For --off-cpu, or NULL. It is a dummy until a means is chosen.
