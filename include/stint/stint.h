@@ -179,7 +179,7 @@ struct stint_counter_options {
 
 /// An event's total over all the times that the counter ran.
 struct stint_count {
-	/// That of the next event, or NULL. On a machine with several kinds of core, an event has one for each.
+	/// That of the next event, or NULL. On a machine with several kinds of core, an event's count is their sum.
 	const struct stint_count *next;
 	const char *event;
 	/// As counted, not scaled. The clocks count nanoseconds.

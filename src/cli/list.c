@@ -3,6 +3,7 @@
 #include "cli/messages.h"
 #include "cli/result_file.h"
 #include "cli/values.h"
+#include "kernel/old_kernels.h"
 #include "kernel/open_errors.h"
 #include "render/event_list.h"
 
@@ -69,8 +70,9 @@ static bool is_asked_for(const struct catalog_entry *entry, char **words)
 static bool machine_has(struct event_list *probes, const char *name)
 {
 	OWNED(stint_error) error = event_list_parse(probes, name);
+	mind_kinds_of_core(probes);
 	for (size_t index = probes->latest; !error && index < probes->count; index++) {
-		struct perf_event_attr attr = probes->items[index].attr;
+		struct perf_event_attr attr = attr_to_open(&probes->items[index]);
 		attr.disabled = attr.exclude_kernel = attr.exclude_hv = attr.exclude_guest = 1;
 		AUTO_CLOSE int fd = open_perf_event(&attr, 0, -1, -1, 0);
 		if (fd >= 0 || errno == EACCES || errno == EPERM)

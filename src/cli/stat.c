@@ -3,6 +3,7 @@
 
 #include "base/words.h"
 #include "cli/commands.h"
+#include "cli/default_input.h"
 #include "cli/event_flags.h"
 #include "cli/messages.h"
 #include "cli/owner.h"
@@ -225,12 +226,6 @@ static struct stint_error *settle_target(struct stat_flags *flags, bool has_comm
 	return flags->no_events ? NULL : add_default_events(&flags->events, cpus, flags->detail);
 }
 
-static bool is_pipe(int fd)
-{
-	struct stat status;
-	return !fstat(fd, &status) && S_ISFIFO(status.st_mode);
-}
-
 static void stat_flags_release(struct stat_flags *flags)
 {
 	event_list_release(&flags->events);
@@ -272,7 +267,8 @@ static struct stint_error *command_stat(char **argv, int *status)
 	TRY(find_conflict(&flags, records));
 	flags.display.sheet.places_first = flags.display.only_ratios;
 	if (reports) {
-		flags.data_path = flags.data_path ?: is_pipe(STDIN_FILENO) ? "-" : "perf.data";
+		flags.data_path =
+			flags.data_path ?: default_input(printed_notes(flags.display.quiet, flags.display.verbosity));
 		return stat_report(&flags);
 	}
 	TRY(settle_target(&flags, *command));

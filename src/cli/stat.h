@@ -4,6 +4,7 @@
 #include "cli/values.h"
 #include "count/stat_file.h"
 #include "kernel/target.h"
+#include "perfdata/destination.h"
 #include "render/stat.h"
 
 #include <locale.h>
@@ -20,6 +21,8 @@ struct stat_display_flags {
 	/// 0 for standard error.
 	unsigned log_fd;
 	unsigned verbosity;
+	/// The recording that the counts come from, or NULL.
+	const char *source;
 };
 
 struct stat_flags {
@@ -41,6 +44,8 @@ struct stat_output {
 	const struct stat_display_flags *flags;
 	struct stat_style style;
 	int fd;
+	/// What -o names.
+	struct destination file;
 	/// The user's, for text; otherwise 0.
 	locale_t locale;
 	bool begun;

@@ -42,6 +42,8 @@ struct stint_error *stat_report(struct stat_flags *flags)
 	TRY(check_owner(flags->data_path, flags->force));
 	OWNED(reader) reader = NULL;
 	TRY(reader_open(&reading, &reader));
+	TRY(check_opened_owner(reader_recording(reader), flags->force));
+	display->source = flags->data_path;
 	SCOPED(stat_replay) replay = { .reader = reader };
 	bool found;
 	TRY(stat_replay_next(&replay, &found));

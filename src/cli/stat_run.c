@@ -84,12 +84,14 @@ static struct stint_error *run_hook(struct session *session, const char *flag, c
 	return NULL;
 }
 
-/// Sleeps until DEADLINE, a signal or, if it is to be heard, a control command.
-static struct stint_error *wait_until(struct session *session, uint64_t deadline, bool hear_control)
+/// Sleeps until DEADLINE, a signal or, while counting, a control command or a ring that needs draining.
+static struct stint_error *wait_until(struct session *session, uint64_t deadline, bool counting)
 {
+	struct switch_watch *switches = counting ? session->meter.switches : NULL;
 	struct pollfd watched[] = {
 		{ .fd = session->signals.fd, .events = POLLIN },
-		{ .fd = hear_control && session->control ? session->control->fd : -1, .events = POLLIN },
+		{ .fd = counting && session->control ? session->control->fd : -1, .events = POLLIN },
+		{ .fd = switches ? switch_watch_fd(switches) : -1, .events = POLLIN },
 	};
 	uint64_t now = monotonic_ns(), left = deadline > now ? deadline - now : 0;
 	struct timespec timeout = { (time_t)(left / NS_PER_SECOND), (long)(left % NS_PER_SECOND) };
@@ -101,7 +103,7 @@ static struct stint_error *wait_until(struct session *session, uint64_t deadline
 			session->stopped = true;
 		}
 	}
-	return NULL;
+	return watched[2].revents ? switch_watch_drain(switches) : NULL;
 }
 
 static uint64_t after_ms(uint64_t start, unsigned ms)
@@ -134,14 +136,14 @@ static struct stint_error *switch_events(struct session *session, const char *na
 	if (session->enable_at != NEVER)
 		TRY(start_counting(session, false));
 	if (!*name) {
-		TRY(counters_switch(session->meter.counters, on));
+		TRY(meter_switch(&session->meter, NULL, on));
 		say(session, on ? "Events enabled" : "Events disabled");
 		return NULL;
 	}
 	bool found = false;
 	FOR_EACH(counter, session->meter.counters) {
 		if (!strcmp(counter->event->name, name)) {
-			TRY(counter_switch(counter, on));
+			TRY(meter_switch(&session->meter, counter, on));
 			found = true;
 		}
 	}
@@ -221,6 +223,10 @@ static struct stint_error *await_workload(struct session *session)
 static struct stint_error *end_workload(struct session *session)
 {
 	struct workload *workload = session->workload;
+	// --interval-count ends the counting, and not the command.
+	while (session->complete && !session->stopped && !workload_has_ended(workload) &&
+	       monotonic_ns() < session->end_at)
+		TRY(wait_until(session, session->end_at, false));
 	// Ctrl-C reaches the command too, which may be tidying up.
 	if (session->stop_signal == SIGINT)
 		TRY(await_workload(session));
@@ -231,7 +237,7 @@ static struct stint_error *end_workload(struct session *session)
 	}
 	int signal = workload->ended && WIFSIGNALED(workload->wait_status) ? WTERMSIG(workload->wait_status) : 0;
 	// As in perf, a timeout shows in the status, and an end that was asked for in any other way does not.
-	if (cut_short && (session->stopped || session->complete))
+	if (cut_short && session->stopped)
 		session->status = 0;
 	else
 		session->status = signal ? EXIT_BY_SIGNAL + signal : WEXITSTATUS(workload->wait_status);
@@ -248,7 +254,7 @@ static void explain_unsupported(const struct session *session)
 {
 	const struct counters *counters = session->meter.counters;
 	for (size_t index = 0; index < counters->count; index++) {
-		const struct stint_error *failure = counters->items[index].failure;
+		const struct stint_error *failure = meter_failure(&session->meter, index);
 		bool loud = index < session->flags->typed_events && session->output.style.format == STAT_TEXT;
 		if (failure)
 			note(session->notes, loud ? NOTE_INFO : NOTE_DETAIL, "%s. %s", stint_error_message(failure),
@@ -334,9 +340,15 @@ static void explain_unscheduled(const struct session *session, const struct shee
 		// On a hybrid CPU the task may have kept to the other kind of core, and a cgroup's tasks may have
 		// slept.
 		if (session->output.style.format != STAT_TEXT || row->running_ns.mean > 0 ||
-		    row->enabled_ns.mean <= 0 || event->cgroup || event->event.cpus)
+		    row->enabled_ns.mean <= 0 || event->cgroup || event->event.cpus || !event->supported)
 			continue;
-		note(session->notes, NOTE_INFO, "%s never got a counter. " CURE_FOR_NO_COUNTER, event->event.name);
+		if (event->is_unknown)
+			note(session->notes, NOTE_INFO,
+			     "%s is not counted: tasks switched faster than this user can follow. Root can count it.",
+			     event->event.name);
+		else
+			note(session->notes, NOTE_INFO, "%s never got a counter. " CURE_FOR_NO_COUNTER,
+			     event->event.name);
 		return;
 	}
 }
@@ -404,7 +416,9 @@ struct stint_error *stat_run(struct stat_flags *flags, char **command, char **co
 	TRY(stat_output_open(&session.output, &flags->display));
 	TRY(signals_take_over(&session.signals));
 	if (flags->data_path)
-		TRY(writer_open(flags->data_path, WRITE_AS_FITS, &session.writer));
+		TRY(writer_open_as((struct output_request){ flags->data_path, .live = true, .notes = session.notes,
+							    .asked_to_stop = signals_asked_to_stop },
+				   &session.writer));
 	do
 		TRY(run_series(&session));
 	while (!flags->runs && !session.stopped);

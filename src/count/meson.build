@@ -5,6 +5,7 @@ library_sources += files(
   'sheet.c',
   'stat_read.c',
   'stat_write.c',
+  'switch_watch.c',
   'tally.c',
   'topology.c',
 )

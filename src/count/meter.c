@@ -85,6 +85,12 @@ static struct stint_error *name_threads(struct meter *meter)
 	return NULL;
 }
 
+/// A task has one cell, also if its event had to be opened on each CPU.
+static bool opens_cell(const struct counter *counter, const struct descriptor *descriptor)
+{
+	return descriptor == counter->descriptors.items || descriptor->tid < 0 || descriptor->tid != descriptor[-1].tid;
+}
+
 static struct stint_error *lay_out_tally(struct meter *meter, enum aggregation aggregation)
 {
 	struct tally *tally = &meter->tally;
@@ -92,9 +98,11 @@ static struct stint_error *lay_out_tally(struct meter *meter, enum aggregation a
 	FOR_EACH(counter, meter->counters) {
 		TRY(tally_add_event(tally, counter->event, !counter->failure));
 		struct tallied_event *event = VECTOR_LAST(tally);
-		FOR_EACH(descriptor, &counter->descriptors)
-			TRY_ALLOC(VECTOR_PUSH(&event->cells,
-					      (struct cell){ descriptor->cpu, descriptor->tid, descriptor->id }));
+		FOR_EACH(descriptor, &counter->descriptors) {
+			struct cell cell = { descriptor->tid < 0 ? descriptor->cpu : -1, descriptor->tid,
+					     descriptor->id };
+			TRY_ALLOC(!opens_cell(counter, descriptor) || VECTOR_PUSH(&event->cells, cell));
+		}
 		if (counter->failure || counter->event->tool)
 			TRY(add_target_cells(meter, event));
 	}
@@ -105,18 +113,51 @@ static struct stint_error *lay_out_tally(struct meter *meter, enum aggregation a
 	return needs_topology ? topology_of_machine(&tally->topology) : NULL;
 }
 
+/// The kernel's own count would be 0. The event is opened all the same, for its times and its group.
+static bool needs_switch_watch(const struct meter *meter, size_t index)
+{
+	const struct counter *counter = &meter->counters->items[index];
+	return event_counts_switches(counter->event) && counter->event->attr.exclude_kernel && !counter->failure &&
+	       meter->target->kind != TARGET_CPUS;
+}
+
+static void watch_switches(struct meter *meter, struct target *target, bool on_exec)
+{
+	for (size_t index = 0; index < meter->counters->count; index++) {
+		if (!needs_switch_watch(meter, index))
+			continue;
+		if (!meter->switches && !meter->no_switches)
+			meter->no_switches = error_within(
+				switch_watch_open(target, meter->counters->items[index].event->attr.inherit, on_exec,
+						  &meter->switches),
+				"cannot count switches and migrations");
+		meter->tally.items[index].supported = meter->switches;
+	}
+}
+
+const struct stint_error *meter_failure(const struct meter *meter, size_t index)
+{
+	return needs_switch_watch(meter, index) ? meter->no_switches : meter->counters->items[index].failure;
+}
+
 struct stint_error *meter_open(struct meter *meter, struct event_list *events, struct target *target,
 			       const struct meter_options *options)
 {
 	meter->target = target;
 	meter->times_by_process = options->aggregation != BY_THREAD && !target->tids.count;
+	bool on_exec = target->kind == TARGET_COMMAND && !options->delayed;
 	FOR_EACH(event, events)
-		prepare_attr(event, target->kind == TARGET_COMMAND && !options->delayed, options);
+		prepare_attr(event, on_exec, options);
 	struct counters_options opening = { .keep_going = true,
+					    .switches_are_watched = true,
 					    .show_opens = options->show_opens,
 					    .notes = options->notes };
 	TRY(counters_open(events, target, &opening, &meter->counters));
-	return lay_out_tally(meter, options->aggregation);
+	FOR_EACH(counter, meter->counters)
+		counter->is_off = counter->event->attr.disabled && !counter->event->attr.enable_on_exec;
+	TRY(lay_out_tally(meter, options->aggregation));
+	watch_switches(meter, target, on_exec);
+	return NULL;
 }
 
 static uint64_t timeval_ns(struct timeval time)
@@ -170,6 +211,8 @@ struct stint_error *meter_start(struct meter *meter, bool enable)
 	TRY(read_tools(meter, NULL));
 	if (enable)
 		TRY(counters_start(meter->counters));
+	if (enable && meter->switches)
+		TRY(switch_watch_start(meter->switches));
 	meter->start_ns = monotonic_ns();
 	return NULL;
 }
@@ -179,19 +222,70 @@ struct stint_error *meter_note_times(struct meter *meter)
 	return meter->start_ns ? read_tools(meter, NULL) : NULL;
 }
 
+/// Adds to the events that are on what has happened since the last call.
+static struct stint_error *read_switches(struct meter *meter)
+{
+	const struct switch_news *news = NULL;
+	if (meter->switches)
+		TRY(switch_watch_news(meter->switches, &news));
+	for (size_t index = 0; index < meter->counters->count; index++) {
+		const struct counter *counter = &meter->counters->items[index];
+		struct tallied_event *event = &meter->tally.items[index];
+		if (!needs_switch_watch(meter, index) || !event->cells.count)
+			continue;
+		bool migrations = counter->event->attr.config == PERF_COUNT_SW_CPU_MIGRATIONS;
+		event->is_unknown = !news || (migrations ? news->lacks_migrations : news->lacks_switches);
+		if (event->is_unknown || counter->is_off || meter->counters->items[counter->event->leader].is_off)
+			continue;
+		FOR_EACH(sums, news) {
+			// A thread that began between the two openings has no cell, and is counted with the first.
+			struct cell *cell = VECTOR_LAST(&event->cells);
+			while (cell > event->cells.items && cell->tid != sums->key)
+				cell--;
+			cell->watched += migrations ? sums->migrations : sums->switches;
+		}
+	}
+	return NULL;
+}
+
+struct stint_error *meter_switch(struct meter *meter, struct counter *counter, bool on)
+{
+	// The watch serves two events, so it goes off only with them all. They are told what it saw while they were on.
+	if (meter->switches && !on && !counter)
+		TRY(switch_watch_switch(meter->switches, false));
+	if (meter->switches && (!on || counter))
+		TRY(read_switches(meter));
+	if (meter->switches && on)
+		TRY(switch_watch_switch(meter->switches, true));
+	return counter ? counter_switch(counter, on) : counters_switch(meter->counters, on);
+}
+
+static void add_reading(struct cell *cell, bool is_first, struct reading reading)
+{
+	struct reading sum = is_first ? (struct reading){ 0 } : cell->total;
+	// On each CPU a task's event is enabled for all of the task's time, and runs for that CPU's part.
+	cell->total = (struct reading){ sum.value + reading.value, MAX(sum.enabled_ns, reading.enabled_ns),
+					sum.running_ns + reading.running_ns };
+	cell->total.enabled_ns = MAX(cell->total.enabled_ns, cell->total.running_ns);
+}
+
 /// One read gives a whole group, so that its counts are of the same moment.
 static struct stint_error *read_group(const struct counter *leader, struct tallied_event *events)
 {
-	for (size_t place = 0; place < leader->descriptors.count; place++) {
+	size_t cells = 0;
+	FOR_EACH(descriptor, &leader->descriptors) {
+		bool is_first = opens_cell(leader, descriptor);
+		cells += is_first;
 		uint64_t words[MOST_READING_BYTES / sizeof(uint64_t)];
 		size_t size;
-		TRY(counter_read_raw(leader, &leader->descriptors.items[place], words, &size));
+		TRY(counter_read_raw(leader, descriptor, words, &size));
 		// Alone: value, enabled, running. In a group: how many, enabled, running, then each value and id.
 		size_t at = leader->event->attr.read_format & PERF_FORMAT_GROUP ? 3 : 0;
 		for (size_t member = 0; member < leader->event->group_size && at < size / sizeof(*words); member++) {
 			if (leader[member].failure)
 				continue;
-			events[member].cells.items[place].total = (struct reading){ words[at], words[1], words[2] };
+			add_reading(&events[member].cells.items[cells - 1], is_first,
+				    (struct reading){ words[at], words[1], words[2] });
 			at += 2;
 		}
 	}
@@ -202,10 +296,18 @@ struct stint_error *meter_read(struct meter *meter, const struct workload *comma
 {
 	meter->tally.elapsed_ns = meter->start_ns ? monotonic_ns() - meter->start_ns : 0;
 	if (last)
-		TRY(counters_switch(meter->counters, false));
+		TRY(meter_switch(meter, NULL, false));
 	for (size_t index = 0; index < meter->counters->count; index++)
 		if (meter->counters->items[index].event->group_size)
 			TRY(read_group(&meter->counters->items[index], &meter->tally.items[index]));
+	TRY(read_switches(meter));
+	FOR_EACH(event, &meter->tally)
+		if (needs_switch_watch(meter, event - meter->tally.items))
+			FOR_EACH(cell, &event->cells)
+				cell->total = event->is_unknown
+						      ? (struct reading){ .enabled_ns = cell->total.enabled_ns }
+						      : (struct reading){ cell->watched, cell->total.enabled_ns,
+									  cell->total.running_ns };
 	return read_tools(meter, command);
 }
 
@@ -213,6 +315,8 @@ void meter_release(struct meter *meter)
 {
 	if (meter->counters)
 		counters_free(meter->counters);
+	switch_watch_drop(&meter->switches);
+	stint_error_free(meter->no_switches);
 	tally_release(&meter->tally);
 	VECTOR_RELEASE(&meter->times_at_start);
 	*meter = (struct meter){ 0 };

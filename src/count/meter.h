@@ -2,6 +2,7 @@
 #pragma once
 
 #include "count/sheet.h"
+#include "count/switch_watch.h"
 #include "kernel/counters.h"
 #include "kernel/workload.h"
 
@@ -26,6 +27,10 @@ struct meter {
 	/// What those two were at the start, for each of their cells in turn.
 	VECTOR(uint64_t) times_at_start;
 	uint64_t start_ns;
+	/// Gives switches and migrations their counts where the kernel is left out. Otherwise NULL.
+	struct switch_watch *switches;
+	/// Why that could not be opened, so that they are not supported.
+	struct stint_error *no_switches;
 };
 
 /// Adds what is counted if the list is empty, and then the events of -d, -dd or -ddd.
@@ -37,6 +42,12 @@ MUST_USE struct stint_error *meter_open(struct meter *meter, struct event_list *
 
 /// Starts the clock, and with ENABLE every event that does not wait for the command's exec.
 MUST_USE struct stint_error *meter_start(struct meter *meter, bool enable);
+
+/// Turns one counter on or off, or all for NULL.
+MUST_USE struct stint_error *meter_switch(struct meter *meter, struct counter *counter, bool on);
+
+/// Why the event at INDEX is not supported, or NULL.
+const struct stint_error *meter_failure(const struct meter *meter, size_t index);
 
 /// Brings the tally up to now. COMMAND may be NULL. The LAST reading stops the events first.
 MUST_USE struct stint_error *meter_read(struct meter *meter, const struct workload *command, bool last);

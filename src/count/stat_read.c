@@ -1,4 +1,5 @@
 #include "count/stat_file.h"
+#include "event/core_kinds.h"
 #include "event/describe.h"
 #include "event/generic.h"
 #include "perfdata/records.h"
@@ -56,31 +57,16 @@ static void read_config(struct stat_config *config, struct cursor *body)
 	config->aggregation = aggregation_of(stored, numbered_as_perf_7);
 }
 
-static bool on_one_kind_of_core(const struct event *event)
-{
-	return (event->attr.type == PERF_TYPE_HARDWARE || event->attr.type == PERF_TYPE_HW_CACHE) &&
-	       event->attr.config >> PERF_PMU_TYPE_SHIFT;
-}
-
-/// A file does not say which events came of one name, but their names and attrs show it.
-static bool are_twins(const struct event *a, const struct event *b)
-{
-	if (on_one_kind_of_core(a) && on_one_kind_of_core(b))
-		return a->attr.config >> PERF_PMU_TYPE_SHIFT != b->attr.config >> PERF_PMU_TYPE_SHIFT &&
-		       strchr(a->name, '/') && !strcmp(strchrnul(a->name, '/'), strchrnul(b->name, '/'));
-	return a->attr.type != b->attr.type && MIN(a->attr.type, b->attr.type) >= PERF_TYPE_MAX &&
-	       !strcmp(a->name, b->name);
-}
-
 static void find_origin(struct tally *tally)
 {
 	struct event *event = &VECTOR_LAST(tally)->event;
 	event->origin = tally->count - 1;
 	for (size_t index = tally->count - 1; index--;) {
 		struct event *other = &tally->items[index].event;
-		if (are_twins(event, other)) {
+		if (events_are_twins(&event->attr, event->name, &other->attr, other->name)) {
 			event->origin = other->origin;
-			event->uncore = other->uncore = !on_one_kind_of_core(event);
+			event->uncore = other->uncore =
+				!attr_core_kind(&event->attr) && !strcmp(event->name, other->name);
 		}
 		// An event that was asked for twice starts a family of its own.
 		if (event->origin == other->origin ||

@@ -18,6 +18,8 @@ struct cell {
 	uint64_t id;
 	/// So far, and at the end of the previous interval.
 	struct reading total, previous;
+	/// What a switch watch has seen, which stands in for the total's value.
+	uint64_t watched;
 };
 
 struct tallied_event {
@@ -27,6 +29,8 @@ struct tallied_event {
 	const char *cgroup;
 	/// If it is not, its cells only hold its places.
 	bool supported;
+	/// Its switch watch missed some, so its cells say that it has not counted.
+	bool is_unknown;
 	VECTOR(struct cell) cells;
 };
 

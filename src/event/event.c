@@ -158,6 +158,8 @@ struct stint_error *event_list_parse(struct event_list *list, const char *text)
 	}
 	list->latest = first;
 	for (struct event *event = list->items + first; event < list->items + list->count; event++) {
+		event->only_in_kernel |=
+			event_counts_switches(event) || attr_is_software(&event->attr, PERF_COUNT_SW_CGROUP_SWITCHES);
 		if (event_is_clock(event)) {
 			event->scale = 1.0 / NS_PER_MS;
 			event->unit = "msec";

@@ -70,6 +70,10 @@ struct event {
 	const char *pmu;
 	/// The only CPUs to open it on, as in "0-3,8", or NULL for any.
 	const char *cpus;
+	/// The kernel takes no PMU in the upper half of its config. It is opened without, and only on `cpus`.
+	bool finds_pmu_by_cpu;
+	/// It happens only in the kernel, so it counts nothing if that is left out.
+	bool only_in_kernel;
 	/// Its PMU has a cpumask: it counts for a whole package, so never for a task.
 	bool uncore;
 	/// False if its PMU is known only to count. If true, the kernel may still refuse.
@@ -147,6 +151,13 @@ static inline bool attr_is_clock(const struct perf_event_attr *attr)
 static inline bool event_is_clock(const struct event *event)
 {
 	return !event->tool && attr_is_clock(&event->attr);
+}
+
+/// It counts context switches, or migrations, which the records of switches show too.
+static inline bool event_counts_switches(const struct event *event)
+{
+	return attr_is_software(&event->attr, PERF_COUNT_SW_CONTEXT_SWITCHES) ||
+	       attr_is_software(&event->attr, PERF_COUNT_SW_CPU_MIGRATIONS);
 }
 
 /// It counts nothing, and is there for its side-band records.

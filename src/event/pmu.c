@@ -102,6 +102,37 @@ bool pmu_matches(const struct pmu *pmu, const char *pattern)
 	       (starts_with(pmu->name, "uncore_") && matches_with_number(pmu->name + strlen("uncore_"), pattern));
 }
 
+static bool is_core_of_model(const struct pmu *pmu, const char *model)
+{
+	// libpfm's arm_ac53 and arm_n1 are the kernel's armv8_cortex_a53 and armv8_neoverse_n1.
+	const char *last = strrchr(pmu->name, '_');
+	if (starts_with(model, "arm_ac"))
+		return last && last[1] == 'a' && !strcmp(last + 2, model + strlen("arm_ac"));
+	if (starts_with(model, "arm_"))
+		return last && !strcmp(last, model + strlen("arm"));
+	static const char *const small_cores[] = { "atom", "slm", "glm", "tmt", "grt", "cmt", "skt" };
+	for (size_t i = 0; i < COUNT_OF(small_cores); i++)
+		if (ends_with(model, small_cores[i]))
+			return !strcmp(pmu->name, "cpu_atom");
+	return false;
+}
+
+const struct pmu *pmu_of_vendor(const struct pmu_catalog *pmus, uint32_t type, const char *model)
+{
+	const struct pmu *of_type = NULL, *first_core = NULL;
+	FOR_EACH(pmu, pmus) {
+		if (type == PERF_TYPE_RAW && pmu->core && is_core_of_model(pmu, model))
+			return pmu;
+		if (pmu->type == type)
+			of_type = pmu;
+		if (pmu->core && pmu->cpus && (!first_core || strverscmp(pmu->cpus, first_core->cpus) < 0))
+			first_core = pmu;
+	}
+	// Firmware may name Arm's PMUs by number alone. libpfm took its model from the first CPU.
+	bool numbered = first_core && starts_with(first_core->name, "armv8_pmuv3");
+	return type == PERF_TYPE_RAW && starts_with(model, "arm_") ? (numbered ? first_core : NULL) : of_type;
+}
+
 const char *pmu_find_name(const struct folder_names *names, const char *name)
 {
 	FOR_EACH(known, names)

@@ -45,6 +45,9 @@ MUST_USE struct stint_error *pmu_load(struct arena *arena, struct pmu *pmu);
 /// Whether PATTERN, which may be a glob, names the PMU, if need be without its uncore_ and its number.
 bool pmu_matches(const struct pmu *pmu, const char *pattern);
 
+/// The PMU for an encoding from libpfm, or NULL. Its TYPE is often only PERF_TYPE_RAW, and then MODEL must tell.
+const struct pmu *pmu_of_vendor(const struct pmu_catalog *pmus, uint32_t type, const char *model);
+
 /// The name as sysfs spells it, whatever its letter case, or NULL.
 const char *pmu_find_name(const struct folder_names *names, const char *name);
 

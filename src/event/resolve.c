@@ -92,19 +92,19 @@ static struct stint_error *add_generic(const struct phrase *phrase, const struct
 
 static struct stint_error *add_vendor(const struct phrase *phrase, const struct vendor_encoding *vendor)
 {
-	if (vendor->type == PERF_TYPE_RAW)
+	const struct pmu_catalog *pmus = phrase->list->pmus;
+	if (vendor->type == PERF_TYPE_RAW && (pmus->core_count < 2 || vendor_means_any_core(vendor->model)))
 		return add_hardware(phrase, vendor->type, vendor->config, vendor->config1);
-	FOR_EACH(pmu, phrase->list->pmus) {
-		if (pmu->type != vendor->type)
-			continue;
-		struct event *event = add_on_pmu(phrase, pmu);
-		TRY_ALLOC(event);
-		event->attr.config = vendor->config;
-		event->attr.config1 = vendor->config1;
-		event->attr.config2 = vendor->config2;
-		return terms_apply(phrase, NULL, NULL, event);
-	}
-	return syntax_error(phrase->source, phrase->column, "this machine lacks the PMU of %s", phrase->word);
+	const struct pmu *pmu = pmu_of_vendor(pmus, vendor->type, vendor->model);
+	if (!pmu)
+		return syntax_error(phrase->source, phrase->column, "this machine lacks the PMU of %s", phrase->word);
+	struct event *event = add_on_pmu(phrase, pmu);
+	TRY_ALLOC(event);
+	event->attr.config = vendor->config;
+	event->attr.config1 = vendor->config1;
+	event->attr.config2 = vendor->config2;
+	TRY(terms_apply(phrase, NULL, NULL, event));
+	return name_by_core(phrase, pmu, event);
 }
 
 /// Whether any PMU has an alias of this name. It loads them all.
@@ -245,6 +245,9 @@ static struct stint_error *add_tracepoints(struct phrase *phrase, const char *tr
 		TRY(tracepoint_read_id(&list->arena, tracefs, tracepoint, &id));
 		list->origins++;
 		TRY_ALLOC(event = add_event(phrase, "tracepoint", PERF_TYPE_TRACEPOINT, id));
+		bool in_user_space;
+		TRY(tracepoint_is_in_user_space(&list->arena, tracefs, tracepoint, &in_user_space));
+		event->only_in_kernel = !in_user_space;
 		event->trace_system = tracepoint->system;
 		event->trace_name = tracepoint->name;
 		TRY_ALLOC(event->name = arena_format(&list->arena, "%s:%s", tracepoint->system, tracepoint->name));

@@ -63,6 +63,22 @@ struct stint_error *tracepoints_find(struct arena *arena, const char *tracefs, c
 	return NULL;
 }
 
+struct stint_error *tracepoint_is_in_user_space(struct arena *arena, const char *tracefs,
+						const struct tracepoint *tracepoint, bool *answer)
+{
+	*answer = !strcmp(tracepoint->system, "syscalls");
+	if (*answer)
+		return NULL;
+	const char *probes = NULL, *entry = arena_format(arena, ":%s/%s ", tracepoint->system, tracepoint->name);
+	TRY_ALLOC(entry);
+	OWNED(stint_error) hidden = folder_read(arena, &probes, "%s/uprobe_events", tracefs);
+	// Without the list, the names that the kernel and perf give to groups of uprobes must do.
+	*answer = hidden ? !strcmp(tracepoint->system, "uprobes") || starts_with(tracepoint->system, "probe_") ||
+				   starts_with(tracepoint->system, "sdt_")
+			 : probes && strstr(probes, entry);
+	return NULL;
+}
+
 struct stint_error *tracepoint_read_id(struct arena *arena, const char *tracefs, const struct tracepoint *tracepoint,
 				       uint64_t *id)
 {

@@ -44,9 +44,19 @@ bool vendor_encode(const char *name, struct vendor_encoding *encoding)
 	if (!load(&pfm) ||
 	    pfm.get_os_event_encoding(name, PFM_PLM0 | PFM_PLM3, PFM_OS_PERF_EVENT, &request) != PFM_SUCCESS)
 		return false;
-	*encoding = (struct vendor_encoding){ attr.type, attr.config, attr.config1, attr.config2 };
+	pfm_event_info_t event = { .size = sizeof(event) };
+	pfm_pmu_info_t pmu = { .size = sizeof(pmu) };
+	if (pfm.get_event_info(request.idx, PFM_OS_PERF_EVENT, &event) != PFM_SUCCESS ||
+	    pfm.get_pmu_info(event.pmu, &pmu) != PFM_SUCCESS)
+		return false;
+	*encoding = (struct vendor_encoding){ attr.type, attr.config, attr.config1, attr.config2, pmu.name };
 	// It also has names of its own for the kernel's events, which it matches more loosely than perf does.
 	return attr.type == PERF_TYPE_RAW || attr.type >= PERF_TYPE_MAX;
+}
+
+bool vendor_means_any_core(const char *model)
+{
+	return !strcmp(model, "ix86arch");
 }
 
 struct visit {

@@ -8,7 +8,13 @@
 struct vendor_encoding {
 	uint32_t type;
 	uint64_t config, config1, config2;
+	/// libpfm's name for the kind of core, or other PMU, on which this encoding means what was asked: skl,
+	/// arm_ac53.
+	const char *model;
 };
+
+/// Whether a model's events are those that every Intel core has, with one encoding.
+bool vendor_means_any_core(const char *model);
 
 /// Reads inst_retired.any_p, INST_RETIRED:ANY_P:c=1 or skl::INST_RETIRED. False if libpfm lacks it or is absent.
 bool vendor_encode(const char *name, struct vendor_encoding *encoding);

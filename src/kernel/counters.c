@@ -23,6 +23,7 @@ struct stint_error *counter_switch(struct counter *counter, bool on)
 	FOR_EACH(descriptor, &counter->descriptors)
 		if (ioctl(descriptor->fd, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0))
 			return error_system(errno, "cannot %s %s", on ? "enable" : "disable", counter->event->name);
+	counter->is_off = !on;
 	return NULL;
 }
 

@@ -23,6 +23,8 @@ struct counter {
 	VECTOR(struct descriptor) descriptors;
 	/// Why it is not supported, under `keep_going`.
 	struct stint_error *failure;
+	/// counter_switch() has turned it off.
+	bool is_off;
 };
 
 struct counters_options {
@@ -32,6 +34,8 @@ struct counters_options {
 	bool keep_going;
 	/// Where cycles cannot be had, open cpu-clock.
 	bool clock_for_cycles;
+	/// The caller has its own counts of switches and migrations, so those events may be opened without the kernel.
+	bool switches_are_watched;
 	/// An event for every online CPU and every cgroup, whatever -C and -G say, or NULL.
 	const struct event *everywhere;
 	/// Each attr and each open become detail notes, as for -vv.

@@ -65,15 +65,18 @@ static struct stint_error *keep_cpus_of(const struct event *event, struct cpu_li
 static struct stint_error *find_places(const struct opener *opener, const struct event *leader, struct places *places)
 {
 	const struct target *target = opener->target;
-	bool uncore = false, everywhere = leader == opener->options->everywhere;
-	for (size_t i = 0; i < leader->group_size; i++)
+	bool uncore = false, on_each_cpu = opener->options->on_each_cpu;
+	bool everywhere = leader == opener->options->everywhere;
+	for (size_t i = 0; i < leader->group_size; i++) {
 		uncore |= leader[i].uncore;
+		on_each_cpu |= leader[i].finds_pmu_by_cpu;
+	}
 	places->on_tasks = target->kind != TARGET_CPUS && !uncore;
 	size_t position = 0;
 	for (const struct event *event = opener->events->items; event < leader; event++)
 		position += event[0].origin != event[1].origin;
 	places->cgroup_fd = everywhere || uncore ? -1 : target_cgroup_fd(target, position);
-	if (places->on_tasks && !opener->options->on_each_cpu) {
+	if (places->on_tasks && !on_each_cpu) {
 		TRY_ALLOC(VECTOR_PUSH(&places->cpus, -1));
 		return NULL;
 	}
@@ -100,7 +103,8 @@ static struct stint_error *reserve_for_all(const struct opener *opener)
 static void show_attr(const struct opener *opener, const struct event *event)
 {
 	SCOPED(text) lines = { 0 };
-	event_attr_describe(&event->attr, sizeof(event->attr), event->pmu, ATTR_ON_MANY_LINES, &lines);
+	const struct perf_event_attr attr = attr_to_open(event);
+	event_attr_describe(&attr, sizeof(attr), event->pmu, ATTR_ON_MANY_LINES, &lines);
 	text_string(&lines);
 	for (char *rest = lines.items; rest && *rest;)
 		note(opener->options->notes, NOTE_DETAIL, "%s", strsep(&rest, "\n"));
@@ -110,7 +114,8 @@ static void show_attr(const struct opener *opener, const struct event *event)
 static int open_one(struct opener *opener, const struct counter *counter, pid_t pid, int cpu, int group_fd,
 		    unsigned long flags)
 {
-	int fd = open_perf_event(&counter->event->attr, pid, cpu, group_fd, flags);
+	const struct perf_event_attr attr = attr_to_open(counter->event);
+	int fd = open_perf_event(&attr, pid, cpu, group_fd, flags);
 	if (!opener->options->show_opens)
 		return fd;
 	int number = errno;
@@ -196,7 +201,7 @@ static struct stint_error *try_group(struct opener *opener, struct counter *lead
 
 static bool opens_alone(const struct refusal *refusal)
 {
-	struct perf_event_attr attr = refusal->counter->event->attr;
+	struct perf_event_attr attr = attr_to_open(refusal->counter->event);
 	attr.disabled = 1;
 	AUTO_CLOSE int fd = open_perf_event(&attr, refusal->tid, refusal->cpu, -1, 0);
 	return fd >= 0;
@@ -237,9 +242,15 @@ static struct stint_error *respond(struct opener *opener, struct counter *leader
 		split_group(leader->event, stint_error_message(error), opener->options->notes);
 		return NULL;
 	}
-	if (fall_back(counter->event, asked_of(opener, counter), refusal->number, opener->options->clock_for_cycles))
+	const struct perf_event_attr *asked = asked_of(opener, counter);
+	bool changed = fall_back(counter->event, asked, refusal->number, opener->options->clock_for_cycles);
+	bool silenced = changed && gave_up_kernel(counter->event, asked) && counter->event->only_in_kernel &&
+			!(opener->options->switches_are_watched && event_counts_switches(counter->event));
+	// For whole CPUs, the next try is denied too, with the right cure.
+	silenced &= refusal->tid >= 0;
+	if (changed && !silenced)
 		return NULL;
-	struct stint_error *error = explain(opener, refusal);
+	struct stint_error *error = silenced ? explain_silence(counter->event) : explain(opener, refusal);
 	if (!opener->options->keep_going || stint_error_code(error) != STINT_ERROR_UNSUPPORTED)
 		return error;
 	counter->failure = error;
@@ -337,6 +348,7 @@ static struct stint_error *settle_counter(struct opener *opener, const struct co
 
 static struct stint_error *open_counters(struct opener *opener)
 {
+	mind_kinds_of_core(opener->events);
 	FOR_EACH(event, opener->events) {
 		TRY_ALLOC(VECTOR_PUSH(opener->counters, (struct counter){ event }));
 		TRY_ALLOC(VECTOR_PUSH(&opener->asked, event->attr));

@@ -1,5 +1,6 @@
 #include "kernel/old_kernels.h"
 
+#include "event/core_kinds.h"
 #include "kernel/open_errors.h"
 
 #include <errno.h>
@@ -35,6 +36,46 @@ static bool kernel_refuses(const struct perf_event_attr *bits)
 	attr.disabled = attr.exclude_kernel = attr.exclude_hv = 1;
 	AUTO_CLOSE int fd = open_perf_event(&attr, 0, -1, -1, 0);
 	return fd < 0 && errno == EINVAL;
+}
+
+/// The errno value with which cycles are refused on the PMU of this type, or on any for 0. 0 if they are not.
+static int refusal_of_cycles(uint64_t pmu_type)
+{
+	const struct perf_event_attr attr = {
+		.type = PERF_TYPE_HARDWARE,
+		.size = sizeof(attr),
+		.config = PERF_COUNT_HW_CPU_CYCLES | pmu_type << PERF_PMU_TYPE_SHIFT,
+		.disabled = 1,
+		.exclude_kernel = 1,
+		.exclude_hv = 1,
+	};
+	AUTO_CLOSE int fd = open_perf_event(&attr, 0, -1, -1, 0);
+	return fd < 0 ? errno : 0;
+}
+
+// It cannot wait for a refusal: before Linux 5.13, a cache event's upper half is ignored.
+void mind_kinds_of_core(struct event_list *events)
+{
+	bool probed = false, by_cpu = false;
+	FOR_EACH(event, events) {
+		uint32_t kind = attr_core_kind(&event->attr);
+		if (!kind || !event->cpus)
+			continue;
+		if (!probed) {
+			int refusal = refusal_of_cycles(kind);
+			by_cpu = (refusal == ENOENT || refusal == EINVAL) && refusal_of_cycles(0) != refusal;
+			probed = true;
+		}
+		event->finds_pmu_by_cpu = by_cpu;
+	}
+}
+
+struct perf_event_attr attr_to_open(const struct event *event)
+{
+	struct perf_event_attr attr = event->attr;
+	if (event->finds_pmu_by_cpu)
+		attr.config &= PERF_HW_EVENT_MASK;
+	return attr;
 }
 
 static bool has_bits(const struct perf_event_attr *attr, const struct perf_event_attr *bits)

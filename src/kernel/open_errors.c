@@ -50,6 +50,12 @@ static struct stint_error *lacking(const struct event *event, const char *cause,
 	return error_cure(error_new(STINT_ERROR_UNSUPPORTED, "cannot open %s: %s", event->name, cause), "%s", cure);
 }
 
+struct stint_error *explain_silence(const struct event *event)
+{
+	return lacking(event, "it happens only in the kernel, which perf_event_paranoid hides from this user",
+		       "Run `sysctl kernel.perf_event_paranoid=1` as root, or grant CAP_PERFMON.");
+}
+
 static struct stint_error *explain_rejection(const struct event *event, int number)
 {
 	const struct perf_event_attr *attr = &event->attr;

@@ -18,3 +18,6 @@ MAKES_ERROR struct stint_error *explain_group_failure(const struct event *leader
 
 /// Makes room for COUNT more descriptors, or says what limit is needed.
 MUST_USE struct stint_error *reserve_descriptors(size_t count);
+
+/// For an event that happens only in the kernel, which this user may not measure.
+MAKES_ERROR struct stint_error *explain_silence(const struct event *event);
