@@ -168,8 +168,12 @@ def test_intervals_add_up_to_the_summary(counted):
     assert sum(int(row.value) for row in intervals if row.value.isdigit()) == int(summary.value)
 
 
-def test_the_count_of_intervals_or_a_timeout_ends_the_command():
-    assert len(stat("-I", "10", "--interval-count", "3", "-e", "cs", "sleep", "60", timeout=30)) == 3
+def test_the_count_of_intervals_ends_only_the_counting_and_a_timeout_ends_the_command():
+    # The command ends only when it has seen the last interval.
+    command = "until [ $(grep -c ';cs' counts) = 3 ]; do sleep 0.01; done; sleep 0.05; exit 7"
+    stat("-I", "10", "--interval-count", "3", "-e", "cs", "-o", "counts", "sh", "-c", command, status=7, timeout=30)
+    with open("counts") as counts:
+        assert len(rows(counts.read())) == 3
     [row] = stat("--timeout", "30", "-e", "duration_time", "sleep", "60", status=128 + signal.SIGTERM, timeout=30)
     assert int(row.value) >= 30e6
 
