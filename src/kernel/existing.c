@@ -37,7 +37,7 @@ static char *next_line(struct lines *lines)
 
 static void end_record(const struct existing_state *state, size_t start, struct text *out)
 {
-	encode_trailer(out, state->attr, (struct trailer_values){ 0 });
+	encode_trailer(out, state->attr, (struct trailer_values){ .time = state->time });
 	encode_record_end(out, start);
 }
 

@@ -1,4 +1,4 @@
-// What was there before a recording began, as the records that the kernel would have written, with time 0.
+// What was there before a recording began, as the records that the kernel would have written.
 #pragma once
 
 #include "base/text.h"
@@ -11,6 +11,8 @@ struct existing_state {
 	const struct perf_event_attr *attr;
 	/// Which records to make for a process. `data_mappings` adds those that are not executable.
 	bool names, forks, mappings, data_mappings, namespaces;
+	/// Of the records; 0 for what was there before the recording.
+	uint64_t time;
 };
 
 /// The kernel's own text and its modules, with build ids. False if their addresses are hidden from this user.

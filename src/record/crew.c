@@ -86,7 +86,9 @@ static struct stint_error *give_ring(struct crew *crew, const char *layout, stru
 	struct drained_ring *drained = member ? VECTOR_ADD(&member->drain.rings) : NULL;
 	TRY_ALLOC(drained);
 	drained->ring = ring;
-	return writer_add_part(writer, &drained->part);
+	drained->part.fd = -1;
+	bool joins_first = ring->key.use == RING_SIDE_BAND && member->drain.rings.count > 1;
+	return joins_first ? NULL : writer_add_part(writer, &drained->part);
 }
 
 struct stint_error *crew_new(const char *layout, struct rings *rings, const struct drain *model,

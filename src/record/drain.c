@@ -1,5 +1,8 @@
 #include "record/drain.h"
 
+#include "machine/losses.h"
+#include "perfdata/encode.h"
+
 #include <errno.h>
 
 enum {
@@ -29,6 +32,7 @@ void drain_release(struct drain *drain)
 	VECTOR_RELEASE(&drain->rings);
 	VECTOR_RELEASE(&drain->polled);
 	SET_RELEASE(&drain->hit_pages);
+	resurvey_release(&drain->resurvey);
 	text_release(&drain->taken);
 	text_release(&drain->rewritten);
 	text_release(&drain->packed);
@@ -64,11 +68,46 @@ static bool note_sample(struct drain *drain, const uint8_t *record)
 	if (sample.time && (sample.time < drain->tally.first_time || !drain->tally.first_time))
 		drain->tally.first_time = sample.time;
 	drain->tally.last_time = MAX(drain->tally.last_time, sample.time);
-	bool stored = hit_pages_add(&drain->hit_pages, sample.ip);
+	bool stored = hit_pages_add(&drain->hit_pages, sample.ip) && resurvey_see_sample(&drain->resurvey, sample.pid);
 	for (size_t i = 0; i < sample.chain.count; i++)
 		if (word_at(sample.chain, i) < (uint64_t)PERF_CONTEXT_MAX)
 			stored &= hit_pages_add(&drain->hit_pages, word_at(sample.chain, i));
 	return stored;
+}
+
+static void rewrite_loss(struct drain *drain, const uint8_t *record, struct text *out)
+{
+	drain->tally.lost += record_lost_count(record);
+	struct drained_ring *from = drain->current;
+	text_bytes(out, record, record_size(record));
+	if (!from)
+		return;
+	if (from->ring->has_mappings && !from->told_of_loss)
+		drain->resurvey.is_due = true;
+	else if (!out->failed)
+		store_u16(out->items + out->count - record_size(record) + offsetof(struct perf_event_header, misc),
+			  record_misc(record) | MISC_LOST_NO_MAPPING);
+	from->told_of_loss = false;
+}
+
+/// The kernel tells of a loss only with the ring's next record, and the side band may have none for long.
+static void tell_of_loss(struct drain *drain, struct text *out)
+{
+	const struct record_trailer *last = &drain->last_side_band;
+	size_t start = encode_record_begin(out, PERF_RECORD_LOST, 0);
+	encode_u64(out, last->id);
+	encode_u64(out, 0);
+	encode_trailer(out, &drain->side_band_event->attr,
+		       (struct trailer_values){ last->pid, last->tid, MAX(last->cpu, 0), last->time, last->id });
+	encode_record_end(out, start);
+	drain->current->told_of_loss = drain->resurvey.is_due = true;
+}
+
+/// Whether the ring is of the side band, and may have lost some of it.
+static bool begin_ring(struct drain *drain, struct drained_ring *drained)
+{
+	drain->current = drained;
+	return drained->ring->key.use == RING_SIDE_BAND && ring_is_full(drained->ring);
 }
 
 /// Every record passes here between its ring and the file, so this is the place to change, add or drop records. What is
@@ -76,6 +115,10 @@ static bool note_sample(struct drain *drain, const uint8_t *record)
 static struct stint_error *rewrite_record(struct drain *drain, const uint8_t *record, struct text *out)
 {
 	struct task_record task;
+	if (UNLIKELY(drain->current && drain->current->ring->key.use == RING_SIDE_BAND)) {
+		drain->side_band_event = event_of_record(drain->layouts, record);
+		drain->last_side_band = record_trailer(drain->side_band_event, record);
+	}
 	switch (record_type(record)) {
 	case PERF_RECORD_SAMPLE:
 		TRY_ALLOC(note_sample(drain, record));
@@ -89,8 +132,8 @@ static struct stint_error *rewrite_record(struct drain *drain, const uint8_t *re
 			TRY_ALLOC(SET_ADD(drain->processes, task.pid));
 		break;
 	case PERF_RECORD_LOST:
-		drain->tally.lost += record_lost_count(record);
-		break;
+		rewrite_loss(drain, record, out);
+		return NULL;
 	case PERF_RECORD_THROTTLE:
 		drain->tally.throttles++;
 		break;
@@ -125,6 +168,8 @@ static struct stint_error *write_out(struct drain *drain, const struct text *rec
 		records = &drain->packed;
 	}
 	drain->tally.bytes_after_compression += records->count;
+	if (part && part->fd < 0)
+		part = &drain->rings.items->part;
 	if (!part || part->fd < 0)
 		return writer_append(drain->writer, records->items, records->count);
 	drain->part_bytes += records->count;
@@ -151,10 +196,28 @@ static struct stint_error *move_to_backlog(struct drain *drain, struct ring *rin
 	return drain->taken.failed ? error_no_memory() : NULL;
 }
 
+/// Leaves the records in `rewritten`.
+static struct stint_error *describe_again(struct drain *drain)
+{
+	bool data_mappings = false;
+	FOR_EACH(event, &drain->layouts->events)
+		data_mappings |= event->attr.mmap_data;
+	drain->current = NULL;
+	drain->taken.count = 0;
+	TRY(resurvey_encode(&drain->resurvey, &drain->layouts->events.items->attr, data_mappings, &drain->taken));
+	return rewrite_all(drain, &drain->taken);
+}
+
 static struct stint_error *drain_through_backlog(struct drain *drain, bool finish)
 {
-	FOR_EACH(drained, &drain->rings)
+	FOR_EACH(drained, &drain->rings) {
+		bool was_full = begin_ring(drain, drained);
 		TRY(move_to_backlog(drain, drained->ring));
+		if (was_full)
+			tell_of_loss(drain, backlog_records(drain->backlog));
+	}
+	TRY(describe_again(drain));
+	text_bytes(backlog_records(drain->backlog), drain->rewritten.items, drain->rewritten.count);
 	if (drain->waits)
 		TRY(waits_end_pass(drain->waits));
 	TRY(backlog_end_pass(drain->backlog, finish));
@@ -183,6 +246,7 @@ struct stint_error *drain_rings(struct drain *drain, bool dump)
 		return drain_through_backlog(drain, dump);
 	FOR_EACH(drained, &drain->rings) {
 		struct ring *ring = drained->ring;
+		bool was_full = begin_ring(drain, drained);
 		// What was there when we came is at most one ring's worth, and a busy ring must not starve the others.
 		for (size_t done = 0; done < ring->size && (dump || !ring->key.overwrites);) {
 			drain->taken.count = 0;
@@ -192,12 +256,20 @@ struct stint_error *drain_rings(struct drain *drain, bool dump)
 			done += drain->taken.count < PIECE_BYTES || ring->key.overwrites ? ring->size
 											 : drain->taken.count;
 		}
+		if (was_full) {
+			drain->rewritten.count = 0;
+			tell_of_loss(drain, &drain->rewritten);
+			TRY_ALLOC(!drain->rewritten.failed);
+			TRY(write_out(drain, &drain->rewritten, &drained->part));
+		}
 	}
-	return NULL;
+	TRY(describe_again(drain));
+	return drain->rewritten.count ? write_out(drain, &drain->rewritten, &drain->rings.items->part) : NULL;
 }
 
 struct stint_error *drain_made_up(struct drain *drain, struct text *records)
 {
+	drain->current = NULL;
 	TRY(rewrite_all(drain, records));
 	records->count = 0;
 	if (drain->backlog)

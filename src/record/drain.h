@@ -4,6 +4,7 @@
 
 #include "kernel/rings.h"
 #include "perfdata/compressor.h"
+#include "record/resurvey.h"
 #include "record/waits.h"
 
 #include <poll.h>
@@ -27,10 +28,12 @@ struct process_ids {
 	SET_OF(struct process_id { pid_t key; });
 };
 
-/// A ring, and its own file if the recording is a directory.
+/// A ring, and its own file if the recording is a directory. One that has none there writes to the first ring's.
 struct drained_ring {
 	struct ring *ring;
 	struct writer_part part;
+	/// It was found full, and the kernel's LOST record is yet to come.
+	bool told_of_loss;
 };
 
 /// The owner fills in the first members of a zeroed one.
@@ -48,6 +51,13 @@ struct drain {
 	/// Gets the pid of each new process, or is NULL.
 	struct process_ids *processes;
 	VECTOR(struct drained_ring) rings;
+
+	/// The ring whose records are passing, or NULL.
+	struct drained_ring *current;
+	/// Of the latest record from a RING_SIDE_BAND.
+	const struct recorded_event *side_band_event;
+	struct record_trailer last_side_band;
+	struct resurvey resurvey;
 
 	struct drain_tally tally;
 	struct hit_pages hit_pages;

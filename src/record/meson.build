@@ -10,6 +10,7 @@ library_sources += files(
   'output.c',
   'plan.c',
   'recorder.c',
+  'resurvey.c',
   'round_unwinder.c',
   'totals.c',
   'wait_ledger.c',

@@ -134,8 +134,9 @@ def test_the_attr_is_the_smallest_that_holds_its_fields(perf, flags, size):
 
 def test_vv_prints_each_attr_and_open():
     said = stint("record", "-vv", "-e", "cpu-clock:u,page-faults:u", "true").stderr
-    assert said.count("perf_event_attr:") == 2
-    assert len(re.findall(r"^sys_perf_event_open: pid \d+ .* = \d+$", said, re.M)) == 2 * len(Recording().events[0].ids)
+    # The third is the dummy for mappings, whose ids go to the first event.
+    assert said.count("perf_event_attr:") == 3
+    assert len(re.findall(r"^sys_perf_event_open: pid \d+ .* = \d+$", said, re.M)) == 3 * len(Recording().events[1].ids)
 
 
 @pytest.mark.parametrize("flags, words", [

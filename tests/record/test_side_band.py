@@ -1,0 +1,37 @@
+"""No flood of samples costs a mapping, and a flood of mappings costs names only until the recorder has looked again."""
+
+import os
+import subprocess
+from collections import Counter
+
+import pytest
+
+from binary.kit import build, names
+from harness import PROGRAMS, STINT
+from processes import wait_until
+
+
+@pytest.mark.parametrize("mappings", [0, 20000])
+@pytest.mark.parametrize("flags", ["-m 1", "-m 1 --threads", "-m 4 --call-graph auto,1024"])
+def test_a_library_that_took_anothers_place_has_its_own_names(flags, mappings):
+    for name in ("first", "second"):
+        build(f"{name}.so", "-shared", "-fPIC", source=f"void in_{name}(char *page) {{ *page = 1; }}")
+    program = build("plugins", "-ldl", source=(PROGRAMS / "plugins.c").read_text())
+    command = [STINT, "record", "-q", "-e", "page-faults:u", "-c", "1", *flags.split(), "taskset", "-c",
+               str(min(os.sched_getaffinity(0))), program, str(mappings)]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, bufsize=0) as recorder:
+        rounds = []
+
+        def is_named():
+            rounds.append(recorder.stdin.write(b"\n"))
+            return os.path.exists("perf.data") and "in_second" in names("-G", status=None)
+
+        wait_until(is_named)
+    assert recorder.returncode == 0
+    seen = names("-G")
+    since = [name for name in seen[seen.index("in_second"):] if name.startswith("in_")]
+    assert set(since) == {"in_second"}
+    # The first can have no more samples than fitted in the ring while the recorder was stopped.
+    assert Counter(seen)["in_first"] <= 128
+    if mappings:
+        assert "[unknown]" in seen
