@@ -175,6 +175,7 @@ struct stint_error *report_plan_make(const struct report_flags *flags, const str
 			.time_slot_ns = flags->time_slot_ns,
 			.by_weight = flags->memory,
 			.filter = &flags->samples.filter,
+			.whole = flags->relative ? WHOLE_IS_SHOWN : WHOLE_IS_ALL,
 		},
 		.rows = {
 			.children = chains && flags->children != CHOICE_NO && !flags->hierarchy && !flags->memory,

@@ -1,5 +1,6 @@
 #include "profile/collect.h"
 
+#include "perfdata/waits.h"
 #include "profile/inlines.h"
 #include "profile/shares.h"
 #include "profile/tally.h"
@@ -62,17 +63,46 @@ static struct stint_error *join_tallies(struct collection *collection, struct wo
 	return profile_join(profile, collection->shares, workers);
 }
 
-static struct stint_error *name_leaves(struct profile *profile, const struct filter *filter,
-				       struct shortfall *shortfall)
+static void name_kernel_frames(struct profile *profile)
 {
 	FOR_EACH(frame, &profile->frames)
 		if (frame->key.mode == PERF_RECORD_MISC_KERNEL && frame->key.binary)
 			frame->symbol = binary_symbol_at(frame->key.binary, frame->key.offset);
+}
+
+static bool has_several_events(const struct profile *profile)
+{
+	FOR_EACH(context, &profile->contexts)
+		if (context->key.event != profile->contexts.items->key.event)
+			return true;
+	return false;
+}
+
+/// What has no name may be the very function that the filter asks for, so only its file can rule it out.
+static bool shows_leaf(const struct filter *filter, const struct frame *leaf)
+{
+	if (leaf->symbol)
+		return filter_shows_place(filter, leaf->key.binary, leaf->symbol);
+	return filter_shows_place(&(struct filter){ .files = filter->files }, leaf->key.binary, NULL);
+}
+
+static struct stint_error *weigh_leaves(const struct profile *profile, const struct recording *recording,
+					const struct collect_options *options, struct shortfall *shortfall)
+{
+	const struct filter *filter = options->filter;
+	const bool names_events = has_several_events(profile);
+	const bool picks = filter_picks_tasks(filter) || filter_picks_places(filter);
 	FOR_EACH(pile, &profile->piles) {
+		const struct context_key *context = &profile->contexts.items[pile->key.context].key;
 		const struct frame *leaf = &profile->frames.items[pile->key.leaf];
-		if (filter_shows_machine(filter, profile->contexts.items[pile->key.context].key.machine_pid))
-			TRY(shortfall_count(shortfall, leaf->key.binary, leaf->key.mode, leaf->symbol,
-					    pile->sum.samples));
+		const char *event = names_events ? recording->events.items[context->event].name : NULL;
+		uint64_t weight =
+			options->whole != WHOLE_IS_RUNNING || context->state == STATE_RUNNING ? pile->sum.period : 0;
+		if (!picks || (filter_shows_context(filter, context) && shows_leaf(filter, leaf)))
+			TRY(shortfall_weigh(shortfall, use_of_leaf(leaf->key.binary, leaf->key.mode, event),
+					    leaf->symbol, weight));
+		else if (options->whole == WHOLE_IS_ALL)
+			TRY(shortfall_weigh(shortfall, (struct use_key){ NULL, event, USE_HIDDEN }, true, weight));
 	}
 	return NULL;
 }
@@ -89,6 +119,7 @@ struct stint_error *profile_collect(struct stream *stream, const struct collect_
 		TRY_ALLOC(collection.setting.chains = chain_cache_new(collection.setting.workers));
 	if (options->details & DETAIL_TRACE)
 		TRY(trace_printer_new(stream_recording(stream), &collection.setting.printer));
+	stream_time_cuts(stream)->slot_ns = options->details & DETAIL_TIME ? options->time_slot_ns : 0;
 	stream_set_needs(stream, (struct stream_needs){ .symbols = true });
 	for (bool pause = false;;) {
 		if (options->await_window)
@@ -105,6 +136,7 @@ struct stint_error *profile_collect(struct stream *stream, const struct collect_
 				&collection));
 	}
 	TRY(join_tallies(&collection, stream_workers(stream), profile, shortfall));
-	TRY(name_leaves(profile, options->filter, shortfall));
+	name_kernel_frames(profile);
+	TRY(weigh_leaves(profile, stream_recording(stream), options, shortfall));
 	return options->source & SOURCE_INLINES ? profile_expand_inlines(profile) : NULL;
 }

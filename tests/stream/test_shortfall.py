@@ -1,0 +1,35 @@
+"""The share of samples without a name is weighed as the table beside it is."""
+
+import os
+import re
+
+import pytest
+
+from harness import stint
+from reading import saved
+from synthetic import IN_KERNEL, Recording
+
+
+@pytest.mark.parametrize("flags, share", [
+    ("", "60.00"), ("--comms one", "10.00"), ("--comms one --percentage relative", "20.00"), ("--dsos two", "50.00"),
+])
+def test_the_note_has_the_share_of_the_rows_without_a_name(flags, share):
+    recording = Recording()
+    recording.function("named", 0xFFFF0000)
+    for pid, name, period in ((1, "one", 10), (2, "two", 50)):
+        recording.comm(name, pid)
+        recording.mmap(f"/nowhere/{name}", 0x1000, 0x1000, pid=pid)
+        recording.sample(0x1000, 1, pid, period=period)
+    for time in range(40):
+        recording.sample(0xFFFF0000, 2 + time, 1, mode=IN_KERNEL)
+    result = stint("report", "--stdio", "-i", saved(recording), *flags.split())
+    assert f"{share}% of the samples have no function name" in result.stderr
+    assert sum(map(float, re.findall(r"([\d.]+)%.* 0{16} *$", result.stdout, re.M))) == float(share)
+
+
+def test_each_event_has_a_share_of_its_own():
+    stint("record", "-e", "page-faults/period=1/u,minor-faults/period=3/u", "true")
+    os.mkdir("empty")
+    result = stint("report", "--stdio", "--symfs", "empty")
+    assert re.findall(r"([\d.]+)% of the samples of (\S+)/period", result.stderr) == [
+        ("100.00", "minor-faults"), ("100.00", "page-faults")]
