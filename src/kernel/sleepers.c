@@ -18,6 +18,17 @@ enum {
 	MOST_SYSCALL_FIELDS = 9,
 };
 
+/// In one read, since these files are read thousands of times a second. Leaves errno for the caller.
+static ssize_t read_thread_file(pid_t pid, pid_t tid, const char *name, char *line, size_t size)
+{
+	char path[64];
+	snprintf(path, sizeof(path), "/proc/%d/task/%d/%s", pid, tid, name);
+	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+	ssize_t length = fd < 0 ? -1 : read(fd, line, size - 1);
+	line[MAX(length, 0)] = '\0';
+	return length;
+}
+
 bool thread_read_activity(pid_t pid, pid_t tid, struct thread_activity *activity)
 {
 	SCOPED(text) buffer = { 0 };
@@ -36,6 +47,18 @@ bool thread_read_activity(pid_t pid, pid_t tid, struct thread_activity *activity
 			activity->cpu = (int)strtol(field, NULL, 10);
 	}
 	return true;
+}
+
+bool thread_read_counts(pid_t pid, pid_t tid, struct thread_counts *counts)
+{
+	char line[80];
+	if (read_thread_file(pid, tid, "schedstat", line, sizeof(line)) < 0)
+		return false;
+	char *at = line;
+	counts->running_ns = strtoull(at, &at, 10);
+	counts->runnable_ns = strtoull(at, &at, 10);
+	counts->arrivals = strtoull(at, &at, 10);
+	return counts->arrivals;
 }
 
 char *thread_cgroup_folder(const char *root, pid_t tid, struct text *buffer)
@@ -65,13 +88,9 @@ static enum sleeper_outcome outcome_of(int number)
 
 enum sleeper_outcome sleeper_read(pid_t pid, pid_t tid, void *stack, size_t most, struct sleeper *sleeper)
 {
-	char path[64], line[256];
-	snprintf(path, sizeof(path), "/proc/%d/task/%d/syscall", pid, tid);
-	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
-	ssize_t length = fd < 0 ? -1 : read(fd, line, sizeof(line) - 1);
-	if (length < 0)
+	char line[256];
+	if (read_thread_file(pid, tid, "syscall", line, sizeof(line)) < 0)
 		return outcome_of(errno);
-	line[length] = '\0';
 
 	// A thread that sleeps outside any call, as in a page fault, has -1 and no arguments. One that runs has a word.
 	uint64_t fields[MOST_SYSCALL_FIELDS];

@@ -16,6 +16,16 @@ struct thread_activity {
 /// False if the thread has ended.
 bool thread_read_activity(pid_t pid, pid_t tid, struct thread_activity *activity);
 
+/// Of all its life.
+struct thread_counts {
+	uint64_t running_ns, runnable_ns;
+	/// How often it came to a CPU.
+	uint64_t arrivals;
+};
+
+/// False if the thread is gone or has never run, or if the kernel keeps no such counts.
+bool thread_read_counts(pid_t pid, pid_t tid, struct thread_counts *counts);
+
 /// The folder of the thread's cgroup, given ROOT from cgroup_mount_point(). Kept in BUFFER, or NULL.
 char *thread_cgroup_folder(const char *root, pid_t tid, struct text *buffer);
 

@@ -1,5 +1,5 @@
 // Runs in the kernel at each switch: takes the stack of the thread that leaves, and ends the wait of the one that
-// comes.
+// comes. A wake-up divides that wait into its blocked and its runnable part.
 #include "kernel/wait_probe.h"
 
 #include <linux/bpf.h>
@@ -53,6 +53,10 @@ struct pt_regs {
 enum {
 	TASK_IS_EXITING = 0x4,
 	TASK_IS_KERNEL = 0x00200000,
+	TASK_STATE_DEAD = 0x80,
+	/// The kernel's count of CPU time may part from the times of switches by this much before it is told.
+	NOISE_NS = 100000,
+	MOST_OWED_NS = 1000000,
 	MOST_NAMESPACE_LEVELS = 32,
 	PAGE_BYTES = 4096,
 	/// A read of user memory costs much the same at any size up to this.
@@ -142,7 +146,9 @@ static __always_inline struct probe_bucket *bucket_of(struct task_struct *task)
 static __always_inline struct probe_thread *track(struct probe_shared *state, struct task_struct *task,
 						  enum probe_state as)
 {
-	struct probe_thread thread = { .wait.state = as };
+	struct probe_thread thread = {
+		.wait.state = as, state->start, .run_time = task->se.sum_exec_runtime, .is_early = true
+	};
 	struct probe_bucket *bucket = bucket_of(task);
 	identify(state, task, &thread);
 	if (!thread.wait.tid || !bucket)
@@ -157,15 +163,13 @@ static __always_inline struct probe_thread *track(struct probe_shared *state, st
 	return NULL;
 }
 
-static __always_inline void forget(const struct probe_shared *state, struct task_struct *task)
+/// LEFT is what stands in place of its name.
+static __always_inline void forget(struct task_struct *task, __u64 left)
 {
-	// It may have been seeded as well as seen at its birth, and its number will be used again.
-	if (state->seeds)
-		bpf_map_delete_elem(&seeds, &(__s32){ tid_of(state, task) });
 	struct probe_bucket *bucket = bucket_of(task);
 	for (__u32 place = 0; bucket && place < PROBE_BUCKET_THREADS; place++)
 		if (bucket->tasks[place] == name_of(task))
-			bucket->tasks[place] = 0;
+			bucket->tasks[place] = left;
 }
 
 /// A seeded thread is tracked from here on, and is taken to be in the state AS.
@@ -280,6 +284,7 @@ static __always_inline __u64 take_stack(void *context, struct probe_shared *stat
 	walk->sp = registers->sp;
 	walk->bp = registers->bp;
 	walk->pid = pid;
+	walk->hash = state->secret;
 	bpf_loop(PROBE_MOST_FRAMES, step, &(struct walk_context){ state, room }, 0);
 	if (!walk->is_whole)
 		return bpf_perf_event_output(context, &copies, BPF_F_CURRENT_CPU, room, 0) ? PROBE_STACK_NONE
@@ -292,55 +297,104 @@ static __always_inline __u64 take_stack(void *context, struct probe_shared *stat
 		return PROBE_STACK_NONE;
 	room->message.kind = PROBE_NEW_STACK;
 	room->message.depth = walk->depth;
-	room->message.thread.wait.stack = stack;
+	room->message.wait.stack = stack;
 	if (bpf_perf_event_output(context, &messages, BPF_F_CURRENT_CPU, room, size))
 		return PROBE_STACK_NONE;
 	return *seen = stack;
 }
 
-static __always_inline bool send_wait(void *context, const struct probe_thread *thread, __u64 now)
+static __always_inline bool send(void *context, const struct probe_thread *thread, enum probe_message_kind kind,
+				 __u64 start, const struct probe_sum *sum)
 {
-	struct probe_message message = { PROBE_WAIT_ENDED, .end = now, .thread = *thread };
+	struct probe_message message = { kind, .wait = thread->wait, *sum, { thread->untold[0], thread->untold[1] } };
+	message.wait.epoch = start;
+	message.sum.count = !thread->is_early;
 	return !bpf_perf_event_output(context, &messages, BPF_F_CURRENT_CPU, &message, sizeof(message));
 }
 
 /// A thread is on one CPU at a time, so no other adds to its sums.
-static __always_inline bool sum_wait(const struct probe_thread *thread, __u64 now)
+static __always_inline bool add_to_sum(const struct probe_thread *thread, const struct probe_sum *wait)
 {
-	struct probe_sum first = { now - thread->since, 1, now }, *sum = bpf_map_lookup_elem(&sums, &thread->wait);
+	struct probe_sum *sum = bpf_map_lookup_elem(&sums, &thread->wait);
 	if (!sum)
-		return !bpf_map_update_elem(&sums, &thread->wait, &first, BPF_NOEXIST);
-	*sum = (struct probe_sum){ sum->nanoseconds + first.nanoseconds, sum->count + 1, now };
+		return !bpf_map_update_elem(&sums, &thread->wait, wait, BPF_NOEXIST);
+	*sum = (struct probe_sum){ sum->blocked_ns + wait->blocked_ns, sum->runnable_ns + wait->runnable_ns,
+				   sum->count + 1, wait->last_end };
 	return true;
 }
 
-static __always_inline void keep_wait(void *context, struct probe_shared *state, struct probe_thread *thread, __u64 now)
+static __always_inline __u64 least(__u64 a, __u64 b)
 {
-	// Each way is tried if the other has no room.
-	bool is_kept;
-	if (thread->since < state->told_before || now - thread->since >= state->least_ns_apart ||
-	    thread->wait.stack == PROBE_STACK_COPIED) {
-		is_kept = send_wait(context, thread, now) ||
-			  (thread->since >= state->told_before && sum_wait(thread, now));
-	} else if (!(is_kept = sum_wait(thread, now))) {
-		__sync_fetch_and_add(&state->unsummed, 1);
-		is_kept = send_wait(context, thread, now);
-	}
-	if (!is_kept)
-		__sync_fetch_and_add(&state->lost, 1);
-	thread->wait.state = PROBE_RUNNING;
+	return a < b ? a : b;
 }
 
-static __always_inline __u32 run_time_of(struct task_struct *task)
+/// The thread came to a CPU at ARRIVAL. The kernel charges it for the switch to it too, and so do we.
+static __always_inline void keep_wait(void *context, struct probe_shared *state, struct probe_thread *thread,
+				      __u64 arrival)
 {
-	return task->se.sum_exec_runtime >> PROBE_RUN_TIME_SHIFT;
+	__u64 since = thread->since, woken = thread->wait.state == PROBE_PREEMPTED ? since
+					     : thread->woken			   ? least(thread->woken, arrival)
+										   : arrival;
+	__u64 end = arrival - (thread->run_time_owed > 0 ? least(thread->run_time_owed, arrival - woken) : 0);
+	const struct probe_sum wait = { woken - since, end - woken, 1, arrival };
+	bool is_apart = since < state->cut || end - since >= state->least_ns_apart ||
+			thread->wait.stack == PROBE_STACK_COPIED || thread->is_early;
+	if (is_apart || thread->wait.epoch < state->cut || since - thread->wait.epoch >= state->epoch_ns)
+		thread->wait.epoch = since;
+	// Each way is tried if the other has no room.
+	bool is_kept = is_apart ? send(context, thread, PROBE_WAIT_ENDED, since, &wait) || add_to_sum(thread, &wait)
+				: add_to_sum(thread, &wait);
+	if (!is_kept && !is_apart) {
+		__sync_fetch_and_add(&state->unsummed, 1);
+		is_kept = send(context, thread, PROBE_WAIT_ENDED, since, &wait);
+	}
+	if (!is_kept) {
+		__sync_fetch_and_add(&state->lost, 1);
+		thread->untold[0] += wait.blocked_ns;
+		thread->untold[1] += wait.runnable_ns;
+	}
+	if (end - since >= state->least_ns_apart)
+		thread->wait.epoch = 0;
+	thread->wait.state = PROBE_RUNNING;
+	// We read meanwhile, and must not take this for the start of a wait.
+	__asm__ volatile("" ::: "memory");
+	thread->since = end;
+	thread->is_early = false;
 }
 
 /// A kernel may skip our program at a switch. The time that the thread has run since the last one tells when that was.
 static __always_inline __u64 ran_lately(const struct probe_thread *thread, struct task_struct *task, __u64 now)
 {
-	__u64 ran = (__u64)(run_time_of(task) - thread->run_time) << PROBE_RUN_TIME_SHIFT;
-	return ran < now - thread->since ? ran : now - thread->since;
+	return least(task->se.sum_exec_runtime - thread->run_time, now - thread->since);
+}
+
+/// Time on a CPU that the kernel does not count as the thread's went to a hypervisor, or to interrupts.
+static __always_inline void end_run(struct probe_thread *thread, struct task_struct *task, __u64 now)
+{
+	__s64 owed =
+		thread->run_time_owed + (__s64)(task->se.sum_exec_runtime - thread->run_time - (now - thread->since));
+	thread->run_time_owed = owed < -NOISE_NS ? 0 : owed > MOST_OWED_NS ? MOST_OWED_NS : owed;
+	if (owed < -NOISE_NS)
+		thread->untold[1] -= owed;
+}
+
+static __always_inline bool is_filtered(const struct probe_shared *state)
+{
+	return state->has_cpu_filter || state->cgroups;
+}
+
+static __always_inline void end_thread(void *context, struct probe_shared *state, struct task_struct *task,
+				       struct probe_thread *thread, __u64 now)
+{
+	// It may have been seeded as well as seen at its birth, and its number will be used again.
+	if (state->seeds)
+		bpf_map_delete_elem(&seeds, &(__s32){ thread->wait.tid });
+	thread->since = now;
+	bool is_told =
+		send(context, thread, PROBE_THREAD_ENDED, thread->last_arrival, &(struct probe_sum){ .last_end = now });
+	forget(task, is_told ? 0 : PROBE_TASK_ENDED);
+	if (!is_told)
+		__sync_fetch_and_add(&state->untold_ends, 1);
 }
 
 static __always_inline void begin_wait(void *context, struct probe_shared *state, struct task_struct *task,
@@ -350,22 +404,29 @@ static __always_inline void begin_wait(void *context, struct probe_shared *state
 	if (!thread && (!state->watches_all || task->flags & TASK_IS_KERNEL))
 		return;
 	*now = bpf_ktime_get_ns();
-	if (thread && thread->wait.state != PROBE_RUNNING)
+	if (thread && thread->wait.state != PROBE_RUNNING && !thread->is_early)
 		keep_wait(context, state, thread, *now - ran_lately(thread, task, *now));
-	// Its name may soon be another task's.
-	if (task->flags & TASK_IS_EXITING) {
-		forget(state, task);
+	if (thread && !thread->is_early && !is_filtered(state))
+		end_run(thread, task, *now);
+	if (!is_preempted && task->__state & TASK_STATE_DEAD) {
+		if (thread)
+			end_thread(context, state, task, thread, *now);
 		return;
 	}
-	if (!passes_filters(state) || (!thread && !(thread = track(state, task, PROBE_RUNNING))))
+	// Once it is reaped, it has no number.
+	if (!passes_filters(state) ||
+	    (!thread && (task->flags & TASK_IS_EXITING || !(thread = track(state, task, PROBE_RUNNING)))))
 		return;
-	if (thread->global_tid != task->pid)
+	if (thread->global_tid != task->pid && !(task->flags & TASK_IS_EXITING))
 		identify(state, task, thread);
 	thread->since = *now;
-	thread->run_time = run_time_of(task);
-	thread->wait.stack = take_stack(context, state, task, thread->wait.pid);
+	thread->woken = thread->is_early = 0;
+	thread->run_time = task->se.sum_exec_runtime;
+	thread->wait.stack =
+		task->flags & TASK_IS_EXITING ? PROBE_STACK_NONE : take_stack(context, state, task, thread->wait.pid);
 	thread->wait.cpu = state->records_cpus ? (__s32)bpf_get_smp_processor_id() : 0;
 	thread->wait.cgroup = state->records_cgroups ? bpf_get_current_cgroup_id() : 0;
+	__asm__ volatile("" ::: "memory");
 	thread->wait.state = is_preempted || !task->__state ? PROBE_PREEMPTED : PROBE_BLOCKED;
 }
 
@@ -376,19 +437,22 @@ static __always_inline void end_wait(void *context, struct probe_shared *state, 
 		return;
 	now = now ? now : bpf_ktime_get_ns();
 	// Under a filter, a wait that we did not see begin may be one that does not count.
-	if (thread->wait.state == PROBE_RUNNING && thread->since && !state->has_cpu_filter && !state->cgroups) {
+	if (thread->wait.state == PROBE_RUNNING && !thread->is_early && !is_filtered(state)) {
 		thread->since += ran_lately(thread, task, now);
+		thread->woken = thread->woken > thread->since ? thread->woken : 0;
 		thread->wait.stack = PROBE_STACK_NONE;
-		thread->wait.state = PROBE_BLOCKED;
+		thread->wait.state = thread->woken ? PROBE_BLOCKED : PROBE_PREEMPTED;
 		__sync_fetch_and_add(&state->unseen, 1);
 	}
 	if (thread->wait.state != PROBE_RUNNING)
 		keep_wait(context, state, thread, now);
-	thread->since = now;
-	thread->run_time = run_time_of(task);
+	thread->run_time = task->se.sum_exec_runtime;
+	if (!(task->flags & TASK_IS_EXITING))
+		thread->last_arrival = now;
 }
 
 int on_switch(__u64 *arguments);
+int on_wakeup(__u64 *arguments);
 int on_fork(__u64 *arguments);
 
 // NOLINTBEGIN(*-no-int-to-ptr)
@@ -404,18 +468,32 @@ int on_switch(__u64 *arguments)
 	return 0;
 }
 
+/// The task is put in a queue under the lock that its switches hold, so this never comes in the middle of one.
+SEC("tp_btf/sched_wakeup")
+int on_wakeup(__u64 *arguments)
+{
+	struct probe_shared *state = bpf_map_lookup_elem(&shared, &(__u32){ 0 });
+	struct probe_thread *thread = state ? find(state, (struct task_struct *)arguments[0], PROBE_BLOCKED) : NULL;
+	if (thread && (!thread->woken || thread->wait.state == PROBE_RUNNING))
+		thread->woken = bpf_ktime_get_ns();
+	return 0;
+}
+
 /// A new thread waits for a CPU from its birth.
 SEC("tp_btf/sched_process_fork")
 int on_fork(__u64 *arguments)
 {
 	struct probe_shared *state = bpf_map_lookup_elem(&shared, &(__u32){ 0 });
 	struct task_struct *parent = (struct task_struct *)arguments[0];
+	// The name may have been that of a task whose last switch we were not shown.
+	forget((struct task_struct *)arguments[1], 0);
 	if (!state || !state->follows_births || parent->flags & TASK_IS_KERNEL ||
 	    (!state->watches_all && !find(state, parent, PROBE_RUNNING)))
 		return 0;
 	struct probe_thread *child = track(state, (struct task_struct *)arguments[1], PROBE_RUNNING);
 	if (child && passes_filters(state)) {
-		child->since = bpf_ktime_get_ns();
+		child->since = child->last_arrival = bpf_ktime_get_ns();
+		child->is_early = false;
 		child->wait.cgroup = state->records_cgroups ? bpf_get_current_cgroup_id() : 0;
 		child->wait.state = PROBE_PREEMPTED;
 	}

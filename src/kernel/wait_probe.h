@@ -19,7 +19,8 @@ enum {
 	PROBE_MOST_FRAMES = 256,
 	PROBE_RULE_BITS = 15,
 	PROBE_SEEN_BITS = 16,
-	PROBE_RUN_TIME_SHIFT = 10,
+	/// In a bucket, in place of a name: the thread has ended, and there was no room to say so. We clear it.
+	PROBE_TASK_ENDED = 1,
 };
 
 /// A stack is one of these, or else the hash of its frames.
@@ -37,6 +38,9 @@ enum probe_state {
 /// Waits that are alike in all this are summed. The ids are those of our namespace.
 struct probe_wait {
 	__u64 stack, cgroup;
+	/// When the first of a thread's short waits began, which follow it within `epoch_ns` and with no long one
+	/// between.
+	__u64 epoch;
 	__s32 pid, tid, cpu;
 	__u32 state;
 };
@@ -44,12 +48,20 @@ struct probe_wait {
 /// Times are on the kernel's monotonic clock.
 struct probe_thread {
 	struct probe_wait wait;
-	/// When its state began, or 0 if that was before we came.
-	__u64 since;
+	/// When its state began. While it is blocked, `woken` is 0 until it is put in a CPU's queue.
+	__u64 since, woken;
+	/// The kernel's count of its CPU time at its last switch, and how much more that is than our times say.
+	__u64 run_time;
+	__s64 run_time_owed;
+	/// Of all its life: waits that found no room, and time that was taken from its CPU. By enum probe_state,
+	/// less 1.
+	__u64 untold[2];
+	/// When it last came to a CPU before it began to exit.
+	__u64 last_arrival;
 	/// The kernel's own number, which changes if the thread execs in its leader's place.
 	__s32 global_tid;
-	/// Its CPU time then, in nanoseconds less PROBE_RUN_TIME_SHIFT bits. It wraps.
-	__u32 run_time;
+	/// Its state began before we came.
+	__u32 is_early;
 };
 
 /// An array of these is a hash table that costs a switch no call into the kernel, and that we can read as it is.
@@ -60,19 +72,23 @@ struct probe_bucket {
 };
 
 struct probe_sum {
-	__u64 nanoseconds, count, last_end;
+	__u64 blocked_ns, runnable_ns, count, last_end;
 };
 
 enum probe_message_kind {
 	PROBE_WAIT_ENDED,
+	PROBE_THREAD_ENDED,
 	PROBE_NEW_STACK,
 };
 
 /// The RAW field of a sample. For a new stack, `depth` addresses follow: from the leaf, and those of callers less 1.
 struct probe_message {
 	__u32 kind, depth;
-	__u64 end;
-	struct probe_thread thread;
+	/// The epoch of one wait is its start. That of a thread which has ended is its `last_arrival`.
+	struct probe_wait wait;
+	/// Its count is 0 for a wait that began before we came.
+	struct probe_sum sum;
+	__u64 untold[2];
 };
 
 enum probe_rule_kind {
@@ -95,8 +111,12 @@ struct probe_rule {
 
 /// The one entry of a map that we have mapped.
 struct probe_shared {
-	/// Waits that last this long, or began before `told_before`, are sent one by one.
-	__u64 least_ns_apart, told_before;
+	/// Waits that last this long are sent one by one.
+	__u64 least_ns_apart, epoch_ns;
+	/// No sum holds time from both sides of this moment, which is set before it comes.
+	__u64 cut;
+	/// When we came, and what keeps the hashes of stacks from being foreseen.
+	__u64 start, secret;
 	/// The inode of our pid namespace, or 0 for the first one.
 	__u32 namespace;
 	/// With `watches_all`, a thread needs no seed. Then it may have to be in one of `cgroups` cgroups.
@@ -108,6 +128,8 @@ struct probe_shared {
 	__u64 seeds;
 	/// How often a wait was sent since the sums were full, a wait was lost, and a thread found no room.
 	__u64 unsummed, lost, untracked;
+	/// How often PROBE_TASK_ENDED was set.
+	__u64 untold_ends;
 	/// How many waits began at a switch for which the kernel did not run the program.
 	__u64 unseen;
 	/// Stacks whose frames were sent, by their hash.

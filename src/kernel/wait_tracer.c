@@ -7,6 +7,7 @@
 #include <linux/bpf.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/random.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
@@ -70,7 +71,7 @@ static struct stint_error *load(struct wait_tracer *tracer)
 /// Births come last: a thread that is tracked must be seen to end.
 static struct stint_error *attach(struct wait_tracer *tracer)
 {
-	static const char *const names[] = { "on_switch", "on_fork" };
+	static const char *const names[] = { "on_wakeup", "on_switch", "on_fork" };
 	for (size_t i = 0; i < COUNT_OF(names); i++) {
 		struct bpf_link *link = bpf_program__attach(bpf_object__find_program_by_name(tracer->object, names[i]));
 		if (libbpf_get_error(link))
@@ -169,7 +170,7 @@ static struct stint_error *set_filters(struct wait_tracer *tracer, const struct 
 }
 
 struct stint_error *wait_tracer_new(const struct target *target, const struct perf_event_attr *copy_attr,
-				    uint64_t least_ns_apart, struct wait_tracer **out)
+				    struct wait_tracer_times times, struct wait_tracer **out)
 {
 	OWNED(wait_tracer) tracer = calloc(1, sizeof(*tracer));
 	TRY_ALLOC(tracer);
@@ -179,8 +180,11 @@ struct stint_error *wait_tracer_new(const struct target *target, const struct pe
 	struct probe_shared *shared = tracer->shared = map_share(tracer, "shared", sizeof(*shared));
 	if (!shared || !(tracer->buckets = map_share(tracer, "buckets", BUCKETS_BYTES)))
 		return error_system(errno, "cannot share memory with the BPF program");
-	shared->least_ns_apart = least_ns_apart;
-	shared->told_before = 1;
+	shared->least_ns_apart = times.least_ns_apart;
+	shared->epoch_ns = times.epoch_ns;
+	shared->start = times.start;
+	if (getrandom(&shared->secret, sizeof(shared->secret), GRND_INSECURE) < 0)
+		return error_system(errno, "cannot get a random number");
 	shared->follows_births = copy_attr->inherit || target->kind == TARGET_CPUS;
 	shared->records_cpus = (copy_attr->sample_type & PERF_SAMPLE_CPU) != 0;
 	shared->records_cgroups = (copy_attr->sample_type & PERF_SAMPLE_CGROUP) != 0;
@@ -206,7 +210,7 @@ void wait_tracer_free(struct wait_tracer *tracer)
 	if (tracer->shared)
 		munmap(tracer->shared, sizeof(*tracer->shared));
 	if (tracer->buckets)
-		munmap((void *)tracer->buckets, BUCKETS_BYTES);
+		munmap(tracer->buckets, BUCKETS_BYTES);
 	FOR_EACH(ring, &tracer->message_rings)
 		close_ring(ring);
 	FOR_EACH(ring, &tracer->copy_rings)
@@ -217,6 +221,7 @@ void wait_tracer_free(struct wait_tracer *tracer)
 	VECTOR_RELEASE(&tracer->waits);
 	VECTOR_RELEASE(&tracer->sums);
 	VECTOR_RELEASE(&tracer->threads);
+	VECTOR_RELEASE(&tracer->ended_threads);
 	free(tracer);
 }
 
@@ -246,20 +251,30 @@ struct stint_error *wait_tracer_take_sums(struct wait_tracer *tracer)
 	return NULL;
 }
 
+/// Each change of state moves its time, so a copy is of one state if that has stayed the same. If not, the state that
+/// it has now is too new to matter.
+static struct probe_thread copy_thread(const struct probe_thread *live)
+{
+	uint64_t since = __atomic_load_n(&live->since, __ATOMIC_ACQUIRE);
+	struct probe_thread thread = *live;
+	__atomic_signal_fence(__ATOMIC_SEQ_CST);
+	if (since != __atomic_load_n(&live->since, __ATOMIC_ACQUIRE))
+		thread.wait.state = PROBE_RUNNING;
+	return thread;
+}
+
 struct stint_error *wait_tracer_read_threads(struct wait_tracer *tracer)
 {
-	tracer->threads.count = 0;
-	for (const struct probe_bucket *bucket = tracer->buckets; bucket < tracer->buckets + PROBE_BUCKETS; bucket++) {
+	tracer->threads.count = tracer->ended_threads.count = 0;
+	for (struct probe_bucket *bucket = tracer->buckets; bucket < tracer->buckets + PROBE_BUCKETS; bucket++) {
 		for (size_t place = 0; place < PROBE_BUCKET_THREADS; place++) {
-			const struct probe_thread *live = &bucket->threads[place];
-			if (!bucket->tasks[place] ||
-			    __atomic_load_n(&live->wait.state, __ATOMIC_ACQUIRE) == PROBE_RUNNING)
-				continue;
-			// A new wait sets its time first, so the copy is of one wait if that has stayed the same.
-			struct probe_thread thread = *live;
-			__atomic_signal_fence(__ATOMIC_SEQ_CST);
-			TRY_ALLOC(thread.since != __atomic_load_n(&live->since, __ATOMIC_ACQUIRE) ||
-				  VECTOR_PUSH(&tracer->threads, thread));
+			uint64_t task = __atomic_load_n(&bucket->tasks[place], __ATOMIC_ACQUIRE);
+			if (task == PROBE_TASK_ENDED) {
+				TRY_ALLOC(VECTOR_PUSH(&tracer->ended_threads, bucket->threads[place]));
+				__atomic_store_n(&bucket->tasks[place], 0, __ATOMIC_RELEASE);
+			} else if (task) {
+				TRY_ALLOC(VECTOR_PUSH(&tracer->threads, copy_thread(&bucket->threads[place])));
+			}
 		}
 	}
 	return NULL;

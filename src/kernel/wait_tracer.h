@@ -6,7 +6,7 @@
 
 struct wait_tracer {
 	struct probe_shared *shared;
-	const struct probe_bucket *buckets;
+	struct probe_bucket *buckets;
 	/// One of each for every CPU. A sample in the first has nothing but a `struct probe_message`.
 	VECTOR(struct ring) message_rings, copy_rings;
 	/// Of the events that send copies.
@@ -15,17 +15,22 @@ struct wait_tracer {
 	/// What was last read of the maps.
 	VECTOR(struct probe_wait) waits;
 	VECTOR(struct probe_sum) sums;
-	VECTOR(struct probe_thread) threads;
+	VECTOR(struct probe_thread) threads, ended_threads;
 
 	struct bpf_object *object;
-	struct bpf_link *links[2];
+	struct bpf_link *links[3];
 	int seeds_fd, sums_fd;
+};
+
+/// As in `struct probe_shared`.
+struct wait_tracer_times {
+	uint64_t start, least_ns_apart, epoch_ns;
 };
 
 /// Nothing is watched yet, unless the target is CPUs. COPY_ATTR has the fields and the clock for copies of stacks, and
 /// its `inherit` says whether to follow births.
 MUST_USE struct stint_error *wait_tracer_new(const struct target *target, const struct perf_event_attr *copy_attr,
-					     uint64_t least_ns_apart, struct wait_tracer **out);
+					     struct wait_tracer_times times, struct wait_tracer **out);
 void wait_tracer_free(struct wait_tracer *tracer);
 DEFINE_OWNED(wait_tracer)
 
@@ -35,5 +40,5 @@ MUST_USE struct stint_error *wait_tracer_seed(struct wait_tracer *tracer, pid_t 
 /// Moves the sums from the kernel to `waits` and `sums`, which are in step.
 MUST_USE struct stint_error *wait_tracer_take_sums(struct wait_tracer *tracer);
 
-/// Fills `threads` with those that are waiting.
+/// Fills `threads` with those that are tracked, and `ended_threads` with those whose ends found no room.
 MUST_USE struct stint_error *wait_tracer_read_threads(struct wait_tracer *tracer);

@@ -7,6 +7,7 @@
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 enum {
@@ -94,24 +95,32 @@ struct stint_error *workload_start(struct workload *workload)
 	return error_system(failure, "cannot run %s", workload->program);
 }
 
-static bool reap(struct workload *workload, int options)
+/// It stays a zombie, so that /proc still tells of it and its pid is not used again.
+static bool await_end(struct workload *workload, int options)
 {
-	if (!workload->ended)
-		workload->ended =
-			TEMP_FAILURE_RETRY(wait4(workload->pid, &workload->wait_status, options, &workload->usage));
-	return workload->ended;
+	siginfo_t end = { 0 };
+	if (workload->ended)
+		return true;
+	// Unlike the C library's function, the system call gives the usage too.
+	long failed = TEMP_FAILURE_RETRY(
+		syscall(SYS_waitid, P_PID, workload->pid, &end, WEXITED | WNOWAIT | options, &workload->usage));
+	if (end.si_code == CLD_EXITED)
+		workload->wait_status = W_EXITCODE(end.si_status, 0);
+	else if (end.si_pid)
+		workload->wait_status = end.si_status | (end.si_code == CLD_DUMPED ? WCOREFLAG : 0);
+	return workload->ended = failed || end.si_pid;
 }
 
 bool workload_has_ended(struct workload *workload)
 {
-	return reap(workload, WNOHANG);
+	return await_end(workload, WNOHANG);
 }
 
 void workload_finish(struct workload *workload, int signal)
 {
 	if (signal && !workload_has_ended(workload))
 		kill(workload->pid, signal);
-	reap(workload, 0);
+	await_end(workload, 0);
 }
 
 void workload_free(struct workload *workload)
@@ -122,5 +131,7 @@ void workload_free(struct workload *workload)
 	} else if (!workload_has_ended(workload)) {
 		kill(workload->pid, SIGTERM);
 	}
+	if (workload->ended)
+		waitpid(workload->pid, NULL, WNOHANG);
 	free(workload);
 }

@@ -14,6 +14,8 @@
 enum {
 	/// A wait this long has a span to itself.
 	EXACT_WAIT_NS = NS_PER_MS,
+	/// Shorter ones that begin within this time share a span.
+	EPOCH_NS = 4 * NS_PER_MS,
 	/// The recorder writes sums and running times about this often.
 	WAIT_TICK_NS = 250 * NS_PER_MS,
 };

@@ -1,6 +1,7 @@
 #include "profile/overview.h"
 
 #include "machine/timeline.h"
+#include "profile/frame_kinds.h"
 
 struct thread_time {
 	int32_t key;
@@ -12,17 +13,6 @@ const char *path_frame_name(const struct path_frame *frame)
 	return frame->symbol   ? binary_symbol_name(frame->binary, frame->symbol)
 	       : frame->binary ? binary_short_name(frame->binary)
 			       : UNKNOWN_NAME;
-}
-
-static bool is_user_code(const struct frame *frame)
-{
-	return frame->key.mode == PERF_RECORD_MISC_USER && frame->key.binary && !is_mark(frame->key.offset);
-}
-
-static bool is_in_c_library(const struct frame *frame)
-{
-	const char *file = binary_short_name(frame->key.binary);
-	return starts_with(file, "libc.so") || starts_with(file, "libpthread") || starts_with(file, "ld-musl");
 }
 
 struct frame_list {

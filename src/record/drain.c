@@ -222,8 +222,12 @@ static struct stint_error *drain_through_backlog(struct drain *drain, bool finis
 		TRY(waits_end_pass(drain->waits));
 	TRY(backlog_end_pass(drain->backlog, finish));
 	for (const struct text *records; (records = backlog_take_unwound(drain->backlog));) {
-		if (drain->waits && records->count)
+		if (drain->waits && records->count) {
 			TRY(waits_take_round(drain->waits, &records));
+			// A wait began before its sample, and the recording's span of time must hold all of it.
+			drain_tally_add(&drain->tally,
+					&(struct drain_tally){ .first_time = waits_round_start(drain->waits) });
+		}
 		if (!records->count)
 			continue;
 		FOR_EACH_RECORD(record, records)

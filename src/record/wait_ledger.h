@@ -2,10 +2,12 @@
 //
 // It takes the rounds after they are unwound, and follows each thread through them in the order of time. A long wait is
 // written as it ends. Short ones are summed by thread and stack, and written at each tick and before the thread ends or
-// changes its program or name. What is left of a thread's life is its running time.
+// changes its program or name. What is left of a thread's life is its running time. Every time comes from the kernel,
+// so none depends on when the recorder gets to run.
 #pragma once
 
 #include "kernel/settings.h"
+#include "perfdata/wait_spans.h"
 #include "record/layouts.h"
 
 struct ledger_rules {
@@ -15,6 +17,8 @@ struct ledger_rules {
 	uint64_t least_ns_apart;
 	/// Notes tell of every wait, and SWITCH records mean nothing.
 	bool is_traced;
+	/// The kernel's counts follow a thread's returns.
+	bool has_counts;
 	/// SWITCH records go on to the file.
 	bool keeps_switches;
 	/// Threads that are born are watched too.
@@ -32,7 +36,18 @@ struct wait_totals {
 	uint64_t blocked_ns, preempted_ns;
 	/// The parts of the blocked time that have no stack, and one that ends in [truncated].
 	uint64_t unsampled_ns, truncated_ns;
+	/// The part of the preempted time that no counts bore out.
+	uint64_t estimated_ns;
+	bool has_lost_switches;
+	/// The earliest time that the latest round speaks of, or 0.
+	uint64_t round_start;
 };
+
+/// A wait this long is not summed before its time is noted.
+static inline uint64_t exact_wait_ns(uint64_t least_ns_apart)
+{
+	return MIN(least_ns_apart, EXACT_WAIT_NS);
+}
 
 struct wait_ledger;
 

@@ -3,6 +3,7 @@
 #include "event/registers.h"
 #include "kernel/open_errors.h"
 #include "perfdata/format.h"
+#include "record/wait_ledger.h"
 
 #include <errno.h>
 #include <sys/utsname.h>
@@ -63,7 +64,10 @@ static struct stint_error *try_means(const struct wait_options *options, const s
 				     struct chosen_means *chosen)
 {
 	if (chosen->means == WAITS_BY_BPF)
-		return wait_tracer_new(target, &chosen->copy_attr, options->least_ns_apart, &chosen->tracer);
+		return wait_tracer_new(
+			target, &chosen->copy_attr,
+			(struct wait_tracer_times){ chosen->start, exact_wait_ns(options->least_ns_apart), EPOCH_NS },
+			&chosen->tracer);
 	if (chosen->means == WAITS_BY_SWITCH)
 		return check_switch(target, &chosen->copy_attr);
 	if (!target_is_in_cgroups(target))

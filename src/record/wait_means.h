@@ -5,6 +5,8 @@
 #include "record/plan.h"
 
 struct chosen_means {
+	/// The caller sets this: the present on the kernel's monotonic clock.
+	uint64_t start;
 	enum wait_means means;
 	/// Of samples that have a copy of the stack of a thread which is leaving the CPU.
 	struct perf_event_attr copy_attr;

@@ -18,20 +18,34 @@ enum wait_note_kind {
 	WAIT_NOTE_TICK,
 	/// The file ends. Every earlier record is in this round at the latest.
 	WAIT_NOTE_CUT,
+	/// A process has mapped code over `length` bytes from `address`.
+	WAIT_NOTE_MAPPED,
 
 	/// The rest is about one thread. It was there before us, and /proc showed it in this `state` a moment later.
 	WAIT_NOTE_FOUND,
 	WAIT_NOTE_FOUND_IN_KERNEL,
-	/// It has been in this `state` `since` then. Without a chain, it keeps the stack that it has.
+
+	/// From BPF. Each general note comes with one of these for every wait that is under way, at the very same time.
+	/// It left the CPU `since` then, and was blocked and then runnable for so long. Without a chain, it keeps the
+	/// stack that it has. A `count` of 0 says that it began before we came.
 	WAIT_NOTE_WAITING,
-	/// It has a CPU again.
-	WAIT_NOTE_RETURNED,
-	/// It has ended `count` waits of `nanoseconds` in all, the last of them at this time.
-	WAIT_NOTE_SUMMED,
+	/// Likewise, for `count` waits that have ended between `since` and this time.
+	WAIT_NOTE_WAITED,
+	/// So much of its time, in all its life, was blocked and runnable without a note.
+	WAIT_NOTE_UNTOLD,
+	/// It has left the CPU for good.
+	WAIT_NOTE_DIED,
+
+	/// What the kernel has counted in all its life, as read from `since` until this time: its time running and
+	/// runnable, and in `count` how often it came to a CPU. Its `state` is STATE_BLOCKED only if /proc showed that.
+	WAIT_NOTE_COUNTED,
+	/// It has ended at some time since the last that was heard of it.
+	WAIT_NOTE_GONE,
 
 	/// The ledger makes these of the kernel's records. A stack comes just before its thread leaves the CPU.
 	WAIT_NOTE_STACK,
 	WAIT_NOTE_LEFT,
+	WAIT_NOTE_RETURNED,
 	/// This stack was read from outside, from `since` until this time.
 	WAIT_NOTE_POLLED,
 	WAIT_NOTE_BORN,
@@ -50,9 +64,12 @@ struct wait_note {
 		int32_t parent_tid;
 	};
 	union {
-		uint64_t since, nanoseconds;
+		uint64_t since, address;
 	};
-	uint64_t cgroup;
+	union {
+		uint64_t blocked_ns, running_ns, length;
+	};
+	uint64_t runnable_ns, cgroup;
 };
 
 /// CHAIN has user frames alone, from the leaf, and no marker.

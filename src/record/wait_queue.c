@@ -1,5 +1,7 @@
 #include "record/wait_queue.h"
 
+#include "base/words.h"
+
 enum {
 	WORD = sizeof(uint64_t)
 };
@@ -80,22 +82,25 @@ static struct stint_error *take_stack(struct wait_queue *queue, const struct rec
 		    (struct words){ sample.chain.bytes + WORD, has_frames ? sample.chain.count - 1 : 0 });
 }
 
-static struct stint_error *take_task_change(struct wait_queue *queue, const uint8_t *record)
+bool note_of_change(const struct event_layouts *layouts, const uint8_t *record, struct wait_note *note)
 {
-	struct wait_note note = { record_trailer(event_of_record(queue->layouts, record), record).time };
+	uint32_t type = record_type(record);
 	struct comm_record comm;
 	struct task_record task;
-	if (record_type(record) == PERF_RECORD_COMM && decode_comm(record, &comm)) {
-		note.kind = comm.exec ? WAIT_NOTE_EXECUTED : WAIT_NOTE_RENAMED;
-		note.pid = comm.pid;
-		note.tid = comm.tid;
-	} else if (record_type(record) != PERF_RECORD_COMM && decode_task(record, &task)) {
-		note.kind = record_type(record) == PERF_RECORD_FORK ? WAIT_NOTE_BORN : WAIT_NOTE_ENDED;
-		note.pid = task.pid;
-		note.tid = task.tid;
-		note.parent_tid = task.parent_tid;
-	}
-	return note.kind ? hold(&queue->held, &note, (struct words){ 0 }) : NULL;
+	struct mmap_record mmap;
+	if (type == PERF_RECORD_COMM && decode_comm(record, &comm))
+		*note = (struct wait_note){ 0, comm.exec ? WAIT_NOTE_EXECUTED : WAIT_NOTE_RENAMED, .pid = comm.pid,
+					    comm.tid };
+	else if ((type == PERF_RECORD_FORK || type == PERF_RECORD_EXIT) && decode_task(record, &task))
+		*note = (struct wait_note){ 0, type == PERF_RECORD_FORK ? WAIT_NOTE_BORN : WAIT_NOTE_ENDED,
+					    .pid = task.pid, task.tid, .parent_tid = task.parent_tid };
+	else if (type == PERF_RECORD_MMAP2 && decode_mmap(record, &mmap) && !starts_with(mmap.path, "//anon"))
+		*note = (struct wait_note){ 0, WAIT_NOTE_MAPPED, .pid = mmap.pid, .address = mmap.start,
+					    .length = mmap.length };
+	else
+		return false;
+	note->time = record_trailer(event_of_record(layouts, record), record).time;
+	return true;
 }
 
 static struct stint_error *take_record(struct wait_queue *queue, const uint8_t *record, struct text *out)
@@ -106,8 +111,8 @@ static struct stint_error *take_record(struct wait_queue *queue, const uint8_t *
 		return take_note(queue, record);
 	if (type == PERF_RECORD_SAMPLE && event_of_record(queue->layouts, record)->is_wait)
 		return take_stack(queue, event_of_record(queue->layouts, record), record);
-	if (type == PERF_RECORD_COMM || type == PERF_RECORD_FORK || type == PERF_RECORD_EXIT)
-		TRY(take_task_change(queue, record));
+	if (note_of_change(queue->layouts, record, &note))
+		TRY(hold(&queue->held, &note, (struct words){ 0 }));
 	if (queue->reads_switches && note_of_switch(queue->layouts, record, &note)) {
 		TRY(hold(&queue->held, &note, (struct words){ 0 }));
 		if (!queue->keeps_switches)

@@ -43,3 +43,5 @@ const struct wait_note *wait_queue_next(struct wait_queue *queue, struct words *
 
 /// False unless the record is a SWITCH or SWITCH_CPU_WIDE.
 bool note_of_switch(const struct event_layouts *layouts, const uint8_t *record, struct wait_note *note);
+/// False unless it tells of a birth, an end, a new name or a new file of code.
+bool note_of_change(const struct event_layouts *layouts, const uint8_t *record, struct wait_note *note);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/set.h"
-#include "perfdata/waits.h"
+#include "perfdata/wait_spans.h"
 
 /// One wait, or several that are alike.
 struct wait {
@@ -24,6 +24,9 @@ struct wait_sums {
 		size_t offset;
 		/// The thread's sum before it, counting from 1.
 		uint32_t earlier;
+		/// That of its last span.
+		uint32_t epoch;
+		struct time_spans spans;
 		bool is_listed;
 	}) sums;
 	struct text stacks;
@@ -35,9 +38,13 @@ void wait_sums_release(struct wait_sums *sums);
 void encode_wait(const struct wait_sums *sums, const struct wait *wait, uint64_t time, struct text *out);
 
 /// LATEST heads the list of the thread's sums, and is 0 while that is empty. False if there is no memory.
-MUST_USE bool wait_sums_add(struct wait_sums *sums, const struct wait *wait, uint32_t *latest);
+MUST_USE bool wait_sums_add(struct wait_sums *sums, const struct wait *wait, struct time_span span, uint32_t epoch,
+			    uint32_t *latest);
 
-/// Appends a sample for each sum of a list, which it empties.
+bool has_frame_in(struct words frames, uint64_t address, uint64_t length);
+bool wait_sums_have_frame_in(const struct wait_sums *sums, uint32_t latest, uint64_t address, uint64_t length);
+
+/// Appends spans and a sample for each sum of a list, which it empties.
 void wait_sums_write(struct wait_sums *sums, uint32_t *latest, uint64_t time, struct text *out);
 
 /// Every list must be empty.

@@ -8,6 +8,9 @@ enum {
 	WORD = sizeof(uint64_t),
 	/// Past this, the walked stacks are forgotten on both sides.
 	MOST_FRAME_BYTES = 64 << 20,
+	/// How far ahead a cut is set at the first try.
+	LEAST_NOTICE_NS = 5 * NS_PER_US,
+	CLOCK_READINGS = 3,
 };
 
 _Static_assert((int)PROBE_BLOCKED == STATE_BLOCKED && (int)PROBE_PREEMPTED == STATE_PREEMPTED, "states are copied");
@@ -17,11 +20,10 @@ struct collection {
 	/// Turns the program's times into the recording's.
 	uint64_t offset;
 	struct text *notes;
+	/// The moment at which the waits that are under way are wanted, or 0.
+	uint64_t cut;
 	/// They may name a stack whose frames are in a ring that is read later.
-	VECTOR(struct ended_wait {
-		struct probe_thread thread;
-		uint64_t end;
-	}) ended;
+	VECTOR(struct probe_message) ended;
 };
 
 static void collection_release(struct collection *collection)
@@ -46,12 +48,12 @@ static struct stint_error *take_message(struct collection *collection, const uin
 	if (!head)
 		return NULL;
 	memcpy(&message, head, sizeof(message));
-	if (message.kind == PROBE_WAIT_ENDED) {
-		TRY_ALLOC(VECTOR_PUSH(&collection->ended, (struct ended_wait){ message.thread, message.end }));
+	if (message.kind != PROBE_NEW_STACK) {
+		TRY_ALLOC(VECTOR_PUSH(&collection->ended, message));
 		return NULL;
 	}
 	struct words frames = cursor_words(&raw, message.depth);
-	struct walked_stack *stack = SET_ADD(&tracing->stacks, message.thread.wait.stack);
+	struct walked_stack *stack = SET_ADD(&tracing->stacks, message.wait.stack);
 	TRY_ALLOC(stack);
 	if (!stack->depth) {
 		*stack = (struct walked_stack){ stack->key, tracing->frames.count, frames.count };
@@ -74,30 +76,98 @@ static struct stint_error *take_messages(struct collection *collection)
 	return NULL;
 }
 
-/// Completes a note that has its kind, time and length, and appends it.
-static struct wait_note add_note(const struct collection *collection, const struct probe_wait *wait,
+/// Completes a note that has its kind, times and lengths, and appends it.
+static struct wait_note add_note(const struct collection *collection, const struct probe_wait *wait, bool with_stack,
 				 struct wait_note note)
 {
 	const struct wait_tracing *tracing = collection->tracing;
-	const struct walked_stack *stack = SET_FIND(&tracing->stacks, wait->stack);
+	const struct walked_stack *stack = with_stack ? SET_FIND(&tracing->stacks, wait->stack) : NULL;
 	note.time += collection->offset;
+	note.since += collection->offset;
 	note.state = wait->state;
 	note.pid = wait->pid;
 	note.tid = wait->tid;
 	note.cpu = wait->cpu;
 	note.cgroup = wait->cgroup;
 	struct words chain = { 0 };
-	if (stack && note.kind != WAIT_NOTE_RETURNED)
+	if (stack)
 		chain = (struct words){ (const uint8_t *)tracing->frames.items + stack->offset, stack->depth };
 	encode_wait_note(collection->notes, &note, chain);
 	return note;
 }
 
-static struct wait_note add_waiting(const struct collection *collection, const struct probe_thread *thread,
-				    uint64_t time)
+static void add_waited(const struct collection *collection, const struct probe_wait *wait, const struct probe_sum *sum)
 {
-	return add_note(collection, &thread->wait,
-			(struct wait_note){ time, WAIT_NOTE_WAITING, .since = thread->since + collection->offset });
+	add_note(collection, wait, true,
+		 (struct wait_note){ sum->last_end, WAIT_NOTE_WAITED, .count = sum->count, .since = wait->epoch,
+				     .blocked_ns = sum->blocked_ns, sum->runnable_ns });
+	if (wait->epoch < collection->cut && sum->last_end > collection->cut)
+		add_note(collection, wait, true,
+			 (struct wait_note){ collection->cut, WAIT_NOTE_WAITING, .count = sum->count,
+					     .since = wait->epoch, .blocked_ns = sum->blocked_ns });
+}
+
+static void add_untold(const struct collection *collection, const struct probe_wait *wait, const __u64 untold[2],
+		       uint64_t time)
+{
+	if (untold[0] || untold[1])
+		add_note(collection, wait, false,
+			 (struct wait_note){ time, WAIT_NOTE_UNTOLD, .blocked_ns = untold[0], untold[1] });
+}
+
+/// The kernel's own record of the end comes earlier, unless it was lost.
+static void add_end(const struct collection *collection, const struct probe_wait *wait, const __u64 untold[2],
+		    uint64_t last_arrival, uint64_t end)
+{
+	add_untold(collection, wait, untold, last_arrival + 1);
+	add_note(collection, wait, false, (struct wait_note){ end, WAIT_NOTE_DIED });
+}
+
+static struct stint_error *add_open_waits(const struct collection *collection, enum wait_collection what,
+					  struct wait_poller *poller)
+{
+	const struct wait_tracing *tracing = collection->tracing;
+	const uint64_t cut = collection->cut;
+	FOR_EACH(thread, &tracing->tracer->threads) {
+		add_untold(collection, &thread->wait, thread->untold, cut);
+		if (thread->wait.state == PROBE_RUNNING || thread->since >= cut)
+			continue;
+		uint64_t woken = thread->woken ? MIN(thread->woken, cut) : cut;
+		struct wait_note note = { cut, WAIT_NOTE_WAITING, .count = !thread->is_early, .since = thread->since,
+					  .blocked_ns = woken - MIN(thread->since, woken) };
+		note = add_note(collection, &thread->wait, what == COLLECT_OPEN_WITH_STACKS, note);
+		TRY_ALLOC(thread->wait.stack != PROBE_STACK_NONE || thread->since + NS_PER_MS < tracing->last_cut ||
+			  wait_poller_hear(poller, &note));
+	}
+	return NULL;
+}
+
+/// Names a moment to the program before it comes, and waits for it.
+static uint64_t make_cut(const struct wait_tracing *tracing)
+{
+	for (uint64_t notice = LEAST_NOTICE_NS;; notice *= 2) {
+		uint64_t cut = tracing->monotonic_clock(tracing->context) + notice;
+		__atomic_store_n(&tracing->tracer->shared->cut, cut, __ATOMIC_SEQ_CST);
+		if (tracing->monotonic_clock(tracing->context) >= cut)
+			continue;
+		while (tracing->monotonic_clock(tracing->context) < cut)
+			continue;
+		return cut;
+	}
+}
+
+/// We may lose the CPU between any two readings, so the closest pair counts.
+static uint64_t clock_offset(const struct wait_tracing *tracing)
+{
+	uint64_t offset = 0, least = UINT64_MAX;
+	for (int i = 0; i < CLOCK_READINGS && tracing->recorded_clock != tracing->monotonic_clock; i++) {
+		uint64_t before = tracing->monotonic_clock(tracing->context);
+		uint64_t recorded = tracing->recorded_clock(tracing->context);
+		uint64_t gap = tracing->monotonic_clock(tracing->context) - before;
+		offset = gap < least ? recorded - (before + gap / 2) : offset;
+		least = MIN(least, gap);
+	}
+	return offset;
 }
 
 static void forget_stacks(struct wait_tracing *tracing)
@@ -108,39 +178,35 @@ static void forget_stacks(struct wait_tracing *tracing)
 	tracing->frames.count = 0;
 }
 
-struct stint_error *wait_tracing_collect(struct wait_tracing *tracing, bool open_too, struct instant now,
-					 struct wait_poller *poller, struct text *notes)
+struct stint_error *wait_tracing_collect(struct wait_tracing *tracing, enum wait_collection what,
+					 struct wait_poller *poller, struct text *notes, uint64_t *until)
 {
 	struct wait_tracer *tracer = tracing->tracer;
-	SCOPED(collection) collection = { tracing, now.recorded - now.monotonic, notes };
-	tracer->threads.count = 0;
-	if (open_too) {
-		// A wait that the ledger knows to be open must not vanish in a sum.
-		__atomic_store_n(&tracer->shared->told_before, now.monotonic, __ATOMIC_SEQ_CST);
+	SCOPED(collection) collection = { tracing, clock_offset(tracing), notes };
+	collection.cut = what == COLLECT_ENDED ? 0 : make_cut(tracing);
+	uint64_t untold_ends = __atomic_load_n(&tracer->shared->untold_ends, __ATOMIC_ACQUIRE);
+	*until = (collection.cut ? collection.cut : tracing->monotonic_clock(tracing->context)) + collection.offset;
+	// A wait that was under way at the cut is either still so now, or has been sent by the time that we look.
+	tracer->ended_threads.count = 0;
+	if (what != COLLECT_ENDED || untold_ends != tracing->untold_ends)
 		TRY(wait_tracer_read_threads(tracer));
-	}
+	tracing->untold_ends = untold_ends;
 	TRY(wait_tracer_take_sums(tracer));
 	TRY(take_messages(&collection));
 
-	FOR_EACH(thread, &tracer->threads) {
-		if (thread->wait.state == PROBE_RUNNING || !thread->since || thread->since >= now.monotonic ||
-		    thread->since < tracing->open_waits_read)
-			continue;
-		struct wait_note note = add_waiting(&collection, thread, now.monotonic);
-		TRY_ALLOC(thread->wait.stack != PROBE_STACK_NONE || wait_poller_hear(poller, &note));
-	}
-	if (open_too)
-		tracing->open_waits_read = now.monotonic - NS_PER_MS;
+	for (size_t i = 0; i < tracer->sums.count; i++)
+		add_waited(&collection, &tracer->waits.items[i], &tracer->sums.items[i]);
 	FOR_EACH(ended, &collection.ended) {
-		if (ended->thread.since)
-			add_waiting(&collection, &ended->thread, ended->end);
-		add_note(&collection, &ended->thread.wait, (struct wait_note){ ended->end, WAIT_NOTE_RETURNED });
+		if (ended->kind == PROBE_THREAD_ENDED)
+			add_end(&collection, &ended->wait, ended->untold, ended->wait.epoch, ended->sum.last_end);
+		else
+			add_waited(&collection, &ended->wait, &ended->sum);
 	}
-	for (size_t i = 0; i < tracer->sums.count; i++) {
-		const struct probe_sum *sum = &tracer->sums.items[i];
-		add_note(&collection, &tracer->waits.items[i],
-			 (struct wait_note){ sum->last_end, WAIT_NOTE_SUMMED, .count = sum->count,
-					     .nanoseconds = sum->nanoseconds });
+	FOR_EACH(thread, &tracer->ended_threads)
+		add_end(&collection, &thread->wait, thread->untold, thread->last_arrival, thread->since);
+	if (what != COLLECT_ENDED) {
+		TRY(add_open_waits(&collection, what, poller));
+		tracing->last_cut = collection.cut;
 	}
 	if (tracing->frames.count > MOST_FRAME_BYTES)
 		forget_stacks(tracing);

@@ -4,13 +4,13 @@
 #include "kernel/wait_tracer.h"
 #include "record/wait_poller.h"
 
-struct instant {
-	uint64_t monotonic, recorded;
-};
-
-/// The owner fills in the first member of a zeroed one.
+/// The owner fills in the first members of a zeroed one.
 struct wait_tracing {
 	struct wait_tracer *tracer;
+	/// The program's clock and the recording's, which may be one function.
+	uint64_t (*monotonic_clock)(const void *context), (*recorded_clock)(const void *context);
+	const void *context;
+
 	/// The frames of each stack that the program has walked, in `frames`.
 	SET(struct walked_stack {
 		uint64_t key;
@@ -18,16 +18,22 @@ struct wait_tracing {
 		size_t depth;
 	}) stacks;
 	struct text frames, spare;
-	/// The ledger has heard of the open waits that began before this.
-	uint64_t open_waits_read;
+	/// The poller has heard of the open waits that began before the last cut.
+	uint64_t last_cut, untold_ends;
 };
 
 void wait_tracing_release(struct wait_tracing *tracing);
 
-/// Appends notes of the waits that have ended. With OPEN_TOO, also of those that are under way, and the poller hears of
-/// any that has no stack. NOW is the present on the kernel's monotonic clock, and on the recording's.
-MUST_USE struct stint_error *wait_tracing_collect(struct wait_tracing *tracing, bool open_too, struct instant now,
-						  struct wait_poller *poller, struct text *notes);
+enum wait_collection {
+	COLLECT_ENDED,
+	/// Also those that are under way. The poller hears of any that has no stack.
+	COLLECT_OPEN,
+	COLLECT_OPEN_WITH_STACKS,
+};
+
+/// Appends notes of waits. They are complete up to the time in UNTIL, however long this takes.
+MUST_USE struct stint_error *wait_tracing_collect(struct wait_tracing *tracing, enum wait_collection what,
+						  struct wait_poller *poller, struct text *notes, uint64_t *until);
 
 /// For backlog_observe_waits(), with the tracer for its context.
 void wait_tracing_teach(void *context, const struct sample_setting *setting, struct words chain);

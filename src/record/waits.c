@@ -1,6 +1,7 @@
 #include "record/waits.h"
 
 #include "base/clock.h"
+#include "record/wait_counts.h"
 #include "record/wait_means.h"
 #include "record/wait_queue.h"
 #include "record/wait_scope.h"
@@ -8,11 +9,10 @@
 
 #include <inttypes.h>
 #include <sched.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 
 enum {
-	/// How often sums and running times are written, which bounds what a killed recorder loses of them.
-	TICK_NS = 250 * NS_PER_MS,
 	/// A wait that outlasts the time between two polls is caught. They slow down while no thread blocks.
 	BUSY_POLL_NS = 400 * NS_PER_US,
 	QUIET_POLL_NS = 2 * NS_PER_MS,
@@ -40,9 +40,11 @@ struct waits {
 	struct backlog *backlog;
 	struct wait_ledger *ledger;
 	struct wait_poller poller;
+	struct wait_counts counts;
 	struct wait_tracing tracing;
 
-	bool is_on, has_short_slice;
+	int usual_nice;
+	bool is_on, has_counts, has_lost, has_short_slice;
 	/// On the recording's clock.
 	uint64_t now, last_tick, last_blocking;
 };
@@ -68,6 +70,12 @@ static uint64_t recorded_time(const void *context)
 	return clock_ns(waits->copy_attr.clockid) - waits->recorded_offset;
 }
 
+static uint64_t monotonic_time(const void *context)
+{
+	const struct waits *waits = context;
+	return monotonic_ns() - waits->monotonic_offset;
+}
+
 /// From Linux 6.12, a thread that asks for short turns gets the CPU as soon as it wakes. 0 is the default length.
 static bool ask_for_slice(uint64_t nanoseconds)
 {
@@ -90,13 +98,21 @@ struct stint_error *waits_new(const struct record_options *options, struct targe
 	OWNED(waits) waits = malloc(sizeof(*waits));
 	TRY_ALLOC(waits);
 	*waits = (struct waits){ options, target, plan->waits };
+	// Hundreds of busy threads would leave us too little time to empty the rings. The command is forked already.
+	waits->usual_nice = getpriority(PRIO_PROCESS, 0);
+	setpriority(PRIO_PROCESS, 0, PRIO_MIN);
 	waits->follows_births = plan->tracker->attr.inherit || target->kind == TARGET_CPUS;
-	struct chosen_means chosen = { 0 };
+	waits->monotonic_offset = namespace_offset(CLOCK_MONOTONIC);
+	struct chosen_means chosen = { monotonic_time(waits) };
 	TRY(choose_wait_means(options, target, plan, events, &chosen));
 	waits->means = chosen.means;
 	waits->copy_attr = chosen.copy_attr;
-	waits->tracing.tracer = chosen.tracer;
-	waits->monotonic_offset = namespace_offset(CLOCK_MONOTONIC);
+	waits->tracing =
+		(struct wait_tracing){ chosen.tracer, monotonic_time,
+				       chosen.copy_attr.clockid == CLOCK_MONOTONIC ? monotonic_time : recorded_time,
+				       waits };
+	waits->has_counts = !chosen.tracer && wait_counts_exist();
+	waits->counts = (struct wait_counts){ recorded_time, waits, target_is_in_cgroups(target) };
 	waits->recorded_offset = namespace_offset(chosen.copy_attr.clockid);
 	bool has_cgroups =
 		(options->sampling.cgroups || target_is_in_cgroups(target)) && cgroup_mount_point(&waits->cgroup_root);
@@ -112,8 +128,10 @@ void waits_free(struct waits *waits)
 {
 	if (waits->has_short_slice)
 		ask_for_slice(0);
+	setpriority(PRIO_PROCESS, 0, waits->usual_nice);
 	wait_tracing_release(&waits->tracing);
 	wait_poller_release(&waits->poller);
+	wait_counts_release(&waits->counts);
 	wait_ledger_drop(&waits->ledger);
 	text_release(&waits->cgroup_root);
 	free(waits);
@@ -128,6 +146,7 @@ static struct stint_error *open_ledger(struct waits *waits, const struct written
 		.id = *listed->ids,
 		.least_ns_apart = waits->options->sampling.waits.least_ns_apart,
 		.is_traced = is_traced,
+		.has_counts = waits->has_counts,
 		.keeps_switches = waits->options->sampling.switches,
 		.follows_births = waits->follows_births,
 		.awaits_exec = target->kind == TARGET_COMMAND,
@@ -192,6 +211,12 @@ struct stint_error *waits_watch(struct waits *waits)
 	return NULL;
 }
 
+static struct stint_error *tell_counts(struct waits *waits, const struct wait_note *note)
+{
+	TRY_ALLOC(!waits->has_counts || wait_counts_hear(&waits->counts, note, backlog_records(waits->backlog)));
+	return NULL;
+}
+
 struct stint_error *waits_start(struct waits *waits, bool on)
 {
 	SCOPED(target_threads) threads = { 0 };
@@ -206,60 +231,81 @@ struct stint_error *waits_start(struct waits *waits, bool on)
 		found.cgroup = wait_poller_cgroup(&waits->poller, thread->key);
 		encode_wait_note(backlog_records(waits->backlog), &found, (struct words){ 0 });
 		TRY_ALLOC(found.state != STATE_BLOCKED || wait_poller_hear(&waits->poller, &found));
+		TRY(found.kind == WAIT_NOTE_FOUND ? tell_counts(waits, &found) : NULL);
 	}
+	// A command's counts go on from those of the process that is held for it.
+	for (size_t i = 0; waits->target->kind == TARGET_COMMAND && i < waits->target->threads.count; i++) {
+		const struct target_thread *held = &waits->target->threads.items[i];
+		TRY(tell_counts(waits, &(struct wait_note){ .kind = WAIT_NOTE_FOUND, .pid = held->pid, held->key }));
+	}
+	wait_counts_read(&waits->counts, true, backlog_records(waits->backlog));
 	waits->is_on = on;
 	add_note(waits, on ? WAIT_NOTE_ON : WAIT_NOTE_OFF);
-	waits->has_short_slice = waits->means == WAITS_BY_POLL && ask_for_slice(SHORT_SLICE_NS);
+	waits->has_short_slice = waits->means != WAITS_BY_BPF && ask_for_slice(SHORT_SLICE_NS);
 	return NULL;
 }
 
-/// Brings the notes up to date, and `now` after them.
-static struct stint_error *catch_up(struct waits *waits, bool open_too, bool is_last)
+/// Sets `now` to a time up to which the notes are complete.
+static struct stint_error *collect(struct waits *waits, enum wait_collection what)
 {
-	if (waits->tracing.tracer) {
-		struct instant now = { monotonic_ns() - waits->monotonic_offset };
-		now.recorded = waits->copy_attr.clockid == CLOCK_MONOTONIC ? now.monotonic : recorded_time(waits);
-		TRY(wait_tracing_collect(&waits->tracing, open_too, now, &waits->poller,
-					 backlog_records(waits->backlog)));
-	}
-	// BPF's notes hold only for a moment, while a poll takes its time.
+	if (waits->tracing.tracer)
+		return wait_tracing_collect(&waits->tracing, what, &waits->poller, backlog_records(waits->backlog),
+					    &waits->now);
+	bool is_last = what == COLLECT_OPEN_WITH_STACKS;
+	TRY_ALLOC(what == COLLECT_ENDED || wait_counts_doubt(&waits->counts, is_last));
+	wait_counts_read(&waits->counts, is_last, backlog_records(waits->backlog));
 	waits->now = recorded_time(waits);
+	return NULL;
+}
+
+/// The waits that are under way are about to be written, so those without a stack get one first.
+static struct stint_error *settle(struct waits *waits, enum wait_note_kind kind)
+{
+	if (waits->is_on && waits->tracing.tracer)
+		TRY(collect(waits, COLLECT_OPEN));
 	if (waits->is_on)
-		TRY(wait_poller_poll(&waits->poller, waits->backlog, is_last));
-	if (is_last)
-		waits->now = recorded_time(waits);
+		TRY(wait_poller_poll(&waits->poller, waits->backlog, true));
+	TRY(collect(waits, COLLECT_OPEN_WITH_STACKS));
+	add_note(waits, kind);
 	return NULL;
 }
 
 struct stint_error *waits_switch(struct waits *waits, bool on)
 {
-	TRY(catch_up(waits, true, !on));
-	add_note(waits, on ? WAIT_NOTE_ON : WAIT_NOTE_OFF);
+	TRY(settle(waits, on ? WAIT_NOTE_ON : WAIT_NOTE_OFF));
 	waits->is_on = on;
 	return NULL;
 }
 
 struct stint_error *waits_cut(struct waits *waits)
 {
-	TRY(catch_up(waits, true, true));
-	add_note(waits, WAIT_NOTE_CUT);
-	return NULL;
+	return settle(waits, WAIT_NOTE_CUT);
+}
+
+static bool note_of_record(const struct waits *waits, const uint8_t *record, struct wait_note *note)
+{
+	if (record_type(record) != PERF_RECORD_SAMPLE)
+		return note_of_switch(waits->layouts, record, note) ||
+		       (record_type(record) == PERF_RECORD_EXIT && note_of_change(waits->layouts, record, note));
+	const struct recorded_event *event = event_of_record(waits->layouts, record);
+	struct sample sample;
+	if (!event->is_wait || !sample_decode(event, record, &sample))
+		return false;
+	*note = (struct wait_note){ sample.time, WAIT_NOTE_STACK, .pid = sample.pid, .tid = sample.tid };
+	return true;
 }
 
 struct stint_error *waits_see(struct waits *waits, const uint8_t *record, bool *is_kept)
 {
-	uint32_t type = record_type(record);
-	*is_kept = type != PERF_RECORD_LOST || !event_of_record(waits->layouts, record)->is_wait;
-	// SWITCH records do not say which cgroup a thread is in.
-	if (waits->means == WAITS_BY_BPF || target_is_in_cgroups(waits->target))
-		return NULL;
+	bool is_loss = record_type(record) == PERF_RECORD_LOST;
+	*is_kept = !is_loss || !event_of_record(waits->layouts, record)->is_wait;
 	struct wait_note note;
-	struct sample sample;
-	const struct recorded_event *event =
-		type == PERF_RECORD_SAMPLE ? event_of_record(waits->layouts, record) : NULL;
-	if (event && event->is_wait && sample_decode(event, record, &sample))
-		note = (struct wait_note){ sample.time, WAIT_NOTE_STACK, .pid = sample.pid, .tid = sample.tid };
-	else if (!note_of_switch(waits->layouts, record, &note))
+	waits->has_lost |= is_loss;
+	if (waits->means == WAITS_BY_BPF || !note_of_record(waits, record, &note))
+		return NULL;
+	TRY(tell_counts(waits, &note));
+	// SWITCH records do not say which cgroup a thread is in.
+	if (note.kind == WAIT_NOTE_ENDED || target_is_in_cgroups(waits->target))
 		return NULL;
 	if (note.state == STATE_BLOCKED)
 		waits->last_blocking = MAX(waits->last_blocking, note.time);
@@ -268,12 +314,18 @@ struct stint_error *waits_see(struct waits *waits, const uint8_t *record, bool *
 
 struct stint_error *waits_end_pass(struct waits *waits)
 {
-	bool ticks = recorded_time(waits) - waits->last_tick >= TICK_NS;
-	TRY(catch_up(waits, ticks, false));
+	bool ticks = recorded_time(waits) - waits->last_tick >= WAIT_TICK_NS;
+	if (ticks && waits->has_lost) {
+		TRY_ALLOC(wait_counts_doubt(&waits->counts, true));
+		waits->has_lost = false;
+	}
+	TRY(collect(waits, ticks ? COLLECT_OPEN : COLLECT_ENDED));
 	if (ticks) {
 		add_note(waits, WAIT_NOTE_TICK);
 		waits->last_tick = waits->now;
 	}
+	if (waits->is_on)
+		TRY(wait_poller_poll(&waits->poller, waits->backlog, false));
 	waits->now = recorded_time(waits);
 	add_note(waits, WAIT_NOTE_DRAINED);
 	return NULL;
@@ -284,14 +336,19 @@ uint64_t waits_patience_ns(const struct waits *waits)
 	bool is_polling = waits->is_on && waits->means == WAITS_BY_POLL;
 	if (is_polling && waits->now < waits->last_blocking + QUIET_AFTER_NS)
 		return BUSY_POLL_NS;
-	if (waits->is_on && waits->poller.threads.count)
+	if ((waits->is_on && waits->poller.threads.count) || wait_counts_are_due(&waits->counts))
 		return BUSY_POLL_NS;
-	return is_polling ? QUIET_POLL_NS : UINT64_MAX;
+	return is_polling || (waits->is_on && waits->has_counts) ? QUIET_POLL_NS : UINT64_MAX;
 }
 
 struct stint_error *waits_take_round(struct waits *waits, const struct text **records)
 {
 	return wait_ledger_take_round(waits->ledger, records);
+}
+
+uint64_t waits_round_start(const struct waits *waits)
+{
+	return wait_ledger_totals(waits->ledger)->round_start;
 }
 
 static void note_denial(const struct waits *waits)
@@ -318,9 +375,8 @@ static void note_probe_losses(const struct probe_shared *shared, const struct no
 		     (uint64_t)shared->unsummed);
 	if (shared->lost)
 		note(notes, NOTE_WARNING,
-		     "%" PRIu64
-		     " waits found room in neither BPF's map nor its ring, and count as running. Record fewer "
-		     "threads, or give stint priority with -r.",
+		     "%" PRIu64 " waits found room in neither BPF's map nor its ring, and so lack their stacks. Record "
+		     "fewer threads, or give stint priority with -r.",
 		     (uint64_t)shared->lost);
 	if (shared->unseen)
 		note(notes, NOTE_INFO,
@@ -347,9 +403,19 @@ struct wait_summary waits_conclude(const struct waits *waits, uint64_t lost)
 	bool polls = waits->means == WAITS_BY_POLL;
 	if (waits->tracing.tracer)
 		note_probe_losses(waits->tracing.tracer->shared, notes);
-	else if (lost)
+	else if (totals->has_lost_switches || (lost && !waits->has_counts))
+		note(notes, NOTE_WARNING, "the rings overflowed and switches were lost, so %s",
+		     waits->has_counts ? "some waits are known only by their sum, and lack their stacks"
+				       : "some waits have the wrong length");
+	if (!waits->tracing.tracer && !waits->has_counts)
 		note(notes, NOTE_WARNING,
-		     "the rings overflowed and switches were lost, so some waits have the wrong length");
+		     "this kernel has no /proc/PID/schedstat, so the wait for a CPU after a wake-up counts as blocked");
+	if (totals->estimated_ns > NOTEWORTHY_NS &&
+	    totals->estimated_ns > totals->preempted_ns / 100 * NOTEWORTHY_PERCENT)
+		note(notes, NOTE_INFO,
+		     "%.0f%% of the wait for a CPU is estimated: those threads ended before /proc could be read. Root "
+		     "sees every wake-up.",
+		     100.0 * (double)totals->estimated_ns / (double)totals->preempted_ns);
 	double unsampled = share_worth_noting(totals, totals->unsampled_ns);
 	double truncated = share_worth_noting(totals, totals->truncated_ns);
 	if (waits->poller.denied && unsampled)
@@ -364,7 +430,7 @@ struct wait_summary waits_conclude(const struct waits *waits, uint64_t lost)
 		     truncated,
 		     polls ? "a blocked thread's frame pointer cannot be read, and generated code and frames of no "
 			     "fixed size need it. Root gets every register."
-			   : "they are deeper than the copy, or reach code with neither unwind tables nor frame "
-			     "pointers.");
+			   : "they are deeper than the copy, have a page that was not in memory, or reach code with "
+			     "neither unwind tables nor frame pointers.");
 	return (struct wait_summary){ waits->means, *totals };
 }

@@ -5,6 +5,7 @@
 //   poll     SWITCH records time it, and its stack is read through /proc while it lasts
 //
 // Each leaves notes and copies of stacks in the backlog, and the ledger makes samples of those once they are unwound.
+// The last two read the kernel's counts of each thread, for its time in a CPU's queue.
 // The first two also poll, for the waits that were under way when we came or whose copy found no room.
 #pragma once
 
@@ -52,6 +53,9 @@ uint64_t waits_patience_ns(const struct waits *waits);
 
 /// As wait_ledger_take_round().
 MUST_USE struct stint_error *waits_take_round(struct waits *waits, const struct text **records);
+
+/// When the earliest wait or running time of that round began, or 0.
+uint64_t waits_round_start(const struct waits *waits);
 
 /// Also notes whatever makes the waits less than whole. LOST is how many records the rings had no room for.
 struct wait_summary waits_conclude(const struct waits *waits, uint64_t lost);

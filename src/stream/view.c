@@ -9,7 +9,6 @@ enum {
 	MARK_WORDS = 2
 };
 
-/// A hybrid CPU has one such event for each kind of core.
 static bool counts_cycles(const struct perf_event_attr *attr)
 {
 	return attr->type == PERF_TYPE_HARDWARE && (uint32_t)attr->config == PERF_COUNT_HW_CPU_CYCLES;
@@ -232,15 +231,10 @@ static struct stint_error *take_wait(struct viewer *viewer, struct entry entry, 
 	return add_pieces(viewer, entry, terms, sample->time);
 }
 
-static struct stint_error *take_running(struct viewer *viewer, const struct recording *recording, struct entry entry,
-					struct sample_terms terms, const struct sample *sample)
+static struct stint_error *take_running(struct viewer *viewer, struct entry entry, struct sample_terms terms,
+					const struct sample *sample)
 {
-	if (viewer->view == VIEW_WAIT)
-		return NULL;
-	const struct perf_event_attr *attr = &recording->events.items[entry.event].attr;
-	if (entry.event != viewer->cpu_event &&
-	    !(counts_cycles(attr) && counts_cycles(&recording->events.items[viewer->cpu_event].attr) &&
-	      attr->config != recording->events.items[viewer->cpu_event].attr.config))
+	if (viewer->view == VIEW_WAIT || entry.event != viewer->cpu_event)
 		return NULL;
 	entry.event = viewer->view == VIEW_WALL ? viewer->wait_event : viewer->cpu_event;
 	if (viewer->view == VIEW_CPU)
@@ -290,8 +284,7 @@ static struct stint_error *take(struct viewer *viewer, const struct recording *r
 	terms.period = sample.period = given ? given->period : sample.period;
 	if (terms.format->is_wait)
 		return take_wait(viewer, entry, terms, &sample);
-	return viewer->view ? take_running(viewer, recording, entry, terms, &sample)
-			    : completed_add(&viewer->done, entry, terms);
+	return viewer->view ? take_running(viewer, entry, terms, &sample) : completed_add(&viewer->done, entry, terms);
 }
 
 struct stint_error *viewer_run(struct viewer *viewer, const struct recording *recording, struct entries *entries,

@@ -1,1 +1,5 @@
-unit_tests += ['record/compressor', 'record/plan']
+unit_tests += [
+  'record/compressor',
+  'record/ledger',
+  'record/plan',
+]

@@ -211,7 +211,7 @@ def test_a_long_name_loses_its_template_arguments_before_its_end(page):
 
 def test_waits_that_perf_summed_count_but_have_no_time(page):
     show(page, "-i", CASES / "offcpu/old-layout.data")
-    assert page.text("#total") == "1.819 s wall · 16 samples"
+    assert page.text("#total") == "1.819 s wall · 12 samples"
     page.press("r", "ArrowRight")
     page.press(*["ArrowRight"] * 50, shift=True)
     assert page.text("#total") == "48 ms wall · 12 samples"
