@@ -28,8 +28,8 @@ bool name_is_planted(const char *path, const struct stat *status)
 {
 	AUTO_CLOSE int fd = open_folder_of(path, O_PATH);
 	struct stat folder;
-	if (fstat(fd, &folder))
-		return true;
+	if (fd < 0 || fstat(fd, &folder))
+		return errno != ENOENT;
 	bool is_shared =
 		folder.st_mode & S_ISVTX && folder.st_mode & (S_IWOTH | (S_ISLNK(status->st_mode) ? 0 : S_IWGRP));
 	return is_shared && status->st_uid != geteuid() && status->st_uid != folder.st_uid;

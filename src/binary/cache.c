@@ -3,6 +3,7 @@
 #include "base/descriptor_path.h"
 #include "base/file.h"
 #include "base/open_folder.h"
+#include "base/privacy.h"
 #include "base/whole_file.h"
 #include "base/words.h"
 #include "binary/elf_file.h"
@@ -23,6 +24,8 @@ enum {
 	/// Holds the first line of kallsyms that has an address, after the per-CPU symbols.
 	KALLSYMS_HEAD_BYTES = 64 << 10,
 };
+
+#define CURE "Name a folder that you can write in with --buildid-dir or PERF_BUILDID_DIR."
 
 /// From a link to the top of the cache.
 #define LINK_TO_TOP "../../"
@@ -86,15 +89,36 @@ bool cache_find(const char *cache, const struct build_id *id, const char *leaf, 
 	return true;
 }
 
-static struct stint_error *make_parents(char *path)
+/// Of the folders that it makes, the cache's own is private.
+static struct stint_error *make_parents(const char *cache, char *path)
 {
 	for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
 		*slash = '\0';
-		if (mkdir(path, 0755) && errno != EEXIST)
+		bool is_top = starts_with(cache, path) && !cache[strlen(path) + strspn(cache + strlen(path), "/")];
+		if (mkdir(path, is_top ? 0700 : 0755) && errno != EEXIST)
 			return error_system(errno, "cannot make the folder %s", path);
 		*slash = '/';
 	}
 	return NULL;
+}
+
+static bool is_open_to_others(const char *folder, struct stat *status)
+{
+	return !stat(folder, status) && S_ISDIR(status->st_mode) && status->st_mode & (S_IRWXG | S_IRWXO);
+}
+
+/// Only folders are closed, since a file may be a hard link to the user's own binary. False if it stays open.
+static bool close_to_others(const char *folder)
+{
+	struct stat status;
+	return !is_open_to_others(folder, &status) ||
+	       (status.st_uid == geteuid() && !chmod(folder, status.st_mode & S_IRWXU));
+}
+
+/// What is reached through a process, as a container's files are, has no path to judge by.
+static bool is_public(const char *source)
+{
+	return !starts_with(source, "/proc/") && privacy_allowed_mode(source, "/", (gid_t)-1) & S_IROTH;
 }
 
 /// What goes into a file of the cache: an open file, or else bytes.
@@ -103,6 +127,8 @@ struct contents {
 	const void *bytes;
 	size_t size;
 	mode_t mode;
+	/// Anyone can read it where it comes from.
+	bool is_public;
 	/// No build id will tell if it changes, so it is never linked; and it may be a log that is still being written.
 	bool may_grow;
 };
@@ -132,20 +158,36 @@ static bool link_file(const struct elf_file *source, const char *path)
 	return !linkat(AT_FDCWD, descriptor_path(source->fd).text, AT_FDCWD, path, AT_SYMLINK_FOLLOW);
 }
 
-static struct stint_error *write_whole(const struct contents *contents, char *path)
+static struct stint_error *write_whole(const char *cache, const struct contents *contents, char *path)
 {
-	TRY(make_parents(path));
+	TRY(make_parents(cache, path));
+	char folder[PATH_MAX];
+	TRY(make_path(folder, "%.*s", (int)file_folder_length(path), path));
+	bool is_closed = !contents->is_public && close_to_others(folder);
 	SCOPED(whole_file) file = NO_WHOLE_FILE;
 	TRY(whole_file_create(path, 0600, &file));
 	if (!contents->file) {
 		TRY(file_write(file.fd, contents->bytes, contents->size, path));
 	} else if (ioctl(file.fd, FICLONE, contents->file->fd)) {
-		if (contents->file->size > MOST_COPIED_BYTES && !contents->may_grow && link_file(contents->file, path))
+		if (contents->file->size > MOST_COPIED_BYTES && !contents->may_grow &&
+		    (contents->is_public || is_closed) && link_file(contents->file, path))
 			return NULL;
 		TRY(copy_file(contents, file.fd, path));
 	}
-	return fchmod(file.fd, contents->mode) ? error_system(errno, "cannot write %s", path)
-					       : whole_file_publish(&file);
+	return fchmod(file.fd, contents->mode & (contents->is_public ? ACCESSPERMS : S_IRWXU))
+		       ? error_system(errno, "cannot write %s", path)
+		       : whole_file_publish(&file);
+}
+
+/// A source that changes under the copy is no fault of the cache's.
+static struct stint_error *blame_cache(struct stint_error *error)
+{
+	return error && stint_error_code(error) != STINT_ERROR_DAMAGED ? error_cure(error, CURE) : error;
+}
+
+bool cache_is_at_fault(const struct stint_error *error)
+{
+	return error && stint_error_cure(error) && !strcmp(stint_error_cure(error), CURE);
 }
 
 /// A build that the cache knows keeps its folder, under whatever name it came.
@@ -163,12 +205,13 @@ static struct stint_error *add_leaf(const char *cache, const char *name, const s
 		TRY(make_path(place, "%s/%s", name + strspn(name, "/"), build_id_text(id, text)));
 	}
 	TRY(make_path(path, "%s/%s/%s", cache, place, leaf));
-	TRY(write_whole(contents, path));
+	TRY(blame_cache(write_whole(cache, contents, path)));
 	if (known)
 		return NULL;
-	TRY(make_parents(link));
+	TRY(blame_cache(make_parents(cache, link)));
 	TRY(make_path(path, LINK_TO_TOP "%s", place));
-	return symlink(path, link) && errno != EEXIST ? error_system(errno, "cannot write %s", link) : NULL;
+	return symlink(path, link) && errno != EEXIST ? blame_cache(error_system(errno, "cannot write %s", link))
+						      : NULL;
 }
 
 /// The cache has the same build, with no less in it.
@@ -195,7 +238,9 @@ static struct stint_error *add_file(const char *cache, const char *source, const
 	const char *leaf = elf_has_code(elf) ? "elf" : "debug";
 	if (!replace && holds_as_much(cache, elf, leaf))
 		return NULL;
-	struct contents contents = { .file = elf, .mode = (elf->status.st_mode & 0755) | 0600 };
+	struct contents contents = { .file = elf,
+				     .mode = (elf->status.st_mode & 0755) | 0600,
+				     .is_public = is_public(source) };
 	return add_leaf(cache, name, &elf->build_id, leaf, &contents);
 }
 
@@ -220,7 +265,7 @@ struct stint_error *cache_keep(const char *cache, const char *name, int fd)
 	if (fstat(fd, &file.status))
 		return error_system(errno, "cannot write %s", path);
 	file.size = file.status.st_size;
-	return write_whole(&(struct contents){ &file, .mode = 0600, .may_grow = true }, path);
+	return blame_cache(write_whole(cache, &(struct contents){ &file, .mode = 0600, .may_grow = true }, path));
 }
 
 static bool shows_addresses(const char *kallsyms)
@@ -264,7 +309,7 @@ struct stint_error *cache_add_vdso(const char *cache)
 		return error_new(STINT_ERROR_UNSUPPORTED, "there is no vdso with a build id");
 	if (cache_find(cache, &id, "vdso", path))
 		return NULL;
-	struct contents contents = { .mode = 0644 };
+	struct contents contents = { .mode = 0644, .is_public = true };
 	contents.bytes = vdso_image(&contents.size);
 	return add_leaf(cache, "[vdso]", &id, "vdso", &contents);
 }
@@ -313,6 +358,32 @@ void cache_entries_release(struct cache_entries *entries)
 {
 	VECTOR_RELEASE(entries);
 	arena_release(&entries->names);
+}
+
+void cache_close_what_is_private(const char *cache)
+{
+	struct stat status;
+	if (!is_open_to_others(cache, &status) ||
+	    (!strcmp(basename(cache), ".debug") && !(status.st_mode & S_ISVTX) && close_to_others(cache)))
+		return;
+	// Any other folder may be shared on purpose, or hold more than the cache. Our own folder in it is closed last,
+	// and so tells that the rest has been done.
+	char kept[PATH_MAX], path[PATH_MAX];
+	OWNED(stint_error) error = make_path(kept, "%s/" CACHE_KEPT_FOLDER, cache);
+	if (error || (!access(kept, F_OK) && !is_open_to_others(kept, &status)))
+		return;
+	SCOPED(cache_entries) entries = { 0 };
+	if ((error = cache_list(cache, &entries)))
+		return;
+	FOR_EACH(entry, &entries) {
+		if ((error = link_path(cache, &entry->id, path)))
+			return;
+		if (!is_public(entry->name) && strcmp(entry->name, "[vdso]") != 0)
+			close_to_others(path);
+	}
+	if (entries.count)
+		mkdir(kept, 0700);
+	close_to_others(kept);
 }
 
 /// Removes the folders above PATH while they are empty, but not the cache itself.

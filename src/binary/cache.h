@@ -34,6 +34,12 @@ MUST_USE struct stint_error *cache_add_kallsyms(const char *cache);
 
 MUST_USE struct stint_error *cache_add_vdso(const char *cache);
 
+/// Whether a failure to keep something was the cache's, as when it is read-only or full. Accepts NULL.
+bool cache_is_at_fault(const struct stint_error *error);
+
+/// Mends a cache that perf or an earlier version left open: other users lose what they cannot read where it came from.
+void cache_close_what_is_private(const char *cache);
+
 /// Where the cache has LEAF (elf, debug, vdso or kallsyms) for a build. False if it has none.
 MUST_USE bool cache_find(const char *cache, const struct build_id *id, const char *leaf, char path[PATH_MAX]);
 

@@ -21,6 +21,7 @@ struct debuginfod {
 	debuginfod_client *client;
 	__typeof__(debuginfod_end) *end;
 	__typeof__(debuginfod_set_user_data) *set_data;
+	__typeof__(debuginfod_get_url) *get_url;
 	__typeof__(debuginfod_find_debuginfo) *find[2];
 };
 
@@ -48,7 +49,10 @@ static int on_progress(debuginfod_client *client, long done, long total)
 	struct download *download = download_of(client);
 	if (!download)
 		return 0;
-	if (done > download->done) {
+	// Until a server has sent a byte, and so has been chosen, DONE only counts the library's turns of waiting.
+	if (!download->servers->get_url(client))
+		done = total = 0;
+	if (done != download->done) {
 		download->done = done;
 		download->last_news_ns = monotonic_ns();
 	}
@@ -66,11 +70,12 @@ static bool connect_client(struct debuginfod *servers)
 	__typeof__(debuginfod_begin) *begin = dlsym(library, "debuginfod_begin");
 	__typeof__(debuginfod_set_progressfn) *set_progress = dlsym(library, "debuginfod_set_progressfn");
 	servers->set_data = dlsym(library, "debuginfod_set_user_data");
+	servers->get_url = dlsym(library, "debuginfod_get_url");
 	servers->end = dlsym(library, "debuginfod_end");
 	servers->find[DEBUGINFOD_DEBUG_FILE] = dlsym(library, "debuginfod_find_debuginfo");
 	servers->find[DEBUGINFOD_EXECUTABLE] = dlsym(library, "debuginfod_find_executable");
-	if (!begin || !set_progress || !servers->set_data || !servers->end || !servers->find[0] || !servers->find[1] ||
-	    !(servers->client = begin()))
+	if (!begin || !set_progress || !servers->set_data || !servers->get_url || !servers->end || !servers->find[0] ||
+	    !servers->find[1] || !(servers->client = begin()))
 		return false;
 	set_progress(servers->client, on_progress);
 	return true;

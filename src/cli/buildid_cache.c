@@ -77,6 +77,7 @@ static struct stint_error *keep_file(const struct job *job, const char *path, bo
 	struct build_id id;
 	TRY(build_id_of_path(path, &id));
 	TRY(absolute_name(path, &name));
+	cache_close_what_is_private(job->cache);
 	TRY(replace ? cache_update_file(job->cache, path, text_string(&name))
 		    : cache_add_file(job->cache, path, text_string(&name), NULL));
 	tell(job, replace ? "updated" : "added", &id, path);

@@ -50,6 +50,10 @@ static struct stint_error *command_data(char **argv, int *status)
 	if (input_asks_for_header(&flags.samples))
 		return error_new(STINT_ERROR_USAGE,
 				 "the JSON always begins with the header, and has only that form of it");
+	if (flags.samples.view == VIEW_WAIT || flags.samples.view == VIEW_WALL)
+		return error_cure(error_new(STINT_ERROR_USAGE, "perf's JSON has no weights for its samples, so it "
+							       "cannot show how long the waits were"),
+				  "Use `stint export --format jsonl`, or --view cpu.");
 	TRY(require_distinct(input_path(&flags.input), flags.output));
 	struct stat existing;
 	if (!flags.input.force && strcmp(flags.output, "-") != 0 && !stat(flags.output, &existing) &&

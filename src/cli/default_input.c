@@ -16,9 +16,6 @@ enum {
 	IDLE_MS = 500,
 	/// After so many times that, the user is told what we wait for.
 	SILENT_WAITS = 6,
-	/// A writer may send the first bytes in pieces.
-	PIECE_WAIT_US = 10000,
-	MOST_PIECE_WAITS = 20,
 	MOST_STAT_BYTES = 4096,
 };
 
@@ -89,12 +86,6 @@ static size_t peek(const struct stat *input, uint8_t head[TAR_BLOCK])
 	return MAX(size, 0);
 }
 
-static bool has_hung_up(void)
-{
-	struct pollfd input = { STDIN_FILENO, POLLRDHUP };
-	return poll(&input, 1, 0) > 0;
-}
-
 /// A list of names, one a line or ended by NULs, is not.
 static bool is_binary(const uint8_t *head, size_t size)
 {
@@ -110,14 +101,6 @@ static bool brings_recording(const struct stat *input, const struct notes *notes
 	if (S_ISREG(input->st_mode))
 		return begins_as_recording(head, peek(input, head));
 	size_t size = await_input(input, notes) ? peek(input, head) : 0;
-	for (unsigned waits = 0;
-	     size && size < TAR_BLOCK && !begins_as_recording(head, size) && waits < MOST_PIECE_WAITS; waits++) {
-		bool is_last = has_hung_up();
-		usleep(is_last ? 0 : PIECE_WAIT_US);
-		size = peek(input, head);
-		if (is_last)
-			break;
-	}
 	// What is not text was meant as a recording, as a compressed one is, and gets the reader's error.
 	if (begins_as_recording(head, size) || is_binary(head, size))
 		return true;

@@ -1,6 +1,7 @@
 #include "cli/flame.h"
 
 #include "cli/commands.h"
+#include "cli/messages.h"
 #include "cli/named_input.h"
 #include "cli/result_file.h"
 #include "perfdata/features.h"
@@ -103,6 +104,8 @@ static void describe(const struct stream *stream, struct drawing *drawing)
 	const struct census *census = stream_census(stream);
 	if (census->lost_records || census->lost_samples)
 		add_fact(drawing, "", "some samples were lost");
+	if (damage_notes())
+		add_fact(drawing, "", "only a part was recorded");
 }
 
 /// A slot that is no wider than the page will want. Narrower ones only cost memory.
@@ -172,6 +175,7 @@ static struct stint_error *read_recordings(struct flame_flags *flags, struct dra
 	flame->wall = flags->named.samples.view == VIEW_WALL;
 	flame->rooted = !flags->svg || !baseline;
 	flame->time_slot_ns = explored ? time_slot_for(recording, &flags->named.samples.filter) : 0;
+	stream_time_cuts(stream)->joins_full_slots = true;
 	struct named_plan plan = {
 		.details = (explored ? DETAIL_PROCESS | DETAIL_THREAD : 0) | (flame->time_slot_ns ? DETAIL_TIME : 0),
 		.time_slot_ns = flame->time_slot_ns,
@@ -209,7 +213,8 @@ static struct stint_error *draw(struct flame_flags *flags)
 	TRY_ALLOC(!drawing.title.failed && !drawing.facts.failed);
 	SCOPED(destination) result = NO_DESTINATION;
 	TRY(result_begin((struct output_request){ flags->output, .sources = { source_of(flags), flags->baseline },
-						  .notes = input_notes(&flags->named.input) },
+						  .notes = printed_notes(flags->named.input.quiet,
+									 flags->named.input.verbosity) },
 			 &result));
 	return result_end(&result, (flags->svg ? write_flame_svg : write_flame_page)(&drawing.flame, result.file.fd));
 }

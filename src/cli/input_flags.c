@@ -191,6 +191,7 @@ struct stint_error *input_open_stream(const struct input_flags *input, struct sa
 	}
 	TRY(stream_open(&options, out));
 	TRY(check_opened_owner(stream_recording(*out), input->force || input->live));
+	stream_time_cuts(*out)->ranges = &flags->filter.times;
 	flags->filter.comms = names_of(&flags->comms);
 	flags->filter.files = names_of(&flags->files);
 	flags->filter.symbols = names_of(&flags->symbols);

@@ -95,6 +95,10 @@ struct stint_error *record_as_flagged(struct record_flags *flags, struct record_
 {
 	struct record_options *options = &flags->options;
 	options->cache = flags->no_cache || options->no_build_id_list ? NULL : cache_folder();
+	if (!options->cache && !flags->no_cache && !options->no_build_id_list)
+		note(options->notes, NOTE_WARNING,
+		     "without HOME there is no build-id cache, so a binary that is rebuilt loses its names. Name a "
+		     "folder with PERF_BUILDID_DIR, or give -N.");
 	struct listener listener = { .quiet = flags->quiet };
 	TRY(signals_take_over(&listener.signals));
 	const struct recorder_host host = { listener.signals.fd,

@@ -1,11 +1,10 @@
 // Where counts go, and in which order the parts of a display come.
 #include "cli/messages.h"
+#include "cli/signals.h"
 #include "cli/stat.h"
 #include "kernel/control.h"
 
-#include <errno.h>
 #include <fcntl.h>
-#include <sys/stat.h>
 #include <time.h>
 
 enum {
@@ -20,11 +19,20 @@ struct stint_error *stat_output_open(struct stat_output *output, const struct st
 		.style = { format, flags->separator, format == STAT_TEXT && flags->big_numbers != CHOICE_NO,
 			   flags->only_ratios },
 		.fd = flags->log_fd ? (int)flags->log_fd : STDERR_FILENO,
+		.file = NO_DESTINATION,
 	};
 	if (flags->path) {
-		output->fd = open(flags->path, O_WRONLY | O_CREAT | O_CLOEXEC | (flags->append ? O_APPEND : 0), 0666);
-		if (output->fd < 0)
-			return error_system(errno, "cannot write %s", flags->path);
+		const struct output_request request = {
+			// A dash is not standard output, which is the command's.
+			strcmp(flags->path, "-") != 0 ? flags->path : "./-",
+			.live = true,
+			.append = flags->append,
+			.sources = { flags->source },
+			// With -o, scripts count on standard error being the command's alone.
+			.notes = flags->verbosity ? printed_notes(flags->quiet, true) : NULL,
+			.asked_to_stop = signals_asked_to_stop,
+		};
+		TRY(destination_open(&request, &output->file));
 	} else if (flags->log_fd) {
 		if (!descriptor_was_given(output->fd, O_WRONLY))
 			return error_cure(
@@ -44,7 +52,10 @@ static struct stint_error *emit(struct stat_output *output, struct text *text)
 	uselocale(LC_GLOBAL_LOCALE);
 	if (output->flags->quiet)
 		return NULL;
-	return error_within(text_flush(text, output->fd), "%s", output->flags->path ?: "the counts");
+	TRY_ALLOC(!text->failed);
+	if (output->flags->path)
+		return destination_write(&output->file, text->items, text->count);
+	return file_write_or_stop(output->fd, text->items, text->count, "the counts", signals_asked_to_stop);
 }
 
 struct stint_error *stat_output_begin(struct stat_output *output)
@@ -53,9 +64,7 @@ struct stint_error *stat_output_begin(struct stat_output *output)
 	if (output->begun || !flags->path)
 		return NULL;
 	output->begun = true;
-	struct stat status;
-	if (!flags->append && !fstat(output->fd, &status) && S_ISREG(status.st_mode) && ftruncate(output->fd, 0))
-		return error_system(errno, "cannot write %s", flags->path);
+	TRY(destination_publish(&output->file));
 	SCOPED(text) line = { 0 };
 	char date[32];
 	if (!flags->json)
@@ -114,8 +123,8 @@ struct stint_error *stat_output_totals(struct stat_output *output, struct sheet 
 
 void stat_output_release(struct stat_output *output)
 {
-	if (output->flags && output->flags->path && output->fd >= 0)
-		close(output->fd);
+	if (output->flags)
+		destination_release(&output->file);
 	if (output->locale)
 		freelocale(output->locale);
 }

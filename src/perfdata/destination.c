@@ -299,10 +299,25 @@ static struct stint_error *publish_draft(struct destination *destination)
 	return NULL;
 }
 
+/// The command that is being recorded may clean its folder, or be a recorder that knows nothing of claims.
+static struct stint_error *restore_if_deleted(struct destination *destination)
+{
+	struct stat status;
+	if (destination->special || destination->borrowed || fstat(destination->file.fd, &status) || status.st_nlink)
+		return NULL;
+	if (destination->request.directory)
+		return error_new(STINT_ERROR_NOT_FOUND, "%s was deleted while it was being written",
+				 destination->file.path);
+	TRY(publish_draft(destination));
+	note(destination->request.notes, NOTE_INFO, "%s was deleted while it was being written, and has been put back",
+	     destination->file.path);
+	return NULL;
+}
+
 struct stint_error *destination_publish(struct destination *destination)
 {
 	if (destination->published)
-		return NULL;
+		return restore_if_deleted(destination);
 	if (!destination->special && !destination->borrowed)
 		TRY(publish_draft(destination));
 	else if (destination->is_marked && !destination->request.append && ftruncate(destination->file.fd, 0))

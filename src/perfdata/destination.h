@@ -68,7 +68,7 @@ struct destination {
 /// Whatever would stop the publishing is found now. After an error too, DESTINATION must be released.
 MUST_USE struct stint_error *destination_open(const struct output_request *request, struct destination *destination);
 
-/// Gives the output its name.
+/// Gives the output its name. Call it again at the end of a live one, which puts that back if it was deleted.
 MUST_USE struct stint_error *destination_publish(struct destination *destination);
 
 /// Adds bytes at the end.

@@ -38,6 +38,10 @@ void mark_as_result(int fd)
 
 bool begins_as_recording(const uint8_t *head, size_t size)
 {
+	static const char *const beginnings[] = { "PERFILE2", "2ELIFREP", ARCHIVE_MARK };
+	for (size_t i = 0; size && i < COUNT_OF(beginnings); i++)
+		if (!memcmp(head, beginnings[i], MIN(size, strlen(beginnings[i]))))
+			return true;
 	return header_has_magic(head, size) || tar_begins(head, size);
 }
 

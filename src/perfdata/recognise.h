@@ -28,5 +28,5 @@ bool remove_recording(const char *path);
 /// Whether PATH is a regular file that begins as a recording of any age or byte order, or is an archive of one.
 bool file_is_recording(const char *path);
 
-/// Whether the first bytes of a stream are those of a recording or a tar file.
+/// Whether the first bytes of a stream, however few have come, are those of a recording or a tar file.
 bool begins_as_recording(const uint8_t *head, size_t size);

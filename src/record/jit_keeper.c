@@ -45,8 +45,12 @@ static void look_at(struct jit_keeper *keeper, struct kept_process *process)
 {
 	process->token = clock_ns(CLOCK_REALTIME);
 	process->dump_fd = -1;
-	if (!process_view_of(process->key, &process->view))
+	if (!process_view_of(process->key, &process->view)) {
+		// It ran during the recording, so our own start is the best guess at its.
+		SCOPED(process_view) own = NO_PROCESS_VIEW;
 		process->view.own_pid = process->key;
+		process->view.started_ns = process_view_of(getpid(), &own) ? own.started_ns : 0;
+	}
 	if (!process->view.contained || keeper->held_files >= MOST_HELD_FILES)
 		process_view_release(&process->view);
 	keeper->held_files += process->view.tmp_fd >= 0;
@@ -130,16 +134,26 @@ static void keep(const struct kept_process *process, int fd, const char *leaf, c
 	const struct binary_identity identity = { BINARY_JIT, .jit = { process->key, .token = process->token } };
 	OWNED(stint_error) error = fd < 0 ? NULL : cache_keep(cache, kept_name_of(&identity, leaf).text, fd);
 	if (error)
-		note(notes, process->view.contained ? NOTE_WARNING : NOTE_DETAIL,
+		note(notes, process->view.contained || cache_is_at_fault(error) ? NOTE_WARNING : NOTE_DETAIL,
 		     "the names of the code that process %d generated were not kept: %s", process->key,
 		     stint_error_message(error));
 }
 
+static bool still_runs(const struct kept_process *process)
+{
+	SCOPED(process_view) view = NO_PROCESS_VIEW;
+	return process_view_of(process->key, &view) && view.started_ns <= process->view.started_ns + TICK_SLACK_NS;
+}
+
 void jit_keeper_fill_cache(const struct jit_keeper *keeper, const char *cache, const struct notes *notes)
 {
+	AUTO_CLOSE int empty_fd = keeper->count ? memfd_create("empty", MFD_CLOEXEC) : -1;
 	FOR_EACH(process, keeper) {
+		if (still_runs(process))
+			keep(process, empty_fd, KEPT_JIT_RUNNING, cache, notes);
+		// An empty map keeps a reader from taking that of another process with the same pid.
 		AUTO_CLOSE int map_fd = open_map(process);
-		keep(process, map_fd, KEPT_JIT_MAP, cache, notes);
+		keep(process, map_fd < 0 ? empty_fd : map_fd, KEPT_JIT_MAP, cache, notes);
 		keep(process, process->dump_fd, KEPT_JIT_DUMP, cache, notes);
 	}
 }

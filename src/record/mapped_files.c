@@ -3,6 +3,7 @@
 #include "base/bisect.h"
 #include "base/clock.h"
 #include "base/words.h"
+#include "binary/cache.h"
 #include "binary/file_id.h"
 #include "binary/kept.h"
 #include "kernel/rings.h"
@@ -317,8 +318,16 @@ void mapped_files_take_list(struct mapped_files *mapped, struct text *out)
 void mapped_files_fill_cache(struct mapped_files *mapped, const char *cache, bool with_kernel,
 			     const struct notes *notes)
 {
+	bool has_warned = false;
 	FOR_EACH(file, &mapped->files) {
 		OWNED(stint_error) error = file->ever_hit ? mapped_file_keep(file, cache, with_kernel) : NULL;
+		if (cache_is_at_fault(error) && !has_warned) {
+			has_warned = true;
+			note(notes, NOTE_WARNING,
+			     "binaries are not kept in the build-id cache, so one that is rebuilt loses its names: %s. "
+			     "%s",
+			     stint_error_message(error), stint_error_cure(error));
+		}
 		if (error)
 			note(notes, NOTE_DETAIL, "%s is not in the build-id cache: %s", file->key.path,
 			     stint_error_message(error));

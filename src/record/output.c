@@ -2,6 +2,7 @@
 #include "base/clock.h"
 #include "kernel/existing.h"
 #include "kernel/machine_features.h"
+#include "perfdata/bookends.h"
 #include "perfdata/encode.h"
 #include "perfdata/stack_copy.h"
 #include "record/run.h"
@@ -189,6 +190,7 @@ struct stint_error *output_begin(struct run *run)
 			 run->tracing_data.count ? &run->tracing_data : NULL));
 	TRY(write_opening_features(run));
 	SCOPED(text) records = { 0 };
+	encode_opening(&records);
 	if (run->rings.count)
 		encode_time_conversion(run->rings.items->page, &records);
 	FOR_EACH(counter, run->counters)
@@ -353,6 +355,11 @@ static struct stint_error *put_away(struct run *run)
 
 struct stint_error *output_close(struct run *run)
 {
+	SCOPED(text) closing = { 0 };
+	if (output_is_full(run))
+		encode_full(&closing);
+	encode_closing(&closing, run->crew ? crew_bytes(run->crew) : 0);
+	TRY(writer_append_text(run->drain.writer, &closing));
 	TRY(write_closing_features(run));
 	TRY(writer_finish(run->drain.writer));
 	struct record_summary *summary = run->summary;
@@ -376,6 +383,11 @@ struct stint_error *output_close(struct run *run)
 	else
 		writer_free(TAKE(run->drain.writer));
 	return NULL;
+}
+
+bool output_is_full(const struct run *run)
+{
+	return run->options->most_bytes && run->summary->bytes + output_size(run) >= run->options->most_bytes;
 }
 
 uint64_t output_size(const struct run *run)

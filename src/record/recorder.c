@@ -1,4 +1,5 @@
 #include "base/clock.h"
+#include "binary/cache.h"
 #include "event/describe.h"
 #include "record/run.h"
 
@@ -249,10 +250,18 @@ static void announce_events(const struct run *run, const char *flag)
 	}
 }
 
+/// The rings are drained first, so that the waits know of the last switches.
+static struct stint_error *cut_waits(struct run *run)
+{
+	if (!run->waits)
+		return NULL;
+	TRY(output_round(run, false));
+	return waits_cut(run->waits);
+}
+
 static struct stint_error *switch_file(struct run *run, struct progress *progress)
 {
-	if (run->waits)
-		TRY(waits_cut(run->waits));
+	TRY(cut_waits(run));
 	TRY(output_round(run, true));
 	TRY(output_close(run));
 	progress->file_started_ms = now_ms();
@@ -324,8 +333,9 @@ static struct stint_error *follow_schedule(struct run *run, struct progress *pro
 static struct stint_error *mind_limits(struct run *run, struct progress *progress)
 {
 	const struct record_options *options = run->options;
-	if (options->most_bytes && run->summary->bytes + output_size(run) >= options->most_bytes) {
-		note(options->notes, NOTE_INFO, "stopping: the size limit of --max-size is reached");
+	if (output_is_full(run)) {
+		note(options->notes, NOTE_INFO, "stopping%s: the size limit of --max-size is reached",
+		     run->workload ? ", and ending the command" : "");
 		progress->stop = true;
 		return NULL;
 	}
@@ -362,8 +372,7 @@ static struct stint_error *loop(struct run *run, struct progress *progress)
 
 static struct stint_error *complete(struct run *run)
 {
-	if (run->waits)
-		TRY(waits_cut(run->waits));
+	TRY(cut_waits(run));
 	TRY(counters_switch(run->counters, false));
 	if (run->crew)
 		TRY(crew_stop(run->crew, &run->drain));
@@ -421,8 +430,10 @@ struct stint_error *record(struct event_list *events, const struct record_option
 	if (error || (error = complete(&run)))
 		return salvage(&run, error);
 	bool with_kernel = options->all_build_ids || now_ms() - progress.started_ms >= LEAST_MS_TO_KEEP_KERNEL;
-	if (options->cache)
+	if (options->cache) {
+		cache_close_what_is_private(options->cache);
 		mapped_files_fill_cache(run.mapped, options->cache, with_kernel, options->notes);
+	}
 	end_workload(&run);
 	if (options->cache)
 		mapped_files_keep_generated_names(run.mapped, options->cache, options->notes);

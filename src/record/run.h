@@ -65,5 +65,8 @@ MUST_USE struct stint_error *output_totals(struct run *run);
 /// Completes the file, and adds it to the summary.
 MUST_USE struct stint_error *output_close(struct run *run);
 
+/// Whether the limit on the size of all files together is reached.
+bool output_is_full(const struct run *run);
+
 /// The bytes in the current file or directory.
 uint64_t output_size(const struct run *run);

@@ -167,7 +167,7 @@ struct stint_error *inject(const struct inject_options *options, struct inject_r
 	TRY(copier_finish(copier));
 	guest_merge_note(&injector.guests, notes);
 	if (injector.unwound.damaged)
-		note(notes, NOTE_WARNING, "left out %" PRIu64 " sample%s whose fields run past the end of the record",
+		note(notes, NOTE_DAMAGE, "left out %" PRIu64 " sample%s whose fields run past the end of the record",
 		     injector.unwound.damaged, plural(injector.unwound.damaged));
 	*result = (struct inject_result){ copier->records + injector.additions.written, copier->samples };
 	return NULL;

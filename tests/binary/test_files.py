@@ -5,6 +5,7 @@ import os
 import shutil
 import socket
 import threading
+import time
 from pathlib import Path
 
 import pytest
@@ -309,7 +310,30 @@ def test_a_servers_file_of_another_build_is_not_believed(served):
 def test_a_silent_server_is_given_up(monkeypatch):
     program = build("program", "-s")
     recording_of(program, 0).map("/gone", 0x1000, id="12" * 20).sample(0x1000).write()
-    monkeypatch.setenv("DEBUGINFOD_TIMEOUT", "1")
     with socket.create_server(("127.0.0.1", 0)) as silent:
         use_server(monkeypatch, silent.getsockname()[1])
-        assert complaints().count("not asked again") == 1
+        assert complaints(timeout=60).count("sent nothing for 5 s") == 1
+
+
+def test_a_slow_server_that_keeps_sending_is_waited_for(monkeypatch):
+    program = recorded()
+    contents = program.read_bytes()
+    program.unlink()
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        """Sends for longer than a silent server is given, and does not say how much."""
+
+        def do_GET(self):
+            # Any later request is refused at once.
+            self.server.socket.shutdown(socket.SHUT_RD)
+            self.send_response(200)
+            self.end_headers()
+            for start in range(60):
+                self.wfile.write(contents[start:start + 1])
+                time.sleep(0.1)
+            self.wfile.write(contents[60:])
+
+    with http.server.HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.handle_request, daemon=True).start()
+        use_server(monkeypatch, server.server_port)
+        assert names() == ["hidden"]

@@ -102,10 +102,12 @@ def test_dropped_samples_are_counted_in_the_file_and_the_summary(subject, marks,
             recorder.send_signal(signal.SIGINT)
         recorder.send_signal(signal.SIGCONT)
         wait_until(lambda: Recording().samples())
+        if goes_on:
+            ask(recorder, "m")
         said = finish(recorder, 0 if goes_on else -signal.SIGINT)
     recording = Recording()
     lost = sum(struct.unpack_from("Q", record.body)[0] for record in recording.of(LOST_SAMPLES))
-    assert lost > 1000 and lost + len(recording.samples()) == 5000
+    assert lost > 1000 and lost + len(recording.samples()) == 5000 + 100 * goes_on
     assert f"lost {lost} samples" in said and "want of room" in said and bool(recording.of(LOST)) == goes_on
     assert f"Total Lost Samples: {lost}" in run(perf, "report", "--stdio").stdout
 
