@@ -15,6 +15,7 @@ enum {
 	LARGE_RING_BYTES = 8 << 20,
 	MOST_BYTES_IN_LARGE_RINGS = 256 << 20,
 	LEAST_SIDE_BAND_BYTES = 32 << 10,
+	LEAST_SWITCH_BYTES = 128 << 10,
 	MOST_MAPPING_BYTES = PATH_MAX + 256,
 	/// Typical sizes of a sample, without a call chain and with one.
 	PLAIN_SAMPLE_BYTES = 48,
@@ -31,11 +32,10 @@ static bool writes_records(const struct perf_event_attr *attr)
 	return attr->sample_period || attr->task || attr->inherit_stat;
 }
 
-/// Only their times put records of different rings in order, and switches come as fast as samples.
+/// Only their times put records of different rings in order.
 static bool is_only_side_band(const struct event *event)
 {
-	return event_is_dummy(event) && event->attr.mmap && !event->attr.context_switch &&
-	       event->attr.sample_type & PERF_SAMPLE_TIME;
+	return event_is_dummy(event) && event->attr.mmap && event->attr.sample_type & PERF_SAMPLE_TIME;
 }
 
 static struct ring_key key_of(const struct rings *rings, const struct counter *counter,
@@ -96,13 +96,44 @@ static size_t count_for_samples(const struct rings *rings)
 	return count;
 }
 
-/// They take what the others have left of the locked memory.
-static bool map_side_band(struct rings *rings, size_t asked)
+/// Of each ring that is not for the side band.
+static size_t size_for_samples(const struct rings *rings)
 {
-	for (size_t bytes = MAX(asked, USUAL_RING_BYTES); bytes >= MAX(LEAST_SIDE_BAND_BYTES, page_size()); bytes /= 2)
+	FOR_EACH(ring, rings)
+		if (ring->key.use != RING_SIDE_BAND)
+			return ring->size;
+	return USUAL_RING_BYTES;
+}
+
+static bool map_side_band_between(struct rings *rings, size_t least, size_t most)
+{
+	for (size_t bytes = most; bytes >= MAX(least, page_size()); bytes /= 2)
 		if (!map_all(rings, true, bytes))
 			return true;
 	return false;
+}
+
+/// They take what the others have left of the locked memory. Switches come as fast as samples do, so they get the
+/// size that was ASKED for, or else the others give up some.
+static bool map_side_band(const struct counters *counters, struct rings *rings, size_t asked)
+{
+	bool has_switches = false;
+	FOR_EACH(counter, counters)
+		has_switches |= is_only_side_band(counter->event) && counter->event->attr.context_switch;
+	if (!has_switches)
+		return map_side_band_between(rings, LEAST_SIDE_BAND_BYTES, MAX(asked, USUAL_RING_BYTES));
+	if (asked)
+		return !map_all(rings, true, asked);
+	size_t size = size_for_samples(rings);
+	for (; size > USUAL_RING_BYTES; size /= 2) {
+		if (map_side_band_between(rings, size / 2, size))
+			return true;
+		FOR_EACH(ring, rings)
+			ring_unmap(ring);
+		if (map_all(rings, false, size / 2))
+			return false;
+	}
+	return map_side_band_between(rings, LEAST_SWITCH_BYTES, MAX(size, USUAL_RING_BYTES));
 }
 
 bool rings_have_room_for_side_band(void)
@@ -202,14 +233,12 @@ struct stint_error *rings_map(const struct counters *counters, size_t bytes, con
 {
 	rings->shares_side_band = counters->count == 1;
 	TRY(map_for_samples(counters, bytes, rings));
-	if (!map_side_band(rings, bytes)) {
+	if (!map_side_band(counters, rings, bytes)) {
 		rings_release(rings);
 		rings->shares_side_band = true;
 		TRY(map_for_samples(counters, bytes, rings));
 	}
-	size_t size = USUAL_RING_BYTES;
-	FOR_EACH(ring, rings)
-		size = ring->key.use == RING_SIDE_BAND ? size : ring->size;
+	size_t size = size_for_samples(rings);
 	if (!bytes && size < USUAL_RING_BYTES)
 		note(notes, NOTE_INFO, "each ring has only %zu KiB, to fit the limit on locked memory (ulimit -l)",
 		     size / 1024);

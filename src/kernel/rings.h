@@ -16,7 +16,7 @@ struct ring {
 			RING_SHARED,
 			/// For events that have their own.
 			RING_APART,
-			/// For mappings, names and tasks alone, so that no flood of samples can crowd those out.
+			/// For the records of the tracker alone, so that no flood of samples can crowd those out.
 			RING_SIDE_BAND,
 		} use;
 	} key;

@@ -311,8 +311,7 @@ static struct stint_error *choose_tracker(struct planner *planner, struct plan *
 		*plan = (struct plan){ events->items, .steady = true };
 	} else if (needed || is_timed) {
 		TRY(event_list_parse(events, "dummy:u"));
-		*plan = (struct plan){ VECTOR_LAST(events), .steady = true, .unlisted = !listed,
-				       .only_for_rings = !needed };
+		*plan = (struct plan){ VECTOR_LAST(events), .steady = true, .unlisted = !listed };
 		plan->tracker->attr.exclude_guest = 1;
 		planner->added_dummy = plan->tracker;
 	} else {

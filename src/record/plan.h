@@ -14,8 +14,6 @@ struct plan {
 	/// The tracker is the last event, and perf would have none, as under --overwrite or --control. The file does
 	/// not list it: its ids and its records go to the first event.
 	bool unlisted;
-	/// The first event would miss nothing, but shares its rings with samples.
-	bool only_for_rings;
 	/// The copies of stacks are to be unwound while recording.
 	bool unwinds;
 	/// For --off-cpu, or NULL. It is a dummy until a means is chosen.
