@@ -117,9 +117,9 @@ static struct stint_error *command_list(char **argv, int *status)
 	SCOPED(text) text = { 0 };
 	enum list_format format = flags.described ? LIST_DESCRIBED : LIST_NAMES_AND_KINDS;
 	render_event_list(&catalog, flags.json ? LIST_JSON : flags.words ? LIST_WORDS : format, flags.encodings, &text);
-	SCOPED(whole_file) file = NO_WHOLE_FILE;
-	TRY(result_open(flags.output, &file));
-	TRY(result_finish(flags.output, &file, text_flush(&text, file.fd)));
+	SCOPED(destination) result = NO_DESTINATION;
+	TRY(result_begin((struct output_request){ flags.output, .notes = printed_notes(false, false) }, &result));
+	TRY(result_end(&result, text_flush(&text, result.file.fd)));
 	const struct notes *notes = printed_notes(flags.words, false);
 	if (!catalog.count)
 		note(notes, NOTE_INFO, "this machine has no such event; `stint doctor` says what it can measure");

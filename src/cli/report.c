@@ -1,3 +1,4 @@
+#include "base/cell.h"
 #include "cli/commands.h"
 #include "cli/messages.h"
 #include "cli/report_flags.h"
@@ -15,6 +16,7 @@ static struct stint_error *print_opening(const struct report_flags *flags, const
 		text_put(&out,
 			 "# To display the perf.data header info, please use --header/--header-only options.\n#\n");
 	}
+	cells_defuse(&out, 0, flags->separator);
 	return text_flush(&out, STDOUT_FILENO);
 }
 

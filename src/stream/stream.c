@@ -222,7 +222,7 @@ static struct stint_error *run_ordered_passes(struct stream *stream)
 		window->terms = stream->viewer.done.terms.items;
 	}
 	if (stream->indexer.ended && stream->viewer.damaged)
-		note(stream->options.notes, NOTE_WARNING, "left out %" PRIu64 " wait%s too short for perf's fields",
+		note(stream->options.notes, NOTE_DAMAGE, "left out %" PRIu64 " wait%s too short for perf's fields",
 		     stream->viewer.damaged, plural(stream->viewer.damaged));
 	return NULL;
 }
