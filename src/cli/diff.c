@@ -177,6 +177,7 @@ static struct stint_error *add_recording(struct diff_flags *flags, struct compar
 	flags->samples.filter.times.count = 0;
 	OWNED(stream) stream = NULL;
 	TRY(input_open_stream(&flags->input, &flags->samples, &stream));
+	TRY(stream_join_cores(stream));
 	const struct recording *recording = stream_recording(stream);
 	if (flags->children && !recording_has_chains(recording))
 		return error_cure(

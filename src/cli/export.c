@@ -9,6 +9,7 @@
 
 enum {
 	DEFAULT_BUCKET_SECONDS = 60,
+	MOST_SKEW_PERCENT = 10,
 	/// Slots go by the recording's clock and buckets by the time of day, so a slot may straddle a bucket's edge.
 	SLOTS_PER_BUCKET = 100
 };
@@ -120,16 +121,37 @@ static struct stint_error *check_flags(const struct export_flags *flags)
 	return require_distinct(input_path(&flags->named.input), flags->output ? flags->output : "-");
 }
 
-/// A wait is one sample however long it is.
+/// How much of the whole would be shown under other stacks if every sample weighed the same, in percent.
+static struct stint_error *measure_skew(const struct named_profile *named, double *percent)
+{
+	AUTO_FREE struct sum *sums = calloc(named->stacks.count + 1, sizeof(*sums));
+	TRY_ALLOC(sums);
+	struct sum all = { 0 };
+	FOR_EACH(weight, &named->weights) {
+		sum_add(&sums[weight->stack], weight->sum);
+		sum_add(&all, weight->sum);
+	}
+	*percent = 0;
+	for (size_t i = 0; i < named->stacks.count; i++)
+		*percent += MAX(percent_of(sums[i].period, all.period) - percent_of(sums[i].samples, all.samples), 0);
+	return NULL;
+}
+
+/// A wait is one sample however long it is, and at a frequency the kernel may give each sample another period.
 static struct stint_error *require_weights(const struct format *format, const struct named_profile *named)
 {
-	const char *event = named->weights.count ? named->events.items[named->weights.items->event].name : "";
-	if (!format->unweighted || !(starts_with(event, WAIT_EVENT_NAME) || !strcmp(event, WALL_EVENT_NAME)))
+	if (!format->unweighted || !named->weights.count)
 		return NULL;
-	return error_cure(error_new(STINT_ERROR_USAGE,
-				    "%s has no weights for its samples, so it cannot show how long the waits were",
-				    format->name),
-			  "Use --format firefox or pprof, or --view cpu.");
+	const char *event = named->events.items[named->weights.items->event].name;
+	bool has_waits = starts_with(event, WAIT_EVENT_NAME) || !strcmp(event, WALL_EVENT_NAME);
+	double skew;
+	TRY(measure_skew(named, &skew));
+	if (!has_waits && skew <= MOST_SKEW_PERCENT)
+		return NULL;
+	return error_cure(error_new(STINT_ERROR_USAGE, "%s has no weights for its samples, and those of %s need them",
+				    format->name, event),
+			  "Use --format firefox or pprof, or %s.",
+			  has_waits ? "--view cpu" : "record with -e cpu-clock or a fixed period (-c)");
 }
 
 /// Without a record of both clocks, the last sample is taken to be as old as the file.

@@ -142,6 +142,15 @@ def test_perfetto_refuses_waits_for_want_of_weights(flags):
     assert not Path("trace").exists()
 
 
+@pytest.mark.parametrize("heavy, status", [(110, 0), (900, 2)])
+def test_perfetto_refuses_samples_whose_number_would_mislead(heavy, status):
+    recording = Recording()
+    for at, period in enumerate((100, heavy)):
+        recording.function(f"f{at}", 0xFFFF0000 + 0x100 * at)
+        recording.sample(0xFFFF0000 + 0x100 * at, SECOND + at, period=period, mode=IN_KERNEL)
+    stint("export", "--format", "perfetto", "-i", saved(recording), "-o", "trace", status=status)
+
+
 def test_perfetto_keeps_odd_names():
     trace = perfetto("-i", odd_recording())
     assert set(texts_in(trace, "name").values()) == set(texts_in(trace, "thread").values()) == ESCAPED

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 import shutil
 import unicodedata
 from pathlib import Path
@@ -13,6 +14,7 @@ from processes import started
 from render.flames import recording_of
 from reading import saved
 from synthetic import example
+from terminals import on_screen
 
 HIDDEN = "\x9b\x85\xad\u061c\u200b\u200f\u2028\u202e\u2066\u2069\u3164\ufeff\U000e0041"
 SLY = b"a\x9b2J" + HIDDEN.encode() + b"z"
@@ -54,6 +56,12 @@ def test_a_message_escapes_them_and_json_keeps_their_value():
     recording_of([([HIDDEN + "größe 火"], 1, "app")])
     assert json.loads(stint("export", "--format", "jsonl").stdout)["function"] == HIDDEN + "größe 火"
     assert "größe 火" in stint("report").stdout
+
+
+def test_the_browser_shows_them_as_bytes():
+    recording_of([([b"a\x9b" + "\xad\u202e\u3164z".encode()], 1, "app")])
+    with on_screen("report") as terminal:
+        terminal.shows(re.escape(r"a\x9b\xc2\xad\xe2\x80\xae\xe3\x85\xa4z"))
 
 
 def live_cells(text, separator):
