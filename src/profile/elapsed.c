@@ -105,10 +105,11 @@ struct stint_error *elapsed_measure(const struct profile *profile, const struct 
 			TRY(add_wait(&meter, pile, elapsed));
 	}
 	const struct life *longest = NULL;
+	bool picks = filter_picks_tasks(filter) || filter_picks_places(filter);
 	FOR_EACH(life, &meter.lives) {
 		elapsed->idle_threads += is_idle(life);
 		elapsed->most_preempted_ns = MAX(elapsed->most_preempted_ns, life->preempted_ns);
-		if (life->shown_ns && (!longest || outlasts(life, longest)))
+		if (life->shown_ns && (picks || !is_idle(life)) && (!longest || outlasts(life, longest)))
 			longest = life;
 	}
 	elapsed->ns = longest ? longest->shown_ns : 0;

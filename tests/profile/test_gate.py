@@ -180,6 +180,13 @@ def test_waits_count_as_far_as_they_make_the_run_longer(view, new, status):
     assert status == PASSES or "the elapsed time grew by 10.0%" in line
 
 
+def test_an_idle_thread_counts_only_when_it_is_asked_about():
+    lives("old", (0, 0, 0), (0, 100, 0))
+    lives("new", (0, 0, 0), (0, 900, 0))
+    gate(PASSES)
+    gate(SLOWER, "--tid", "101")
+
+
 def test_running_time_is_judged_though_the_run_is_no_longer():
     lives("old", (0, 1000, 0), (300, 0, 0))
     lives("new", (0, 1000, 0), (600, 0, 0))
