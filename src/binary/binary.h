@@ -15,6 +15,8 @@
 #include "base/notes.h"
 #include "binary/code_placement.h"
 
+#include <stdatomic.h>
+
 /// Each kind has its own meaning for the OFFSET of a place in it.
 enum binary_kind {
 	/// An ELF file. Offsets are those in the file that ran.
@@ -127,6 +129,8 @@ struct binary_search {
 		NAMES_MANGLED,
 	} names;
 	const struct notes *notes;
+	/// Unless NULL, it is set once the servers are given up, for the other searches that share it.
+	atomic_bool *servers_given_up;
 };
 
 /// The offsets from `start` up to `end`. Two places are in the same function if they give the same pointer.
