@@ -4,8 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from counting import ask, rows, started
+from counting import ask, counted_program, rows, started  # noqa: F401
 from harness import STINT, run
+from processes import with_mount, with_tracefs
 from two_cores import PLAIN_USER, count_region_program, mover_program  # noqa: F401
 
 pytestmark = pytest.mark.skipif(
@@ -70,3 +71,16 @@ def test_what_cannot_be_seen_is_not_shown_as_nothing():
 def test_the_library_counts_the_switches_of_its_region_alone(count_region):
     counts = count_region("cs,migrations", before=PLAIN_USER)
     assert 550 <= counts["cs:u"][0] < 1100 and counts["migrations:u"][0] == 2
+
+
+def test_of_the_tracepoints_only_those_that_fire_in_user_space_are_counted(counted, folder):
+    """A copy of their ids stands for a tracefs that this user may read."""
+    names = ["sched/sched_process_exit", "syscalls/sys_enter_close"]
+    for name in names:
+        (folder / "events" / name).mkdir(parents=True)
+        number = run(*with_tracefs(), "cat", f"/sys/kernel/tracing/events/{name}/id").stdout
+        (folder / "events" / name / "id").write_text(number)
+    readable = with_mount("--bind", str(folder), "/sys/kernel/tracing")
+    result = run(*readable, *STAT, "-x;", "-e", ",".join(names).replace("/", ":"), counted, "closes=50")
+    exits, closes = values(result.stderr)
+    assert exits == "<not supported>" and int(closes) > 50

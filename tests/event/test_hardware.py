@@ -10,6 +10,7 @@ import pytest
 
 from counting import are_faults, rows, stat
 from harness import PUBLIC, STINT, refusal, run, stint
+from terminals import on_screen
 from two_cores import ARM, INTEL, PLAIN_USER, count_region_program, mock_machine, mover_program  # noqa: F401
 
 MACHINES = {"intel": (INTEL, {}), "arm": (ARM, {}), "arm before 6.6": (ARM, {"MOCK_OLD_ARM": "1"})}
@@ -78,6 +79,19 @@ def test_a_recording_by_perf_on_alder_lake_is_one_event():
     assert {json.loads(line)["event"] for line in exported.splitlines()} == {"cycles:ppp"}
     folded = stint("export", "-i", path, "--format", "folded").stdout
     assert sum(int(line.split()[-1]) for line in folded.splitlines()) == total > 0
+
+
+def test_the_gate_judges_the_sum_wherever_the_work_ran(machine, mover):
+    for name, work in (("old", ["small=500", "big=2000"]), ("new", ["small=500", "big=4000"])):
+        record_faults(machine(INTEL), mover, "-o", name, work=work)
+    result = stint("diff", "--fail-above", "50", "old", "new", status=3)
+    assert "on_big_core" in result.stderr and "80.00%" in result.stdout and "cpu_" not in result.stdout
+
+
+def test_the_browser_opens_on_both_kinds(machine, mover):
+    record_faults(machine(INTEL), mover)
+    with on_screen("report") as screen:
+        screen.shows("on_small_core", "on_big_core")
 
 
 def test_top_shows_one_table(hybrid, mover):
