@@ -85,7 +85,9 @@ def test_the_gate_judges_the_sum_wherever_the_work_ran(machine, mover):
     for name, work in (("old", ["small=500", "big=2000"]), ("new", ["small=500", "big=4000"])):
         record_faults(machine(INTEL), mover, "-o", name, work=work)
     result = stint("diff", "--fail-above", "50", "old", "new", status=3)
-    assert "on_big_core" in result.stderr and "80.00%" in result.stdout and "cpu_" not in result.stdout
+    assert "on_big_core" in result.stderr and "cpu_" not in result.stdout
+    old, new = re.search(r"Total: (\d+) -> (\d+)", result.stdout).groups()
+    assert are_faults(old, 2500) and are_faults(new, 4500)
 
 
 def test_the_browser_opens_on_both_kinds(machine, mover):

@@ -5,8 +5,10 @@
 //   writes=N   writes `watched` N times
 //   closes=N   calls close(-1) N times, and close(-2) once
 //   burn=N     uses N milliseconds of CPU time in user space
-//   serve      says "ready", then takes more steps from standard input, one a line, and answers each with "done"
+//   serve      see steps.h
 #define _GNU_SOURCE
+#include "steps.h"
+
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -65,21 +67,8 @@ static void step(const char *word)
 	}
 }
 
-static void serve(void)
-{
-	char line[64];
-	setvbuf(stdout, NULL, _IOLBF, 0);
-	for (puts("ready"); fgets(line, sizeof(line), stdin); puts("done"))
-		step(line);
-}
-
 int main(int argc, char **argv)
 {
-	for (int i = 1; i < argc; i++) {
-		if (!strcmp(argv[i], "serve"))
-			serve();
-		else
-			step(argv[i]);
-	}
+	take_steps(argv + 1, step);
 	return 0;
 }

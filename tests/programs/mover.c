@@ -6,8 +6,10 @@
 //   naps=N    sleeps N times; orphan=N does that in a grandchild that nobody reaps, and thread=N in a thread
 //   usage     prints the switches that the kernel has counted for this process
 //   stop      stops its parent, and go lets that go on
-//   serve     says "ready", then takes more steps from standard input, one a line, and answers each with "done"
+//   serve     see steps.h
 #define _GNU_SOURCE
+#include "steps.h"
+
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
@@ -102,14 +104,6 @@ static void step(const char *word)
 		exit(2);
 }
 
-static void serve(void)
-{
-	char line[64];
-	setvbuf(stdout, NULL, _IOLBF, 0);
-	for (puts("ready"); fgets(line, sizeof(line), stdin); puts("done"))
-		step(line);
-}
-
 int main(int argc, char **argv)
 {
 	cpu_set_t allowed;
@@ -118,11 +112,6 @@ int main(int argc, char **argv)
 		if (CPU_ISSET(cpu, &allowed))
 			cpus[found++] = cpu;
 	move_to(0);
-	for (int i = 1; i < argc; i++) {
-		if (!strcmp(argv[i], "serve"))
-			serve();
-		else
-			step(argv[i]);
-	}
+	take_steps(argv + 1, step);
 	return 0;
 }

@@ -5,9 +5,9 @@
 #include <time.h>
 #include <unistd.h>
 
-#define RUN_INSTRUCTIONS(number)                                                          \
-	do {                                                                              \
-		long count = number;                                                      \
+#define RUN_INSTRUCTIONS(number)                                                       \
+	do {                                                                           \
+		long count = number;                                                   \
 		__asm__ volatile("1: subs %0, %0, 2; b.ne 1b" : "+r"(count) : : "cc"); \
 	} while (0)
 
