@@ -8,9 +8,9 @@ from collections import Counter
 
 import pytest
 
-from counting import are_faults, rows, stat
-from harness import PUBLIC, STINT, refusal, run, stint
-from terminals import on_screen
+from counting import are_faults, ask, rows, started, stat
+from harness import PUBLIC, STINT, refusal, stint
+from terminals import eventually, on_screen
 from two_cores import ARM, INTEL, PLAIN_USER, count_region_program, mock_machine, mover_program  # noqa: F401
 
 MACHINES = {"intel": (INTEL, {}), "arm": (ARM, {}), "arm before 6.6": (ARM, {"MOCK_OLD_ARM": "1"})}
@@ -151,11 +151,16 @@ def test_a_makers_name_is_opened_only_on_the_cores_that_it_means(machine, model,
 
 @pytest.mark.parametrize("limit", [["prlimit", "--memlock=0"], []], ids=["shared ring", "usual limit"])
 def test_copies_of_stacks_that_fill_a_ring_crowd_out_no_mapping(machine, mover, limit):
-    """The recorder stands still while the first program fills the ring and the second starts."""
-    script = f"kill -STOP $PPID; {mover} big=2000; exec {mover} go big=100"
-    environment = machine(INTEL)
-    run(*limit, *PLAIN_USER, STINT, "record", "-e", "instructions", "-c", "5", "--call-graph", "auto", "--",
-        "sh", "-c", script, env=environment)
+    def mappings():
+        return stint("script", "-f", "--show-mmap-events", "-F", "pid", status=None).stdout
+
+    flags = ["-e", "instructions", "-c", "5", "--call-graph", "auto"]
+    with started(*limit, *PLAIN_USER, STINT, "record", *flags, mover, "serve", env=machine(INTEL)) as recorder:
+        assert recorder.stdout.readline() == "ready\n"
+        # The worst case is a ring that is empty at first, since the copies then leave no scrap of it.
+        eventually(lambda: "libc" in mappings())
+        for step in ("stop", "big=2000", *["map"] * 100, "go"):
+            ask(recorder, step)
+        recorder.communicate()
     assert "LOST" in stint("report", "-f", "--stats").stdout
-    mappings = stint("script", "-f", "--show-mmap-events", "-F", "pid").stdout
-    assert len(re.findall(rf"r-xp {mover}$", mappings, re.M)) == 2
+    assert mappings().count("(0x70000)") == 100

@@ -5,6 +5,7 @@
 //   moves=N   goes to the other CPU N times
 //   naps=N    sleeps N times; orphan=N does that in a grandchild that nobody reaps, and thread=N in a thread
 //   usage     prints the switches that the kernel has counted for this process
+//   map       maps 0x70000 bytes of code for a moment
 //   stop      stops its parent, and go lets that go on
 //   serve     see steps.h
 #define _GNU_SOURCE
@@ -98,7 +99,9 @@ static void step(const char *word)
 		pthread_join(thread, NULL);
 	else if (!strncmp(word, "usage", 5) && !getrusage(RUSAGE_SELF, &usage))
 		printf("%ld\n", usage.ru_nvcsw + usage.ru_nivcsw);
-	else if (!strcmp(word, "stop") || !strcmp(word, "go"))
+	else if (!strncmp(word, "map", 3))
+		munmap(mmap(NULL, 0x70000, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 0x70000);
+	else if (!strncmp(word, "stop", 4) || !strncmp(word, "go", 2))
 		kill(getppid(), *word == 's' ? SIGSTOP : SIGCONT);
 	else
 		exit(2);
