@@ -102,3 +102,10 @@ bool name_claim(const char *path, unsigned patience_ms, int *claim)
 	*claim = take_fd(&folder);
 	return true;
 }
+
+void name_unclaim(int claim)
+{
+	if (claim >= 0)
+		fcntl(claim, F_OFD_SETLK, &(struct flock){ .l_type = F_UNLCK });
+	auto_close(&claim);
+}

@@ -13,6 +13,9 @@ bool name_is_planted(const char *path, const struct stat *status);
 /// as /dev/stdout leads to, and then sets IS_DESCRIPTOR.
 MUST_USE struct stint_error *name_follow_links(const char *path, struct text *end, bool *is_descriptor);
 
-/// Claims PATH against every other run, for as long as CLAIM is open. False if another still has it after PATIENCE_MS.
-/// CLAIM gets -1 where the folder cannot be locked.
+/// Claims PATH against every other run, until name_unclaim() or the end of the process. False if another still has it
+/// after PATIENCE_MS. CLAIM gets -1 where the folder cannot be locked.
 MUST_USE bool name_claim(const char *path, unsigned patience_ms, int *claim);
+
+/// Closing alone would leave the claim with a child that was forked meanwhile. Accepts -1.
+void name_unclaim(int claim);

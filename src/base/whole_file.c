@@ -102,8 +102,6 @@ struct stint_error *whole_file_stage(struct whole_file *file)
 
 struct stint_error *whole_file_publish(struct whole_file *file)
 {
-	if (file->special)
-		return NULL;
 	SCOPED(held_signals) held = hold_signals();
 	TRY(whole_file_stage(file));
 	struct stint_error *error = rename(file->draft.items, file->path) ? cannot_create(file) : NULL;

@@ -10,8 +10,6 @@ struct whole_file {
 	int fd;
 	/// For messages too.
 	char *path;
-	/// Standard output, a FIFO or a device, which is written in place.
-	bool special;
 	/// Its name for now, if it has one.
 	struct text draft;
 };

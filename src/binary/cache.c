@@ -197,11 +197,14 @@ static struct stint_error *add_leaf(const char *cache, const char *name, const s
 	char link[PATH_MAX], place[PATH_MAX], path[PATH_MAX], text[BUILD_ID_TEXT_SIZE];
 	struct stat status;
 	TRY(link_path(cache, id, link));
-	bool known = read_link(link, place) && !stat(link, &status) && S_ISDIR(status.st_mode);
+	// A link that appears after this look is another run's, and must stay.
+	bool has_link = !lstat(link, &status);
+	bool known = has_link && read_link(link, place) && !stat(link, &status) && S_ISDIR(status.st_mode);
 	if (!known) {
 		if (climbs(name))
 			return error_new(STINT_ERROR_USAGE, "cannot cache %s, whose path has '..' in it", name);
-		stint_error_free(cache_remove(cache, id));
+		if (has_link)
+			stint_error_free(cache_remove(cache, id));
 		TRY(make_path(place, "%s/%s", name + strspn(name, "/"), build_id_text(id, text)));
 	}
 	TRY(make_path(path, "%s/%s/%s", cache, place, leaf));

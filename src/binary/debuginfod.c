@@ -7,8 +7,13 @@
 #include <errno.h>
 #include <pthread.h>
 #include <stdio.h>
+#include <sys/stat.h>
 
 #define LIBRARY_NAME "libdebuginfod.so.1"
+
+enum {
+	SHORT_TRIES = 4
+};
 
 struct debuginfod {
 	const struct notes *notes;
@@ -17,7 +22,10 @@ struct debuginfod {
 
 	/// Guards the rest. Downloads take turns, so that they share one connection and one progress bar.
 	pthread_mutex_t lock;
-	bool given_up;
+	atomic_bool *given_up, own_given_up;
+	/// Of several servers one may be silent while the others have files, so they get a few short tries more.
+	unsigned tries_left;
+	bool has_stalled;
 	debuginfod_client *client;
 	__typeof__(debuginfod_end) *end;
 	__typeof__(debuginfod_set_user_data) *set_data;
@@ -57,7 +65,8 @@ static int on_progress(debuginfod_client *client, long done, long total)
 		download->last_news_ns = monotonic_ns();
 	}
 	note_progress(download->servers->notes, download->task, MAX(done, 0), MAX(total, 0));
-	download->stalled = monotonic_ns() - download->last_news_ns > download->servers->patience_ns;
+	download->stalled = monotonic_ns() - download->last_news_ns >
+			    (download->servers->has_stalled ? NS_PER_SECOND / 2 : download->servers->patience_ns);
 	return download->stalled || *download->servers->cancelled;
 }
 
@@ -85,7 +94,7 @@ static char *download_file(struct debuginfod *servers, enum debuginfod_file file
 			   const char *name)
 {
 	if (!servers->client && !connect_client(servers)) {
-		servers->given_up = true;
+		*servers->given_up = true;
 		note(servers->notes, NOTE_WARNING,
 		     "DEBUGINFOD_URLS is set, but " LIBRARY_NAME " cannot be loaded. Install libdebuginfod1.");
 		return NULL;
@@ -100,16 +109,39 @@ static char *download_file(struct debuginfod *servers, enum debuginfod_file file
 	if (result >= 0)
 		return path;
 	if (download.stalled || result == -ETIME) {
-		servers->given_up = true;
+		servers->has_stalled = true;
+		*servers->given_up = !servers->tries_left--;
+		if (!*servers->given_up) {
+			note(servers->notes, NOTE_WARNING,
+			     "cannot fetch the symbols of %s: a debuginfod server sent nothing", name);
+			return NULL;
+		}
 		note(servers->notes, NOTE_WARNING,
 		     "the debuginfod servers sent nothing for %llu s, and are not asked again. "
 		     "DEBUGINFOD_TIMEOUT sets how long to wait.",
 		     servers->patience_ns / NS_PER_SECOND);
 	} else if (result != -ENOENT && !*servers->cancelled) {
-		servers->given_up = result == -ECONNREFUSED || result == -EHOSTUNREACH;
+		*servers->given_up = result == -ECONNREFUSED || result == -EHOSTUNREACH;
 		note(servers->notes, NOTE_WARNING, "cannot fetch the symbols of %s from the debuginfod servers: %s",
 		     name, strerror(-result));
 	}
+	return NULL;
+}
+
+/// What an earlier run fetched needs no server. The library looks there too, but cannot be kept from going on to ask.
+static char *find_fetched(enum debuginfod_file file, const struct build_id *id)
+{
+	const char *chosen = getenv("DEBUGINFOD_CACHE_PATH"), *caches = getenv("XDG_CACHE_HOME"),
+		   *home = getenv("HOME");
+	char digits[BUILD_ID_TEXT_SIZE], *path;
+	if (asprintf(&path, "%s%s%s/%s/%s", chosen ?: caches ?: home ?: "", chosen || caches ? "" : "/.cache", chosen ? "" : "/debuginfod_client",
+		     build_id_text(id, digits), file == DEBUGINFOD_EXECUTABLE ? "executable" : "debuginfo") < 0)
+		return NULL;
+	// An empty file stands for one that the servers lacked.
+	struct stat status;
+	if (!stat(path, &status) && status.st_size)
+		return path;
+	free(path);
 	return NULL;
 }
 
@@ -119,12 +151,15 @@ char *debuginfod_fetch(struct debuginfod *servers, enum debuginfod_file file, co
 	if (!servers || !id->size)
 		return NULL;
 	pthread_mutex_lock(&servers->lock);
-	char *path = servers->given_up || *servers->cancelled ? NULL : download_file(servers, file, id, name);
+	char *path = *servers->cancelled  ? NULL
+		     : *servers->given_up ? find_fetched(file, id)
+					  : download_file(servers, file, id, name);
 	pthread_mutex_unlock(&servers->lock);
 	return path;
 }
 
-struct stint_error *debuginfod_new(const struct notes *notes, const atomic_bool *cancelled, struct debuginfod **out)
+struct stint_error *debuginfod_new(const struct notes *notes, const atomic_bool *cancelled, atomic_bool *given_up,
+				   struct debuginfod **out)
 {
 	*out = NULL;
 	const char *urls = getenv("DEBUGINFOD_URLS"), *timeout = getenv("DEBUGINFOD_TIMEOUT");
@@ -134,6 +169,9 @@ struct stint_error *debuginfod_new(const struct notes *notes, const atomic_bool 
 	TRY_ALLOC(servers);
 	servers->notes = notes;
 	servers->cancelled = cancelled;
+	servers->given_up = given_up ?: &servers->own_given_up;
+	const char *first = urls + strspn(urls, " "), *rest = first + strcspn(first, " ");
+	servers->tries_left = rest[strspn(rest, " ")] ? SHORT_TRIES : 0;
 	// As for the library, a time of zero means no limit.
 	long seconds = timeout && *timeout ? strtol(timeout, NULL, 10) : DEBUGINFOD_PATIENCE_SECONDS;
 	servers->patience_ns = seconds > 0 ? MIN(seconds, INT32_MAX) * NS_PER_SECOND : UINT64_MAX;

@@ -21,9 +21,10 @@ enum debuginfod_file {
 
 struct debuginfod;
 
-/// OUT gets NULL if no server is named. A download ends soon after CANCELLED is set.
+/// OUT gets NULL if no server is named. A download ends soon after CANCELLED is set. GIVEN_UP, which
+/// may be NULL, is shared by those who are not to wait for the same servers again.
 MUST_USE struct stint_error *debuginfod_new(const struct notes *notes, const atomic_bool *cancelled,
-					    struct debuginfod **out);
+					    atomic_bool *given_up, struct debuginfod **out);
 void debuginfod_free(struct debuginfod *servers);
 
 /// The path of a local copy, from malloc(), or NULL. NAME is for the user. Accepts NULL for SERVERS.

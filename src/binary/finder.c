@@ -58,7 +58,8 @@ struct stint_error *finder_init(struct finder *finder, const struct binary_searc
 	finder->release = likeness_of(own->kernel_release, machine.release);
 	finder->since_boot =
 		!own->recorded_ns || own->recorded_ns + clock_ns(CLOCK_BOOTTIME) >= clock_ns(CLOCK_REALTIME);
-	return own->debuginfod ? debuginfod_new(own->notes, &finder->cancelled, &finder->servers) : NULL;
+	return own->debuginfod ? debuginfod_new(own->notes, &finder->cancelled, own->servers_given_up, &finder->servers)
+			       : NULL;
 }
 
 void finder_release(struct finder *finder)

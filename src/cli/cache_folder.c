@@ -2,6 +2,12 @@
 
 #include "binary/cache.h"
 
+atomic_bool *servers_given_up(void)
+{
+	static atomic_bool given_up;
+	return &given_up;
+}
+
 const char *cache_folder(void)
 {
 	static char in_home[PATH_MAX];

@@ -1,5 +1,10 @@
-// Where the build-id cache is.
+// What all of a run's searches for binaries share: the build-id cache, and what is known of the symbol servers.
 #pragma once
+
+#include <stdatomic.h>
 
 /// $PERF_BUILDID_DIR, or else ~/.debug. NULL if there is no home. It lives as long as the process.
 const char *cache_folder(void);
+
+/// For every struct binary_search of a run, so that silent symbol servers are waited for once.
+atomic_bool *servers_given_up(void);

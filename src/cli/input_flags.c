@@ -175,7 +175,7 @@ struct stint_error *input_open_stream(const struct input_flags *input, struct sa
 	struct stream_options options = {
 		.path = input_path(input),
 		.search = { flags->symfs, flags->kallsyms, flags->vmlinux, cache_folder(), .debuginfod = true,
-			    .guests = flags->guests,
+			    .guests = flags->guests, .servers_given_up = servers_given_up(),
 			    .names = flags->demangle == CHOICE_NO ? NAMES_MANGLED
 				     : input->verbosity		  ? NAMES_LONG
 								  : NAMES_SHORT },

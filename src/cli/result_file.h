@@ -8,9 +8,3 @@ MUST_USE struct stint_error *result_begin(struct output_request request, struct 
 
 /// Takes the outcome of writing, and returns it with the file's name. Only a whole result replaces an older one.
 MUST_USE struct stint_error *result_end(struct destination *result, struct stint_error *error);
-
-/// NULL and "-" are standard output. A recording is never written over.
-MUST_USE struct stint_error *result_open(const char *path, struct whole_file *file);
-
-/// Takes the result of writing, and returns it with the file's name. Only a whole result replaces an older one.
-MUST_USE struct stint_error *result_finish(const char *path, struct whole_file *file, struct stint_error *error);

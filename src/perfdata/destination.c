@@ -363,7 +363,7 @@ void destination_release(struct destination *destination)
 	if (destination->borrowed && !destination->published && destination->request.kind == OUTPUT_RECORDING)
 		(void)!ftruncate(destination->file.fd, 0);
 	whole_file_release(&destination->file);
-	auto_close(&destination->claim);
+	name_unclaim(destination->claim);
 	text_release(&destination->name);
 	text_release(&destination->draft_folder);
 }

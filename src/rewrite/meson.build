@@ -12,7 +12,6 @@ library_sources += files(
   'inject.c',
   'jit_mappings.c',
   'listed_ids.c',
-  'output_file.c',
   'repair.c',
   'spool.c',
   'unwound.c',

@@ -312,7 +312,7 @@ def test_a_silent_server_is_given_up(monkeypatch):
     recording_of(program, 0).map("/gone", 0x1000, id="12" * 20).sample(0x1000).write()
     with socket.create_server(("127.0.0.1", 0)) as silent:
         use_server(monkeypatch, silent.getsockname()[1])
-        assert complaints(timeout=60).count("sent nothing for 5 s") == 1
+        assert stint("diff", "perf.data", "perf.data", timeout=60).stderr.count("sent nothing for 5 s") == 1
 
 
 def test_a_slow_server_that_keeps_sending_is_waited_for(monkeypatch):
@@ -337,3 +337,20 @@ def test_a_slow_server_that_keeps_sending_is_waited_for(monkeypatch):
         threading.Thread(target=server.handle_request, daemon=True).start()
         use_server(monkeypatch, server.server_port)
         assert names() == ["hidden"]
+
+
+@pytest.mark.parametrize("source", ["another server", "an earlier run"])
+def test_a_silent_server_costs_no_names_that_are_to_be_had_without_it(served, monkeypatch, source):
+    program = recorded()
+    id, good = build_id(program), os.environ["DEBUGINFOD_URLS"]
+    recording = Recording().map("/gone", 0x1000, id="12" * 20).sample(0x1000)
+    recording.map(program, id=id).sample(BASE + functions(program)["hidden"][0]).write()
+    move(program, f"served/buildid/{id}/debuginfo")
+    if source == "an earlier run":
+        assert "hidden" in names()
+        shutil.rmtree(f".cache/debuginfod_client/{'12' * 20}")
+    monkeypatch.setenv("DEBUGINFOD_TIMEOUT", "1")
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        urls = [f"http://127.0.0.1:{silent.getsockname()[1]}", *[good] * (source == "another server")]
+        monkeypatch.setenv("DEBUGINFOD_URLS", " ".join(urls))
+        assert "hidden" in names()
