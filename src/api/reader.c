@@ -118,8 +118,7 @@ static struct stint_error *name_stack(struct stint_reader *reader)
 	const struct observation *seen = &reader->seen;
 	struct words chain = seen->sample.chain;
 	if (has_chains(&seen->format->attr) || seen->format->is_wait)
-		TRY(unwinder_complete(&reader->unwinder, window_setting(reader->window, seen), seen->entry->sequence,
-				      &chain));
+		TRY(unwinder_complete_and_mend(&reader->unwinder, window_setting(reader->window, seen), &chain));
 	reader->frames.count = 0;
 	struct chain_walk walk = chain_walk(is_broken(chain) ? (struct words){ 0 } : chain);
 	for (uint64_t address; chain_next(&walk, &address);)

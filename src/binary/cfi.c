@@ -9,6 +9,13 @@ static void find_files(struct binary *binary, const char *wanted, struct binary_
 	locate_files(&binary->store->finder, &binary->identity, host_kernel(binary->store), wanted, files, &verdict);
 }
 
+static bool is_generated(const struct binary_identity *identity)
+{
+	// Some runtimes generate code in a file of memory, so as to map it twice. .NET's files are not ELF.
+	return identity->kind == BINARY_JIT || starts_with(identity->path, "/memfd:") ||
+	       ends_with(identity->path, ".dll");
+}
+
 static bool is_readable(const struct elf_file *elf)
 {
 	return elf && elf->wide && !elf->swapped && (elf->machine == EM_X86_64 || elf->machine == EM_AARCH64);
@@ -28,7 +35,8 @@ static void load_eh_frame(struct binary *binary)
 {
 	struct cfi_file *file = &binary->cfi;
 	SCOPED(binary_files) files = { 0 };
-	find_files(binary, ".eh_frame", &files);
+	if (!is_generated(&binary->identity))
+		find_files(binary, ".eh_frame", &files);
 	if (!is_readable(files.runtime))
 		return;
 	OWNED(stint_error) error = elf_layout_of(files.runtime, &file->layout);
@@ -37,6 +45,8 @@ static void load_eh_frame(struct binary *binary)
 	file->machine = files.runtime->machine;
 	check_table(binary, &file->eh_frame, cfi_table_of_eh_frame(files.runtime, &file->eh_frame));
 	cfi_gaps_find(files.runtime, &file->eh_frame, &binary->identity, &file->gaps);
+	const struct cfi_row *first = cfi_table_row(&file->eh_frame, files.runtime->entry);
+	file->is_static = first && first->is_root && !elf_section_named(files.runtime, ".interp");
 	if (is_go_program(files.runtime) && (error = go_table_read(files.runtime, &file->go.table)))
 		go_table_release(&file->go.table);
 }
@@ -83,39 +93,92 @@ static enum code_kind code_at(struct binary *binary, uint64_t address, const str
 	return *row ? CODE_DESCRIBED : CODE_UNDESCRIBED;
 }
 
+uint16_t binary_cfi_machine(struct binary *binary)
+{
+	if (binary->identity.kind != BINARY_FILE && binary->identity.kind != BINARY_VDSO)
+		return EM_NONE;
+	load_once(binary, &binary->cfi.is_loaded, load_eh_frame);
+	return binary->cfi.machine;
+}
+
+static const struct elf_segment *code_segment_at(struct binary *binary, uint64_t offset)
+{
+	if (!binary_cfi_machine(binary))
+		return NULL;
+	FOR_EACH(segment, &binary->cfi.layout)
+		if (segment->flags & PF_X && offset - segment->offset < segment->file_size)
+			return segment;
+	return NULL;
+}
+
 enum code_kind binary_cfi_at(struct binary *binary, uint16_t machine, uint64_t offset, const struct cfi_row **row)
 {
 	*row = NULL;
-	const struct binary_identity *identity = &binary->identity;
-	// Some runtimes generate code in a file of memory, so as to map it twice.
-	if (identity->kind == BINARY_JIT || starts_with(identity->path, "/memfd:"))
-		return CODE_UNDESCRIBED;
-	if (identity->kind != BINARY_FILE && identity->kind != BINARY_VDSO)
-		return CODE_NONE;
-	load_once(binary, &binary->cfi.is_loaded, load_eh_frame);
-	if (binary->cfi.machine != machine)
-		return CODE_UNKNOWN;
-	FOR_EACH(segment, &binary->cfi.layout)
-		if (segment->flags & PF_X && offset - segment->offset < segment->file_size)
-			return code_at(binary, offset - segment->offset + segment->address, row);
-	return CODE_NONE;
+	if (!machine || binary_cfi_machine(binary) != machine) {
+		bool has_file = binary->identity.kind == BINARY_FILE || binary->identity.kind == BINARY_VDSO;
+		return is_generated(&binary->identity) ? CODE_UNDESCRIBED : has_file ? CODE_UNKNOWN : CODE_NONE;
+	}
+	const struct elf_segment *segment = code_segment_at(binary, offset);
+	return segment ? code_at(binary, offset - segment->offset + segment->address, row) : CODE_NONE;
+}
+
+struct cfi_reach binary_cfi_reach(struct binary *binary, uint64_t offset)
+{
+	const struct elf_segment *segment = code_segment_at(binary, offset);
+	struct cfi_reach reach = { 0 };
+	if (segment)
+		cfi_table_row_around(&binary->cfi.eh_frame, offset - segment->offset + segment->address, &reach);
+	return reach;
 }
 
 bool binary_cfi_function(struct binary *binary, uint64_t offset, uint64_t *start, uint64_t *end)
 {
-	if (binary->identity.kind != BINARY_FILE && binary->identity.kind != BINARY_VDSO)
+	const struct elf_segment *segment = code_segment_at(binary, offset);
+	uint64_t shift = segment ? segment->address - segment->offset : 0;
+	if (!segment || !cfi_table_function(&binary->cfi.eh_frame, offset + shift, start, end))
 		return false;
-	load_once(binary, &binary->cfi.is_loaded, load_eh_frame);
-	FOR_EACH(segment, &binary->cfi.layout) {
-		uint64_t shift = segment->address - segment->offset;
-		if (segment->flags & PF_X && offset - segment->offset < segment->file_size &&
-		    cfi_table_function(&binary->cfi.eh_frame, offset + shift, start, end)) {
-			*start -= shift;
-			*end -= shift;
+	*start -= shift;
+	*end -= shift;
+	return true;
+}
+
+bool binary_has_stub_at(struct binary *binary, uint64_t offset)
+{
+	const struct elf_segment *segment = code_segment_at(binary, offset);
+	for (size_t i = 0; segment && i < binary->cfi.gaps.count; i++) {
+		const struct cfi_row *row =
+			cfi_gap_row(&binary->cfi.gaps.items[i], offset - segment->offset + segment->address);
+		if (row && !row->is_root)
 			return true;
-		}
 	}
 	return false;
+}
+
+static void load_page(struct binary *binary, struct code_page *page, size_t size)
+{
+	SCOPED(binary_files) files = { 0 };
+	find_files(binary, ".eh_frame", &files);
+	uint8_t *bytes = files.runtime ? arena_alloc(&binary->cfi.memory, size) : NULL;
+	OWNED(stint_error) error = bytes ? elf_read(files.runtime, page->key, bytes, size) : NULL;
+	page->bytes = bytes;
+	page->size = bytes && !error ? size : 0;
+}
+
+struct code_page binary_code_page(struct binary *binary, uint64_t offset)
+{
+	struct cfi_file *file = &binary->cfi;
+	const struct elf_segment *segment = code_segment_at(binary, offset);
+	if (!segment)
+		return (struct code_page){ 0 };
+	uint64_t into = (offset - segment->offset) / CODE_PAGE_BYTES * CODE_PAGE_BYTES;
+	pthread_mutex_lock(&file->lock);
+	size_t known = file->pages.count;
+	struct code_page *page = SET_ADD(&file->pages, segment->offset + into);
+	if (page && file->pages.count > known)
+		load_page(binary, page, MIN(segment->file_size - into, CODE_PAGE_BYTES + MOST_INSTRUCTION_BYTES));
+	struct code_page found = page && offset - page->key < page->size ? *page : (struct code_page){ 0 };
+	pthread_mutex_unlock(&file->lock);
+	return found;
 }
 
 void cfi_file_release(struct cfi_file *file)
@@ -124,4 +187,7 @@ void cfi_file_release(struct cfi_file *file)
 	cfi_table_release(&file->eh_frame);
 	cfi_table_release(&file->debug_frame);
 	cfi_go_release(&file->go);
+	SET_RELEASE(&file->pages);
+	SET_RELEASE(&file->inferred);
+	arena_release(&file->memory);
 }

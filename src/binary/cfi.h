@@ -70,5 +70,32 @@ enum code_kind {
 /// What is at OFFSET, for code of an EM_* machine. ROW gets NULL unless it is described.
 enum code_kind binary_cfi_at(struct binary *binary, uint16_t machine, uint64_t offset, const struct cfi_row **row);
 
+/// How many bytes before a place, and from it on, have the same row.
+struct cfi_reach {
+	uint64_t before, after;
+};
+
+/// By .eh_frame. It is zero where that has no row.
+struct cfi_reach binary_cfi_reach(struct binary *binary, uint64_t offset);
+
 /// The offsets of the function that covers OFFSET, by .eh_frame.
 MUST_USE bool binary_cfi_function(struct binary *binary, uint64_t offset, uint64_t *start, uint64_t *end);
+
+/// The EM_* machine of a file that can be unwound through, or EM_NONE.
+uint16_t binary_cfi_machine(struct binary *binary);
+
+/// Whether OFFSET is in the PLT.
+bool binary_has_stub_at(struct binary *binary, uint64_t offset);
+
+/// For code that no table describes: the row that its instructions imply, or NULL. AT_RETURN says that OFFSET is the
+/// last byte of a call. Code can mislead, so believe the row only if it leads to a return address.
+const struct cfi_row *binary_inferred_row(struct binary *binary, uint64_t offset, bool at_return);
+
+/// The row's rule for a register, or NULL if that keeps its value.
+static inline const struct cfi_rule *cfi_rule_for(const struct cfi_row *row, uint8_t number)
+{
+	for (size_t i = 0; i < row->rule_count; i++)
+		if (row->rules[i].number == number)
+			return &row->rules[i];
+	return NULL;
+}

@@ -1,11 +1,25 @@
 // All the call frame information of one binary, for this folder alone.
 #pragma once
 
+#include "base/set.h"
 #include "binary/cfi_gaps.h"
 #include "binary/cfi_go.h"
 #include "binary/elf_layout.h"
 
 #include <pthread.h>
+
+enum {
+	CODE_PAGE_BYTES = 128 << 10,
+	MOST_INSTRUCTION_BYTES = 15,
+};
+
+/// A piece of a file's code.
+struct code_page {
+	/// Its offset in the file.
+	uint64_t key;
+	const uint8_t *bytes;
+	size_t size;
+};
 
 /// Zero it, and set up the lock.
 struct cfi_file {
@@ -22,6 +36,20 @@ struct cfi_file {
 	struct cfi_go go;
 	/// Looked for only when something is missing from the others, since it may be in a debug file.
 	struct cfi_table debug_frame;
+	/// It is a program that has its C library inside.
+	bool is_static;
+
+	/// The lock guards these: the code that was wanted so far, and the rows that were inferred from it.
+	SET(struct code_page) pages;
+	SET(struct inferred_row {
+		uint64_t key;
+		const struct cfi_row *row;
+	}) inferred;
+	struct arena memory;
 };
+
+/// The page that has OFFSET, with enough after it for any instruction that starts there. Its size is 0 if there is
+/// none.
+struct code_page binary_code_page(struct binary *binary, uint64_t offset);
 
 void cfi_file_release(struct cfi_file *file);

@@ -172,7 +172,7 @@ static const struct cfi_rows *rows_of(const struct cfi_table *table, size_t inde
 	return known;
 }
 
-const struct cfi_row *cfi_table_row(const struct cfi_table *table, uint64_t address)
+const struct cfi_row *cfi_table_row_around(const struct cfi_table *table, uint64_t address, struct cfi_reach *reach)
 {
 	size_t begun = functions_up_to(table, address);
 	const struct cfi_rows *rows = begun ? rows_of(table, begun - 1) : NULL;
@@ -180,7 +180,10 @@ const struct cfi_row *cfi_table_row(const struct cfi_table *table, uint64_t addr
 	if (!rows || into >= rows->size)
 		return NULL;
 	// The first row starts where the function does.
-	return &rows->items[BISECT(rows->count - 1, at, rows->starts[at + 1] <= into)];
+	size_t index = BISECT(rows->count - 1, at, rows->starts[at + 1] <= into);
+	*reach = (struct cfi_reach){ into - rows->starts[index],
+				     (index + 1 < rows->count ? rows->starts[index + 1] : rows->size) - into };
+	return &rows->items[index];
 }
 
 bool cfi_table_function(const struct cfi_table *table, uint64_t address, uint64_t *start, uint64_t *end)

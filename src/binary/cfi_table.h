@@ -28,7 +28,13 @@ MUST_USE struct stint_error *cfi_table_of_debug_frame(const struct elf_file *elf
 void cfi_table_release(struct cfi_table *table);
 
 /// The row for a link-time address, or NULL.
-const struct cfi_row *cfi_table_row(const struct cfi_table *table, uint64_t address);
+const struct cfi_row *cfi_table_row_around(const struct cfi_table *table, uint64_t address, struct cfi_reach *reach);
+
+static inline const struct cfi_row *cfi_table_row(const struct cfi_table *table, uint64_t address)
+{
+	struct cfi_reach reach;
+	return cfi_table_row_around(table, address, &reach);
+}
 
 /// The link-time addresses of the function that covers ADDRESS.
 MUST_USE bool cfi_table_function(const struct cfi_table *table, uint64_t address, uint64_t *start, uint64_t *end);

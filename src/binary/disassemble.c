@@ -1,9 +1,7 @@
 #include "binary/disassemble.h"
 
 #include "base/words.h"
-#include "binary/zydis_library.h"
-
-#include <dlfcn.h>
+#include "binary/zydis.h"
 
 enum {
 	MNEMONIC_WIDTH = 6
@@ -31,44 +29,26 @@ struct stint_error *instructions_add(struct instructions *instructions, struct i
 }
 
 #ifdef ZYDIS_LIBRARY
-#include <Zydis/Zydis.h>
-
-struct zydis {
-	void *library;
-	ZydisDecoder decoder;
+struct printer {
 	ZydisFormatter formatter;
-	__typeof__(ZydisDecoderDecodeFull) *decode;
 	__typeof__(ZydisFormatterFormatInstruction) *format;
 };
 
-static bool zydis_load(struct zydis *zydis, const struct code *code, bool intel)
+static bool load_printer(const struct zydis *zydis, bool intel, struct printer *printer)
 {
-	if (!(zydis->library = dlopen(ZYDIS_LIBRARY, RTLD_NOW | RTLD_NODELETE)))
-		return false;
-	__typeof__(ZydisDecoderInit) *init_decoder = dlsym(zydis->library, "ZydisDecoderInit");
 	__typeof__(ZydisFormatterInit) *init_formatter = dlsym(zydis->library, "ZydisFormatterInit");
 	__typeof__(ZydisFormatterSetProperty) *set = dlsym(zydis->library, "ZydisFormatterSetProperty");
-	zydis->decode = dlsym(zydis->library, "ZydisDecoderDecodeFull");
-	zydis->format = dlsym(zydis->library, "ZydisFormatterFormatInstruction");
-	if (!init_decoder || !init_formatter || !set || !zydis->decode || !zydis->format)
+	printer->format = dlsym(zydis->library, "ZydisFormatterFormatInstruction");
+	if (!init_formatter || !set || !printer->format)
 		return false;
-	bool wide = code->machine == EM_X86_64;
-	init_decoder(&zydis->decoder, wide ? ZYDIS_MACHINE_MODE_LONG_64 : ZYDIS_MACHINE_MODE_LEGACY_32,
-		     wide ? ZYDIS_STACK_WIDTH_64 : ZYDIS_STACK_WIDTH_32);
-	init_formatter(&zydis->formatter, intel ? ZYDIS_FORMATTER_STYLE_INTEL : ZYDIS_FORMATTER_STYLE_ATT);
-	set(&zydis->formatter, ZYDIS_FORMATTER_PROP_HEX_UPPERCASE, false);
-	set(&zydis->formatter, ZYDIS_FORMATTER_PROP_FORCE_RELATIVE_RIPREL, true);
-	set(&zydis->formatter, ZYDIS_FORMATTER_PROP_ADDR_PADDING_ABSOLUTE, ZYDIS_PADDING_DISABLED);
-	set(&zydis->formatter, ZYDIS_FORMATTER_PROP_ADDR_PADDING_RELATIVE, ZYDIS_PADDING_DISABLED);
-	set(&zydis->formatter, ZYDIS_FORMATTER_PROP_DISP_PADDING, ZYDIS_PADDING_DISABLED);
-	set(&zydis->formatter, ZYDIS_FORMATTER_PROP_IMM_PADDING, ZYDIS_PADDING_DISABLED);
+	init_formatter(&printer->formatter, intel ? ZYDIS_FORMATTER_STYLE_INTEL : ZYDIS_FORMATTER_STYLE_ATT);
+	set(&printer->formatter, ZYDIS_FORMATTER_PROP_HEX_UPPERCASE, false);
+	set(&printer->formatter, ZYDIS_FORMATTER_PROP_FORCE_RELATIVE_RIPREL, true);
+	set(&printer->formatter, ZYDIS_FORMATTER_PROP_ADDR_PADDING_ABSOLUTE, ZYDIS_PADDING_DISABLED);
+	set(&printer->formatter, ZYDIS_FORMATTER_PROP_ADDR_PADDING_RELATIVE, ZYDIS_PADDING_DISABLED);
+	set(&printer->formatter, ZYDIS_FORMATTER_PROP_DISP_PADDING, ZYDIS_PADDING_DISABLED);
+	set(&printer->formatter, ZYDIS_FORMATTER_PROP_IMM_PADDING, ZYDIS_PADDING_DISABLED);
 	return true;
-}
-
-static void zydis_release(struct zydis *zydis)
-{
-	if (zydis->library)
-		dlclose(zydis->library);
 }
 
 static void find_reference(const ZydisDecodedInstruction *decoded, const ZydisDecodedOperand *operands,
@@ -109,8 +89,8 @@ static void text_as_is_usual(struct text *out, const ZydisDecodedInstruction *de
 		text_put(out, text);
 }
 
-static struct stint_error *disassemble_by_zydis(const struct zydis *zydis, const struct code *code,
-						struct instructions *out)
+static struct stint_error *disassemble_by_zydis(const struct zydis *zydis, const struct printer *printer,
+						const struct code *code, struct instructions *out)
 {
 	SCOPED(text) usual = { 0 };
 	for (size_t at = 0; at < code->bytes.count; at += VECTOR_LAST(out)->size) {
@@ -120,15 +100,15 @@ static struct stint_error *disassemble_by_zydis(const struct zydis *zydis, const
 		char text[256];
 		if (ZYAN_SUCCESS(zydis->decode(&zydis->decoder, code->bytes.items + at, code->bytes.count - at,
 					       &decoded, operands)) &&
-		    ZYAN_SUCCESS(zydis->format(&zydis->formatter, &decoded, operands, decoded.operand_count_visible,
-					       text, sizeof(text), instruction.address, NULL))) {
+		    ZYAN_SUCCESS(printer->format(&printer->formatter, &decoded, operands, decoded.operand_count_visible,
+						 text, sizeof(text), instruction.address, NULL))) {
 			instruction.size = decoded.length;
 			find_reference(&decoded, operands, &instruction);
 			bool indirect = !instruction.flow && (decoded.mnemonic == ZYDIS_MNEMONIC_CALL ||
 							      decoded.mnemonic == ZYDIS_MNEMONIC_JMP);
 			usual.count = 0;
 			text_as_is_usual(&usual, &decoded, text,
-					 indirect && zydis->formatter.style == ZYDIS_FORMATTER_STYLE_ATT);
+					 indirect && printer->formatter.style == ZYDIS_FORMATTER_STYLE_ATT);
 			instruction.text = text_string(&usual);
 		}
 		TRY(instructions_add(out, instruction));
@@ -142,9 +122,10 @@ struct stint_error *disassemble(const struct code *code, const struct disassembl
 {
 #ifdef ZYDIS_LIBRARY
 	SCOPED(zydis) zydis = { 0 };
+	struct printer printer;
 	if (!options->objdump && (code->machine == EM_X86_64 || code->machine == EM_386) &&
-	    zydis_load(&zydis, code, options->intel))
-		return disassemble_by_zydis(&zydis, code, out);
+	    zydis_load(&zydis, code->machine == EM_X86_64) && load_printer(&zydis, options->intel, &printer))
+		return disassemble_by_zydis(&zydis, &printer, code, out);
 #endif
 	return disassemble_by_objdump(code, options, out);
 }

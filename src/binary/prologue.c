@@ -162,33 +162,3 @@ bool binary_frame_bytes(struct binary *binary, uint64_t offset, uint64_t *bytes)
 	*bytes = depths[wanted - first];
 	return depths[wanted - first] >= 0;
 }
-
-/// Whether a function can pass its caller on to another, as the stubs of libraries and tail calls do.
-static bool jumps_away(struct binary *binary, uint64_t offset)
-{
-	SCOPED(function) function = { 0 };
-	// Some linkers give their stubs no unwind table.
-	if (!read_function(binary, offset, &function))
-		return true;
-	FOR_EACH(instruction, &function.instructions)
-		if (instruction->flow == FLOW_JUMP ? !instruction_at(&function, instruction->reference)
-						   : operands_of(instruction, "jmp") != NULL)
-			return true;
-	return false;
-}
-
-bool binary_call_leads_to(struct binary *caller, uint64_t return_offset, struct binary *callee, uint64_t offset)
-{
-	SCOPED(function) function = { 0 };
-	if (!read_function(caller, return_offset - 1, &function))
-		return false;
-	uint64_t address = address_of(&function, return_offset), start, end;
-	const struct instruction *call = instruction_at(&function, address - 1);
-	if (!call || call->address + call->size != address || !operands_of(call, "call"))
-		return false;
-	if (call->flow != FLOW_CALL)
-		return true;
-	uint64_t target = call->reference - address + return_offset;
-	return (caller == callee && binary_cfi_function(callee, offset, &start, &end) && target == start) ||
-	       jumps_away(caller, target);
-}

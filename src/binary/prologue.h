@@ -6,6 +6,3 @@
 /// How far the stack pointer is below the frame pointer at the instruction that covers OFFSET. False unless that is the
 /// same on every path from the prologue, which it is not after alloca() or a realignment of the stack.
 MUST_USE bool binary_frame_bytes(struct binary *binary, uint64_t offset, uint64_t *bytes);
-
-/// Whether a call ends at RETURN_OFFSET in CALLER, and can have led to the function that covers OFFSET in CALLEE.
-bool binary_call_leads_to(struct binary *caller, uint64_t return_offset, struct binary *callee, uint64_t offset);

@@ -13,20 +13,48 @@ enum {
 };
 
 #define FRAME_POINTER_CURE "Build with -fno-omit-frame-pointer, and record with --call-graph fp."
+#define UNWINDING_CURE "Record with --call-graph auto."
+
+static void add_unit(struct stack_ends *ends, uint64_t unit)
+{
+	if (unit && unit != ends->unit)
+		ends->unit = ends->unit ? MIXED_UNITS : unit;
+}
+
+void stack_ends_meet(struct stack_ends *ends, const struct recorded_event *event)
+{
+	const struct perf_event_attr *attr = &event->attr;
+	bool is_time = event->is_wait || (attr->type == PERF_TYPE_SOFTWARE && attr->config <= PERF_COUNT_SW_TASK_CLOCK);
+	// The upper half of a config only chooses the kind of core.
+	add_unit(ends, is_time ? 1 : (attr->type + 1ULL) << 32 | (uint32_t)attr->config);
+	ends->event = event;
+}
 
 void stack_ends_add(struct stack_ends *sum, const struct stack_ends *part)
 {
-	for (size_t end = 0; end < STACK_END_COUNT; end++)
-		sum->unwound[end] += part->unwound[end];
-	sum->walked += part->walked;
-	sum->walked_short += part->walked_short;
-	sum->walked_to_limit += part->walked_to_limit;
+	for (size_t end = 0; end < STACK_END_COUNT; end++) {
+		sum->shown[end].stacks += part->shown[end].stacks;
+		sum->shown[end].period += part->shown[end].period;
+		sum->unmarked[end] += part->unmarked[end];
+	}
+	add_unit(sum, part->unit);
 	sum->copy_bytes = MAX(sum->copy_bytes, part->copy_bytes);
 }
 
 static const char *explanation_of(const struct stack_ends *ends, enum stack_end end)
 {
 	switch (end) {
+	case STACK_NO_POINTER:
+		return "reach code without frame pointers, where the kernel's walk ends. " UNWINDING_CURE;
+	case STACK_AT_LIMIT:
+		return "are deeper than the kernel's limit on frames. Record with --call-graph auto, which has none.";
+	case STACK_UNREAD:
+		return "have a frame that the kernel could not read, as when a process starts or ends.";
+	case STACK_SKIDDED:
+		return "are precise samples, whose stack had moved on when it was copied. Record an event without :p "
+		       "or :P.";
+	case STACK_PAST_BRANCHES:
+		return "are deeper than the CPU's record of calls. " UNWINDING_CURE;
 	case STACK_PAST_COPY:
 		if (ends->copy_bytes < MOST_STACK_COPY_BYTES)
 			return "are deeper than the part that was copied. Record with --call-graph auto, which copies "
@@ -54,39 +82,87 @@ static const char *explanation_of(const struct stack_ends *ends, enum stack_end 
 	}
 }
 
-static void note_truncated(const struct stack_ends *ends, const struct notes *notes)
+/// Fills in the PERCENTS of the weights, and gives the sum of those that are truncated.
+static double share_out(const uint64_t *weights, double *percents)
 {
-	uint64_t all = 0, most = 0;
+	double all = 0, cut = 0;
+	for (size_t end = 0; end < STACK_END_COUNT; end++)
+		all += (double)weights[end];
 	for (size_t end = 0; end < STACK_END_COUNT; end++) {
-		all += ends->unwound[end];
-		most = end == STACK_WHOLE ? most : MAX(most, ends->unwound[end]);
+		percents[end] = all ? 100 * (double)weights[end] / all : 0;
+		cut += is_truncation(end) ? percents[end] : 0;
 	}
-	uint64_t cut = all - ends->unwound[STACK_WHOLE];
-	if (!cut)
-		return;
-	double percent_each = 100.0 / (double)all;
-	note(notes, NOTE_INFO, "%.2f%% of the stacks (%" PRIu64 " of %" PRIu64 ") end in " TRUNCATED_NAME ":",
-	     (double)cut * percent_each, cut, all);
-	for (size_t end = STACK_WHOLE + 1; end < STACK_END_COUNT; end++) {
-		double percent = (double)ends->unwound[end] * percent_each;
-		if (ends->unwound[end])
-			note(notes,
-			     percent >= TOLERATED_PERCENT || ends->unwound[end] == most ? NOTE_INFO : NOTE_DETAIL,
-			     "%6.2f%% %s", percent, explanation_of(ends, end));
+	return cut;
+}
+
+static void note_causes(const struct stack_ends *ends, const double *percents, enum note_level level,
+			const struct notes *notes)
+{
+	double most = 0;
+	for (size_t end = STACK_NO_POINTER; end < STACK_END_COUNT; end++)
+		most = MAX(most, percents[end]);
+	for (size_t end = STACK_NO_POINTER; end < STACK_END_COUNT; end++)
+		if (percents[end])
+			note(notes, percents[end] >= TOLERATED_PERCENT || percents[end] == most ? level : NOTE_DETAIL,
+			     "%6.2f%% %s", percents[end], explanation_of(ends, end));
+}
+
+static void note_unchecked(const double *percents, uint64_t stacks, const struct notes *notes)
+{
+	if (stacks >= LEAST_WALKED && percents[STACK_UNCHECKED] > 50)
+		note(notes, NOTE_INFO,
+		     "most call chains are cut short, as they are in code without frame pointers. " UNWINDING_CURE);
+}
+
+static void note_shown(const struct stack_ends *ends, const struct notes *notes)
+{
+	uint64_t weights[STACK_END_COUNT], all = 0, cut = 0, cut_unwound = 0, period = 0;
+	for (size_t end = 0; end < STACK_END_COUNT; end++) {
+		all += ends->shown[end].stacks;
+		cut += is_truncation(end) ? ends->shown[end].stacks : 0;
+		cut_unwound += end >= STACK_PAST_COPY ? ends->shown[end].stacks : 0;
+		period |= ends->shown[end].period;
 	}
+	for (size_t end = 0; end < STACK_END_COUNT; end++)
+		weights[end] = period && ends->unit != MIXED_UNITS ? ends->shown[end].period : ends->shown[end].stacks;
+	double percents[STACK_END_COUNT], percent = share_out(weights, percents);
+	// The loader has no frame pointers, so every recording of them has a few.
+	enum note_level level = cut_unwound || percent >= TOLERATED_PERCENT ? NOTE_INFO : NOTE_DETAIL;
+	if (cut)
+		note(notes, level, "%.2f%% of the stacks (%" PRIu64 " of %" PRIu64 ") end in " TRUNCATED_NAME ":",
+		     percent, cut, all);
+	note_causes(ends, percents, level, notes);
+	if (percents[STACK_SKIPS] >= TOLERATED_PERCENT)
+		note(notes, NOTE_INFO,
+		     "%.2f%% of the stacks have " SKIPPED_NAME
+		     " where code without frame pointers may hide callers. " UNWINDING_CURE,
+		     percents[STACK_SKIPS]);
+	note_unchecked(percents, all, notes);
+}
+
+static void note_unmarked(const struct stack_ends *ends, const struct notes *notes)
+{
+	uint64_t all = 0;
+	for (size_t end = 0; end < STACK_END_COUNT; end++)
+		all += ends->unmarked[end];
+	double percents[STACK_END_COUNT], percent = share_out(ends->unmarked, percents);
+	if (percent >= TOLERATED_PERCENT) {
+		note(notes, NOTE_INFO,
+		     "%s call chains are cut short, about %.0f%%. They are shown as the kernel walked them, while "
+		     "report and flame end them in " TRUNCATED_NAME ":",
+		     percent > 50 ? "most" : "some", percent);
+		note_causes(ends, percents, NOTE_INFO, notes);
+	}
+	if (percents[STACK_SKIPS] >= TOLERATED_PERCENT)
+		note(notes, NOTE_INFO,
+		     "about %.0f%% of the call chains skip the caller of a function that had not set its frame "
+		     "pointer. report and flame put it back, or show " SKIPPED_NAME ".",
+		     percents[STACK_SKIPS]);
+	note_unchecked(percents, all, notes);
 }
 
 void stack_ends_note(const struct stack_ends *ends, const struct notes *notes)
 {
-	note_truncated(ends, notes);
-	if (ends->walked < LEAST_WALKED)
-		return;
-	if (ends->walked_short > ends->walked / 2)
-		note(notes, NOTE_INFO,
-		     "most call chains are cut short, as they are in code without frame pointers. Record with "
-		     "--call-graph auto.");
-	else if (ends->walked_to_limit > ends->walked / 2)
-		note(notes, NOTE_INFO,
-		     "most call chains are cut short at the kernel's limit on frames. Record with --call-graph auto, "
-		     "which has none.");
+	note_shown(ends, notes);
+	note_unmarked(ends, notes);
 }

@@ -2,11 +2,12 @@
 //
 // It counts first and names later: a call chain is hashed as it stands in the record, and only one that no worker has
 // seen is walked. So a pile may have the stack of another worker's profile, and until those are merged it knows its
-// stack by a number that tells both.
+// stack by a number that tells both. A chain that the kernel walked is mended then too, once.
 #pragma once
 
 #include "profile/chain_cache.h"
 #include "profile/place_frames.h"
+#include "unwind/unwinder.h"
 
 /// A chain that is yet to be looked up, with all that walking it needs.
 struct waiting_chain {
@@ -15,12 +16,17 @@ struct waiting_chain {
 	struct task task;
 	const struct recorded_event *format;
 	moment_t moment;
+	/// If the kernel walked it: the chain with its leaf, and whose it is. Otherwise it is empty.
+	struct words walked;
+	int32_t pid, tid;
 };
 
 struct pile_counts {
 	struct place_frames places;
 	/// NULL if chains are left out.
 	struct chain_cache *chains;
+	/// It mends the chains that the kernel walked, and counts how they end.
+	struct unwinder *unwinder;
 	unsigned worker, workers;
 	const struct timeline *timeline;
 	uint32_t empty_stack;
@@ -33,9 +39,10 @@ struct pile_counts {
 
 	VECTOR(uint64_t) keys;
 	VECTOR(uint32_t) frames;
+	VECTOR(uint8_t) uses;
 };
 
-/// COUNTS must be zeroed but for `chains`, `worker` and `workers`.
+/// COUNTS must be zeroed but for `chains`, `unwinder`, `worker` and `workers`.
 MUST_USE struct stint_error *pile_counts_init(struct pile_counts *counts, const struct collect_options *options,
 					      struct profile *profile);
 void pile_counts_release(struct pile_counts *counts);

@@ -1,5 +1,7 @@
 #include "profile/place_frames.h"
 
+#include "unwind/walked_chain.h"
+
 enum {
 	MOST_KNOWN = 80 << 10
 };
@@ -18,6 +20,7 @@ void place_frames_release(struct place_frames *places)
 {
 	span_cache_release(&places->spans);
 	word_map_release(&places->known);
+	VECTOR_RELEASE(&places->kept);
 }
 
 void place_frames_limit(struct place_frames *places)
@@ -68,9 +71,34 @@ void place_frames_name(const struct place_frames *places, const uint64_t *keys, 
 	}
 }
 
+void place_frames_know_pointers(struct place_frames *places)
+{
+	places->knows_pointers = true;
+	word_map_clear(&places->known);
+}
+
+static enum pointer_use use_of_key(struct place_frames *places, uint64_t key, uint32_t frame)
+{
+	if ((uint16_t)owner_of_key(&places->spans, key)->key.kind != PERF_RECORD_MISC_USER)
+		return POINTER_KEPT;
+	struct place place = place_of_key(&places->spans, key);
+	while (places->kept.count <= frame && VECTOR_ADD(&places->kept))
+		continue;
+	struct kept_offsets *kept = frame < places->kept.count ? &places->kept.items[frame] : NULL;
+	if (kept && place.offset - kept->first < kept->count)
+		return POINTER_KEPT;
+	enum pointer_use use = pointer_use_at(place.binary, place.offset);
+	if (!kept || use != POINTER_KEPT)
+		return use;
+	struct cfi_reach reach = binary_cfi_reach(place.binary, place.offset);
+	if (place.offset + reach.after <= UINT32_MAX && reach.before + reach.after > kept->count)
+		*kept = (struct kept_offsets){ place.offset - reach.before, reach.before + reach.after };
+	return use;
+}
+
 /// Finds the frames of the keys at these POSITIONS, which are not known.
 NEVER_INLINE struct stint_error *learn(struct place_frames *places, const uint64_t *keys, const uint32_t *positions,
-				       size_t count, uint32_t *indexes)
+				       size_t count, uint32_t *indexes, uint8_t *uses)
 {
 	uint64_t new_keys[PROFILE_BATCH] = { 0 };
 	uint32_t new_indexes[PROFILE_BATCH];
@@ -80,14 +108,17 @@ NEVER_INLINE struct stint_error *learn(struct place_frames *places, const uint64
 	place_frames_name(places, new_keys, count, frames);
 	TRY(profile_frames(places->profile, frames, count, new_indexes));
 	for (size_t i = 0; i < count; i++) {
-		word_map_put(&places->known, word_map_slot(&places->known, new_keys[i]), new_keys[i], new_indexes[i]);
+		uint64_t use = places->knows_pointers ? use_of_key(places, new_keys[i], new_indexes[i]) : POINTER_KEPT;
+		word_map_put(&places->known, word_map_slot(&places->known, new_keys[i]), new_keys[i],
+			     use << 32 | new_indexes[i]);
+		uses[positions[i]] = use;
 		indexes[positions[i]] = new_indexes[i];
 	}
 	return NULL;
 }
 
 struct stint_error *place_frames_find(struct place_frames *places, const uint64_t *keys, size_t count,
-				      uint32_t *indexes)
+				      uint32_t *indexes, uint8_t *uses)
 {
 	TRY_ALLOC(word_map_reserve(&places->known, count));
 	const struct word_map known = places->known;
@@ -99,11 +130,12 @@ struct stint_error *place_frames_find(struct place_frames *places, const uint64_
 		for (size_t i = first; i < end; i++) {
 			const struct word_pair *slot = word_map_slot(&known, keys[i]);
 			indexes[i] = slot->value;
+			uses[i] = slot->value >> 32;
 			missed[misses] = i;
 			misses += !slot->word;
 		}
 		if (misses)
-			TRY(learn(places, keys, missed, misses, indexes));
+			TRY(learn(places, keys, missed, misses, indexes, uses));
 	}
 	return NULL;
 }

@@ -31,6 +31,7 @@ struct stint_error *tally_new(const struct tally_setting *setting, unsigned work
 	tally->options = setting->options;
 	tally->printer = setting->printer;
 	tally->piles.chains = setting->chains;
+	tally->piles.unwinder = &tally->unwinder;
 	tally->piles.worker = worker;
 	tally->piles.workers = setting->workers;
 	TRY(pile_counts_init(&tally->piles, tally->options, &tally->profile));
@@ -73,8 +74,7 @@ static struct stint_error *count_chain(struct tally *tally, uint32_t context, ui
 {
 	struct observation *seen = &tally->seen;
 	const uint8_t *recorded = seen->sample.chain.bytes;
-	TRY(unwinder_complete(&tally->unwinder, window_setting(tally->window, seen), seen->entry->sequence,
-			      &seen->sample.chain));
+	TRY(unwinder_complete(&tally->unwinder, window_setting(tally->window, seen), &seen->sample.chain));
 	if (!seen->sample.chain.count)
 		return count_leaf(tally, context, seen->sample.mode, seen->sample.ip, period);
 	TRY(pile_counts_add_chain(&tally->piles, tally->window, seen, context, period));

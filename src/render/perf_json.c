@@ -103,7 +103,8 @@ static struct stint_error *text_chain(struct converter *converter, const struct 
 				      const struct observation *seen, struct place leaf)
 {
 	struct words chain = seen->sample.chain;
-	TRY(unwinder_complete(&converter->unwinder, window_setting(window, seen), seen->entry->sequence, &chain));
+	TRY(unwinder_complete(&converter->unwinder, window_setting(window, seen), &chain));
+	TRY(unwinder_survey(&converter->unwinder, window_setting(window, seen), seen->entry->sequence, chain));
 	text_put(&converter->out, ",\n\t\t\t\"callchain\": [");
 	text_frame(&converter->out, leaf, true);
 	struct chain_walk walk = chain_walk(chain);

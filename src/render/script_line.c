@@ -145,7 +145,8 @@ static struct stint_error *text_frames(struct text *out, struct script_worker *w
 {
 	text_char(out, '\n');
 	struct words chain = seen->sample.chain;
-	TRY(unwinder_complete(&worker->unwinder, window_setting(window, seen), seen->entry->sequence, &chain));
+	TRY(unwinder_complete(&worker->unwinder, window_setting(window, seen), &chain));
+	TRY(unwinder_survey(&worker->unwinder, window_setting(window, seen), seen->entry->sequence, chain));
 	size_t start = out->count, most = worker->plan->options->most_frames;
 	struct chain_walk walk = chain_walk(chain);
 	// Leaves seldom repeat, and would crowd the callers out of the cache.

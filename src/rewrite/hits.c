@@ -77,7 +77,7 @@ static struct stint_error *add_sample(struct search *search)
 	const struct observation *seen = &search->seen;
 	TRY(add_frame(search, seen->sample.mode, seen->sample.ip));
 	struct words chain = seen->sample.chain;
-	TRY(unwinder_complete(&search->unwinder, window_setting(search->window, seen), seen->entry->sequence, &chain));
+	TRY(unwinder_complete(&search->unwinder, window_setting(search->window, seen), &chain));
 	struct chain_walk walk = chain_walk(chain);
 	for (uint64_t address; chain_next(&walk, &address);)
 		TRY(add_frame(search, walk.mode, address));

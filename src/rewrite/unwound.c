@@ -38,8 +38,7 @@ static struct stint_error *unwind_slice(void *context, size_t slice, unsigned wo
 		if (!window_observe(window, i, &seen) || !has_stack_copies(&seen.format->attr) || seen.task.machine_pid)
 			continue;
 		struct words frames = seen.sample.chain;
-		TRY(unwinder_complete(pass->unwinders[worker], window_setting(window, &seen), seen.entry->sequence,
-				      &frames));
+		TRY(unwinder_complete(pass->unwinders[worker], window_setting(window, &seen), &frames));
 		if (frames.bytes == seen.sample.chain.bytes)
 			continue;
 		TRY_ALLOC(frames.bytes = arena_copy(&pass->unwound->memory[worker], frames.bytes,

@@ -4,19 +4,7 @@
 // address in the record follows a call which can have led to the function.
 #pragma once
 
-#include "base/set.h"
-#include "machine/timeline.h"
-#include "unwind/frame.h"
-
-/// What was learnt of the code, which is slow to read. A zeroed one is empty.
-struct frame_memory {
-	SET(struct remembered_frame {
-		uint64_t key;
-		uint64_t bytes;
-		bool holds;
-	}) facts;
-};
+#include "unwind/known_code.h"
 
 /// Gives the frame its frame pointer if it can. ADDRESS is in the instruction at which the frame stands.
-void frame_find_pointer(struct stack_frame *frame, uint64_t address, const struct sample_setting *setting,
-			struct frame_memory *memory);
+void frame_find_pointer(struct stack_frame *frame, const struct code_scene *code, uint64_t address);

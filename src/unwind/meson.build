@@ -1,1 +1,10 @@
-library_sources += files('expression.c', 'lost_pointer.c', 'step.c', 'unwinder.c', )
+library_sources += files(
+  'copy_walk.c',
+  'expression.c',
+  'known_code.c',
+  'lost_pointer.c',
+  'skid.c',
+  'step.c',
+  'unwinder.c',
+  'walked_chain.c',
+)

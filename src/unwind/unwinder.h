@@ -5,35 +5,7 @@
 // in the call; the leaf, code that a signal interrupted, and the code to which a handler returns are exact.
 #pragma once
 
-#include "binary/cfi.h"
-#include "machine/stack_ends.h"
-#include "machine/timeline.h"
-#include "perfdata/sample.h"
-#include "unwind/lost_pointer.h"
-
-enum {
-	UNWINDER_SLOTS = 1 << 14
-};
-
-struct known_code {
-	uint64_t address, view;
-	const struct cfi_row *row;
-	struct plain_step step;
-	/// An enum code_kind.
-	uint8_t kind;
-};
-
-struct known_place {
-	const struct binary *binary;
-	uint64_t offset;
-};
-
-struct code_cache {
-	/// It forgets on a collision.
-	struct known_code slots[UNWINDER_SLOTS];
-	/// What each slot's address led to. Any mapping makes a new view, and few of them move any code.
-	struct known_place places[UNWINDER_SLOTS];
-};
+#include "unwind/walked_chain.h"
 
 /// One thread's. A zeroed one is ready.
 struct unwinder {
@@ -41,10 +13,9 @@ struct unwinder {
 	/// The EM_* machine that made the samples, or EM_NONE if we cannot unwind for it.
 	uint16_t machine;
 	bool knows_machine;
-	VECTOR(uint64_t) chain;
-	struct frame_memory frames;
-	/// NULL until the first copy of a stack.
-	struct code_cache *cache;
+	struct addresses chain;
+	struct mended_chain mended;
+	struct code_memory code;
 };
 
 void unwinder_release(struct unwinder *unwinder);
@@ -61,16 +32,38 @@ MUST_USE struct stint_error *unwinder_complete_slowly(struct unwinder *unwinder,
 						      struct words *chain);
 
 /// What a reader calls before it walks a sample's chain. It unwinds a copy of the stack or follows the CPU's record of
-/// calls if there is one, and otherwise counts how the chain ends. SEQUENCE is the sample's place in the recording.
+/// calls, and counts how that ends. To a chain that the kernel walked, it only adds the caller in arm64's link
+/// register.
 MUST_USE static inline struct stint_error *unwinder_complete(struct unwinder *unwinder, struct sample_setting setting,
-							     uint64_t sequence, struct words *chain)
+							     struct words *chain)
 {
-	// The kernel's chains are looked at only for a hint, for which some of them are enough.
-	enum {
-		ALL_BEFORE = 1024,
-		THEN_ONE_IN = 61
-	};
-	if (LIKELY(!has_unwound_frames(&setting.event->attr) && sequence >= ALL_BEFORE && sequence % THEN_ONE_IN))
+	if (LIKELY(!has_unwound_frames(&setting.event->attr) && !has_link_register(&setting.event->attr)))
 		return NULL;
 	return unwinder_complete_slowly(unwinder, &setting, chain);
+}
+
+/// For a completed chain that the kernel walked: see walked_chain.h. It counts nothing. CHAIN is replaced by one that
+/// lasts until the next call, unless it is right as it is.
+MUST_USE struct stint_error *unwinder_mend(struct unwinder *unwinder, const struct sample_setting *setting,
+					   size_t sound, struct words *chain, enum stack_end *end);
+
+/// Both, with the counting, for a reader that keeps no cache of chains.
+MUST_USE struct stint_error *unwinder_complete_and_mend(struct unwinder *unwinder, struct sample_setting setting,
+							struct words *chain);
+
+MUST_USE struct stint_error *unwinder_survey_slowly(struct unwinder *unwinder, const struct sample_setting *setting,
+						    unsigned stands_for, struct words chain);
+
+/// For a reader that shows completed chains without mending them: counts what those lack, for which some of them are
+/// enough. SEQUENCE is the sample's place in the recording.
+MUST_USE static inline struct stint_error *unwinder_survey(struct unwinder *unwinder, struct sample_setting setting,
+							   uint64_t sequence, struct words chain)
+{
+	enum {
+		ALL_BEFORE = 256,
+		THEN_ONE_IN = 61
+	};
+	if (LIKELY(sequence >= ALL_BEFORE && sequence % THEN_ONE_IN) || has_unwound_frames(&setting.event->attr))
+		return NULL;
+	return unwinder_survey_slowly(unwinder, &setting, sequence < ALL_BEFORE ? 1 : THEN_ONE_IN, chain);
 }

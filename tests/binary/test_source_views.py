@@ -166,6 +166,10 @@ def test_the_text_is_that_of_perf_where_it_has_no_fault(places, arguments):
     for leaf in (places.work, places.work, places.work, places.works[1]):
         places.recording.chain(leaf)
     places.recording.write()
+    # A leaf alone is a chain that is cut, unless the kernel was asked for no more: exclude_callchain_user.
+    with open("perf.data", "r+b") as file:
+        file.seek(104 + 42)
+        file.write(bytes([1 << 2 | 1 << 6]))
     theirs = run(need("perf7"), *arguments.split(), *["--stdio"] * arguments.startswith("report")).stdout
     assert stint(*arguments.split()).stdout.rstrip("\n") == theirs.rstrip("\n")
 

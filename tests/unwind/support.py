@@ -1,8 +1,11 @@
 """Records programs whose stacks are known, and reads the stacks back."""
 
 import os
+import platform
 import re
 from collections import Counter
+
+import pytest
 
 from harness import STINT, run
 
@@ -17,6 +20,7 @@ HOT_SCRIPT = "function hotLoop() { let x = 0; for (let i = 0; i < 1e8; i++) x ^=
 #: Makes stacks.c say that it is ready, and wait for a line.
 WAITING = os.environ | {"STACKS_WAIT": "1"}
 ROOT = ["main", "libc", "_start"]
+on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="the code or the recording is for x86-64")
 
 
 def record(program, mode, *more, graph="auto", prefix=(), flags=()):
@@ -40,6 +44,16 @@ def stacks(*flags):
     for sample in frames(*flags):
         names = ["libc" if "/libc.so" in path or LIBC.fullmatch(name) else name for _, name, path in sample]
         result.append([name for at, name in enumerate(names) if name != "libc" or names[at - 1:at] != ["libc"]])
+    return result
+
+
+def folded(*flags):
+    """As stacks(), from what flame graphs and exports have. The library's frames are known by their names alone."""
+    result = []
+    for line in run(STINT, "export", "--format", "folded", "--no-inline", "-o", "-", *flags).stdout.splitlines():
+        names, weight = line.rsplit(" ", 1)
+        stack = ["libc" if LIBC.fullmatch(name) else name for name in names.split(";")[:0:-1]]
+        result += [stack] * max(1, int(weight) // int(CLOCK[-1]))
     return result
 
 

@@ -1,18 +1,16 @@
 """The stacks of programs without frame pointers, unwound while recording and while reading."""
 
 import os
-import platform
 import re
 from pathlib import Path
 
 import pytest
 
 from harness import STINT, need, run, stint
-from unwind.support import CLOCK, MILLISECONDS, ROOT, TRUNCATED, assert_callers, frames, record, stacks
+from unwind.support import CLOCK, MILLISECONDS, ROOT, TRUNCATED, assert_callers, frames, on_x86, record, stacks
 
 #: rustup finds its toolchains there.
 IN_REAL_HOME = dict(os.environ)
-on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="the generated code is for x86-64")
 both_ways = pytest.mark.parametrize("graph", ["auto", "dwarf"])
 
 RUST = """
@@ -180,18 +178,3 @@ def test_the_worker_count_changes_no_byte(build):
         results = [stint(*command, "--workers", count) for count in (1, 2, 5)]
         assert len({(result.stdout, result.stderr) for result in results}) == 1
         assert "descend" in results[0].stdout
-
-
-@on_x86
-def test_the_kernels_chains_stay_as_they_are_with_a_hint_if_most_are_short(build):
-    source = """#include <time.h>
-        int main() { while (clock() < 50000) for (int i = 0; i < 999999; i++) asm("xor %%ebp, %%ebp" ::: "rbp"); }"""
-    run("gcc", "-O1", "-o", "pointerless", "-xc", "-", input=source)
-    record("./pointerless", "-", graph="fp")
-    result = stint("script")
-    assert TRUNCATED not in result.stdout and "most call chains are cut short" in result.stderr
-    # Its recursion keeps the frame pointer, for alloca().
-    record(build(), "deep", 200, graph="fp")
-    assert "the kernel's limit" in stint("report", "--stdio").stderr
-    record(build(), "deep", 20, graph="fp")
-    assert "cut short" not in stint("report", "--stdio").stderr

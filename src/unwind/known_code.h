@@ -1,0 +1,123 @@
+// What one thread has learnt of the code at addresses, which is slow to find out.
+#pragma once
+
+#include "base/set.h"
+#include "binary/calls.h"
+#include "machine/timeline.h"
+#include "perfdata/sample.h"
+#include "unwind/frame.h"
+
+enum {
+	CODE_SLOTS = 1 << 14,
+	/// Each file's code is taken for that of its own machine.
+	ANY_MACHINE = UINT16_MAX,
+};
+
+struct addresses {
+	VECTOR_OF(uint64_t);
+};
+
+struct known_code {
+	uint64_t address, view;
+	const struct cfi_row *row;
+	struct plain_step step;
+	/// An enum code_kind.
+	uint8_t kind;
+};
+
+struct known_place {
+	struct binary *binary;
+	uint64_t offset;
+};
+
+struct code_cache {
+	/// It forgets on a collision.
+	struct known_code slots[CODE_SLOTS];
+	/// What each slot's address led to. Any mapping makes a new view, and few of them move any code.
+	struct known_place places[CODE_SLOTS];
+};
+
+/// A zeroed one is empty.
+struct code_memory {
+	struct code_cache *cache;
+	SET(struct code_fact {
+		struct {
+			uint64_t question;
+			struct known_place places[2];
+		} key;
+		uint64_t answer;
+	}) facts;
+};
+
+void code_memory_release(struct code_memory *memory);
+
+/// The code of one sample's process, at that moment.
+struct code_scene {
+	struct code_memory *memory;
+	struct code_cache *cache;
+	const struct sample_setting *setting;
+	uint64_t view;
+	uint16_t machine;
+};
+
+MUST_USE struct stint_error *code_scene_init(struct code_scene *scene, struct code_memory *memory,
+					     const struct sample_setting *setting, uint16_t machine);
+
+void code_look_up(const struct code_scene *scene, size_t slot, uint64_t address);
+
+static inline size_t code_slot_of(const struct code_scene *scene, uint64_t address)
+{
+	size_t slot = hash_key(&address, sizeof(address)) % CODE_SLOTS;
+	const struct known_code *known = &scene->cache->slots[slot];
+	if (UNLIKELY(known->address != address || known->view != scene->view))
+		code_look_up(scene, slot, address);
+	return slot;
+}
+
+static inline struct known_code code_at(const struct code_scene *scene, uint64_t address)
+{
+	return scene->cache->slots[code_slot_of(scene, address)];
+}
+
+static inline struct known_place code_place_of(const struct code_scene *scene, uint64_t address)
+{
+	return scene->cache->places[code_slot_of(scene, address)];
+}
+
+/// Whether the instructions at ADDRESS can be read.
+bool is_read_code(const struct code_scene *scene, uint64_t address);
+
+/// Whether the two are in one function.
+bool share_function(const struct code_scene *scene, uint64_t address, uint64_t other);
+
+/// As binary_inferred_row(), binary_frame_bytes() and binary_call_leads_to().
+const struct cfi_row *inferred_row(const struct code_scene *scene, uint64_t address, bool at_return);
+MUST_USE bool frame_bytes_at(const struct code_scene *scene, uint64_t address, uint64_t *bytes);
+enum call_link link_between(const struct code_scene *scene, uint64_t return_address, uint64_t callee);
+
+enum call_kind call_before(const struct code_scene *scene, uint64_t return_address);
+bool is_function_start(const struct code_scene *scene, uint64_t address);
+
+/// Whether a return address is one that whoever made a fibre put at the bottom of its stack: no call ends there, and
+/// the code has no way back. IS_TRUSTED says that it is no stray pointer, and then any function's start will do.
+bool is_planted_return(const struct code_scene *scene, uint64_t return_address, bool is_trusted);
+
+/// Whether nothing of the program's lies beyond a frame at ADDRESS: it is a root, `main`, or the C library's start of a
+/// thread.
+bool begins_stack(const struct code_scene *scene, uint64_t address);
+
+/// A return address in the function at CALLER from a call to the one at CALLEE, or 0 if it makes none. If it makes
+/// several, this is just after its start.
+uint64_t return_from_call_to(const struct code_scene *scene, uint64_t caller, uint64_t callee);
+
+/// The address of `main` if RETURN_ADDRESS is where the C library starts a program, and BESIDE is in that. Otherwise 0.
+uint64_t main_called_before(const struct code_scene *scene, uint64_t return_address, uint64_t beside);
+
+/// The function that the call before RETURN_ADDRESS entered on the way to CALLEE, or 0 if that cannot be told.
+uint64_t function_called_before(const struct code_scene *scene, uint64_t return_address, uint64_t callee);
+
+/// As binary_sets_pointer_after().
+bool is_before_frame_record(const struct code_scene *scene, uint64_t address);
+
+/// Whether the function at ADDRESS may pass its caller on to another.
+bool may_jump_away(const struct code_scene *scene, uint64_t address);

@@ -1,0 +1,58 @@
+// Judges and mends the chains that the kernel walked by frame pointers, from the code of their frames.
+//
+// A function that has not pointed the frame pointer at a record of its own hides its caller: the next address comes
+// from that caller's record. The call before that address tells which function it was, and it is put back.
+// SKIPPED_FRAME stands where that cannot be told, or where there may have been more. Words after the last frame that
+// are no return addresses are dropped, and TRUNCATED_FRAME follows unless that frame begins a stack. Chains in files
+// that were not found stay as they are.
+#pragma once
+
+#include "unwind/known_code.h"
+
+/// What a function has made of the frame pointer, at a place in it.
+enum pointer_use {
+	POINTER_KEPT,
+	/// There is no telling. Runtimes keep it in the code that they generate.
+	POINTER_UNKNOWN,
+	POINTER_GENERATED,
+	/// A chain needs a closer look if it has one of these. The first has saved it as a function that keeps it
+	/// would.
+	POINTER_SAVED,
+	POINTER_IGNORED,
+	/// It is ignored, and arm64's link register has the return address.
+	POINTER_IGNORED_BY_LEAF,
+	POINTER_USES,
+};
+
+/// For the instruction that starts at OFFSET. BINARY may be NULL.
+enum pointer_use pointer_use_at(struct binary *binary, uint64_t offset);
+
+static inline bool has_link_register(const struct perf_event_attr *attr)
+{
+	return attr->sample_regs_user & BIT(ARM64_LINK_REGISTER) && attr->sample_type & PERF_SAMPLE_REGS_USER;
+}
+
+/// Whether arm64 code that was stopped at ADDRESS has its return address in the link register and in no frame record.
+bool returns_by_link(const struct code_scene *code, uint64_t address);
+
+/// Where a chain's user frames start, at their marker. Its length if it has none.
+static inline size_t user_part_of(struct words chain)
+{
+	size_t at = 0;
+	while (at < chain.count && word_at(chain, at) != (uint64_t)PERF_CONTEXT_USER)
+		at++;
+	return at;
+}
+
+struct mended_chain {
+	VECTOR_OF(uint64_t);
+	/// How many of its first words are as they were.
+	size_t unchanged;
+	/// Callers were put back.
+	bool has_more_callers;
+};
+
+/// Replaces CHAIN by MENDED if it needs any change, and tells how it ends. Its first SOUND frames, of any mode, are
+/// known to need no closer look.
+MUST_USE struct stint_error *mend_walked_chain(const struct code_scene *code, size_t sound, struct mended_chain *mended,
+					       struct words *chain, enum stack_end *end);

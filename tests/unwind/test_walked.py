@@ -1,0 +1,89 @@
+"""The chains that the kernel walks by frame pointers: mended and marked in tables, and as they are in `script`."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from harness import run, stint
+from unwind.support import TRUNCATED, assert_callers, folded, on_x86, record, stacks
+
+KEEPING = "gcc -fno-omit-frame-pointer"
+SKIPPED = "[skipped]"
+
+
+def program_part(found):
+    """C libraries differ in how much of their own the kernel can walk."""
+    return [[name for name in stack if name not in ("libc", "_start", "__start_context")] for stack in found]
+
+
+def children(report, name):
+    return float(re.search(rf"([\d.]+)% +[\d.]+% +\[\.\] {re.escape(name)}", report)[1])
+
+
+@pytest.mark.parametrize("mode, stack", [
+    ("spin", ["spin", "mid", "outer", "main"]),
+    ("bare", ["bare", "mid", "outer", "main"]),
+    ("main", ["spin", "main"]),
+    ("thread", ["spin", "mid", "outer", "begin"]),
+    ("fibre", ["spin", "mid", "outer", "begin"]),
+])
+def test_a_whole_chain_has_the_caller_of_a_leaf_without_a_frame_and_no_mark(build, mode, stack):
+    record(build(KEEPING, "bare_frames"), mode, graph="fp")
+    assert_callers(stack[1:], program_part(folded()), [stack[:1]])
+
+
+@pytest.mark.parametrize("mode", ["spin", "thread"])
+def test_a_c_library_without_names_is_known_to_begin_a_stack(build, mode):
+    program = build(f"{KEEPING} -static", "bare_frames")
+    run("objcopy", "-S", *(f"-K{name}" for name in ("spin", "mid", "outer", "begin", "main")), program, "program")
+    record("./program", mode, graph="fp")
+    found = [stack for stack in folded() if stack[0] == "spin"]
+    assert len(found) > 10 and not any(TRUNCATED in stack for stack in found)
+
+
+@on_x86
+def test_a_caller_that_cannot_be_told_is_marked(build):
+    record(build(KEEPING, "bare_frames"), "by_pointer", graph="fp")
+    assert_callers([SKIPPED, "mid", "outer", "main"], program_part(folded()), [["spin"]])
+    assert f"of the stacks have {SKIPPED}" in stint("report", "--stdio").stderr
+    assert "skip the caller" in stint("script").stderr
+
+
+@on_x86
+def test_a_frame_pointer_that_was_reused_gives_no_false_callers(build):
+    record(build(KEEPING, "bare_frames"), "pushes", graph="fp")
+    assert_callers([TRUNCATED], folded(), [["pushes"]])
+
+
+@on_x86
+def test_what_main_lacks_is_in_the_table_with_its_cause(build):
+    record(build(f"{KEEPING} -O0 -static", "bare_frames"), "sort-a-quarter", graph="fp", flags=["-c", "100000"])
+    walked = stacks()
+    share = 100 * sum("main" not in stack for stack in walked) / len(walked)
+    report = stint("report", "--stdio", "-g", "none", "--sort", "symbol")
+    assert share > 5 and children(report.stdout, TRUNCATED) == pytest.approx(share, abs=3)
+    assert f"{children(report.stdout, TRUNCATED):.2f}% of the stacks" in report.stderr
+    assert "code without frame pointers" in report.stderr
+    script = stint("script")
+    assert TRUNCATED not in script.stdout and "some call chains are cut short" in script.stderr
+
+
+def test_a_chain_is_marked_at_the_kernels_limit_and_not_before(build):
+    limit = int(Path("/proc/sys/kernel/perf_event_max_stack").read_text())
+    # Its recursion keeps the frame pointer, for alloca().
+    record(build(), "deep", limit + 70, graph="fp")
+    assert sum(stack[-2:] == ["descend", TRUNCATED] for stack in folded()) > 10
+    assert "the kernel's limit" in stint("report", "--stdio").stderr
+    assert "most call chains are cut short" in stint("script").stderr
+    record(build(), "deep", 20, graph="fp")
+    assert "the kernel's limit" not in stint("report", "--stdio").stderr
+    record(build(), "deep", 20, graph="fp,8")
+    assert "the kernel's limit" in stint("report", "--stdio").stderr
+
+
+@pytest.mark.parallel
+def test_the_worker_count_changes_no_mended_chain(build):
+    record(build(KEEPING, "bare_frames"), "sort-a-quarter", graph="fp", flags=["-c", "20000"])
+    results = [stint("report", "--stdio", "--workers", count) for count in (1, 2, 5)]
+    assert len({(result.stdout, result.stderr) for result in results}) == 1
