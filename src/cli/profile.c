@@ -7,6 +7,7 @@
 #include "cli/output.h"
 #include "cli/record.h"
 #include "cli/signals.h"
+#include "perfdata/features.h"
 #include "profile/collect.h"
 #include "profile/rows.h"
 #include "render/overview.h"
@@ -15,8 +16,9 @@
 #include <sys/stat.h>
 
 enum {
-	/// Less than this share of the time goes unmentioned if it has no stack.
-	LEAST_UNSAMPLED_PERCENT = 5,
+	/// Less than this share of the time goes unexplained.
+	LEAST_PERCENT = 5,
+	LEAST_QUEUED_NS = 10 * NS_PER_MS,
 	MOST_SECONDS = 1 << 24
 };
 
@@ -104,13 +106,30 @@ static struct stint_error *record_profile(const struct profile_flags *given, cha
 	return record_as_flagged(&flags, outcome);
 }
 
-static void note_unsampled(const struct overview *overview, const struct notes *notes)
+static void note_causes(const struct overview *overview, const struct census *census, const struct notes *notes)
 {
-	double running = percent_of(overview->unsampled_running_ns, overview->state_ns[STATE_RUNNING]);
+	uint64_t running_ns = overview->state_ns[STATE_RUNNING], queued_ns = overview->state_ns[STATE_PREEMPTED];
+	if (queued_ns > running_ns / 2 && queued_ns > LEAST_QUEUED_NS &&
+	    percent_of(queued_ns, overview->wall_ns) >= LEAST_PERCENT)
+		note(notes, NOTE_INFO,
+		     "much time went on waiting for a CPU: more threads wanted a CPU than there were, in this program "
+		     "or "
+		     "beside it, or its cgroup was throttled");
+	double unsampled = percent_of(overview->unsampled_running_ns, running_ns);
+	if (unsampled >= LEAST_PERCENT)
+		note(notes, NOTE_INFO, "%.0f%% of the running time has no sample: %s", unsampled,
+		     200 * census_lost_share(census) > unsampled ? "the samples were lost"
+		     : geteuid() ? "it was in the kernel, which root can see, or in turns shorter than the time "
+				   "between samples"
+				 : "it was in turns shorter than the time between samples");
+}
 
-	if (running >= LEAST_UNSAMPLED_PERCENT)
-		note(notes, NOTE_INFO, "%.0f%% of the running time has no sample: it was %s", running,
-		     geteuid() ? "in the kernel, which root can see, or in very short tasks" : "in very short tasks");
+/// No thread need live from the first moment to the last.
+static uint64_t length_of(const struct recording *recording)
+{
+	struct cursor times = feature_body(recording, FEATURE_SAMPLE_TIME);
+	uint64_t first = cursor_u64(&times), last = cursor_u64(&times);
+	return last - MIN(first, last);
 }
 
 static struct stint_error *describe_recording(const char *path, const struct notes *notes, bool colour,
@@ -131,10 +150,11 @@ static struct stint_error *describe_recording(const char *path, const struct not
 			    &profile, &shortfall));
 	SCOPED(overview) overview = { 0 };
 	TRY(overview_build(&profile, &overview));
+	overview.wall_ns = MAX(overview.wall_ns, length_of(stream_recording(stream)));
 	text_overview(screen, &overview, colour);
 	FOR_EACH(function, &overview.functions)
 		*has_function |= function->key.frames->symbol != NULL;
-	note_unsampled(&overview, notes);
+	note_causes(&overview, stream_census(stream), notes);
 	// The recorder has said more exactly how its stacks ended.
 	shortfall.stacks = (struct stack_ends){ 0 };
 	return shortfall_note(&shortfall, notes);

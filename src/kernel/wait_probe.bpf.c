@@ -1,54 +1,9 @@
 // Runs in the kernel at each switch: takes the stack of the thread that leaves, and ends the wait of the one that
 // comes. A wake-up divides that wait into its blocked and its runnable part.
-#include "kernel/wait_probe.h"
-
-#include <linux/bpf.h>
-#include <stdbool.h>
-#include <stddef.h>
-
-#include <bpf/bpf_core_read.h>
-#include <bpf/bpf_helpers.h>
+#include "kernel/stack_walk.bpf.h"
 
 /// The kernel lets only a program that may be used under the GPL read its tasks.
 char licence[] SEC("license") = "Dual MIT/GPL";
-
-// The few fields that we read. libbpf finds their places in the running kernel.
-#define RELOCATED __attribute__((preserve_access_index))
-
-struct ns_common {
-	unsigned inum;
-} RELOCATED;
-
-struct pid_namespace {
-	struct ns_common ns;
-} RELOCATED;
-
-struct upid {
-	int nr;
-	struct pid_namespace *ns;
-} RELOCATED;
-
-struct pid {
-	unsigned level;
-	struct upid numbers[1];
-} RELOCATED;
-
-struct sched_entity {
-	__u64 sum_exec_runtime;
-} RELOCATED;
-
-struct task_struct {
-	unsigned __state, flags; // NOLINT(*-reserved-identifier,cert-dcl*)
-	int pid, tgid;
-	void *stack;
-	struct sched_entity se;
-	struct task_struct *group_leader;
-	struct pid *thread_pid;
-} RELOCATED;
-
-struct pt_regs {
-	unsigned long bp, ip, sp;
-} RELOCATED;
 
 enum {
 	TASK_IS_EXITING = 0x4,
@@ -58,52 +13,14 @@ enum {
 	NOISE_NS = 100000,
 	MOST_OWED_NS = 1000000,
 	MOST_NAMESPACE_LEVELS = 32,
-	PAGE_BYTES = 4096,
-	/// A read of user memory costs much the same at any size up to this.
-	WINDOW_BYTES = 1024,
 };
-
-struct walk {
-	__u64 address, sp, bp;
-	/// Unless 0, `bp` is out of date and was saved here. Most code has no use for it, so it is read only when
-	/// wanted.
-	__u64 saved_bp;
-	/// The part of the stack that `window` shows.
-	__u64 window_start, window_bytes;
-	__u64 hash;
-	__s32 pid;
-	__u32 depth;
-	bool was_guessed, is_whole;
-	__u64 window[WINDOW_BYTES / sizeof(__u64)];
-};
-
-/// A CPU's own.
-struct room {
-	struct probe_message message;
-	__u64 frames[PROBE_MOST_FRAMES];
-	/// On the stack, the verifier would follow its values from step to step, and that of Linux 6.12 never finishes.
-	struct walk walk;
-};
-
-#define MAP(name, kind, key_type, value_type, count, flags) \
-	struct {                                            \
-		__uint(type, kind);                         \
-		__uint(key_size, sizeof(key_type));         \
-		__uint(value_size, sizeof(value_type));     \
-		__uint(max_entries, count);                 \
-		__uint(map_flags, flags);                   \
-	} name SEC(".maps")
 
 MAP(shared, BPF_MAP_TYPE_ARRAY, __u32, struct probe_shared, 1, BPF_F_MMAPABLE);
-MAP(rooms, BPF_MAP_TYPE_PERCPU_ARRAY, __u32, struct room, 1, 0);
 MAP(buckets, BPF_MAP_TYPE_ARRAY, __u32, struct probe_bucket, PROBE_BUCKETS, BPF_F_MMAPABLE);
 /// The tids of the threads that were there before us, each until it is first seen.
 MAP(seeds, BPF_MAP_TYPE_HASH, __s32, __u32, 2 * PROBE_MOST_THREADS, BPF_F_NO_PREALLOC);
 MAP(sums, BPF_MAP_TYPE_HASH, struct probe_wait, struct probe_sum, PROBE_MOST_SUMS, 0);
 MAP(cgroups, BPF_MAP_TYPE_CGROUP_ARRAY, __u32, __u32, PROBE_MOST_CGROUPS, 0);
-/// Events on each CPU. A sample of the second has the registers and a copy of the stack of the thread that runs.
-MAP(messages, BPF_MAP_TYPE_PERF_EVENT_ARRAY, __u32, __u32, 0, 0);
-MAP(copies, BPF_MAP_TYPE_PERF_EVENT_ARRAY, __u32, __u32, 0, 0);
 
 /// 0 if the task is outside the namespace.
 static __s32 number_in(__u32 namespace, struct task_struct *task)
@@ -202,107 +119,6 @@ static __always_inline bool passes_filters(const struct probe_shared *state)
 	return !state->cgroups;
 }
 
-struct walk_context {
-	const struct probe_shared *state;
-	struct room *room;
-};
-
-static __always_inline const struct probe_rule *rule_for(const struct probe_shared *state, const struct walk *walk)
-{
-	__u64 tag = probe_rule_tag(walk->pid, walk->address);
-	const struct probe_rule *pair = state->rules[tag % (1 << PROBE_RULE_BITS)];
-	return pair[0].tag == tag ? &pair[0] : pair[1].tag == tag ? &pair[1] : NULL;
-}
-
-static __always_inline bool read_stack(struct walk *walk, __u64 address, __u64 *word)
-{
-	if (address % sizeof(*word))
-		return false;
-	if (address - walk->window_start >= walk->window_bytes) {
-		// The next page may not be there.
-		__u64 bytes = PAGE_BYTES - address % PAGE_BYTES;
-		bytes = bytes < WINDOW_BYTES ? bytes : WINDOW_BYTES;
-		if (bpf_probe_read_user(walk->window, bytes, (const void *)address)) // NOLINT(*-no-int-to-ptr)
-			return false;
-		walk->window_start = address;
-		walk->window_bytes = bytes;
-	}
-	*word = walk->window[(address - walk->window_start) % WINDOW_BYTES / sizeof(*word)];
-	return true;
-}
-
-/// Adds a frame and goes on to its caller. Gives 1 where the walk ends.
-static long step(__u32 index, const struct walk_context *context)
-{
-	struct walk *walk = &context->room->walk;
-	const struct probe_rule *rule = rule_for(context->state, walk);
-	if (!rule)
-		return 1;
-	context->room->frames[index % PROBE_MOST_FRAMES] = walk->address;
-	walk->depth = index + 1;
-	walk->hash = probe_mix(walk->hash, walk->address);
-	walk->is_whole = rule->kind == PROBE_RULE_ROOT;
-	if (walk->is_whole)
-		return 1;
-
-	__u64 base = walk->sp, returned;
-	if (rule->kind != PROBE_RULE_FROM_SP) {
-		if (walk->saved_bp && !read_stack(walk, walk->saved_bp, &walk->bp))
-			return 1;
-		walk->saved_bp = 0;
-		base = walk->bp;
-	}
-	walk->is_whole = !base && rule->kind == PROBE_RULE_GUESSED && walk->was_guessed;
-	walk->was_guessed = rule->kind == PROBE_RULE_GUESSED;
-	__u64 caller_sp = base + rule->frame_bytes;
-	if (caller_sp <= walk->sp)
-		return 1;
-	// In an epilogue the slot is below the stack pointer, and the register has been restored already.
-	if (rule->saved_bp && caller_sp - rule->saved_bp >= walk->sp)
-		walk->saved_bp = caller_sp - rule->saved_bp;
-	// Here the caller is likely to want it, and the window that shows it will show the return address too.
-	if (rule->kind != PROBE_RULE_FROM_SP && walk->saved_bp && read_stack(walk, walk->saved_bp, &walk->bp))
-		walk->saved_bp = 0;
-	if (!read_stack(walk, caller_sp - sizeof(returned), &returned))
-		return 1;
-	walk->sp = caller_sp;
-	walk->address = returned - 1;
-	walk->is_whole = !returned;
-	return walk->is_whole;
-}
-
-/// TASK is the one that runs.
-static __always_inline __u64 take_stack(void *context, struct probe_shared *state, struct task_struct *task, __s32 pid)
-{
-	const struct pt_regs *registers = (void *)bpf_task_pt_regs(task); // NOLINT(*-int-to-ptr)
-	struct room *room = bpf_map_lookup_elem(&rooms, &(__u32){ 0 });
-	if (!room)
-		return PROBE_STACK_NONE;
-	struct walk *walk = &room->walk;
-	__builtin_memset(walk, 0, offsetof(struct walk, window));
-	walk->address = registers->ip;
-	walk->sp = registers->sp;
-	walk->bp = registers->bp;
-	walk->pid = pid;
-	walk->hash = state->secret;
-	bpf_loop(PROBE_MOST_FRAMES, step, &(struct walk_context){ state, room }, 0);
-	if (!walk->is_whole)
-		return bpf_perf_event_output(context, &copies, BPF_F_CURRENT_CPU, room, 0) ? PROBE_STACK_NONE
-											   : PROBE_STACK_COPIED;
-	__u64 stack = walk->hash | 1ULL << 63, *seen = &state->seen[stack % (1 << PROBE_SEEN_BITS)];
-	if (*seen == stack)
-		return stack;
-	__u64 size = sizeof(room->message) + (__u64)walk->depth * sizeof(__u64);
-	if (size > sizeof(*room))
-		return PROBE_STACK_NONE;
-	room->message.kind = PROBE_NEW_STACK;
-	room->message.depth = walk->depth;
-	room->message.wait.stack = stack;
-	if (bpf_perf_event_output(context, &messages, BPF_F_CURRENT_CPU, room, size))
-		return PROBE_STACK_NONE;
-	return *seen = stack;
-}
-
 static __always_inline bool send(void *context, const struct probe_thread *thread, enum probe_message_kind kind,
 				 __u64 start, const struct probe_sum *sum)
 {
@@ -378,11 +194,6 @@ static __always_inline void end_run(struct probe_thread *thread, struct task_str
 		thread->untold[1] -= owed;
 }
 
-static __always_inline bool is_filtered(const struct probe_shared *state)
-{
-	return state->has_cpu_filter || state->cgroups;
-}
-
 static __always_inline void end_thread(void *context, struct probe_shared *state, struct task_struct *task,
 				       struct probe_thread *thread, __u64 now)
 {
@@ -406,7 +217,7 @@ static __always_inline void begin_wait(void *context, struct probe_shared *state
 	*now = bpf_ktime_get_ns();
 	if (thread && thread->wait.state != PROBE_RUNNING && !thread->is_early)
 		keep_wait(context, state, thread, *now - ran_lately(thread, task, *now));
-	if (thread && !thread->is_early && !is_filtered(state))
+	if (thread && !thread->is_early && !probe_is_filtered(state))
 		end_run(thread, task, *now);
 	if (!is_preempted && task->__state & TASK_STATE_DEAD) {
 		if (thread)
@@ -437,7 +248,7 @@ static __always_inline void end_wait(void *context, struct probe_shared *state, 
 		return;
 	now = now ? now : bpf_ktime_get_ns();
 	// Under a filter, a wait that we did not see begin may be one that does not count.
-	if (thread->wait.state == PROBE_RUNNING && !thread->is_early && !is_filtered(state)) {
+	if (thread->wait.state == PROBE_RUNNING && !thread->is_early && !probe_is_filtered(state)) {
 		thread->since += ran_lately(thread, task, now);
 		thread->woken = thread->woken > thread->since ? thread->woken : 0;
 		thread->wait.stack = PROBE_STACK_NONE;

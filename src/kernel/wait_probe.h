@@ -137,6 +137,12 @@ struct probe_shared {
 	struct probe_rule rules[1 << PROBE_RULE_BITS][2];
 };
 
+/// Only some waits are tracked, so a thread that seems to run may not.
+static inline int probe_is_filtered(const struct probe_shared *shared)
+{
+	return shared->has_cpu_filter || shared->cgroups;
+}
+
 static inline __u64 probe_mix(__u64 hash, __u64 word)
 {
 	hash = (hash ^ word) * 0x9e3779b97f4a7c15ULL;

@@ -10,10 +10,10 @@ enum {
 
 bool spans_add(struct time_spans *spans, struct time_span span, bool joins)
 {
-	struct time_span *last = spans->count ? VECTOR_LAST(spans) : NULL;
 	if (!span.nanoseconds)
 		return true;
-	if (last && (joins || span.start < last->end)) {
+	if (spans->count && (joins || span.start < VECTOR_LAST(spans)->end)) {
+		struct time_span *last = VECTOR_LAST(spans);
 		last->end = MAX(last->end, span.end);
 		last->nanoseconds += span.nanoseconds;
 		return true;

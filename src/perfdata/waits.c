@@ -22,7 +22,7 @@ void encode_running_time(struct text *out, const struct running_time *running)
 {
 	const uint64_t words[LEAST_IGNORED_RECORD_BYTES / sizeof(uint64_t) - 1] = {
 		RUNNING_TIME_MAGIC,	running->time,		running->nanoseconds,
-		(uint32_t)running->pid, (uint32_t)running->tid, running->is_last,
+		(uint32_t)running->pid, (uint32_t)running->tid, running->is_last | running->is_counted << 1,
 	};
 	size_t start = encode_record_begin(out, RECORD_EVENT_TYPE, 0);
 	text_bytes(out, words, sizeof(words));
@@ -37,6 +37,8 @@ bool decode_running_time(const uint8_t *record, struct running_time *out)
 	out->nanoseconds = cursor_u64(&body);
 	out->pid = (int32_t)cursor_u64(&body);
 	out->tid = (int32_t)cursor_u64(&body);
-	out->is_last = cursor_u64(&body) & 1;
+	uint64_t flags = cursor_u64(&body);
+	out->is_last = flags & 1;
+	out->is_counted = flags & 2;
 	return magic == RUNNING_TIME_MAGIC && !body.overrun;
 }

@@ -49,6 +49,9 @@ struct running_time {
 	int32_t pid, tid;
 	/// The thread or the recording ends here.
 	bool is_last;
+	/// It is the kernel's count. Those of version 1 are only what no wait accounted for, and do not overrule
+	/// samples.
+	bool is_counted;
 };
 
 /// "stintrt1"

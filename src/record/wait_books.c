@@ -171,8 +171,8 @@ static void write_running_time(struct books *books, struct account *account, boo
 	if (ran)
 		encode_spans(&books->out, books->now, account->key, &account->running);
 	if (ran || (is_last && account->told_ns))
-		encode_running_time(&books->out,
-				    &(struct running_time){ books->now, ran, account->pid, account->key, is_last });
+		encode_running_time(&books->out, &(struct running_time){ books->now, ran, account->pid, account->key,
+									 is_last, true });
 	if (ran && account->running.count)
 		add_to_totals(books, &(struct wait){ 0 }, account->running.items->start);
 }

@@ -1,6 +1,7 @@
 #include "record/wait_tracing.h"
 
 #include "binary/cfi.h"
+#include "kernel/sleepers.h"
 
 #include <elf.h>
 
@@ -11,6 +12,7 @@ enum {
 	/// How far ahead a cut is set at the first try.
 	LEAST_NOTICE_NS = 5 * NS_PER_US,
 	CLOCK_READINGS = 3,
+	LONG_RUN_NS = 10 * NS_PER_MS,
 };
 
 _Static_assert((int)PROBE_BLOCKED == STATE_BLOCKED && (int)PROBE_PREEMPTED == STATE_PREEMPTED, "states are copied");
@@ -123,6 +125,24 @@ static void add_end(const struct collection *collection, const struct probe_wait
 	add_note(collection, wait, false, (struct wait_note){ end, WAIT_NOTE_DIED });
 }
 
+/// A kernel may skip the program at a switch, and the thread then seems to run on. /proc knows better.
+static void check_long_run(struct probe_thread *thread, uint64_t cut)
+{
+	struct thread_activity activity;
+	struct thread_counts counts;
+	if (thread->wait.state != PROBE_RUNNING || thread->is_early || thread->since + LONG_RUN_NS > cut ||
+	    !thread_read_activity(thread->wait.pid, thread->wait.tid, &activity) || activity.is_runnable ||
+	    !thread_read_counts(thread->wait.pid, thread->wait.tid, &counts) || counts.running_ns < thread->run_time)
+		return;
+	uint64_t left = thread->since + counts.running_ns - thread->run_time;
+	if (left + LONG_RUN_NS > cut)
+		return;
+	thread->since = left;
+	thread->woken = 0;
+	thread->wait.stack = PROBE_STACK_NONE;
+	thread->wait.state = PROBE_BLOCKED;
+}
+
 static struct stint_error *add_open_waits(const struct collection *collection, enum wait_collection what,
 					  struct wait_poller *poller)
 {
@@ -130,13 +150,15 @@ static struct stint_error *add_open_waits(const struct collection *collection, e
 	const uint64_t cut = collection->cut;
 	FOR_EACH(thread, &tracing->tracer->threads) {
 		add_untold(collection, &thread->wait, thread->untold, cut);
+		if (!probe_is_filtered(tracing->tracer->shared))
+			check_long_run(thread, cut);
 		if (thread->wait.state == PROBE_RUNNING || thread->since >= cut)
 			continue;
 		uint64_t woken = thread->woken ? MIN(thread->woken, cut) : cut;
 		struct wait_note note = { cut, WAIT_NOTE_WAITING, .count = !thread->is_early, .since = thread->since,
 					  .blocked_ns = woken - MIN(thread->since, woken) };
 		note = add_note(collection, &thread->wait, what == COLLECT_OPEN_WITH_STACKS, note);
-		TRY_ALLOC(thread->wait.stack != PROBE_STACK_NONE || thread->since + NS_PER_MS < tracing->last_cut ||
+		TRY_ALLOC(thread->wait.stack != PROBE_STACK_NONE || thread->since + LONG_RUN_NS < tracing->last_cut ||
 			  wait_poller_hear(poller, &note));
 	}
 	return NULL;

@@ -380,7 +380,7 @@ static void note_probe_losses(const struct probe_shared *shared, const struct no
 		     (uint64_t)shared->lost);
 	if (shared->unseen)
 		note(notes, NOTE_INFO,
-		     "the kernel did not report the start of %" PRIu64 " wait%s, shown as [unsampled wait]",
+		     "the kernel did not report the start of %" PRIu64 " wait%s, whose stacks may be missing",
 		     (uint64_t)shared->unseen, plural(shared->unseen));
 	if (shared->untracked)
 		note(notes, NOTE_WARNING,

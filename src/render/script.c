@@ -1,5 +1,6 @@
 #include "render/script.h"
 
+#include "perfdata/features.h"
 #include "render/script_line.h"
 #include "render/slices.h"
 
@@ -85,6 +86,10 @@ struct stint_error *write_script(struct stream *stream, const struct script_opti
 	script.plan.any_filter =
 		filter->cpus.count || filter->times.count || filter_picks_tasks(filter) || filter_picks_places(filter);
 	TRY(plan_new_events(&script, stream_recording(stream)));
+	// There the first moment is no sample's, and --time counts from it too.
+	struct cursor times = feature_body(stream_recording(stream), FEATURE_SAMPLE_TIME);
+	if (options->relative_times && cursor_left(&times) && recording_has_running_times(stream_recording(stream)))
+		script.plan.time_origin = cursor_u64(&times);
 	stream_set_needs(stream, (struct stream_needs){ true, script.plan.any_symbols, options->other_records });
 	for (;;) {
 		TRY(stream_next(stream, &script.window));

@@ -103,12 +103,14 @@ struct stint_error *running_shares_add_time(struct running_shares *shares, struc
 	TRY_ALLOC(thread);
 	shares->has_times = true;
 	add_credit(thread, running->nanoseconds, 0);
-	settle_periods(shares, done, thread);
+	if (running->is_counted || !shares->clock_period_ns)
+		settle_periods(shares, done, thread);
 	subtract_samples(shares, thread, spans);
 	thread->latest = 0;
 
 	uint64_t credit = MAX(thread->credit_ns, 0);
-	uint64_t kept = running->is_last ? 0 : MIN(MOST_PERIODS_LATE * shares->clock_period_ns, credit);
+	uint64_t periods_late = running->is_last ? 0 : running->is_counted ? MOST_PERIODS_LATE : 1;
+	uint64_t kept = MIN(periods_late * shares->clock_period_ns, credit);
 	*rest = (struct unsampled_running){ credit - kept, thread->last_cpu };
 	add_credit(thread, 0, rest->nanoseconds);
 	if (running->is_last)

@@ -116,8 +116,7 @@ struct stint_error *viewer_choose_events(struct viewer *viewer, struct recording
 	viewer->cpu_event = event_of_wall_time(recording);
 	const struct perf_event_attr *attr = &recording->events.items[viewer->cpu_event].attr;
 	if (attr_is_clock(attr))
-		viewer->shares.clock_period_ns =
-			attr->freq ? NS_PER_SECOND / attr->sample_freq + 1 : attr->sample_period;
+		viewer->shares.clock_period_ns = attr->freq ? NS_PER_SECOND / attr->sample_freq : attr->sample_period;
 	return NULL;
 }
 

@@ -9,6 +9,7 @@ import pytest
 
 from harness import AS_NOBODY, PROGRAMS, STINT, need_root, refusal, run, stint
 from reading import words
+from record.support import need_paranoid_2
 from record.waiting import build, need_means
 
 
@@ -63,10 +64,10 @@ def test_a_command_is_ended_with_the_duration():
 
 
 def test_waits_without_a_whole_stack_are_listed_as_such(session_folder):
+    need_paranoid_2()
     command = [*need_means("poll"), STINT, "profile", build(session_folder, "-fno-omit-frame-pointer")]
     screen = run(*command, "secret").stdout
-    if "(--off-cpu=poll)" not in screen:
-        pytest.skip("this user gets every stack")
+    assert "(--off-cpu=poll)" in screen
     assert milliseconds(screen, r"times: \[unsampled wait]") >= 380
     assert ": ... > sleep_in_growing_frame > " in run(*command, "frames").stdout
 
@@ -92,3 +93,14 @@ def test_mistakes_are_refused_before_anything_runs():
     assert "Give -o a file" in refusal("profile", "-o", "/dev/null", "touch", "ran")
     assert "no-such-program" in refusal("profile", "no-such-program")
     assert not list(Path().iterdir())
+
+
+def test_a_crowded_cpu_is_named_as_the_cause(session_folder):
+    screen = stint("profile", build(session_folder, "-fomit-frame-pointer"), "starve").stdout
+    assert milliseconds(screen, "waiting for a CPU") > milliseconds(screen, "running") / 2
+    assert "more threads wanted a CPU than there were" in " ".join(screen.split())
+
+
+def test_the_wall_time_is_from_the_first_moment_to_the_last_whichever_threads_live(session_folder):
+    screen = stint("profile", build(session_folder, "-fomit-frame-pointer"), "relay").stdout
+    assert milliseconds(screen, "wall; all below is summed over 2 threads") >= 400

@@ -1,5 +1,6 @@
 // A program whose waits are known. It times each itself, and prints "FUNCTION NANOSECONDS" for them and
 // "thread TID NANOSECONDS" for each thread's life. It waits through the C library, as programs do.
+#include <dlfcn.h>
 #include <poll.h>
 #include <pthread.h>
 #include <sched.h>
@@ -260,6 +261,115 @@ static void *exec_from_thread(void *unused)
 	abort();
 }
 
+/// Prints what the kernel has counted of this thread: its time running, and waiting for a CPU.
+static void tell_counts(void)
+{
+	char line[80];
+	FILE *file = fopen("/proc/thread-self/schedstat", "r");
+	check(file && fgets(line, sizeof(line), file) && !fclose(file));
+	printf("counts %d %ld %ld\n", gettid(), clock_ns(CLOCK_THREAD_CPUTIME_ID), strtol(strchr(line, ' '), NULL, 10));
+}
+
+static pthread_barrier_t counted;
+
+static void *member(void *number)
+{
+	unsigned seed = (uintptr_t)number;
+	int most_steps = 1 << (12 + rand_r(&seed) % 8), most_ns = 1 << (15 + rand_r(&seed) % 10);
+	for (int round = 0; round < 15; round++) {
+		for (int step = rand_r(&seed) % most_steps; step--;)
+			sink += step;
+		nanosleep(&(struct timespec){ .tv_nsec = rand_r(&seed) % most_ns }, NULL);
+	}
+	tell_counts();
+	pthread_barrier_wait(&counted);
+	return wait_for_ever(NULL);
+}
+
+/// Threads of many habits share a CPU. They are still there when the program says that it is done.
+static void crowd(long seed, long threads)
+{
+	pthread_t thread;
+	use_one_cpu();
+	pthread_barrier_init(&counted, NULL, threads + 1);
+	puts("ready");
+	fflush(stdout);
+	for (long i = 0; i < threads; i++)
+		check(!pthread_create(&thread, NULL, member, (void *)(seed * threads + i))); // NOLINT(*-no-int-to-ptr)
+	pthread_barrier_wait(&counted);
+	puts("done");
+	fflush(stdout);
+	wait_for_input();
+}
+
+static void *hog(void *unused)
+{
+	for (;;)
+		sink++;
+}
+
+APART static void doze(void)
+{
+	for (int i = 0; i < 60; i++)
+		sink += nanosleep(&(struct timespec){ .tv_nsec = 200000 }, NULL);
+}
+
+/// A thread that may not push others aside when it wakes shares a CPU with two that never sleep.
+static void starve(void)
+{
+	pthread_t thread;
+	use_one_cpu();
+	for (int i = 0; i < 2; i++)
+		pthread_create(&thread, NULL, hog, NULL);
+	check(!sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){ 0 }));
+	tell_counts();
+	doze();
+	tell_counts();
+}
+
+APART static void rotate_log(long milliseconds)
+{
+	nap(milliseconds);
+}
+
+/// Prints when each slow request began and ended, and how long it was off the CPU.
+static void requests(void)
+{
+	for (int i = 0; i < 12; i++) {
+		compute(5);
+		long start = clock_ns(CLOCK_MONOTONIC), before = time_away();
+		rotate_log(i % 2 ? 30 : 2);
+		long away = time_away() - before;
+		printf("%ld %ld %ld\n", start, clock_ns(CLOCK_MONOTONIC), away);
+	}
+}
+
+static void *second_leg(void *unused)
+{
+	nap(200);
+	return NULL;
+}
+
+/// No thread lives as long as the program.
+static void relay(void)
+{
+	pthread_t thread;
+	nap(200);
+	pthread_create(&thread, NULL, second_leg, NULL);
+	pthread_exit(NULL);
+}
+
+/// Sleeps in one library, and at once loads another where that was.
+static void swap_libraries(char **paths)
+{
+	for (; *paths; paths++) {
+		void *library = dlopen(*paths, RTLD_NOW);
+		check(library != NULL);
+		((void (*)(void))dlsym(library, "enter"))();
+		dlclose(library);
+	}
+}
+
 int main(int argc, char **argv)
 {
 	// The thread has lived for as long as it has run already.
@@ -282,6 +392,16 @@ int main(int argc, char **argv)
 		frames();
 	else if (!strcmp(mode, "branches"))
 		branches();
+	else if (!strcmp(mode, "crowd") && argc > 3)
+		crowd(strtol(argv[2], NULL, 10), strtol(argv[3], NULL, 10));
+	else if (!strcmp(mode, "starve"))
+		starve();
+	else if (!strcmp(mode, "requests"))
+		requests();
+	else if (!strcmp(mode, "relay"))
+		relay();
+	else if (!strcmp(mode, "swap"))
+		swap_libraries(argv + 2);
 	else if (!strcmp(mode, "exec") && !pthread_create(&thread, NULL, exec_from_thread, NULL))
 		wait_for_ever(NULL);
 	else

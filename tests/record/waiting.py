@@ -49,13 +49,7 @@ def need_means(means):
 
 
 def record(means, *arguments, **options):
-    """A kernel may keep the odd switch from BPF, and with it a stack. The recorder says so, and we record anew."""
-    for _ in range(3):
-        result = run(*need_means(means), STINT, "record", f"--off-cpu={means}", "-N", "-F", "499", *arguments,
-                     **options)
-        if "did not report the start" not in str(result.stderr):
-            break
-    return result
+    return run(*need_means(means), STINT, "record", f"--off-cpu={means}", "-N", "-F", "499", *arguments, **options)
 
 
 def wait_until_asleep(process):
@@ -97,6 +91,13 @@ def wall_times(path="perf.data"):
         tid, period = map(int, line.split())
         totals[tid] += period
     return totals
+
+
+def state_times(*flags, path="perf.data"):
+    """By tid and state."""
+    table = ["--view", "wall", "--no-children", "-g", "none", "-F", "period,pid,state"]
+    rows = re.findall(r"(\d+) +(\d+):\S+ +(\w+)", stint("report", "-f", "-q", *table, *flags, "-i", path).stdout)
+    return Counter({(int(tid), state): int(period) for period, tid, state in rows})
 
 
 def lives(path="perf.data"):

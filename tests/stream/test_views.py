@@ -56,7 +56,7 @@ class Waits(Recording):
         self.add(65, self.words(0x317073746E697473) + body + bytes(64 + -len(body) % 8))
 
     def ran(self, time, length, last):
-        self.add(65, self.words(0x317472746E697473, time, length, 100, 100, last, 0, 0, 0))
+        self.add(65, self.words(0x317472746E697473, time, length, 100, 100, last | 2, 0, 0, 0))
 
 
 def wall(recording, *flags):
