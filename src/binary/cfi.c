@@ -34,9 +34,10 @@ static void check_table(struct binary *binary, struct cfi_table *table, struct s
 static void load_eh_frame(struct binary *binary)
 {
 	struct cfi_file *file = &binary->cfi;
+	if (is_generated(&binary->identity))
+		return;
 	SCOPED(binary_files) files = { 0 };
-	if (!is_generated(&binary->identity))
-		find_files(binary, ".eh_frame", &files);
+	find_files(binary, ".eh_frame", &files);
 	if (!is_readable(files.runtime))
 		return;
 	OWNED(stint_error) error = elf_layout_of(files.runtime, &file->layout);

@@ -127,6 +127,15 @@ static void count_unwound(struct unwinder *unwinder, const struct sample_setting
 				 setting->sample->period);
 }
 
+/// Where code cannot be read, names tell a caller from what a function's own calls left in the link register.
+static bool are_named_apart(const struct sample_setting *setting, uint64_t leaf, uint64_t link)
+{
+	struct place first = place_in(setting->space, leaf, setting->moment),
+		     second = place_in(setting->space, link, setting->moment);
+	const struct symbol *function = place_symbol(&first);
+	return function && function != place_symbol(&second);
+}
+
 static struct stint_error *add_linked_caller(struct unwinder *unwinder, const struct sample_setting *setting,
 					     struct words *chain)
 {
@@ -143,7 +152,10 @@ static struct stint_error *add_linked_caller(struct unwinder *unwinder, const st
 	// A signature fills the bits that addresses do not use.
 	for (unsigned bits = 48; bits >= 39 && code_at(&code, link - 1).kind == CODE_NONE; bits -= 9)
 		link &= BIT(bits) - 1;
-	if (!returns_by_link(&code, word_at(*chain, leaf)) || code_at(&code, link - 1).kind == CODE_NONE)
+	uint64_t pc = word_at(*chain, leaf), walked = leaf + 1 < chain->count ? word_at(*chain, leaf + 1) : 0;
+	if (code_at(&code, link - 1).kind == CODE_NONE ||
+	    !(is_read_code(&code, pc) ? returns_by_link(&code, pc)
+				      : link != walked && are_named_apart(setting, pc, link - 1)))
 		return NULL;
 	unwinder->chain.count = 0;
 	TRY_ALLOC(VECTOR_RESERVE(&unwinder->chain, chain->count + 1));

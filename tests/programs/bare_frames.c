@@ -101,7 +101,7 @@ int main(int argc, char **argv)
 {
 	static ucontext_t home, fibre;
 	pthread_t thread;
-	deadline = atol(argv[2]) * (CLOCKS_PER_SEC / 1000);
+	deadline = strtol(argv[2], NULL, 10) * (CLOCKS_PER_SEC / 1000);
 	if (!strcmp(argv[1], "fibre")) {
 		getcontext(&fibre);
 		fibre.uc_stack = (stack_t){ .ss_sp = alloca(FIBRE_BYTES), .ss_size = FIBRE_BYTES };

@@ -116,3 +116,9 @@ def test_a_leafs_caller_comes_from_the_link_register_if_it_is_there_alone(mode, 
     record_emulated(mode, flags, source="bare_frames.c", walked=True)
     for found in (stacks(), folded()):
         assert_callers([*stack[1:], "_start"], [[name for name in one if name != "libc"] for one in found], [stack[:1]])
+
+
+def test_names_alone_tell_that_the_link_register_has_the_caller():
+    record_emulated("by_pointer", source="bare_frames.c", walked=True)
+    run("aarch64-linux-gnu-objcopy", "--only-keep-debug", "program")
+    assert_callers(["by_pointer", "mid"], [stack[:3] for stack in stacks()], [["spin"]])

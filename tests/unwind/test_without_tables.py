@@ -1,9 +1,12 @@
 """Assembly without unwind tables, and stacks that begin elsewhere than where a thread does."""
 
+import re
+from pathlib import Path
+
 import pytest
 
-from harness import need, run
-from unwind.support import ROOT, TRUNCATED, assert_callers, frames, on_x86, record, stacks
+from harness import STINT, need, run
+from unwind.support import CLOCK, ROOT, TRUNCATED, assert_callers, frames, on_x86, record, stacks
 
 KEEPING = "gcc -fno-omit-frame-pointer"
 GMP = """#include <gmp.h>
@@ -49,7 +52,8 @@ def test_assembly_has_its_callers(build, graph, toolchain, mode):
 
 @pytest.mark.parametrize("mode", ["bare", "pushes", "calls", "hides_its_return"])
 def test_stripped_assembly_has_its_caller_or_a_mark(build, mode):
-    run("objcopy", "-S", *(f"-K{name}" for name in ("spin", "mid", "outer", "main", "_start")), build(KEEPING, "bare_frames"), "program")
+    kept = [f"-K{name}" for name in ("spin", "mid", "outer", "main", "_start")]
+    run("objcopy", "-S", *kept, build(KEEPING, "bare_frames"), "program")
     said = record("./program", mode)
     leaf = ["spin", "[unknown]"] if mode == "calls" else ["[unknown]"]
     is_lost = mode == "hides_its_return"
@@ -60,6 +64,21 @@ def test_stripped_assembly_has_its_caller_or_a_mark(build, mode):
 def test_a_program_with_no_tables_at_all_is_whole(build):
     record(build("gcc -fno-asynchronous-unwind-tables -fno-unwind-tables"), "plain")
     assert_callers(["mid", *ROOT], stacks())
+
+
+def test_a_real_programs_instructions_give_what_its_tables_do():
+    run("cp", need("perl"), "perl")
+    script = 'for (1..60000) { $h{$_ % 999} = join ",", sort map { "x$_" } 1..5 }'
+    run(STINT, "record", "-N", *CLOCK, "--call-graph", "dwarf,16384", "./perl", "-e", script)
+    true = frames()
+    image = bytearray(Path("perl").read_bytes())
+    for offset, size in re.findall(r"\.eh_frame\S* +\S+ +\S+ (\S+) (\S+)", run("readelf", "-SW", "perl").stdout):
+        image[int(offset, 16):int(offset, 16) + int(size, 16)] = bytes(int(size, 16))
+    assert image != Path("perl").read_bytes()
+    Path("perl").write_bytes(image)
+    differing = [ours for ours, theirs in zip(frames(), true, strict=True) if ours != theirs]
+    assert len(true) > 50 and len(differing) < len(true) / 10
+    assert all(stack[-1][1] == TRUNCATED for stack in differing)
 
 
 def test_gmps_assembly_reaches_the_root():
