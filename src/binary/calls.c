@@ -130,11 +130,14 @@ static struct callee callee_at(struct binary *binary, uint64_t offset)
 	return callee;
 }
 
-/// The C library's functions go by longer names inside it, as __strlen_avx2 and __libc_read do.
+/// The C library's functions go by longer names inside it, as __strlen_avx2 and __libc_read do. memcpy is
+/// memmove there.
 static bool is_stub_for(const char *stub, const char *function)
 {
 	size_t length = strcspn(stub, "@");
 	if (!strncmp(function, stub, length) && (!function[length] || function[length] == '@'))
+		return true;
+	if (starts_with(stub, "memcpy@") && starts_with(function, "__memmove_"))
 		return true;
 	for (const char *at = function; starts_with(function, "__") && (at = strchr(at, '_'));)
 		if (!strncmp(++at, stub, length) && (!at[length] || at[length] == '_'))

@@ -61,9 +61,11 @@ MUST_USE static inline struct stint_error *unwinder_survey(struct unwinder *unwi
 {
 	enum {
 		ALL_BEFORE = 256,
-		THEN_ONE_IN = 61
+		AT_LEAST_ONE_IN = 61
 	};
-	if (LIKELY(sequence >= ALL_BEFORE && sequence % THEN_ONE_IN) || has_unwound_frames(&setting.event->attr))
+	if (LIKELY(sequence >= (uint64_t)ALL_BEFORE * AT_LEAST_ONE_IN && sequence % AT_LEAST_ONE_IN) ||
+	    has_unwound_frames(&setting.event->attr))
 		return NULL;
-	return unwinder_survey_slowly(unwinder, &setting, sequence < ALL_BEFORE ? 1 : THEN_ONE_IN, chain);
+	unsigned one_in = MIN(1 + sequence / ALL_BEFORE, AT_LEAST_ONE_IN);
+	return sequence % one_in ? NULL : unwinder_survey_slowly(unwinder, &setting, one_in, chain);
 }

@@ -1,6 +1,7 @@
 """Assembly without unwind tables, and stacks that begin elsewhere than where a thread does."""
 
 import re
+import shutil
 from pathlib import Path
 
 import pytest
@@ -67,7 +68,7 @@ def test_a_program_with_no_tables_at_all_is_whole(build):
 
 
 def test_a_real_programs_instructions_give_what_its_tables_do():
-    run("cp", need("perl"), "perl")
+    run("cp", shutil.which(need("perl")), "perl")
     script = 'for (1..60000) { $h{$_ % 999} = join ",", sort map { "x$_" } 1..5 }'
     run(STINT, "record", "-N", *CLOCK, "--call-graph", "dwarf,16384", "./perl", "-e", script)
     true = frames()
