@@ -8,6 +8,9 @@ enum {
 	MOST_PROLOGUE_BYTES = 256,
 	/// How many functions are searched for a run of tail calls.
 	MOST_SEARCHED = 32,
+	/// x86-64's opcode, which a distance follows.
+	DIRECT_CALL = 0xe8,
+	DIRECT_CALL_BYTES = 5,
 };
 
 /// The size of an indirect call that has these two bytes after its opcode, without prefixes.
@@ -24,11 +27,10 @@ static size_t indirect_call_size(uint8_t operand, uint8_t index)
 static struct call_site x86_64_call_before(struct effect_reader *reader, uint64_t offset)
 {
 	enum {
-		DIRECT_SIZE = 5,
 		MOST_SIZE = 7
 	};
-	struct cursor code = effect_reader_bytes(reader, offset - DIRECT_SIZE);
-	if (cursor_left(&code) >= DIRECT_SIZE && code.at[0] == 0xe8) {
+	struct cursor code = effect_reader_bytes(reader, offset - DIRECT_CALL_BYTES);
+	if (cursor_left(&code) >= DIRECT_CALL_BYTES && code.at[0] == DIRECT_CALL) {
 		uint64_t target = offset + (int32_t)load_u32(code.at + 1);
 		const struct cfi_row *row;
 		if (binary_cfi_at(reader->binary, EM_X86_64, target, &row) != CODE_NONE)
@@ -195,22 +197,57 @@ enum call_link binary_call_leads_to(struct binary *caller, uint64_t return_offse
 	return link_from(caller, call.target, &function);
 }
 
-struct calls_between binary_calls_between(struct binary *caller, uint64_t start, struct binary *callee, uint64_t offset)
+/// Goes on to the next direct call. On x86-64 that may be bytes that only look like one, and whose target is then
+/// nothing. Decoding each instruction would take far longer.
+static bool scan_to_call(struct scan *scan)
+{
+	if (binary_cfi_machine(scan->reader.binary) != EM_X86_64) {
+		while (scan_next(scan))
+			if (scan->effect.flow == CALLS)
+				return true;
+		return false;
+	}
+	while (scan->next < scan->end) {
+		struct cursor code = effect_reader_bytes(&scan->reader, scan->next);
+		if (cursor_left(&code) < DIRECT_CALL_BYTES)
+			return false;
+		size_t size = MIN(cursor_left(&code) - DIRECT_CALL_BYTES + 1, scan->end - scan->next);
+		const uint8_t *call = memchr(code.at, DIRECT_CALL, size);
+		scan->next += call ? (size_t)(call - code.at) + 1 : size;
+		if (call) {
+			scan->effect.target = scan->next + sizeof(int32_t) + (int32_t)load_u32(call + 1);
+			return true;
+		}
+	}
+	return false;
+}
+
+size_t binary_calls_between(struct binary *caller, uint64_t start, struct binary *callee, uint64_t offset,
+			    uint64_t *return_offset)
 {
 	SCOPED(scan) scan = { { caller } };
 	struct callee function = callee_at(callee, offset);
-	struct calls_between calls = { .jumps_away = true };
+	size_t count = 0;
 	if (binary_has_stub_at(caller, start) || !scan_begin(&scan, start))
-		return calls;
-	for (calls.jumps_away = false; scan_next(&scan);) {
-		calls.jumps_away |= is_tail_call(&scan);
-		if (scan.effect.flow == CALLS && is_callee(caller, scan.effect.target, &function)) {
-			calls.count++;
-			calls.return_offset = scan.next;
+		return 0;
+	while (scan_to_call(&scan)) {
+		if (is_callee(caller, scan.effect.target, &function)) {
+			count++;
+			*return_offset = scan.next + (binary_cfi_machine(caller) == EM_X86_64 ? sizeof(int32_t) : 0);
 		}
 	}
-	calls.jumps_away |= scan.next < scan.end;
-	return calls;
+	return count;
+}
+
+bool binary_may_jump_away(struct binary *binary, uint64_t offset)
+{
+	SCOPED(scan) scan = { { binary } };
+	if (binary_has_stub_at(binary, offset) || !scan_begin(&scan, offset))
+		return true;
+	while (scan_next(&scan))
+		if (is_tail_call(&scan))
+			return true;
+	return scan.next < scan.end;
 }
 
 bool binary_sets_pointer_after(struct binary *binary, uint64_t offset)

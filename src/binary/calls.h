@@ -33,17 +33,13 @@ enum call_link {
 enum call_link binary_call_leads_to(struct binary *caller, uint64_t return_offset, struct binary *callee,
 				    uint64_t offset);
 
-/// What the function at START in CALLER does with the one that covers OFFSET in CALLEE.
-struct calls_between {
-	/// How many of its instructions call that, and where the last of them ends.
-	size_t count;
-	uint64_t return_offset;
-	/// It may pass its own caller on to some other function.
-	bool jumps_away;
-};
+/// How many calls the function at START in CALLER has to the one that covers OFFSET in CALLEE. RETURN_OFFSET gets where
+/// the last of them ends.
+size_t binary_calls_between(struct binary *caller, uint64_t start, struct binary *callee, uint64_t offset,
+			    uint64_t *return_offset);
 
-struct calls_between binary_calls_between(struct binary *caller, uint64_t start, struct binary *callee,
-					  uint64_t offset);
+/// Whether the function that covers OFFSET may pass its own caller on to some other.
+bool binary_may_jump_away(struct binary *binary, uint64_t offset);
 
 /// Whether the function that covers OFFSET is one through which the C library starts a program or a thread.
 bool binary_starts_threads_at(struct binary *binary, uint64_t offset);

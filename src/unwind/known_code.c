@@ -76,9 +76,9 @@ static bool is_first_frame(struct known_place place)
 
 static uint64_t find_out(enum question question, struct known_place place, struct known_place other)
 {
-	uint64_t bytes;
+	uint64_t bytes, offset = 0;
 	const struct symbol *symbol;
-	struct calls_between calls;
+	size_t calls;
 	switch (question) {
 	case ASK_ROW:
 	case ASK_ROW_AT_RETURN:
@@ -100,12 +100,12 @@ static uint64_t find_out(enum question question, struct known_place place, struc
 	case ASK_MAIN:
 		return (symbol = binary_main(place.binary)) ? symbol->start : NO_OFFSET;
 	case ASK_RETURN:
-		calls = binary_calls_between(place.binary, place.offset, other.binary, other.offset);
-		return !calls.count ? NO_OFFSET : calls.count == 1 ? calls.return_offset : place.offset + 1;
+		calls = binary_calls_between(place.binary, place.offset, other.binary, other.offset, &offset);
+		return !calls ? NO_OFFSET : calls == 1 ? offset : place.offset + 1;
 	case ASK_SETS_POINTER:
 		return binary_sets_pointer_after(place.binary, place.offset);
 	case ASK_JUMPS_AWAY:
-		return binary_calls_between(place.binary, place.offset, place.binary, place.offset).jumps_away;
+		return binary_may_jump_away(place.binary, place.offset);
 	}
 	return 0;
 }

@@ -163,13 +163,13 @@ static struct gap gap_after(const struct frames *frames, size_t index, enum poin
 	uint64_t callee = place_of(frames, index), next = word_at(frames->words, index + 1);
 	if (follows_no_call(frames, index + 1) || begins_stack(code, callee))
 		return (struct gap){ 0 };
-	enum call_link link = link_between(code, next, callee);
-	if (use == POINTER_SAVED && (link != LINK_NONE || is_signal_return(frames, index + 1)))
+	if (use == POINTER_SAVED &&
+	    (link_between(code, next, callee) != LINK_NONE || is_signal_return(frames, index + 1)))
 		return (struct gap){ 0 };
 	uint64_t owner = function_called_before(code, next, callee);
 	uint64_t caller = owner ? return_from_call_to(code, owner, callee) : 0;
 	// In the second case the record is the function's own, though its table does not say so.
-	if (caller || link == LINK_CERTAIN)
+	if (caller || link_between(code, next, callee) == LINK_CERTAIN)
 		return (struct gap){ false, caller };
 	return (struct gap){ true, owner && !may_jump_away(code, owner) ? owner + 1 : 0 };
 }
