@@ -137,7 +137,10 @@ static struct stint_error *describe_recording(const char *path, const struct not
 {
 	OWNED(stream) stream = NULL;
 	struct stream_options options = {
-		path, { .cache = cache_folder(), .debuginfod = true }, .notes = notes, .view = VIEW_WALL
+		path,
+		{ .cache = cache_folder(), .debuginfod = true, .servers_given_up = servers_given_up() },
+		.notes = notes,
+		.view = VIEW_WALL
 	};
 	tune_heap();
 	TRY(stream_open(&options, &stream));

@@ -16,11 +16,19 @@ def program(session_folder):
     return build(session_folder, "-O0")
 
 
+def check_naps(output, found):
+    """The program's own measure also holds the time that the emulator took from its CPU, which has no stack."""
+    tid = next(wait.tid for wait in found if "short_sleeps" in wait.frames)
+    stolen = sum(wait.period for wait in found if wait.tid == tid and wait.frames == ["[preempted]"])
+    truth = told(output)["short_sleeps"]
+    assert max(0.95 * truth - stolen, 360 * MS) <= time_in("short_sleeps", found) <= 1.05 * truth
+
+
 def test_bpf_gives_a_thread_that_comes_back_as_another_leaves_its_own_stack_and_time(program):
     output = record("bpf", "sh", "-c", f"{program} rally 3000; {program} naps").stdout
     found = waits()
     check_rally(output, found)
-    assert time_in("short_sleeps", found) == pytest.approx(told(output)["short_sleeps"], rel=0.05)
+    check_naps(output, found)
 
 
 @pytest.mark.parametrize("means", ["bpf", "switch"])
@@ -35,7 +43,7 @@ def test_only_waits_that_begin_in_the_cgroup_and_on_the_cpu_count(program, means
         output = record(means, "-C", "0", "-G", group.name, "sh", "-c", script).stdout
     group.rmdir()
     found = waits()
-    assert time_in("short_sleeps", found) == pytest.approx(told(output)["short_sleeps"], rel=0.05)
+    check_naps(output, found)
     assert [(wait.tid, wait.period > 400 * MS) for wait in found if "wait_for_input" in wait.frames] == [
         (early.pid, True)]
 
@@ -46,7 +54,7 @@ def test_the_whole_machine_has_waits_but_for_the_kernel_s_threads(program, means
         wait_until_asleep(early)
         output = record(means, "-a", program, "naps").stdout
     found = waits()
-    assert time_in("short_sleeps", found) == pytest.approx(told(output)["short_sleeps"], rel=0.05)
+    check_naps(output, found)
     assert time_in("wait_for_input", found) > 400 * MS
     assert not [wait for wait in found if wait.comm.startswith(("kworker", "ksoftirqd", "rcu_", "swapper"))]
 
