@@ -67,7 +67,8 @@ enum stint_frame_flag {
 struct stint_frame {
 	/// NULL after the outermost.
 	const struct stint_frame *caller;
-	/// Demangled, without parameters. One in brackets may be a mark: [truncated] ends a stack that is not whole.
+	/// Demangled, without parameters. One in brackets may be a mark: [truncated] ends a stack that is not whole,
+	/// and [skipped] stands where callers may be missing.
 	const char *function;
 	/// The path of the binary, or a name such as [kernel.kallsyms].
 	const char *file;
@@ -144,7 +145,8 @@ struct stint_new_sample {
 
 struct stint_writer;
 
-/// What was at PATH becomes PATH.old. "-" is standard output; as with any write, a closed pipe raises SIGPIPE.
+/// What was at PATH becomes PATH.old; it fails if another run is writing that. "-" is standard output; as with any
+/// write, a closed pipe raises SIGPIPE.
 STINT_FALLIBLE struct stint_error *stint_writer_open(const char *path, const struct stint_writer_options *options,
 						     struct stint_writer **writer);
 
@@ -215,7 +217,7 @@ struct stint_sampler_options {
 
 struct stint_sampler;
 
-/// Begins a recording with whole stacks, as `stint record --call-graph auto` makes. What was at PATH becomes PATH.old.
+/// Begins a recording with whole stacks, as `stint record --call-graph auto` makes. PATH is as for a writer.
 STINT_FALLIBLE struct stint_error *stint_sampler_open(const char *path, const struct stint_sampler_options *options,
 						      struct stint_sampler **sampler);
 STINT_FALLIBLE struct stint_error *stint_sampler_start(struct stint_sampler *sampler);

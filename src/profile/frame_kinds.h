@@ -1,6 +1,7 @@
 // Whose code a frame is.
 #pragma once
 
+#include "binary/calls.h"
 #include "perfdata/format.h"
 #include "profile/profile.h"
 
@@ -12,8 +13,7 @@ static inline bool is_user_code(const struct frame *frame)
 /// These two need a frame with a binary.
 static inline bool is_in_c_library(const struct frame *frame)
 {
-	const char *file = binary_short_name(frame->key.binary);
-	return starts_with(file, "libc.so") || starts_with(file, "libpthread") || starts_with(file, "ld-musl");
+	return binary_is_c_library(frame->key.binary);
 }
 
 /// `inject --jit` makes a file of each generated function.

@@ -285,8 +285,12 @@ void wait_tracing_teach(void *context, const struct sample_setting *setting, str
 			return;
 		const struct cfi_row *row;
 		enum code_kind kind = binary_cfi_at(mapping->binary, EM_X86_64, address - mapping->bias, &row);
+		if (kind == CODE_UNDESCRIBED)
+			row = binary_inferred_row(mapping->binary, address - mapping->bias, i > 1);
 		struct probe_rule rule = { .frame_bytes = 2 * WORD, .saved_bp = 2 * WORD, .kind = PROBE_RULE_GUESSED };
-		if (row ? rule_of_row(row, &rule) : kind == CODE_UNDESCRIBED)
+		// The unwinder has checked a guess only if it went on from there.
+		bool is_borne_out = i + 1 == chain.count || word_at(chain, i + 1) != TRUNCATED_FRAME;
+		if (row ? rule_of_row(row, &rule) : kind == CODE_UNDESCRIBED && is_borne_out)
 			store_rule(tracer->shared, probe_rule_tag(setting->sample->pid, address), rule,
 				   hash_mix(setting->sample->time, i));
 	}

@@ -1,5 +1,7 @@
 """The project's own checks fail when they should."""
 
+import hashlib
+
 import pytest
 
 from harness import ROOT, run
@@ -65,3 +67,15 @@ def test_a_stage_that_fails_is_never_counted_as_clean(folder, status, last_line,
     (folder / "log").write_text(f"9 passed, 9 failed, 9 skipped\n{last_line}\n")
     script = f'. "$0"; tally {status} log; totals'
     assert run("bash", "-c", script, SCRIPTS / "common.sh", status=min(status, 1)).stdout == total + "\n"
+
+
+@pytest.mark.parametrize("content, status", [(b"a recording", 0), (b"another", 1)])
+def test_a_fetched_recording_is_kept_only_with_its_checksum(folder, content, status):
+    (folder / "site/owner/name/c0ffee").mkdir(parents=True)
+    (folder / "site/owner/name/c0ffee/perf.data").write_bytes(content)
+    digest = hashlib.sha256(b"a recording").hexdigest()
+    (folder / "origins.tsv").write_text(f"path\nkind/one.data\towner/name\tc0ffee\tperf.data\t{digest}\n")
+    (folder / "expected.tsv").write_text("path\n")
+    run(SCRIPTS / "fetch-recordings", folder, folder / "public", (folder / "site").as_uri(), status=status)
+    kept = sorted(path.name for path in (folder / "public").rglob("*.*"))
+    assert kept == ([] if status else ["expected.tsv", "one.data"])
