@@ -122,12 +122,19 @@ struct stint_error *explain_group_failure(const struct event *leader, const stru
 			  "Split the group, or let it be split with the modifier W.");
 }
 
+/// For the files that are opened later, and the ones that we were given.
+enum {
+	SPARE = 24
+};
+
+bool descriptors_would_fit(size_t count)
+{
+	struct rlimit limit;
+	return getrlimit(RLIMIT_NOFILE, &limit) || count + SPARE <= limit.rlim_max;
+}
+
 struct stint_error *reserve_descriptors(size_t count)
 {
-	// For the files that are opened later, and the ones that we were given.
-	enum {
-		SPARE = 24
-	};
 	struct rlimit limit;
 	if (getrlimit(RLIMIT_NOFILE, &limit))
 		return error_system(errno, "cannot read the limit on open files");

@@ -21,3 +21,6 @@ MUST_USE struct stint_error *reserve_descriptors(size_t count);
 
 /// For an event that happens only in the kernel, which this user may not measure.
 MAKES_ERROR struct stint_error *explain_silence(const struct event *event);
+
+/// Whether reserve_descriptors() would succeed.
+bool descriptors_would_fit(size_t count);

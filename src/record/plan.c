@@ -1,6 +1,7 @@
 #include "record/plan.h"
 
 #include "event/registers.h"
+#include "kernel/open_errors.h"
 #include "kernel/rings.h"
 #include "perfdata/format.h"
 #include "perfdata/waits.h"
@@ -33,6 +34,8 @@ struct planner {
 	struct utsname system;
 	uint64_t frequency;
 	bool inherit;
+	/// There are descriptors for a dummy that could be done without.
+	bool affords_dummy;
 	/// How many of the events the user asked for. The others are dummies of ours.
 	size_t asked;
 	const struct event *added_dummy;
@@ -146,7 +149,7 @@ static struct stint_error *set_unwinding(struct planner *planner, struct perf_ev
 	// Time tells which mappings a sample saw.
 	attr->sample_type |= PERF_SAMPLE_STACK_USER | PERF_SAMPLE_TIME;
 	attr->sample_regs_user |= registers_general(machine);
-	bool roomy = planner->options->ring_bytes || rings_have_room_for_side_band();
+	bool roomy = planner->options->ring_bytes || (planner->affords_dummy && rings_have_room_for_side_band());
 	attr->sample_stack_user = stack_bytes ?: roomy ? MOST_STACK_COPY_BYTES : SHARED_RING_STACK_BYTES;
 	planner->unwinds = true;
 	return NULL;
@@ -309,7 +312,7 @@ static struct stint_error *choose_tracker(struct planner *planner, struct plan *
 		!(first->given & GIVEN_TIME) && prefers(planner->sampling->times, !planner->sampling->per_thread);
 	if (event_is_dummy(first) && first->group_size == 1) {
 		*plan = (struct plan){ events->items, .steady = true };
-	} else if (needed || is_timed) {
+	} else if (needed || (is_timed && planner->affords_dummy)) {
 		TRY(event_list_parse(events, "dummy:u"));
 		*plan = (struct plan){ VECTOR_LAST(events), .steady = true, .unlisted = !listed };
 		plan->tracker->attr.exclude_guest = 1;
@@ -346,7 +349,7 @@ static const char *default_event(const struct sampling_options *sampling)
 }
 
 struct stint_error *plan_events(struct event_list *events, const struct record_options *options,
-				enum target_kind target, struct plan *plan)
+				enum target_kind target, size_t places, struct plan *plan)
 {
 	const struct sampling_options *sampling = &options->sampling;
 	struct planner planner = { events, options, sampling, target };
@@ -363,6 +366,8 @@ struct stint_error *plan_events(struct event_list *events, const struct record_o
 		TRY(event_list_parse(events, "dummy:u"));
 		VECTOR_LAST(events)->name = WAIT_EVENT_NAME;
 	}
+	// Threads may begin while the events are opened, and a container's files are held open.
+	planner.affords_dummy = descriptors_would_fit((events->count + 1) * places + places / 4);
 	TRY(choose_tracker(&planner, plan));
 	plan->waits = sampling->waits.means ? &events->items[planner.asked] : NULL;
 	FOR_EACH(event, events) {

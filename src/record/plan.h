@@ -1,7 +1,7 @@
 // From the user's events and flags to the attrs that are opened. Nothing here opens one.
 //
 // One event, the tracker, carries the records of mappings, names and tasks. That is a dummy event, unless samples have
-// no times and the first event would miss none.
+// no times or descriptors are scarce, and the first event would miss none.
 #pragma once
 
 #include "event/event.h"
@@ -20,9 +20,9 @@ struct plan {
 	struct event *waits;
 };
 
-/// Adds the default event to an empty list.
+/// Adds the default event to an empty list. Each event will take PLACES descriptors.
 MUST_USE struct stint_error *plan_events(struct event_list *events, const struct record_options *options,
-					 enum target_kind target, struct plan *plan);
+					 enum target_kind target, size_t places, struct plan *plan);
 
 /// Gives TO the bits by which FROM asks for a tracker's records.
 void copy_tracking_bits(const struct perf_event_attr *from, struct perf_event_attr *to);

@@ -7,7 +7,7 @@ from collections import Counter
 import pytest
 
 from binary.kit import build, names
-from harness import PROGRAMS, STINT
+from harness import PROGRAMS, STINT, run
 from processes import wait_until
 
 
@@ -35,3 +35,26 @@ def test_a_library_that_took_anothers_place_has_its_own_names(flags, mappings):
     assert Counter(seen)["in_first"] <= 128
     if mappings:
         assert "[unknown]" in seen
+
+
+CROWD = """
+#include <pthread.h>
+#include <unistd.h>
+static void *idle(void *unused) { return pause(), unused; }
+int main(void) {
+    pthread_t thread;
+    char byte;
+    for (int i = 1; i < 200; i++) pthread_create(&thread, 0, idle, 0);
+    return write(1, "\\n", 1) + read(0, &byte, 1) < 0;
+}
+"""
+
+
+@pytest.mark.parametrize("flags", [[], ["--call-graph", "auto"]])
+def test_attaching_needs_only_one_descriptor_for_each_thread_and_cpu(flags):
+    limit = 200 * os.sysconf("SC_NPROCESSORS_ONLN") + 64
+    with subprocess.Popen([build("crowd", "-pthread", source=CROWD)], stdin=subprocess.PIPE,
+                          stdout=subprocess.PIPE) as crowd:
+        crowd.stdout.readline()
+        run("prlimit", f"--nofile={limit}", STINT, "record", "-e", "cpu-clock:u", *flags, "-p", str(crowd.pid), "true")
+    assert run(STINT, "script", "--show-task-events").stdout.count("PERF_RECORD_COMM") >= 200
