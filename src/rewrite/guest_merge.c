@@ -292,6 +292,28 @@ static struct stint_error *check_times(const struct merger *merger)
 	return NULL;
 }
 
+/// Nothing tells what ran after the guest's recording, so each VCPU's task leaves then, and none comes.
+static struct stint_error *end_tasks(struct merger *merger)
+{
+	// Its last record is of the recorder waking up, which then has yet to stop the events.
+	uint64_t time = merger->last_time + NS_PER_MS;
+	if (!merger->switches || merger->survey->last_time < time)
+		return NULL;
+	struct text *out = &merger->additions->bytes;
+	size_t first = out->count;
+	FOR_EACH(id, &merger->ids) {
+		if (id->event != merger->ids.items->event)
+			continue;
+		size_t start = encode_record_begin(out, PERF_RECORD_SWITCH,
+						   PERF_RECORD_MISC_GUEST_KERNEL | PERF_RECORD_MISC_SWITCH_OUT);
+		uint32_t cpu = hypervisor_cpu_at(merger->hypervisor, (int32_t)id->new.tid, time);
+		encode_trailer(out, merger->copier->events.items[id->event].attr,
+			       (struct trailer_values){ 0, 0, cpu, time, id->new.id });
+		encode_record_end(out, start);
+	}
+	return additions_list(merger->additions, first, time);
+}
+
 static struct stint_error *merge_one(struct merger *merger)
 {
 	const struct notes *notes = merger->copier->recording->notes;
@@ -307,6 +329,7 @@ static struct stint_error *merge_one(struct merger *merger)
 	}
 	TRY(read_records(merger));
 	TRY(check_times(merger));
+	TRY(end_tasks(merger));
 	if (!merger->switches)
 		note(notes, NOTE_WARNING,
 		     "%s has no context switches, so only its kernel can be named. Record the guest with "
@@ -364,8 +387,8 @@ void guest_merge_note(const struct guest_merge *merge, const struct notes *notes
 			     guest->key);
 		else if (guest->late_samples * 100 > guest->samples * TOLERATED_PERCENT)
 			note(notes, NOTE_WARNING,
-			     "%" PRIu64 " of the guest's %" PRIu64 " samples are later than %s, and go to the tasks "
-			     "that ran last. Read with --time ,%" PRIu64 ".%09" PRIu64 " to leave them out.",
+			     "%" PRIu64 " of the guest's %" PRIu64 " samples are later than %s, and belong to no known "
+			     "task. Read with --time ,%" PRIu64 ".%09" PRIu64 " to leave them out.",
 			     guest->late_samples, guest->samples, guest->path, (uint64_t)(guest->end / NS_PER_SECOND),
 			     (uint64_t)(guest->end % NS_PER_SECOND));
 	}

@@ -193,6 +193,18 @@ def test_samples_that_the_guest_cannot_explain_are_told():
     assert "no sample in the guest" in merge(host_of(500), (inner, "500,0")).stderr
 
 
+def test_a_sample_after_the_guests_recording_goes_to_none_of_its_tasks():
+    host, inner, address = host_of(500), guest(), install(500, "alpha")
+    inner.mmap("/bin/work", BASE, 1 << 20)
+    inner.switch(10, 0, 100)
+    inner.comm("bystander", 200, time=30)
+    for time in (20, 10**7):
+        host.guest_sample(address, time, 500)
+    merge(host, (inner, "500,0"))
+    assert lines("-i", "merged", "--guestmount", "mount", "-F", "pid,ip,sym") == [
+        f"100 {address:x} alpha", f"500 {address:x} [unknown]"]
+
+
 def test_a_merged_file_takes_another_guest_but_not_the_same():
     merge(host_of(500, 600), (guest(), "500,0"))
     stint("inject", "-i", "merged", "-o", "both", "--guest-data=guest0,600,0")
