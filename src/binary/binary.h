@@ -48,8 +48,6 @@ struct jit_origin {
 	uint64_t token;
 	/// The jitdump that has the names, or NULL if the map has them.
 	const char *dump;
-	/// From binary_describe_start(). It tells no two binaries apart.
-	uint64_t exec_time;
 };
 
 /// What the recording says of a binary. Zero means that it does not say.
@@ -80,6 +78,8 @@ struct binary_identity {
 	bool by_address;
 
 	struct code_placement placement;
+	/// From binary_describe_start(). It tells no two binaries apart.
+	uint64_t since;
 };
 
 /// The ways in which other recorders store symbols in a recording. See stored.h.
@@ -121,6 +121,8 @@ struct binary_search {
 	uint64_t recorded_ns;
 	/// When it was begun, likewise.
 	uint64_t started_ns;
+	/// Of its first and last samples, on its own clock, or 0.
+	uint64_t first_time, last_time;
 
 	enum name_style {
 		/// C++ names without their parameters.

@@ -102,7 +102,7 @@ bool jit_file_open(const struct finder *finder, const struct binary_identity *id
 		*part = NO_PART;
 	}
 	return open_original(finder, identity, cure, verdict, part, path) &&
-	       (origin->dump || jit_map_may_be_own(finder, origin, part, verdict));
+	       (origin->dump || jit_map_may_be_own(finder, identity, part, verdict));
 }
 
 static struct stint_error *read_map(struct binary *binary, const struct file_part *part, const char *path)

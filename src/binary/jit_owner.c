@@ -50,9 +50,30 @@ static bool is_of_successor(const struct finder *finder, int32_t pid, uint64_t m
 	       (!finder->since_boot && modified >= boot_ns());
 }
 
-bool jit_map_may_be_own(const struct finder *finder, const struct jit_origin *origin, const struct file_part *part,
+/// A map that was brought from another machine arrived with its recording or later, and no process here has its pid.
+static bool is_native(const struct finder *finder, int32_t pid, const struct file_part *part)
+{
+	SCOPED(process_view) view = NO_PROCESS_VIEW;
+	struct stat status;
+	if (fstat(part->fd, &status))
+		return false;
+	// The kernel's threads, which have no program, hold the low pids that are usual in containers.
+	char path[32];
+	struct stat holder;
+	snprintf(path, sizeof(path), "/proc/%d/exe", pid);
+	return nanoseconds(status.st_ctim) + SOON_NS < finder->search.recorded_ns ||
+	       (!stat(path, &holder) && process_view_of(pid, &view) && nanoseconds(status.st_mtim) >= view.started_ns);
+}
+
+bool jit_map_may_be_own(const struct finder *finder, const struct binary_identity *identity, const struct file_part *part,
 			struct verdict *verdict)
 {
+	const struct jit_origin *origin = &identity->jit;
+	if (!finder->has_symfs && finder->host == LIKENESS_OTHER && is_native(finder, origin->pid, part)) {
+		verdict_cause(verdict, "If it is the right one, give --symfs /.",
+			      "the recording is from another machine, and the map is that of a process of this one");
+		return false;
+	}
 	if (!is_of_this_machine(finder))
 		return true;
 	const struct binary_search *search = &finder->search;
@@ -60,8 +81,8 @@ bool jit_map_may_be_own(const struct finder *finder, const struct jit_origin *or
 	bool runs = jit_process_runs(finder, origin->pid, &view);
 	// A copy of a recording is younger than its processes, and the recording's clock need not count from the boot.
 	uint64_t started = runs ? view.started_ns
-			   : finder->since_boot && origin->exec_time
-				   ? MIN(search->started_ns, boot_ns() + origin->exec_time)
+			   : finder->since_boot && identity->since
+				   ? MIN(search->started_ns, boot_ns() + identity->since)
 				   : 0;
 	uint64_t modified = modified_ns(part);
 	bool is_earlier = modified + SLACK_NS < started;

@@ -66,9 +66,10 @@ bool is_generated_code(const char *path, uint32_t protection, uint32_t flags)
 	return protection & PROT_EXEC && (is_anonymous_memory(path, flags) || starts_with(path, "/memfd:doublemapper"));
 }
 
-void binary_describe_start(struct binary *map, uint64_t exec_time)
+void binary_describe_start(struct binary *binary, uint64_t time)
 {
-	if (!map->described_start)
-		map->identity.jit.exec_time = exec_time;
-	map->described_start = true;
+	if (binary->described_start)
+		return;
+	binary->identity.since = time;
+	binary->described_start = true;
 }

@@ -19,6 +19,6 @@ bool is_anonymous_memory(const char *path, uint32_t flags);
 /// Whether it is memory for code that is made at run time.
 bool is_generated_code(const char *path, uint32_t protection, uint32_t flags);
 
-/// Tells a map when, on the recording's clock, its process began its program; 0 if that was before the recording.
-/// The first word stands.
-void binary_describe_start(struct binary *map, uint64_t exec_time);
+/// Tells a file when it was mapped, or a map when its process began its program. TIME is on the recording's clock, or 0
+/// if that was before the recording. The first word stands.
+void binary_describe_start(struct binary *binary, uint64_t time);

@@ -10,6 +10,8 @@
 #include <sys/sysmacros.h>
 #include <sys/vfs.h>
 
+/// The times of files are only as fine as this.
+#define TICK_NS (10 * NS_PER_MS)
 #define NO_BUILD_ID "the recording has no build id for it, and "
 
 static bool is_another(struct verdict *verdict, const char *cause)
@@ -82,6 +84,27 @@ static enum likeness inode_likeness(const struct binary_identity *identity, cons
 	return LIKENESS_SAME;
 }
 
+static bool is_during(const struct binary_search *search, uint64_t time)
+{
+	return search->started_ns && time > search->started_ns && time <= search->recorded_ns;
+}
+
+/// Whether it may have been written after it first ran. The recording's clock tells no time of day, but its file was
+/// begun before its first sample and ended after its last, which bounds when the mapping was made.
+static bool was_overwritten(const struct binary_search *search, const struct binary_identity *identity,
+			    const struct elf_file *file)
+{
+	uint64_t modified = nanoseconds(file->status.st_mtim), mapped = identity->since;
+	if (!is_during(search, modified) || is_injected_code(identity->path))
+		return false;
+	uint64_t since_first = mapped > search->first_time && search->first_time ? mapped - search->first_time : 0;
+	uint64_t until_last = search->last_time > mapped ? search->last_time - mapped : 0;
+	// A linker makes a new file each time, so one that is new most likely held nothing else before.
+	if (is_during(search, file_birth_ns(file->fd, "")))
+		return search->recorded_ns - modified + TICK_NS < until_last;
+	return modified - search->started_ns > since_first;
+}
+
 static bool matches_inode_and_times(const struct finder *finder, const struct binary_identity *identity,
 				    const struct elf_file *file, struct verdict *verdict)
 {
@@ -95,14 +118,16 @@ static bool matches_inode_and_times(const struct finder *finder, const struct bi
 	uint64_t modified = nanoseconds(file->status.st_mtim);
 	if (search->recorded_ns && modified > search->recorded_ns)
 		return is_another(verdict, "it has changed since it was recorded");
+	// `cp -p` changes only this time. So does a new hard link, such as perf's cache makes.
+	if (search->recorded_ns && nanoseconds(file->status.st_ctim) > search->recorded_ns && file->status.st_nlink == 1)
+		return is_another(verdict, NO_BUILD_ID "the file was touched after the recording");
+	if (was_overwritten(search, identity, file))
+		return is_another(verdict, NO_BUILD_ID "the file was overwritten during the recording");
 
 	if (!search->recorded_ns)
 		verdict_doubt(verdict, NO_BUILD_ID "no date to show that the file has not changed since");
 	else if (search->started_ns && modified > search->started_ns && !is_injected_code(identity->path))
 		verdict_doubt(verdict, NO_BUILD_ID "the file was written during the recording");
-	// A new hard link, such as perf's cache makes, changes this time too.
-	else if (nanoseconds(file->status.st_ctim) > search->recorded_ns && file->status.st_nlink == 1)
-		verdict_doubt(verdict, NO_BUILD_ID "the file was touched after the recording");
 	else if (inode == LIKENESS_UNKNOWN && (identity->inode || finder->host != LIKENESS_SAME))
 		verdict_doubt(verdict, NO_BUILD_ID "nothing else shows that this is the file that ran");
 	return true;
@@ -126,19 +151,15 @@ bool may_be_same_file(const struct finder *finder, const struct binary_identity 
 	return matches_inode_and_times(finder, identity, file, verdict);
 }
 
-static bool is_during(const struct binary_search *search, uint64_t time)
-{
-	return search->started_ns && time > search->started_ns && time <= search->recorded_ns;
-}
-
 bool has_id_of_successor(const struct finder *finder, const struct binary_identity *identity,
 			 const struct elf_file *file, struct verdict *verdict)
 {
 	// A mapping with an id of its own has no inode.
 	if (!identity->inode || finder->has_symfs || finder->host == LIKENESS_OTHER)
 		return false;
-	if (is_during(&finder->search, file_birth_ns(file->fd, "")) &&
-	    inode_likeness(identity, file) == LIKENESS_OTHER) {
+	if ((is_during(&finder->search, file_birth_ns(file->fd, "")) &&
+	     inode_likeness(identity, file) == LIKENESS_OTHER) ||
+	    was_overwritten(&finder->search, identity, file)) {
 		verdict_cause(
 			verdict, "Record with `stint record` or `perf record --buildid-mmap`.",
 			"it was replaced while it was being recorded, and the recorded build id is its successor's");

@@ -114,7 +114,8 @@ struct stint_error *space_map(struct space *space, uint64_t length, struct mappi
 	// A JIT announces the same pages each time that it changes their protection.
 	const struct segment *old = segment_at(space->segments, start, &(struct space_span){ 0 });
 	if (start == end ||
-	    (old && end <= old->end && old->mapping->binary == mapping.binary && old->mapping->bias == mapping.bias))
+	    (old && end <= old->end && old->mapping->binary == mapping.binary && old->mapping->bias == mapping.bias &&
+	     old->mapping->born >= space_last_exec(space, mapping.born)))
 		return NULL;
 
 	struct mapping *added = arena_copy(&space->arena, &mapping, sizeof(mapping));

@@ -87,7 +87,7 @@ static uint64_t length_of_module(const struct timeline *timeline, const struct m
 	return is_module ? MIN(mmap->length, after - mmap->start) : mmap->length;
 }
 
-static struct stint_error *apply_mmap(struct timeline *timeline, const uint8_t *record)
+static struct stint_error *apply_mmap(struct timeline *timeline, const uint8_t *record, uint64_t time)
 {
 	struct mmap_record mmap;
 	if (!decode_mmap(record, &mmap))
@@ -105,8 +105,7 @@ static struct stint_error *apply_mmap(struct timeline *timeline, const uint8_t *
 		// A guest's jitdump has the times of the guest's clock.
 		if (!timeline->catalogue.guest)
 			TRY(jits_see_file(&timeline->catalogue.jits, &mmap, task.space, timeline->now));
-		if (mapping.generated)
-			binary_describe_start(mapping.binary, task.space->exec_time);
+		binary_describe_start(mapping.binary, mapping.generated ? task.space->exec_time : time);
 		return space_map(task.space, mmap.length, mapping);
 	}
 	if (binary_identity(mapping.binary)->kind == BINARY_KERNEL) {
@@ -209,7 +208,7 @@ struct stint_error *timeline_change(struct timeline *timeline, const uint8_t *re
 	switch (record_type(record)) {
 	case PERF_RECORD_MMAP:
 	case PERF_RECORD_MMAP2:
-		return apply_mmap(timeline, record);
+		return apply_mmap(timeline, record, time);
 	case PERF_RECORD_KSYMBOL:
 		return apply_ksymbol(timeline, record);
 	case PERF_RECORD_COMM:
@@ -220,7 +219,7 @@ struct stint_error *timeline_change(struct timeline *timeline, const uint8_t *re
 	case PERF_RECORD_CGROUP:
 		return apply_cgroup(timeline, record);
 	case PERF_RECORD_LOST:
-		return losses_apply(&timeline->tasks, timeline->catalogue.binaries, timeline->now);
+		return losses_apply(&timeline->tasks, timeline->catalogue.binaries, record_misc(record), timeline->now);
 	case RECORD_TIME_CONV:
 		decode_cycle_clock(record, &timeline->catalogue.jits.cycles);
 		return NULL;

@@ -94,7 +94,7 @@ static void rewrite_loss(struct drain *drain, const uint8_t *record, struct text
 static void tell_of_loss(struct drain *drain, struct text *out)
 {
 	const struct record_trailer *last = &drain->last_side_band;
-	size_t start = encode_record_begin(out, PERF_RECORD_LOST, 0);
+	size_t start = encode_record_begin(out, PERF_RECORD_LOST, MISC_LOST_SIDE_BAND);
 	encode_u64(out, last->id);
 	encode_u64(out, 0);
 	encode_trailer(out, &drain->side_band_event->attr,

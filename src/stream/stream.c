@@ -119,6 +119,9 @@ static struct stint_error *start_timeline(struct stream *stream)
 	search.kernel_build_id = kernel_build_id(stream);
 	search.recorded_ns = recording->modified_ns;
 	search.started_ns = recording->born_ns;
+	struct cursor span = feature_body(recording, FEATURE_SAMPLE_TIME);
+	search.first_time = cursor_u64(&span);
+	search.last_time = cursor_u64(&span);
 	search.archive = recording->archive;
 	search.stored[STORED_SIMPLEPERF] = feature_body(recording, SIMPLEPERF_FILES);
 	search.stored[STORED_SIMPLEPERF_MESSAGES] = feature_body(recording, SIMPLEPERF_FILE_MESSAGES);

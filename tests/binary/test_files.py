@@ -121,12 +121,26 @@ def test_without_a_build_id_a_changed_file_lends_no_names(how):
     assert "was recorded" in complaints()
 
 
-def test_a_file_that_may_have_changed_is_named_with_a_warning():
-    program = recorded(NO_ID)
+def test_a_file_that_was_overwritten_with_an_older_one_lends_no_names():
+    other, program = build("other", NO_ID, source=OTHER_SOURCE), recorded(NO_ID)
     os.utime("perf.data", (2000, 2000))
-    os.utime(program, (1000, 1000))
-    assert names() == ["hidden"]
+    os.utime(other, (1000, 1000))
+    run("cp", "-p", other, program)
+    assert names() == [UNKNOWN]
     assert "touched after the recording" in complaints()
+    assert names("--symfs", "/") == ["usurps"]
+
+
+@pytest.mark.parametrize("flags", [[], [NO_ID]])
+@pytest.mark.parametrize("script, named", [("./program; cp other program", False), ("cp program new; ./new", True)])
+def test_a_file_that_is_written_while_perf_records_names_only_what_ran_afterwards(perf, flags, script, named):
+    source = "char pages[1 << 20]; int main() { for (int i = 0; i < 64; i++) FUNCTION(pages + i * 16384); }"
+    for name in ("program", "other"):
+        touch = f"__attribute__((noipa)) void in_{name}(char *page) {{ *page = 1; }}"
+        build(name, *flags, source=touch + source.replace("FUNCTION", f"in_{name}"))
+    run(perf, "record", "-o", "perf.data", "-e", "page-faults:u", "-c", "1", "sh", "-c", script)
+    seen = names()
+    assert "in_other" not in seen and ("in_program" in seen) == named
 
 
 def test_another_machines_file_needs_a_build_id_or_the_users_word():

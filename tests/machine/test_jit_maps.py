@@ -124,6 +124,14 @@ def test_the_map_of_the_pids_present_holder_is_not_that_of_an_older_recording(st
     assert names("--symfs", "/") == ["other"]
 
 
+def test_the_map_of_a_process_here_is_not_that_of_another_machines(start):
+    runtime = start()
+    runtime.map.write_text(f"{BASE:x} 40 other\n")
+    Recording("elsewhere", pid=runtime.pid).map("//anon").sample(BASE).write()
+    assert names() == [UNKNOWN]
+    assert names("--symfs", "/") == ["other"]
+
+
 DUMPER = r"""
 #include <stdint.h>
 #include <stdio.h>

@@ -7,7 +7,7 @@ import pytest
 from binary.kit import BASE, UNKNOWN, build, build_id, complaints, functions, names
 from machine.jit_kit import TimedRecording
 
-NO_MAPPING = 1 << 14
+NO_MAPPING, SIDE_BAND = 1 << 14, 1 << 15
 STEP = 1 << 24
 
 
@@ -49,3 +49,35 @@ def test_the_program_before_an_exec_names_nothing_after_a_loss():
     recording, _, places = process(False)
     lose(recording.at(2).exec().at(3)).at(4).hit(*places).write()
     assert names() == [UNKNOWN] * 4
+
+
+def test_a_plugin_that_unloads_puts_only_later_ones_in_doubt():
+    recording, files, places = process(False)
+    closer = "#include <dlfcn.h>\nvoid host(void *p) { dlclose(p); }"
+    for number, (name, source) in enumerate([("host", closer), ("guest", "void guest(void) {}")], len(files)):
+        path = build(f"{name}.so", "-shared", "-fPIC", source=source)
+        recording.map(path, BASE + number * STEP, STEP, id=build_id(path))
+        places.append(number * STEP + functions(path)[name][0])
+    lose(recording.at(2)).at(3).hit(*places).write()
+    assert names() == [*files, "host", UNKNOWN]
+
+
+def test_the_program_before_its_parents_exec_is_not_a_childs():
+    recording, _, places = process(False)
+    lose(recording.at(2).exec().at(3).fork(77).at(4)).at(5).hit(*places).write()
+    assert names() == [UNKNOWN] * 4
+
+
+@pytest.mark.parametrize("misc, between", [(0, "main"), (SIDE_BAND, UNKNOWN)])
+def test_a_program_at_a_fixed_address_is_in_doubt_only_if_an_exec_may_be_lost(misc, between):
+    program = build("program", "-no-pie")
+    place, recording = 0x400000 - BASE + functions(program)["main"][0], TimedRecording()
+
+    def mapped():
+        return recording.map(program, 0x400000, 0x2000, id=build_id(program))
+
+    # It runs itself again, so the second mapping is just like the first.
+    mapped().at(2).exec().at(3)
+    lose(mapped().at(4), misc).at(5).hit(place).at(6)
+    mapped().at(7).hit(place).write()
+    assert names() == [between, "main"]
