@@ -31,6 +31,17 @@ static void check_table(struct binary *binary, struct cfi_table *table, struct s
 	cfi_table_release(table);
 }
 
+static void find_span_of_code(const struct elf_file *elf, struct cfi_file *file)
+{
+	for (const struct elf_section *section = elf->sections; section && section < elf->sections + elf->section_count;
+	     section++) {
+		if (!(section->flags & SHF_EXECINSTR) || !section->size)
+			continue;
+		file->code_start = file->code_end ? MIN(file->code_start, section->address) : section->address;
+		file->code_end = MAX(file->code_end, section->address + section->size);
+	}
+}
+
 static void load_eh_frame(struct binary *binary)
 {
 	struct cfi_file *file = &binary->cfi;
@@ -44,6 +55,7 @@ static void load_eh_frame(struct binary *binary)
 	if (error)
 		return;
 	file->machine = files.runtime->machine;
+	find_span_of_code(files.runtime, file);
 	check_table(binary, &file->eh_frame, cfi_table_of_eh_frame(files.runtime, &file->eh_frame));
 	cfi_gaps_find(files.runtime, &file->eh_frame, &binary->identity, &file->gaps);
 	const struct cfi_row *first = cfi_table_row(&file->eh_frame, files.runtime->entry);
@@ -141,6 +153,14 @@ bool binary_cfi_function(struct binary *binary, uint64_t offset, uint64_t *start
 	*start -= shift;
 	*end -= shift;
 	return true;
+}
+
+bool binary_has_data_at(struct binary *binary, uint64_t offset)
+{
+	const struct elf_segment *segment = code_segment_at(binary, offset);
+	const struct cfi_file *file = &binary->cfi;
+	return segment && file->code_end &&
+	       offset - segment->offset + segment->address - file->code_start >= file->code_end - file->code_start;
 }
 
 bool binary_has_stub_at(struct binary *binary, uint64_t offset)

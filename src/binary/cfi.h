@@ -84,6 +84,9 @@ MUST_USE bool binary_cfi_function(struct binary *binary, uint64_t offset, uint64
 /// The EM_* machine of a file that can be unwound through, or EM_NONE.
 uint16_t binary_cfi_machine(struct binary *binary);
 
+/// Whether OFFSET is known to be outside its sections of code, though it may be in their segment.
+bool binary_has_data_at(struct binary *binary, uint64_t offset);
+
 /// Whether OFFSET is in the PLT.
 bool binary_has_stub_at(struct binary *binary, uint64_t offset);
 

@@ -9,7 +9,7 @@
 #include <pthread.h>
 
 enum {
-	CODE_PAGE_BYTES = 128 << 10,
+	CODE_PAGE_BYTES = 40 << 10,
 	MOST_INSTRUCTION_BYTES = 15,
 };
 
@@ -30,6 +30,8 @@ struct cfi_file {
 	/// EM_NONE if there is no file that we can unwind through.
 	uint16_t machine;
 	struct elf_layout layout;
+	/// The addresses that its sections of code span. They are equal if it lists none.
+	uint64_t code_start, code_end;
 	struct cfi_table eh_frame;
 	struct cfi_gaps gaps;
 	/// Its rows are made under the lock.

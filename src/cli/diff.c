@@ -190,6 +190,7 @@ static struct stint_error *add_recording(struct diff_flags *flags, struct compar
 			   (gate ? gate_details(gate, recording) : 0),
 		.most_frames = flags->children ? input_most_frames(&flags->samples) : 0,
 		.source = input_source(&flags->samples, flags->children, lines),
+		.mends_sparingly = true,
 		.filter = filter,
 	};
 	SCOPED(profile) profile = { 0 };

@@ -137,6 +137,12 @@ static void note_shown(const struct stack_ends *ends, const struct notes *notes)
 		     "%.2f%% of the stacks have " SKIPPED_NAME
 		     " where code without frame pointers may hide callers. " UNWINDING_CURE,
 		     percents[STACK_SKIPS]);
+	if (percents[STACK_IN_PASSING] >= TOLERATED_PERCENT)
+		note(notes, NOTE_INFO,
+		     "%.2f%% of the stacks were taken as a function began or returned, and lack its caller here, as in "
+		     "perf. "
+		     "flame and export put it back.",
+		     percents[STACK_IN_PASSING]);
 	note_unchecked(percents, all, notes);
 }
 

@@ -8,6 +8,8 @@ enum stack_end {
 	STACK_WHOLE,
 	/// The kernel walked it to its root, past a function that may have hidden callers.
 	STACK_SKIPS,
+	/// The same, but unmarked: the function was being entered or left.
+	STACK_IN_PASSING,
 	/// The kernel's walk ended at once, in a file that was not found.
 	STACK_UNCHECKED,
 	/// The rest are marked as truncated. The kernel's walk met code without frame pointers.

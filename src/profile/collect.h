@@ -16,6 +16,9 @@ struct collect_options {
 	uint64_t time_slot_ns;
 	/// A sample weighs what its access cost, not its period.
 	bool by_weight;
+	/// For perf's own tables, whose shares stay perf's where they can: the kernel's chains get back only the
+	/// callers that a whole chain lacks throughout a function.
+	bool mends_sparingly;
 	/// Only its CPUs and times are applied here.
 	const struct filter *filter;
 	/// The whole that the table's shares are of, and so the shortfall's.

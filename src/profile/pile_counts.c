@@ -1,10 +1,30 @@
 #include "profile/pile_counts.h"
 
+/// The cache of chains keeps a stack's number above these two.
 enum {
-	END_BITS = 4
+	END_BITS = 5,
+	LEAVES_BITS = 2
 };
 
 _Static_assert(STACK_END_COUNT <= BIT(END_BITS), "the cache of chains keeps how each ends");
+
+/// The leaf is no part of a chain's hash, but may decide how it is mended. These are the leaves for which a stack
+/// holds.
+enum leaves {
+	ANY_LEAF,
+	INNER_FUNCTIONS,
+	LEAVES_THAT_KEEP_POINTER,
+	/// It is found by a hash with the leaf's function.
+	ONE_FUNCTION,
+};
+
+/// A sample's innermost frame, unless that is still on its chain.
+struct chain_leaf {
+	uint64_t key;
+	uint32_t frame;
+	uint8_t use;
+	bool is_apart;
+};
 
 static uint32_t number_stack(struct pile_counts *counts, const uint32_t *frames, size_t depth)
 {
@@ -57,22 +77,66 @@ static struct stint_error *find_frames(struct pile_counts *counts, const struct 
 							 counts->uses.items + known);
 }
 
-/// Replaces the `frames` of a chain that the kernel walked by the mended ones.
-static struct stint_error *mend_frames(struct pile_counts *counts, const struct waiting_chain *chain, bool has_leaf,
-				       enum pointer_use leaf_use, enum stack_end *end)
+/// Whether a frame hides no caller that is to be put back.
+static bool is_sound(const struct pile_counts *counts, enum pointer_use use)
 {
-	size_t sound = 0, depth = counts->frames.count;
-	if (!has_leaf || leaf_use < POINTER_SAVED) {
-		while (sound < depth && counts->uses.items[sound] < POINTER_SAVED)
-			sound++;
-		sound += has_leaf;
+	return use < POINTER_SAVED || (use == POINTER_IN_PASSING && counts->places.options->mends_sparingly);
+}
+
+static enum pointer_use pointer_use_of_leaf(struct pile_counts *counts, struct chain_leaf leaf)
+{
+	return place_frames_use(&counts->places, leaf.key, leaf.frame, leaf.use);
+}
+
+/// How many frames are sound, from the leaf on.
+static size_t count_sound(struct pile_counts *counts, struct chain_leaf leaf, bool *is_in_passing)
+{
+	if (leaf.is_apart && !is_sound(counts, pointer_use_of_leaf(counts, leaf)))
+		return 0;
+	for (size_t i = 0; i < counts->frames.count; i++) {
+		enum pointer_use use = place_frames_use(&counts->places, counts->keys.items[i], counts->frames.items[i],
+							counts->uses.items[i]);
+		// Only the user's innermost frame can be in passing. A return address is one past its call.
+		if (!is_sound(counts, use) || (use == POINTER_IN_PASSING && (leaf.is_apart || *is_in_passing)))
+			return i + leaf.is_apart;
+		*is_in_passing |= use == POINTER_IN_PASSING;
 	}
+	return counts->frames.count + leaf.is_apart;
+}
+
+static enum leaves leaves_of(struct pile_counts *counts, const struct chain_verdict *verdict, struct chain_leaf leaf,
+			     bool has_gaps_mended)
+{
+	if (!leaf.is_apart || (verdict->reach == FOR_ANY_LEAF && !has_gaps_mended))
+		return ANY_LEAF;
+	if (verdict->reach == FOR_INNER_FUNCTIONS)
+		return INNER_FUNCTIONS;
+	return verdict->reach == FOR_ANY_LEAF && is_sound(counts, pointer_use_of_leaf(counts, leaf))
+		       ? LEAVES_THAT_KEEP_POINTER
+		       : ONE_FUNCTION;
+}
+
+/// Replaces the `frames` of a chain that the kernel walked by the mended ones.
+static struct stint_error *mend_frames(struct pile_counts *counts, const struct waiting_chain *chain,
+				       struct chain_leaf leaf, enum stack_end *end, enum leaves *leaves)
+{
 	const struct sample_setting setting = { .event = chain->format,
 						.sample = &(struct sample){ .pid = chain->pid, .tid = chain->tid },
 						.space = chain->task.space,
 						.moment = chain->moment };
+	struct code_scene code;
+	TRY(code_scene_init(&code, &counts->unwinder->code, &setting, ANY_MACHINE));
+	struct chain_verdict verdict = judge_walked_chain(&code, chain->walked);
+	bool is_spared =
+		counts->places.options->mends_sparingly && (is_truncation(verdict.end) || verdict.is_in_loader);
+	bool mends_gaps = verdict.code_frames > 1 && !is_spared;
+	bool is_in_passing = false, has_leaf = leaf.is_apart;
+	size_t depth = counts->frames.count,
+	       sound = mends_gaps ? count_sound(counts, leaf, &is_in_passing) : chain->walked.count;
 	struct words mended = chain->walked;
-	TRY(unwinder_mend(counts->unwinder, &setting, sound, &mended, end));
+	TRY(mend_walked_chain(&code, &verdict, sound, &counts->unwinder->mended, &mended));
+	*end = verdict.end == STACK_WHOLE && is_in_passing ? STACK_IN_PASSING : verdict.end;
+	*leaves = leaves_of(counts, &verdict, leaf, mends_gaps);
 	if (mended.bytes == chain->walked.bytes)
 		return NULL;
 	// The frames before the first change stay, if all were found. Changes come after a frame of the user's.
@@ -90,31 +154,62 @@ static struct stint_error *mend_frames(struct pile_counts *counts, const struct 
 	return find_frames(counts, chain, walk, most);
 }
 
-/// KNOWN gets the stack's number, above the bits for how it ends.
+/// KNOWN gets what the cache is to keep.
 NEVER_INLINE struct stint_error *walk_chain(struct pile_counts *counts, const struct waiting_chain *chain,
-					    bool has_leaf, enum pointer_use leaf_use, uint32_t *known)
+					    struct chain_leaf leaf, uint32_t *known)
 {
 	enum stack_end end = STACK_WHOLE;
+	enum leaves leaves = ANY_LEAF;
 	counts->frames.count = 0;
-	TRY(find_frames(counts, chain, chain->walk, counts->places.options->most_frames - has_leaf));
+	TRY(find_frames(counts, chain, chain->walk, counts->places.options->most_frames - leaf.is_apart));
 	if (chain->walked.count)
-		TRY(mend_frames(counts, chain, has_leaf, leaf_use, &end));
+		TRY(mend_frames(counts, chain, leaf, &end, &leaves));
 	uint32_t stack = number_stack(counts, counts->frames.items, counts->frames.count);
-	TRY_ALLOC(stack < NO_INDEX >> END_BITS);
-	chain_cache_add(counts->chains, chain->hash, *known = stack << END_BITS | end);
+	TRY_ALLOC(stack < NO_INDEX >> (END_BITS + LEAVES_BITS));
+	*known = (stack << END_BITS | end) << LEAVES_BITS | leaves;
 	return NULL;
 }
 
-/// The leaf is no part of a chain's hash. But one that has no frame record, or no caller, decides how it is mended.
-static void hash_leaf(struct pile_counts *counts, size_t index, uint32_t leaf, enum pointer_use use)
+NEVER_INLINE struct stint_error *find_by_leaf(struct pile_counts *counts, const struct waiting_chain *chain,
+					      struct chain_leaf leaf, uint32_t *known)
 {
-	const struct frame *frame = &counts->places.profile->frames.items[leaf];
-	struct chain_hash *hash = &counts->waiting[index].hash;
+	const struct frame *frame = &counts->places.profile->frames.items[leaf.frame];
+	if (*known % BIT(LEAVES_BITS) == INNER_FUNCTIONS && is_inner_function(frame->key.binary, frame->symbol))
+		return NULL;
+	enum pointer_use use = pointer_use_of_leaf(counts, leaf);
+	if (*known % BIT(LEAVES_BITS) == LEAVES_THAT_KEEP_POINTER && is_sound(counts, use))
+		return NULL;
 	uint64_t function = frame->symbol ? (uintptr_t)frame->symbol : frame->key.address;
-	hash->high = hash_mix(hash->high,
-			      use == POINTER_UNKNOWN || use == POINTER_GENERATED ? use : function * POINTER_USES + use);
-	hash->low = hash_mix(hash->low, hash->high);
-	chain_cache_prefetch(counts->chains, *hash);
+	struct chain_hash hash = chain->hash;
+	hash.high = hash_mix(hash.high, function * POINTER_USES + use);
+	hash.low = hash_mix(hash.low, hash.high);
+	if ((*known = chain_cache_find(counts->chains, hash)) != NO_INDEX)
+		return NULL;
+	TRY(walk_chain(counts, chain, leaf, known));
+	chain_cache_add(counts->chains, hash, *known);
+	return NULL;
+}
+
+static inline struct stint_error *find_stack(struct pile_counts *counts, const struct waiting_chain *chain,
+					     struct chain_leaf leaf, struct pile *pile)
+{
+	uint32_t known = chain_cache_find(counts->chains, chain->hash);
+	enum leaves leaves = known % BIT(LEAVES_BITS);
+	if (known == NO_INDEX) {
+		TRY(walk_chain(counts, chain, leaf, &known));
+		chain_cache_add(counts->chains, chain->hash, known);
+	} else if (leaves != ANY_LEAF && (leaves != LEAVES_THAT_KEEP_POINTER || leaf.use != POINTER_KEPT + 1)) {
+		TRY(find_by_leaf(counts, chain, leaf, &known));
+	}
+	pile->key.stack = known >> (END_BITS + LEAVES_BITS);
+	if (!chain->walked.count)
+		return NULL;
+	enum stack_end end = (known >> LEAVES_BITS) % BIT(END_BITS);
+	if (UNLIKELY(leaf.use != POINTER_KEPT + 1) && end == STACK_WHOLE && leaf.is_apart &&
+	    counts->places.options->mends_sparingly && pointer_use_of_leaf(counts, leaf) == POINTER_IN_PASSING)
+		end = STACK_IN_PASSING;
+	stack_ends_count(&counts->unwinder->ends, chain->format, end, pile->sum.period);
+	return NULL;
 }
 
 struct stint_error *pile_counts_flush(struct pile_counts *counts)
@@ -122,23 +217,14 @@ struct stint_error *pile_counts_flush(struct pile_counts *counts)
 	uint32_t leaves[PROFILE_BATCH];
 	uint8_t uses[PROFILE_BATCH];
 	TRY(place_frames_find(&counts->places, counts->leaves, counts->batched, leaves, uses));
-	for (size_t i = 0; i < counts->batched; i++)
-		if (UNLIKELY(uses[i] != POINTER_KEPT || !counts->waiting[i].walk.rest.count) &&
-		    counts->piles[i].key.chain_has_leaf && counts->waiting[i].walked.count)
-			hash_leaf(counts, i, leaves[i], uses[i]);
 	for (size_t i = 0; i < counts->batched; i++) {
-		struct pile_key *key = &counts->piles[i].key;
-		const struct waiting_chain *chain = &counts->waiting[i];
-		key->leaf = leaves[i];
-		if (key->stack != NO_INDEX)
-			continue;
-		uint32_t known = chain_cache_find(counts->chains, chain->hash);
-		if (known == NO_INDEX)
-			TRY(walk_chain(counts, chain, key->chain_has_leaf, uses[i], &known));
-		key->stack = known >> END_BITS;
-		if (chain->walked.count)
-			stack_ends_count(&counts->unwinder->ends, chain->format, known % BIT(END_BITS),
-					 counts->piles[i].sum.period);
+		struct pile *pile = &counts->piles[i];
+		pile->key.leaf = leaves[i];
+		if (pile->key.stack == NO_INDEX)
+			TRY(find_stack(
+				counts, &counts->waiting[i],
+				(struct chain_leaf){ counts->leaves[i], leaves[i], uses[i], pile->key.chain_has_leaf },
+				pile));
 	}
 	TRY(profile_add(counts->places.profile, counts->piles, counts->batched));
 	counts->batched = 0;
@@ -173,8 +259,6 @@ struct stint_error *pile_counts_add_chain(struct pile_counts *counts, const stru
 
 	const struct perf_event_attr *attr = &seen->format->attr;
 	bool is_walked = !has_unwound_frames(attr);
-	if (UNLIKELY(is_walked > counts->places.knows_pointers))
-		place_frames_know_pointers(&counts->places);
 	// Events may differ in their limit on frames, and only a process's first thread has `main`.
 	uint64_t manner =
 		(uint64_t)(uintptr_t)attr << 8 | walk.mode << 2 | (sample->pid == sample->tid) << 1 | has_leaf;

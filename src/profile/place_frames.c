@@ -1,7 +1,5 @@
 #include "profile/place_frames.h"
 
-#include "unwind/walked_chain.h"
-
 enum {
 	MOST_KNOWN = 80 << 10
 };
@@ -71,12 +69,6 @@ void place_frames_name(const struct place_frames *places, const uint64_t *keys, 
 	}
 }
 
-void place_frames_know_pointers(struct place_frames *places)
-{
-	places->knows_pointers = true;
-	word_map_clear(&places->known);
-}
-
 static enum pointer_use use_of_key(struct place_frames *places, uint64_t key, uint32_t frame)
 {
 	if ((uint16_t)owner_of_key(&places->spans, key)->key.kind != PERF_RECORD_MISC_USER)
@@ -96,9 +88,17 @@ static enum pointer_use use_of_key(struct place_frames *places, uint64_t key, ui
 	return use;
 }
 
+enum pointer_use place_frames_learn_use(struct place_frames *places, uint64_t key, uint32_t frame)
+{
+	struct word_pair *slot = word_map_slot(&places->known, key);
+	if (!(slot->value >> 32))
+		slot->value |= (use_of_key(places, key, frame) + 1ULL) << 32;
+	return (slot->value >> 32) - 1;
+}
+
 /// Finds the frames of the keys at these POSITIONS, which are not known.
 NEVER_INLINE struct stint_error *learn(struct place_frames *places, const uint64_t *keys, const uint32_t *positions,
-				       size_t count, uint32_t *indexes, uint8_t *uses)
+				       size_t count, uint32_t *indexes)
 {
 	uint64_t new_keys[PROFILE_BATCH] = { 0 };
 	uint32_t new_indexes[PROFILE_BATCH];
@@ -108,10 +108,7 @@ NEVER_INLINE struct stint_error *learn(struct place_frames *places, const uint64
 	place_frames_name(places, new_keys, count, frames);
 	TRY(profile_frames(places->profile, frames, count, new_indexes));
 	for (size_t i = 0; i < count; i++) {
-		uint64_t use = places->knows_pointers ? use_of_key(places, new_keys[i], new_indexes[i]) : POINTER_KEPT;
-		word_map_put(&places->known, word_map_slot(&places->known, new_keys[i]), new_keys[i],
-			     use << 32 | new_indexes[i]);
-		uses[positions[i]] = use;
+		word_map_put(&places->known, word_map_slot(&places->known, new_keys[i]), new_keys[i], new_indexes[i]);
 		indexes[positions[i]] = new_indexes[i];
 	}
 	return NULL;
@@ -135,7 +132,7 @@ struct stint_error *place_frames_find(struct place_frames *places, const uint64_
 			misses += !slot->word;
 		}
 		if (misses)
-			TRY(learn(places, keys, missed, misses, indexes, uses));
+			TRY(learn(places, keys, missed, misses, indexes));
 	}
 	return NULL;
 }

@@ -4,6 +4,7 @@
 #include "base/word_map.h"
 #include "machine/span_cache.h"
 #include "profile/collect.h"
+#include "unwind/walked_chain.h"
 
 /// The kind of a scene is a PERF_RECORD_MISC_* mode, and above that whatever else the caller tells apart.
 enum {
@@ -17,9 +18,8 @@ struct place_frames {
 	struct word_map known;
 	const struct collect_options *options;
 	struct profile *profile;
-	/// It also knows how each of the user's places uses the frame pointer.
-	bool knows_pointers;
-	/// For each frame, some offsets in its file at which that is kept. Most of a function's places are among them.
+	/// For each frame, some offsets in its file at which the frame pointer is kept. Most of a function's places are
+	/// among them.
 	VECTOR(struct kept_offsets {
 		uint32_t first;
 		uint32_t count;
@@ -34,12 +34,18 @@ void place_frames_release(struct place_frames *places);
 /// does not wait for them.
 void place_frames_name(const struct place_frames *places, const uint64_t *keys, size_t count, struct frame *frames);
 
-void place_frames_know_pointers(struct place_frames *places);
-
-/// Gives the indexes of any number of places' frames. USES gets an enum pointer_use for each, which is a guess for a
-/// return address.
+/// Gives the indexes of any number of places' frames. USES gets what place_frames_use() takes.
 MUST_USE struct stint_error *place_frames_find(struct place_frames *places, const uint64_t *keys, size_t count,
 					       uint32_t *indexes, uint8_t *uses);
+
+enum pointer_use place_frames_learn_use(struct place_frames *places, uint64_t key, uint32_t frame);
+
+/// How a place that was found uses the frame pointer, which is a guess for a return address. It takes unwind tables, so
+/// it is worked out only when asked for.
+static inline enum pointer_use place_frames_use(struct place_frames *places, uint64_t key, uint32_t frame, uint8_t use)
+{
+	return LIKELY(use) ? (enum pointer_use)(use - 1) : place_frames_learn_use(places, key, frame);
+}
 
 /// Forgets everything if it has grown large. No key from before may then be used.
 void place_frames_limit(struct place_frames *places);

@@ -7,7 +7,8 @@
 
 enum {
 	/// Each worker sums this many piles at most, and then the parts are added to the rows.
-	MOST_RUN_PILES = 16 << 10
+	MOST_RUN_PILES = 16 << 10,
+	MOST_ROWS_OF_MARK = 4,
 };
 
 /// The row of a class of frames, and where its measures start. It is of the latest class of contexts, or is stale.
@@ -267,8 +268,31 @@ static void drop_hidden_rows(struct rows *rows)
 	rows->all.count = kept;
 }
 
-static struct stint_error *fill_tables(struct rows *rows)
+static bool is_of_cut_walks(const struct rows *rows, const struct recording *recording, const struct row *row)
 {
+	const struct row_table *table = &rows->tables.items[row->table];
+	return row->subject.frame->key.offset == TRUNCATED_FRAME &&
+	       !has_unwound_frames(&recording->events.items[table->first_event + table->main_member].attr);
+}
+
+/// Without frame pointers nearly every chain is cut, and each command's row for the mark would push a function out.
+static void drop_minor_marks(struct rows *rows, const struct recording *recording)
+{
+	FOR_EACH(row, &rows->all)
+		if (is_of_cut_walks(rows, recording, row))
+			rows->tables.items[row->table].cut_period += row_period(rows, row);
+	size_t kept = 0;
+	FOR_EACH(row, &rows->all)
+		if (!is_of_cut_walks(rows, recording, row) ||
+		    row_period(rows, row) >= rows->tables.items[row->table].cut_period / MOST_ROWS_OF_MARK)
+			rows->all.items[kept++] = *row;
+	rows->all.count = kept;
+}
+
+static struct stint_error *fill_tables(struct rows *rows, const struct recording *recording)
+{
+	if (rows->request->children && columns_have(&rows->request->order, COLUMN_SYMBOL))
+		drop_minor_marks(rows, recording);
 	drop_hidden_rows(rows);
 	TRY(order_rows(rows, &rows->request->order, rows->all.items, rows->all.count));
 	FOR_EACH(row, &rows->all) {
@@ -306,7 +330,7 @@ struct stint_error *rows_build(const struct profile *profile, const struct recor
 {
 	*rows = (struct rows){ profile, request };
 	TRY(sum_rows(rows, recording));
-	return fill_tables(rows);
+	return fill_tables(rows, recording);
 }
 
 void rows_release(struct rows *rows)

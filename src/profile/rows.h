@@ -80,6 +80,8 @@ struct row_table {
 	uint32_t main_member;
 	struct row *rows;
 	size_t row_count;
+	/// Of the chains that the kernel walked and that are cut.
+	uint64_t cut_period;
 };
 
 /// A zeroed one is empty.

@@ -183,12 +183,15 @@ struct stint_error *unwinder_complete_slowly(struct unwinder *unwinder, const st
 	return NULL;
 }
 
-struct stint_error *unwinder_mend(struct unwinder *unwinder, const struct sample_setting *setting, size_t sound,
-				  struct words *chain, enum stack_end *end)
+static struct stint_error *mend(struct unwinder *unwinder, const struct sample_setting *setting, struct words *chain,
+				enum stack_end *end)
 {
 	struct code_scene code;
 	TRY(code_scene_init(&code, &unwinder->code, setting, ANY_MACHINE));
-	return mend_walked_chain(&code, sound, &unwinder->mended, chain, end);
+	struct chain_verdict verdict = judge_walked_chain(&code, *chain);
+	TRY(mend_walked_chain(&code, &verdict, 0, &unwinder->mended, chain));
+	*end = verdict.end;
+	return NULL;
 }
 
 struct stint_error *unwinder_complete_and_mend(struct unwinder *unwinder, struct sample_setting setting,
@@ -198,7 +201,7 @@ struct stint_error *unwinder_complete_and_mend(struct unwinder *unwinder, struct
 	TRY(unwinder_complete(unwinder, setting, chain));
 	if (has_unwound_frames(&setting.event->attr))
 		return NULL;
-	TRY(unwinder_mend(unwinder, &setting, 0, chain, &end));
+	TRY(mend(unwinder, &setting, chain, &end));
 	stack_ends_count(&unwinder->ends, setting.event, end, setting.sample->period);
 	return NULL;
 }
@@ -207,7 +210,7 @@ struct stint_error *unwinder_survey_slowly(struct unwinder *unwinder, const stru
 					   unsigned stands_for, struct words chain)
 {
 	enum stack_end end;
-	TRY(unwinder_mend(unwinder, setting, 0, &chain, &end));
+	TRY(mend(unwinder, setting, &chain, &end));
 	if (end == STACK_WHOLE && unwinder->mended.has_more_callers)
 		end = STACK_SKIPS;
 	unwinder->ends.unmarked[end] += stands_for;

@@ -42,12 +42,8 @@ MUST_USE static inline struct stint_error *unwinder_complete(struct unwinder *un
 	return unwinder_complete_slowly(unwinder, &setting, chain);
 }
 
-/// For a completed chain that the kernel walked: see walked_chain.h. It counts nothing. CHAIN is replaced by one that
-/// lasts until the next call, unless it is right as it is.
-MUST_USE struct stint_error *unwinder_mend(struct unwinder *unwinder, const struct sample_setting *setting,
-					   size_t sound, struct words *chain, enum stack_end *end);
-
-/// Both, with the counting, for a reader that keeps no cache of chains.
+/// The same, and it mends a chain that the kernel walked, as walked_chain.h says. It is for a reader that keeps no
+/// cache of chains.
 MUST_USE struct stint_error *unwinder_complete_and_mend(struct unwinder *unwinder, struct sample_setting setting,
 							struct words *chain);
 

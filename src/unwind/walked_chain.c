@@ -1,11 +1,16 @@
 #include "unwind/walked_chain.h"
 
+#include "base/words.h"
+
 #include <elf.h>
 
 enum {
 	/// kernel.perf_event_max_stack, unless it was changed.
 	USUAL_KERNEL_LIMIT = 127,
 	WORD = sizeof(uint64_t),
+	/// `endbr64; push %rbp`, and a function of which that is a small part.
+	MOST_PASSING_BYTES = 5,
+	LEAST_LONG_FUNCTION_BYTES = 64,
 };
 
 static bool is_saved_at(const struct cfi_rule *rule, int64_t offset)
@@ -52,13 +57,35 @@ static enum pointer_use use_without_row(struct binary *binary, enum code_kind ki
 					    : POINTER_GENERATED;
 }
 
-enum pointer_use pointer_use_at(struct binary *binary, uint64_t offset)
+static enum pointer_use use_by_code(struct binary *binary, uint64_t offset)
 {
 	const struct cfi_row *row = NULL;
 	enum code_kind kind = binary ? binary_cfi_at(binary, binary_cfi_machine(binary), offset, &row) : CODE_NONE;
 	if (kind == CODE_UNDESCRIBED)
 		row = binary_inferred_row(binary, offset, false);
 	return row ? use_by_row(row, kind) : use_without_row(binary, kind);
+}
+
+static bool is_in_passing(struct binary *binary, uint64_t offset)
+{
+	struct cfi_reach reach = binary_cfi_reach(binary, offset);
+	uint64_t start, end;
+	if (reach.before + reach.after > MOST_PASSING_BYTES || binary_cfi_machine(binary) != EM_X86_64 ||
+	    !binary_cfi_function(binary, offset, &start, &end) || end - start < LEAST_LONG_FUNCTION_BYTES)
+		return false;
+	if (offset - reach.before > start && use_by_code(binary, offset - reach.before - 1) == POINTER_KEPT)
+		return true;
+	uint64_t next = offset + reach.after;
+	reach = binary_cfi_reach(binary, next);
+	if (use_by_code(binary, next) != POINTER_KEPT && reach.after <= MOST_PASSING_BYTES)
+		next += reach.after;
+	return next < end && use_by_code(binary, next) == POINTER_KEPT;
+}
+
+enum pointer_use pointer_use_at(struct binary *binary, uint64_t offset)
+{
+	enum pointer_use use = use_by_code(binary, offset);
+	return use == POINTER_IGNORED && is_in_passing(binary, offset) ? POINTER_IN_PASSING : use;
 }
 
 static const struct cfi_row *row_of(const struct code_scene *code, uint64_t address, bool at_return)
@@ -86,8 +113,6 @@ bool returns_by_link(const struct code_scene *code, uint64_t address)
 struct frames {
 	const struct code_scene *code;
 	struct words words;
-	/// How many of the first need no closer look.
-	size_t sound;
 	/// The second came from the link register.
 	bool is_linked;
 	/// The kernel stopped at its limit.
@@ -100,8 +125,17 @@ static uint64_t place_of(const struct frames *frames, size_t index)
 	return word_at(frames->words, index) - (index > 0);
 }
 
+/// Such an address is a pointer to a function, and no call ends before it. Knowing so spares reading the code.
+static bool follows_padding(const struct frames *frames, size_t index)
+{
+	return index && !code_at(frames->code, place_of(frames, index)).row &&
+	       code_at(frames->code, word_at(frames->words, index)).row;
+}
+
 static enum pointer_use use_of(const struct frames *frames, size_t index)
 {
+	if (follows_padding(frames, index))
+		return POINTER_IGNORED;
 	enum pointer_use use = pointer_use_of(frames->code, place_of(frames, index), index > 0);
 	return use == POINTER_IGNORED_BY_LEAF && !index && frames->is_linked ? POINTER_KEPT : use;
 }
@@ -118,13 +152,32 @@ static bool follows_no_call(const struct frames *frames, size_t index)
 	       !is_signal_return(frames, index);
 }
 
+/// Some files have their data in the segment of their code, and most stray pointers lead there.
+static bool is_data(const struct frames *frames, size_t index)
+{
+	struct known_place place = code_place_of(frames->code, place_of(frames, index));
+	enum code_kind kind = code_at(frames->code, place_of(frames, index)).kind;
+	return kind == CODE_NONE || (kind == CODE_UNDESCRIBED && binary_has_data_at(place.binary, place.offset));
+}
+
 /// A register that holds data leads the kernel to pointers, some of them to functions.
 static bool is_garbage(const struct frames *frames, size_t index)
 {
-	return code_at(frames->code, place_of(frames, index)).kind == CODE_NONE ||
-	       (index - 1 >= frames->sound && follows_no_call(frames, index) &&
-		use_of(frames, index - 1) >= POINTER_SAVED &&
-		is_function_start(frames->code, word_at(frames->words, index)));
+	if (is_data(frames, index))
+		return true;
+	if (!is_function_start(frames->code, word_at(frames->words, index)) ||
+	    use_of(frames, index - 1) < POINTER_SAVED)
+		return false;
+	return follows_padding(frames, index) || follows_no_call(frames, index);
+}
+
+/// A fibre begins with a return address that no call made. The code is read only where that is likely: in assembly,
+/// or after a frame that is sound.
+static bool is_planted(const struct frames *frames, size_t index)
+{
+	return index &&
+	       (!code_at(frames->code, place_of(frames, index)).row || use_of(frames, index - 1) < POINTER_SAVED) &&
+	       follows_no_call(frames, index);
 }
 
 /// How a chain ends whose first COUNT frames are code. COUNT is raised again if the rest cannot be told to be garbage.
@@ -139,8 +192,8 @@ static enum stack_end judge_end(const struct frames *frames, size_t *count)
 	}
 	if (frames->is_full && !has_rest)
 		return begins_stack(frames->code, place_of(frames, last)) ? STACK_WHOLE : STACK_AT_LIMIT;
-	// A fibre begins with a return address that no call made, or with 0.
-	if (follows_no_call(frames, last) || (has_rest && !word_at(frames->words, *count) && use < POINTER_IGNORED))
+	// A fibre may also begin with a return address of 0.
+	if (is_planted(frames, last) || (has_rest && !word_at(frames->words, *count) && use < POINTER_IGNORED))
 		return STACK_WHOLE;
 	if (begins_stack(frames->code, place_of(frames, last)))
 		return STACK_WHOLE;
@@ -195,35 +248,75 @@ static void copy_words(struct mended_chain *mended, struct words chain, size_t *
 	*copied = end;
 }
 
-struct stint_error *mend_walked_chain(const struct code_scene *code, size_t sound, struct mended_chain *mended,
-				      struct words *chain, enum stack_end *end)
+bool is_inner_function(const struct binary *binary, const struct symbol *symbol)
+{
+	// Roots are main, and such as _start, start_thread, clone3 and runtime.goexit.
+	return symbol && binary_identity(binary)->kind == BINARY_FILE && strcmp(symbol->raw_name, "main") != 0 &&
+	       !strstr(symbol->raw_name, "start") && !strstr(symbol->raw_name, "clone") &&
+	       !starts_with(symbol->raw_name, "runtime.");
+}
+
+/// Most chains of code without frame pointers are so, and this reads no table. A return address of 0 may end a fibre.
+static bool is_lone_leaf(const struct frames *frames)
+{
+	const struct sample_setting *setting = frames->code->setting;
+	for (size_t index = frames->words.count; --index;)
+		if (!word_at(frames->words, index) ||
+		    place_in(setting->space, place_of(frames, index), setting->moment).binary)
+			return false;
+	struct place leaf = place_in(setting->space, place_of(frames, 0), setting->moment);
+	return is_inner_function(leaf.binary, place_symbol(&leaf));
+}
+
+static struct frames frames_of(const struct code_scene *code, struct words chain, const struct chain_verdict *verdict)
+{
+	return (struct frames){ code,
+				{ chain.bytes + verdict->first * WORD, chain.count - verdict->first },
+				verdict->is_linked };
+}
+
+static size_t kernel_frames_of(const struct chain_verdict *verdict)
+{
+	return verdict->first > 1 ? verdict->first - 2 : 0;
+}
+
+struct chain_verdict judge_walked_chain(const struct code_scene *code, struct words chain)
 {
 	const struct perf_event_attr *attr = &code->setting->event->attr;
-	size_t first = user_part_of(*chain) + 1, kernel_frames = first > 1 ? first - 2 : 0;
-	*end = STACK_WHOLE;
-	mended->count = mended->has_more_callers = 0;
+	struct chain_verdict verdict = { STACK_WHOLE, user_part_of(chain) + 1, .is_linked = has_link_register(attr) };
 	// Markers and marks come last in what the kernel did not walk, or could not.
-	if (first >= chain->count || word_at(*chain, chain->count - 1) >= (uint64_t)PERF_CONTEXT_MAX ||
-	    is_mark(word_at(*chain, chain->count - 1)))
-		return NULL;
-	struct frames frames = { code,
-				 { chain->bytes + first * WORD, chain->count - first },
-				 sound - MIN(sound, kernel_frames),
-				 has_link_register(attr) };
-	size_t count = frames.words.count, copied = 0;
+	if (verdict.first >= chain.count || word_at(chain, chain.count - 1) >= (uint64_t)PERF_CONTEXT_MAX ||
+	    is_mark(word_at(chain, chain.count - 1)))
+		return (struct chain_verdict){ STACK_WHOLE, chain.count, .reach = FOR_ANY_LEAF };
+	struct frames frames = frames_of(code, chain, &verdict);
+	size_t count = frames.words.count, kernel_frames = kernel_frames_of(&verdict);
 	bool has_link = frames.is_linked && returns_by_link(code, place_of(&frames, 0));
 	frames.is_full = is_at_limit(attr, kernel_frames + count - has_link);
+	if (!frames.is_full && !frames.is_linked && is_lone_leaf(&frames))
+		return (struct chain_verdict){ STACK_NO_POINTER, verdict.first, 1, 1, .reach = FOR_INNER_FUNCTIONS };
 	while (count > 1 && is_garbage(&frames, count - 1))
 		count--;
-	size_t code_frames = count;
-	*end = judge_end(&frames, &count);
+	verdict.code_frames = verdict.kept = count;
+	verdict.reach = count > 2 && !frames.is_linked ? FOR_ANY_LEAF : FOR_THIS_LEAF;
+	verdict.end = judge_end(&frames, &verdict.kept);
+	const struct binary *outermost = code_place_of(code, place_of(&frames, count - 1)).binary;
+	verdict.is_in_loader = outermost && starts_with(binary_short_name(outermost), "ld-linux");
 	// The limit may have been raised.
-	if (*end == STACK_UNREAD && !attr->sample_max_stack && kernel_frames + count > USUAL_KERNEL_LIMIT)
-		*end = STACK_AT_LIMIT;
+	if (verdict.end == STACK_UNREAD && !attr->sample_max_stack && kernel_frames + verdict.kept > USUAL_KERNEL_LIMIT)
+		verdict.end = STACK_AT_LIMIT;
+	return verdict;
+}
 
+struct stint_error *mend_walked_chain(const struct code_scene *code, struct chain_verdict *verdict, size_t sound,
+				      struct mended_chain *mended, struct words *chain)
+{
+	const struct frames frames = frames_of(code, *chain, verdict);
+	size_t first = verdict->first, count = verdict->kept, copied = 0;
+	enum stack_end *end = &verdict->end;
+	mended->count = mended->has_more_callers = 0;
 	TRY_ALLOC(VECTOR_RESERVE(mended, 3 * chain->count + 1));
 	bool has_mark = false;
-	for (size_t index = frames.sound; index + 1 < code_frames; index++) {
+	for (size_t index = sound - MIN(sound, kernel_frames_of(verdict)); index + 1 < verdict->code_frames; index++) {
 		enum pointer_use use = use_of(&frames, index);
 		if (use < POINTER_SAVED)
 			continue;

@@ -21,6 +21,8 @@ enum pointer_use {
 	POINTER_IGNORED,
 	/// It is ignored, and arm64's link register has the return address.
 	POINTER_IGNORED_BY_LEAF,
+	/// A long function that keeps it is in its first or last instruction or two. Only pointer_use_at() tells this.
+	POINTER_IN_PASSING,
 	POINTER_USES,
 };
 
@@ -52,7 +54,30 @@ struct mended_chain {
 	bool has_more_callers;
 };
 
-/// Replaces CHAIN by MENDED if it needs any change, and tells how it ends. Its first SOUND frames, of any mode, are
-/// known to need no closer look.
-MUST_USE struct stint_error *mend_walked_chain(const struct code_scene *code, size_t sound, struct mended_chain *mended,
-					       struct words *chain, enum stack_end *end);
+/// How a chain ends, which takes a look at its outermost frames alone.
+struct chain_verdict {
+	enum stack_end end;
+	/// Where its user frames start, how many of them are code, and how many stay.
+	size_t first, code_frames, kept;
+	/// The second came from the link register.
+	bool is_linked;
+	/// It is of the dynamic loader, which starts every program and keeps few frame pointers.
+	bool is_in_loader;
+	/// For which other leaves it holds.
+	enum verdict_reach {
+		FOR_THIS_LEAF,
+		FOR_ANY_LEAF,
+		/// Nothing after the leaf is code.
+		FOR_INNER_FUNCTIONS,
+	} reach;
+};
+
+/// Whether a function is known by its name to have a caller. The arguments may be NULL.
+bool is_inner_function(const struct binary *binary, const struct symbol *symbol);
+
+struct chain_verdict judge_walked_chain(const struct code_scene *code, struct words chain);
+
+/// Replaces CHAIN by MENDED if it needs any change, and may change how it ends. Its first SOUND frames, of any mode,
+/// are known to need no closer look.
+MUST_USE struct stint_error *mend_walked_chain(const struct code_scene *code, struct chain_verdict *verdict,
+					       size_t sound, struct mended_chain *mended, struct words *chain);

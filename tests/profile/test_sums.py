@@ -113,9 +113,9 @@ def test_the_same_addresses_are_another_stack_after_each_mapping_and_in_each_pro
 
 
 @pytest.mark.parametrize("paths", [("/a/same", "/b/same"), ("/b/same", "/a/same")])
-def test_the_path_of_a_row_of_two_files_does_not_depend_on_which_is_counted_first(paths):
+def test_the_rows_of_two_files_of_one_name_do_not_depend_on_which_is_counted_first(paths):
     recording = Recording()
     for pid, path in enumerate(paths, 1):
         recording.mmap(path, 0x1000, 0x1000, pid=pid)
         recording.sample(0x1000, 10, pid)
-    assert words("report", "-v", "-F", "sample,dso", "-i", saved(recording)) == [["2", "/a/same"]]
+    assert words("report", "-v", "-F", "sample,dso", "-i", saved(recording)) == [["1", "/a/same"], ["1", "/b/same"]]

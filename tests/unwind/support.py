@@ -59,7 +59,7 @@ def folded(*flags):
 
 def assert_callers(callers, found, leaves=(["brief", "spin"], ["spin"])):
     """Nearly all samples in the program's own work, of which there are many, have exactly these callers."""
-    own = [stack for stack in found if stack[0] in {leaf[0] for leaf in leaves}]
+    own = [stack for stack in found if stack[:1] in [leaf[:1] for leaf in leaves]]
     wrong = Counter(" ".join(stack) for stack in own if stack not in [leaf + callers for leaf in leaves])
     assert len(own) >= 10 and len(own) > len(found) / 2, Counter(" ".join(stack) for stack in found)
     assert sum(wrong.values()) <= len(own) // 100, wrong

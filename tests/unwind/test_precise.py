@@ -9,8 +9,8 @@ import pytest
 from harness import STINT, run, stint
 from unwind.support import CLOCK, ROOT, TRUNCATED, on_x86, stacks
 
-#: Each function has one caller, and lasts a few instructions.
-SOURCE = """#include <time.h>
+#: Each function has one caller, and lasts a few instructions. No skid is so long as to reach into exit().
+SOURCE = """#include <unistd.h>
 volatile long sink;
 #define F __attribute__((noinline)) void
 F leaf() { sink++; sink++; }
@@ -18,7 +18,7 @@ F large() { volatile long room[9]; room[0] = sink; leaf(); sink = room[0]; }
 F other() { sink++; sink++; }
 F small() { other(); sink++; }
 F both() { large(); small(); sink++; }
-int main() { while (clock() < 100000) for (int i = 0; i < 1000000; i++) both(); }
+int main() { for (int i = 0; i < 40000000; i++) both(); _exit(0); }
 """
 CALLERS = {"leaf": "large", "large": "both", "other": "small", "small": "both", "both": "main"}
 ATTR, SAMPLE, PRECISE_IP = 64, 9, 1 << 16

@@ -69,6 +69,42 @@ def test_what_main_lacks_is_in_the_table_with_its_cause(build):
     assert TRUNCATED not in script.stdout and "some call chains are cut short" in script.stderr
 
 
+def test_a_table_gives_a_leaf_without_a_frame_its_caller(build):
+    record(build(KEEPING, "bare_frames"), "spin", graph="fp")
+    report = stint("report", "--stdio", "-g", "none", "--sort", "symbol").stdout
+    assert children(report, "mid") >= children(report, "spin") > 80
+
+
+@on_x86
+def test_a_table_keeps_perfs_shares_where_a_long_function_begins_and_returns_and_says_so(perf):
+    run("gcc", "-O1", "-fno-omit-frame-pointer", "-o", "program", "-xc", "-", input="""
+        volatile long sink;
+        __asm__(".type lengthy, @function; lengthy: .cfi_startproc; push %rbp; .cfi_def_cfa_offset 16;"
+                ".cfi_offset 6, -16; mov %rsp, %rbp; .cfi_def_cfa_register 6; jmp 1f; .skip 99, 0x90;"
+                "1: pop %rbp; .cfi_def_cfa 7, 8; ret; .cfi_endproc; .size lengthy, . - lengthy");
+        void lengthy(void);
+        __attribute__((noinline)) void middle(void) { for (int i = 0; i < 50000000; i++) lengthy(); sink++; }
+        int main(void) { middle(); return sink++ > 1; }""")
+    run(perf, "record", "-N", "-g", "-e", "cpu-clock:u", "-c", "200000", "./program")
+    table = ["report", "--stdio", "-g", "none", "--sort", "symbol"]
+    ours = stint(*table)
+    assert children(ours.stdout, "middle") == children(run(perf, *table).stdout, "middle") < 99
+    assert "as a function began or returned" in ours.stderr
+    assert {stack[1] for stack in folded() if stack[0] == "lengthy"} == {"middle"}
+
+
+@on_x86
+def test_the_mark_has_no_row_for_each_of_many_commands(build):
+    program = build(KEEPING, "bare_frames")
+    for name in "abcdef":
+        Path(name).symlink_to(program)
+    script = "./a pushes 200; for name in b c d e f; do ./$name pushes 20; done"
+    stint("record", "-N", "-g", "-e", "cpu-clock:u", "--", "sh", "-c", script)
+    report = stint("report", "--stdio", "-g", "none", "--sort", "comm,symbol")
+    assert re.findall(rf"% +(\w+) +\[\.\] {re.escape(TRUNCATED)}", report.stdout) == ["a"]
+    assert float(re.search(r"([\d.]+)% of the stacks", report.stderr)[1]) > 90
+
+
 def test_a_chain_is_marked_at_the_kernels_limit_and_not_before(build):
     limit = int(Path("/proc/sys/kernel/perf_event_max_stack").read_text())
     # Its recursion keeps the frame pointer, for alloca().
