@@ -24,6 +24,7 @@ void binaries_free(struct binaries *store)
 		symbols_release(&(*binary)->own);
 		cfi_file_release(&(*binary)->cfi);
 		jit_dump_release(&(*binary)->dump);
+		live_map_release(&(*binary)->live);
 		verdict_release(&(*binary)->verdict);
 	}
 	FOR_EACH(entry, &store->shared) {

@@ -38,6 +38,7 @@ library_sources += files(
   'jit_elf.c',
   'jit_files.c',
   'jit_images.c',
+  'jit_live.c',
   'jit_map.c',
   'jit_owner.c',
   'kallsyms.c',

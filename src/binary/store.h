@@ -4,6 +4,7 @@
 #include "base/words.h"
 #include "binary/cfi_file.h"
 #include "binary/jit_dump.h"
+#include "binary/jit_live.h"
 #include "binary/kernel_symbols.h"
 #include "binary/linkage.h"
 #include "binary/source.h"
@@ -77,6 +78,7 @@ struct binary {
 	struct binary *_Atomic runtime_dump;
 	bool described_start, has_linkage;
 	struct linkage linkage;
+	struct live_map live;
 
 	/// NULL until it has loaded. Nothing below changes after that.
 	const struct symbols *_Atomic symbols;

@@ -210,6 +210,8 @@ static struct stint_error *run(struct top *top)
 	TRY(report_plan_make(report, stream_recording(top->stream), &top->plan));
 	top->plan.collect.await_window = await_window;
 	top->plan.collect.context = top;
+	// Generated code is named by its address, at each refresh.
+	top->plan.collect.details |= DETAIL_ADDRESS;
 	if (browses)
 		TRY(open_browser(top));
 	if (!top->terminal.browser)

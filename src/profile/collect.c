@@ -1,5 +1,6 @@
 #include "profile/collect.h"
 
+#include "binary/jit_live.h"
 #include "perfdata/waits.h"
 #include "profile/inlines.h"
 #include "profile/shares.h"
@@ -70,6 +71,32 @@ static void name_kernel_frames(struct profile *profile)
 			frame->symbol = binary_symbol_at(frame->key.binary, frame->key.offset);
 }
 
+struct followed_maps {
+	SET_OF(struct { struct binary *key; });
+};
+
+static void followed_maps_release(struct followed_maps *maps)
+{
+	SET_RELEASE(maps);
+}
+
+/// A runtime that is being watched has compiled more since its map was first read.
+static struct stint_error *name_generated_frames(struct profile *profile)
+{
+	SCOPED(followed_maps) followed = { 0 };
+	FOR_EACH(frame, &profile->frames) {
+		struct binary *map = frame->key.binary;
+		if (!binary_is_jit_map(map))
+			continue;
+		if (!SET_FIND(&followed, map)) {
+			TRY_ALLOC(SET_ADD(&followed, map));
+			TRY(binary_follow_map(map));
+		}
+		frame->symbol = binary_live_symbol_at(map, frame->key.offset);
+	}
+	return NULL;
+}
+
 static bool has_several_events(const struct profile *profile)
 {
 	FOR_EACH(context, &profile->contexts)
@@ -137,6 +164,8 @@ struct stint_error *profile_collect(struct stream *stream, const struct collect_
 	}
 	TRY(join_tallies(&collection, stream_workers(stream), profile, shortfall));
 	name_kernel_frames(profile);
+	if (options->await_window)
+		TRY(name_generated_frames(profile));
 	TRY(weigh_leaves(profile, stream_recording(stream), options, shortfall));
 	return options->source & SOURCE_INLINES ? profile_expand_inlines(profile) : NULL;
 }

@@ -128,8 +128,14 @@ static struct stint_error *rewrite_record(struct drain *drain, const uint8_t *re
 						record_trailer(event_of_record(drain->layouts, record), record).time,
 						out);
 	case PERF_RECORD_FORK:
-		if (drain->processes && decode_task(record, &task))
+		if (!decode_task(record, &task))
+			break;
+		if (drain->processes)
 			TRY_ALLOC(SET_ADD(drain->processes, task.pid));
+		if (task.pid == task.tid && !(record_misc(record) & MISC_FORK_FROM_PROC))
+			TRY(mapped_files_see_fork(drain->mapped, task.pid,
+						  record_trailer(event_of_record(drain->layouts, record), record).time,
+						  out));
 		break;
 	case PERF_RECORD_LOST:
 		rewrite_loss(drain, record, out);

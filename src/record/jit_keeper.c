@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/part.h"
 #include "binary/cache.h"
 #include "binary/jit_dump.h"
 #include "binary/kept.h"
@@ -82,23 +83,30 @@ static void hold_dump(struct jit_keeper *keeper, struct kept_process *process, c
 	keeper->held_files += process->dump_fd >= 0;
 }
 
+static struct jit_stamp_record stamp_of(struct kept_process *process, uint64_t time)
+{
+	process->stamped = true;
+	return (struct jit_stamp_record){
+		{ RECORD_EVENT_TYPE, 0, sizeof(struct jit_stamp_record) }, JIT_STAMP_MAGIC, time, process->key,
+		process->view.contained ? JIT_STAMP_CONTAINED : 0,	   process->token,
+	};
+}
+
 struct stint_error *jit_keeper_add(struct jit_keeper *keeper, const struct perf_event_attr *tracker,
 				   const struct mmap_record *mapping, uint64_t time, struct text *out)
 {
 	struct kept_process *process = SET_ADD(keeper, mapping->pid);
 	TRY_ALLOC(process);
-	if (!process->token)
+	if (!process->token) {
 		look_at(keeper, process);
+		process->first_time = time;
+	}
 	bool is_dump = jit_dump_pid(mapping->path);
 	if (is_dump)
 		hold_dump(keeper, process, mapping);
 	if (process->stamped && !is_dump)
 		return NULL;
-	process->stamped = true;
-	struct jit_stamp_record stamp = {
-		{ RECORD_EVENT_TYPE, 0, sizeof(stamp) },	   JIT_STAMP_MAGIC, time, mapping->pid,
-		process->view.contained ? JIT_STAMP_CONTAINED : 0, process->token,
-	};
+	struct jit_stamp_record stamp = stamp_of(process, time);
 	if (is_dump)
 		compare_clocks(tracker, &stamp);
 	text_bytes(out, &stamp, sizeof(stamp));
@@ -124,8 +132,45 @@ static int open_map(const struct kept_process *process)
 	}
 	struct stat status;
 	bool fresh = fd >= 0 && !fstat(fd, &status) &&
-		     nanoseconds(status.st_mtim) + TICK_SLACK_NS >= process->view.started_ns;
+		     nanoseconds(status.st_mtim) + TICK_SLACK_NS >= process->view.started_ns &&
+		     nanoseconds(status.st_mtim) >= process->succeeded_ns;
 	return fresh ? take_fd(&fd) : -1;
+}
+
+/// -1 if the map may have been written at or after a time of day.
+static int copy_map_from_before(const struct kept_process *process, uint64_t limit_ns)
+{
+	AUTO_CLOSE int fd = open_map(process);
+	AUTO_CLOSE int copy = fd < 0 ? -1 : memfd_create("map", MFD_CLOEXEC);
+	struct stat status;
+	if (copy < 0 || fstat(fd, &status))
+		return -1;
+	OWNED(stint_error) error = file_part_copy(&(struct file_part){ fd, 0, status.st_size }, "map", copy, "copy");
+	bool is_old = !error && !fstat(fd, &status) && nanoseconds(status.st_mtim) + TICK_SLACK_NS < limit_ns;
+	return is_old ? take_fd(&copy) : -1;
+}
+
+struct stint_error *jit_keeper_see_fork(struct jit_keeper *keeper, const struct perf_event_attr *tracker, int32_t pid,
+					uint64_t time, struct text *out)
+{
+	struct kept_process *process = SET_FIND(keeper, pid);
+	if (!process || time <= process->first_time)
+		return NULL;
+	uint64_t event_now = event_clock_now(tracker);
+	uint64_t forked_ns = clock_ns(CLOCK_REALTIME) - (event_now > time ? event_now - time : 0);
+	TRY_ALLOC(VECTOR_PUSH(&keeper->former, (struct former_process){ *process, -1 }));
+	struct former_process *former = VECTOR_LAST(&keeper->former);
+	keeper->held_files -= process->view.tmp_fd >= 0;
+	if (keeper->held_files < MOST_HELD_FILES)
+		former->map_fd = copy_map_from_before(process, forked_ns);
+	keeper->held_files += former->map_fd >= 0;
+	process_view_release(&former->process.view);
+
+	*process = (struct kept_process){ pid, .first_time = time, .succeeded_ns = forked_ns };
+	look_at(keeper, process);
+	struct jit_stamp_record stamp = stamp_of(process, time);
+	text_bytes(out, &stamp, sizeof(stamp));
+	return NULL;
 }
 
 static void keep(const struct kept_process *process, int fd, const char *leaf, const char *cache,
@@ -156,6 +201,10 @@ void jit_keeper_fill_cache(const struct jit_keeper *keeper, const char *cache, c
 		keep(process, map_fd < 0 ? empty_fd : map_fd, KEPT_JIT_MAP, cache, notes);
 		keep(process, process->dump_fd, KEPT_JIT_DUMP, cache, notes);
 	}
+	FOR_EACH(former, &keeper->former) {
+		keep(&former->process, former->map_fd < 0 ? empty_fd : former->map_fd, KEPT_JIT_MAP, cache, notes);
+		keep(&former->process, former->process.dump_fd, KEPT_JIT_DUMP, cache, notes);
+	}
 }
 
 void jit_keeper_release(struct jit_keeper *keeper)
@@ -164,5 +213,10 @@ void jit_keeper_release(struct jit_keeper *keeper)
 		process_view_release(&process->view);
 		auto_close(&process->dump_fd);
 	}
+	FOR_EACH(former, &keeper->former) {
+		auto_close(&former->map_fd);
+		auto_close(&former->process.dump_fd);
+	}
+	VECTOR_RELEASE(&keeper->former);
 	SET_RELEASE(keeper);
 }

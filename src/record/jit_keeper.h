@@ -18,11 +18,23 @@ struct kept_process {
 	int dump_fd;
 	uint64_t dump_inode;
 	bool stamped;
+	/// When it was first seen, on the recording's clock.
+	uint64_t first_time;
+	/// The time of day at which it took over its pid from another that generated code, or 0.
+	uint64_t succeeded_ns;
+};
+
+/// A process whose pid has passed to another.
+struct former_process {
+	struct kept_process process;
+	/// A copy of its map, or -1.
+	int map_fd;
 };
 
 /// A zeroed one is empty.
 struct jit_keeper {
 	SET_OF(struct kept_process);
+	VECTOR(struct former_process) former;
 	size_t held_files;
 };
 
@@ -32,6 +44,11 @@ bool jit_keeper_wants(const struct mmap_record *mapping);
 /// Appends a stamp to OUT if the process needs one. TRACKER is the attr whose clock TIME is of.
 MUST_USE struct stint_error *jit_keeper_add(struct jit_keeper *keeper, const struct perf_event_attr *tracker,
 					    const struct mmap_record *mapping, uint64_t time, struct text *out);
+
+/// Says that a new process has got PID. If an earlier holder generated code, it gets a stamp of its own at once,
+/// since its mappings may have left another ring already.
+MUST_USE struct stint_error *jit_keeper_see_fork(struct jit_keeper *keeper, const struct perf_event_attr *tracker,
+						 int32_t pid, uint64_t time, struct text *out);
 
 /// Says that another file of the recording begins, which needs stamps of its own.
 void jit_keeper_restart(struct jit_keeper *keeper);

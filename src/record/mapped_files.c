@@ -234,6 +234,14 @@ struct stint_error *mapped_files_add_mapping(struct mapped_files *mapped, const 
 	return error;
 }
 
+struct stint_error *mapped_files_see_fork(struct mapped_files *mapped, int32_t pid, uint64_t time, struct text *out)
+{
+	pthread_mutex_lock(&mapped->lock);
+	struct stint_error *error = jit_keeper_see_fork(&mapped->jits, &mapped->tracker, pid, time, out);
+	pthread_mutex_unlock(&mapped->lock);
+	return error;
+}
+
 int mapped_files_patience_ms(const struct mapped_files *mapped)
 {
 	return clock_ns(CLOCK_REALTIME) - mapped->alerted_ns < ALERT_MS * NS_PER_MS ? ALERT_INTERVAL_MS : INT_MAX;

@@ -44,6 +44,10 @@ DEFINE_OWNED(mapped_files)
 MUST_USE struct stint_error *mapped_files_add_mapping(struct mapped_files *mapped, const uint8_t *record, uint64_t time,
 						      struct text *out);
 
+/// Says that a process began at this time, and appends the stamp that it may need. Any thread may call.
+MUST_USE struct stint_error *mapped_files_see_fork(struct mapped_files *mapped, int32_t pid, uint64_t time,
+						   struct text *out);
+
 /// How long the rings may be left alone, if files are to be found while their processes live.
 int mapped_files_patience_ms(const struct mapped_files *mapped);
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from binary.kit import BASE, UNKNOWN, Recording, build, names
-from harness import STINT, run, stint
+from harness import STINT, need_root, run, stint
 from processes import wait_until
 
 #: It faults once in each of two generated functions, and lives until its input ends.
@@ -130,6 +130,63 @@ def test_the_map_of_a_process_here_is_not_that_of_another_machines(start):
     Recording("elsewhere", pid=runtime.pid).map("//anon").sample(BASE).write()
     assert names() == [UNKNOWN]
     assert names("--symfs", "/") == ["other"]
+
+
+#: Two children get the same pid, in turn, and generate code at the same address. Each lists it under its argument.
+SUCCESSION = r"""
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+static void touch(char *page) { *page = 1; }
+int main(int count, char **names) {
+    for (int i = 1; i < count; i++) {
+        FILE *last = fopen("/proc/sys/kernel/ns_last_pid", "w");
+        fputs("499", last), fclose(last);
+        if (fork()) {
+            wait(0), usleep(200000);
+            continue;
+        }
+        char *code = mmap((void *)0x70000000, 1 << 20, 7, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
+        memcpy(code, (void *)touch, 64), __builtin___clear_cache(code, code + 64);
+        ((void (*)(char *))code)(code + 65536);
+        usleep(300000);
+        if (*names[i]) fprintf(fopen("/tmp/perf-500.map", "w"), "70000000 40 %s\n", names[i]);
+        return 0;
+    }
+}
+"""
+
+
+@pytest.mark.parametrize("listed", [("first", "second"), ("first", ""), ("", "second")])
+def test_processes_that_hold_one_pid_in_turn_share_no_map(listed):
+    need_root()
+    program = build("succession", source=SUCCESSION)
+    # The recorder is inside too, so that it sees the same pids. Its folder outlives the new /tmp.
+    script = 'mount -t tmpfs none /tmp && PERF_BUILDID_DIR=/proc/self/cwd/.debug exec "$@"'
+    run("cp", STINT, "stint")
+    run("unshare", "--pid", "--fork", "--mount-proc", "sh", "-c", script, "-", "./stint", *FAULTS, f"./{program.name}",
+        *listed)
+    first, second = generated()
+    assert first in (listed[0], UNKNOWN) and second == (listed[1] or UNKNOWN)
+
+
+def test_top_names_code_that_is_compiled_while_it_watches(start):
+    runtime = start()
+    runtime.map.write_text(runtime.lines("early"))
+    command = [STINT, "top", "--stdio", "-d", "0.1", "-e", "page-faults:u", "-c", "1", "-p", str(runtime.pid)]
+    with open("shown", "w") as shown, subprocess.Popen(command, stdout=shown):
+        try:
+            wait_until(Path("shown").read_text)
+            runtime.work()
+            wait_until(lambda: "early" in Path("shown").read_text())
+            with runtime.map.open("a") as file:
+                file.write(runtime.lines("usurper", "late"))
+            runtime.work()
+        finally:
+            runtime.end()
+    assert {"usurper", "late"} <= set(Path("shown").read_text().split())
 
 
 DUMPER = r"""
