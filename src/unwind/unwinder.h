@@ -56,8 +56,8 @@ MUST_USE static inline struct stint_error *unwinder_survey(struct unwinder *unwi
 							   uint64_t sequence, struct words chain)
 {
 	enum {
-		ALL_BEFORE = 256,
-		AT_LEAST_ONE_IN = 61
+		ALL_BEFORE = 64,
+		AT_LEAST_ONE_IN = 251
 	};
 	if (LIKELY(sequence >= (uint64_t)ALL_BEFORE * AT_LEAST_ONE_IN && sequence % AT_LEAST_ONE_IN) ||
 	    has_unwound_frames(&setting.event->attr))

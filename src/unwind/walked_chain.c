@@ -165,8 +165,8 @@ static bool is_garbage(const struct frames *frames, size_t index)
 {
 	if (is_data(frames, index))
 		return true;
-	if (!is_function_start(frames->code, word_at(frames->words, index)) ||
-	    use_of(frames, index - 1) < POINTER_SAVED)
+	if (use_of(frames, index - 1) < POINTER_SAVED ||
+	    !is_function_start(frames->code, word_at(frames->words, index)))
 		return false;
 	return follows_padding(frames, index) || follows_no_call(frames, index);
 }

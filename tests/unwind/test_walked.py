@@ -85,10 +85,10 @@ def test_a_table_keeps_perfs_shares_where_a_long_function_begins_and_returns_and
         void lengthy(void);
         __attribute__((noinline)) void middle(void) { for (int i = 0; i < 50000000; i++) lengthy(); sink++; }
         int main(void) { middle(); return sink++ > 1; }""")
-    run(perf, "record", "-N", "-g", "-e", "cpu-clock:u", "-c", "200000", "./program")
+    run(perf, "record", "-o", "perf.data", "-N", "-g", "-e", "cpu-clock:u", "-c", "200000", "./program")
     table = ["report", "--stdio", "-g", "none", "--sort", "symbol"]
     ours = stint(*table)
-    assert children(ours.stdout, "middle") == children(run(perf, *table).stdout, "middle") < 99
+    assert children(ours.stdout, "middle") == children(run(perf, *table, "-i", "perf.data").stdout, "middle") < 99
     assert "as a function began or returned" in ours.stderr
     assert {stack[1] for stack in folded() if stack[0] == "lengthy"} == {"middle"}
 
