@@ -60,8 +60,21 @@ static uint64_t shift_by_length(const struct elf_layout *layout, const struct co
 	return matches == 1 ? shift : 0;
 }
 
+static bool has_code_as_mapped(const struct elf_layout *layout, const struct code_placement *mapped)
+{
+	for (uint64_t page = SMALLEST_PAGE; page <= LARGEST_PAGE; page *= 4)
+		FOR_EACH(segment, layout)
+			if (segment->flags & PF_X && page_start(segment->offset, page) == mapped->offset &&
+			    ALIGN_UP(segment->offset + segment->file_size, page) == mapped->offset + mapped->length)
+				return true;
+	return false;
+}
+
 static void move_as_mapped(const struct elf_file *elf, struct elf_layout *layout)
 {
+	// It may be the addresses that were changed, and not the offsets.
+	if (has_code_as_mapped(layout, &elf->placement))
+		return;
 	if (elf->type == ET_EXEC && elf->placement.address)
 		layout->shift = shift_by_address(layout, &elf->placement);
 	else if (elf->placement.length)

@@ -65,8 +65,8 @@ static bool is_native(const struct finder *finder, int32_t pid, const struct fil
 	       (!stat(path, &holder) && process_view_of(pid, &view) && nanoseconds(status.st_mtim) >= view.started_ns);
 }
 
-bool jit_map_may_be_own(const struct finder *finder, const struct binary_identity *identity, const struct file_part *part,
-			struct verdict *verdict)
+bool jit_map_may_be_own(const struct finder *finder, const struct binary_identity *identity,
+			const struct file_part *part, struct verdict *verdict)
 {
 	const struct jit_origin *origin = &identity->jit;
 	if (!finder->has_symfs && finder->host == LIKENESS_OTHER && is_native(finder, origin->pid, part)) {

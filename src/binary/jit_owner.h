@@ -10,8 +10,8 @@
 bool jit_process_runs(const struct finder *finder, int32_t pid, struct process_view *view);
 
 /// False, with a cause, if the times of the map at PART show it to be another process's.
-bool jit_map_may_be_own(const struct finder *finder, const struct binary_identity *identity, const struct file_part *part,
-			struct verdict *verdict);
+bool jit_map_may_be_own(const struct finder *finder, const struct binary_identity *identity,
+			const struct file_part *part, struct verdict *verdict);
 
 /// Adds to KEPT, the recorder's copy of a map, what the process has written since. PATH gets words for messages.
 MUST_USE struct stint_error *jit_map_refresh(const struct finder *finder, const struct binary_identity *identity,

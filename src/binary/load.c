@@ -159,9 +159,10 @@ static const struct symbols *load_by_kind(struct binary *binary)
 		if (strcmp(binary->identity.path, LOST_MAPPING_PATH) != 0)
 			verdict_cause(&binary->verdict, NULL, "it is memory with no file behind it");
 		else
-			verdict_cause(&binary->verdict, "Record with `stint record`, or with larger rings (-m).",
-				      "the program unloads libraries or may have run another, and the records that would "
-				      "tell what was here may be among those that the kernel dropped");
+			verdict_cause(
+				&binary->verdict, "Record with `stint record`, or with larger rings (-m).",
+				"the program unloads libraries or may have run another, and the records that would "
+				"tell what was here may be among those that the kernel dropped");
 		break;
 	}
 	return NULL;

@@ -250,6 +250,22 @@ static void try_kept(struct hunt *hunt, const struct binary_identity *identity)
 		hunt->id = (files->runtime ? files->runtime : files->debug)->build_id;
 }
 
+/// 0 if there is none. A debug file has the section, but not its contents.
+static uint64_t text_address(const struct elf_file *elf)
+{
+	for (size_t i = 0; elf && i < elf->section_count; i++)
+		if (!strcmp(elf->sections[i].name, ".text"))
+			return elf->sections[i].address;
+	return 0;
+}
+
+/// prelink and objcopy can give one copy of a build other addresses.
+static bool have_other_addresses(const struct binary_files *files)
+{
+	uint64_t ours = text_address(files->runtime), theirs = text_address(files->debug);
+	return ours && theirs && ours != theirs;
+}
+
 void locate_files(const struct finder *finder, const struct binary_identity *identity,
 		  const struct binary_identity *kernel, const char *wanted, struct binary_files *files,
 		  struct verdict *verdict)
@@ -292,6 +308,9 @@ void locate_files(const struct finder *finder, const struct binary_identity *ide
 		try_server(&hunt, DEBUGINFOD_EXECUTABLE, basename(path));
 	if ((hunt.files.runtime || hunt.files.debug) && !earlier_cause)
 		verdict->trouble.cause = verdict->trouble.cure = NULL;
+	// The debug file alone leads from offsets to its own addresses.
+	if (have_other_addresses(&hunt.files))
+		elf_file_free(TAKE(hunt.files.runtime));
 	*files = hunt.files;
 	struct elf_file *laid_out = files->runtime ? files->runtime : files->debug;
 	if (laid_out)

@@ -119,7 +119,8 @@ static bool matches_inode_and_times(const struct finder *finder, const struct bi
 	if (search->recorded_ns && modified > search->recorded_ns)
 		return is_another(verdict, "it has changed since it was recorded");
 	// `cp -p` changes only this time. So does a new hard link, such as perf's cache makes.
-	if (search->recorded_ns && nanoseconds(file->status.st_ctim) > search->recorded_ns && file->status.st_nlink == 1)
+	if (search->recorded_ns && nanoseconds(file->status.st_ctim) > search->recorded_ns &&
+	    file->status.st_nlink == 1)
 		return is_another(verdict, NO_BUILD_ID "the file was touched after the recording");
 	if (was_overwritten(search, identity, file))
 		return is_another(verdict, NO_BUILD_ID "the file was overwritten during the recording");

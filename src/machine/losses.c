@@ -1,6 +1,7 @@
 #include "machine/losses.h"
 
 #include "binary/linkage.h"
+#include "binary/runtimes.h"
 
 struct loaded_file {
 	struct binary *key;
@@ -85,7 +86,7 @@ static struct stint_error *let_stay(struct process *process, struct loaded_file 
 }
 
 /// A library closes what it opened, which came after it. So those up to the first that calls dlclose() stay.
-static struct stint_error *find_staying(struct process *process)
+static struct stint_error *find_staying(struct process *process, uint16_t misc)
 {
 	bool unloads = false;
 	FOR_EACH(file, &process->files)
@@ -94,8 +95,12 @@ static struct stint_error *find_staying(struct process *process)
 	if (unloads)
 		return NULL;
 	moment_t first_unloader = UINT32_MAX;
+	// What Python, Java and their like open stays, and most of them have a library such as OpenSSL among it.
+	bool keeps_extensions = false;
 	FOR_EACH(file, &process->files)
-		if (file->linkage->calls_dlclose)
+		keeps_extensions |= !(misc & MISC_LOST_SIDE_BAND) && runtime_cure(binary_identity(file->key)->path);
+	FOR_EACH(file, &process->files)
+		if (file->linkage->calls_dlclose && !keeps_extensions)
 			first_unloader = MIN(first_unloader, file->born);
 	FOR_EACH(file, &process->files) {
 		if (file->born == first_unloader)
@@ -109,7 +114,7 @@ static struct stint_error *doubt_space(struct space *space, struct binaries *bin
 {
 	SCOPED(process) process = { 0 };
 	TRY(list_files(space, now, &process));
-	TRY(find_staying(&process));
+	TRY(find_staying(&process, misc));
 	FOR_EACH(mapped, &process.spans) {
 		const struct space_span *span = &mapped->span;
 		struct mapping cover = { .start = span->first, .born = now };

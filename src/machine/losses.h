@@ -11,7 +11,8 @@
 enum {
 	/// No mapping is in doubt, because the ring had none or the recorder has told of them.
 	MISC_LOST_NO_MAPPING = 1 << 14,
-	/// It was not samples that were dropped, so an exec may well be among them. The recorder will tell what is mapped.
+	/// It was not samples that were dropped, so an exec may well be among them. The recorder will tell what is
+	/// mapped.
 	MISC_LOST_SIDE_BAND = 1 << 15
 };
 

@@ -120,7 +120,8 @@ static struct stint_error *open_events(struct run *run)
 	TRY(target_new(&options->target, run->workload ? run->workload->pid : 0, options->notes, &run->target));
 	if (options->sampling.per_thread && run->target->kind == TARGET_CPUS)
 		note(options->notes, NOTE_WARNING, "each CPU has a ring: -a, -C and -G override --per-thread");
-	size_t places = MAX(run->target->threads.count, 1) * (options->sampling.per_thread ? 1 : run->target->cpus.count);
+	size_t places =
+		MAX(run->target->threads.count, 1) * (options->sampling.per_thread ? 1 : run->target->cpus.count);
 	TRY(plan_events(run->events, options, run->target->kind, places, &run->plan));
 	FOR_EACH(event, run->events)
 		run->overwrites |= event->attr.write_backward;

@@ -88,6 +88,33 @@ def test_a_library_whose_code_lay_elsewhere_in_its_file_keeps_its_names():
     assert names() == ["hot"]
 
 
+@pytest.mark.parametrize("form", ["-no-pie", "-pie"])
+@pytest.mark.parametrize("split", [False, True])
+def test_a_copy_with_other_addresses_gives_the_same_names(form, split):
+    program = build("program", "-g", form, "-fno-toplevel-reorder", source=PROGRAM)
+    ran(program, program, BASE if form == "-pie" else 0).write()
+    if split:
+        run("objcopy", "--only-keep-debug", program, "debug")
+        run("objcopy", "-S", "--add-gnu-debuglink=debug", program)
+    run("objcopy", "--change-addresses", "0x2000", program)
+    assert names()[0] == "hot"
+    # objcopy leaves a file's own DWARF at the old addresses.
+    assert not split or "<stdin>:4" in stint("script", "-F", "ip,sym,srcline").stdout
+
+
+def test_stacks_are_unwound_by_a_patched_program():
+    source = PROGRAM.replace('n * 0x12345 + puts("")', "++pages[1 << 19]").replace("hot(argc)", "hot(argc) - 1")
+    program = build("program", "-no-pie", "-fno-toplevel-reorder", "-fno-inline",
+                    source="char pages[1 << 20];" + source)
+    stint("record", "-N", "-e", "page-faults:u", "-c", "1", "--call-graph", "dwarf", program)
+    offset = functions(program)["hot"]
+    run(need("patchelf"), "--set-rpath", "$ORIGIN/../lib", program)
+    assert functions(program)["hot"] != offset
+    stacks = [names for text in stint("script", "-F", "ip,sym").stdout.split("\n\n")
+              if (names := text.split()[1::2])[:1] == ["hot"]]
+    assert stacks and all(stack[1] == "main" and stack[-1] == "_start" for stack in stacks)
+
+
 def test_data_moves_with_the_code():
     source = PROGRAM + "int first[2048] = {1}, second[2048] = {1};"
     plain = build("plain", "-no-pie", "-fno-toplevel-reorder", source=source)

@@ -51,15 +51,18 @@ def test_the_program_before_an_exec_names_nothing_after_a_loss():
     assert names() == [UNKNOWN] * 4
 
 
-def test_a_plugin_that_unloads_puts_only_later_ones_in_doubt():
+@pytest.mark.parametrize("host, misc, guest", [
+    ("host", 0, UNKNOWN), ("libjvm", 0, "guest"), ("libjvm", SIDE_BAND, UNKNOWN),
+])
+def test_a_plugin_that_unloads_puts_only_later_ones_in_doubt(host, misc, guest):
     recording, files, places = process(False)
     closer = "#include <dlfcn.h>\nvoid host(void *p) { dlclose(p); }"
     for number, (name, source) in enumerate([("host", closer), ("guest", "void guest(void) {}")], len(files)):
-        path = build(f"{name}.so", "-shared", "-fPIC", source=source)
+        path = build(f"{name.replace('host', host)}.so", "-shared", "-fPIC", source=source)
         recording.map(path, BASE + number * STEP, STEP, id=build_id(path))
         places.append(number * STEP + functions(path)[name][0])
-    lose(recording.at(2)).at(3).hit(*places).write()
-    assert names() == [*files, "host", UNKNOWN]
+    lose(recording.at(2), misc).at(3).hit(*places).write()
+    assert names() == [*files, "host", guest]
 
 
 def test_the_program_before_its_parents_exec_is_not_a_childs():
