@@ -215,6 +215,7 @@ static struct stint_error *map_for_samples(const struct counters *counters, size
 			struct ring *ring = SET_ADD(rings, key_of(rings, counter, descriptor));
 			TRY_ALLOC(ring && VECTOR_PUSH(&ring->fds, descriptor->fd));
 			ring->has_mappings |= counter->event->attr.mmap;
+			ring->has_switches |= counter->event->attr.context_switch;
 		}
 	}
 	size_t least = least_ring_bytes(counters);

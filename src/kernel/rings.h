@@ -27,8 +27,8 @@ struct ring {
 	uint64_t position;
 	/// It has been found so full that a record may not have fitted.
 	bool filled;
-	/// An event that writes to it asks for mappings.
-	bool has_mappings;
+	/// An event that writes to it asks for mappings, or for switches.
+	bool has_mappings, has_switches;
 	/// The descriptors that write to it, which it does not own. The first one maps it.
 	VECTOR(int) fds;
 	/// How many of them, from the first on, are known to have hung up.
@@ -82,3 +82,9 @@ void ring_skip(struct ring *ring, const uint8_t *record);
 
 /// What the clock of an event with this attr shows now, or 0 if that cannot be found out.
 uint64_t event_clock_now(const struct perf_event_attr *attr);
+
+/// Whether all that it can lose is mappings, names and tasks, so that no count is the lower for it.
+static inline bool ring_loses_no_counts(const struct ring *ring)
+{
+	return ring && ring->key.use == RING_SIDE_BAND && !ring->has_switches;
+}

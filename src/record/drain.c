@@ -77,9 +77,13 @@ static bool note_sample(struct drain *drain, const uint8_t *record)
 
 static void rewrite_loss(struct drain *drain, const uint8_t *record, struct text *out)
 {
-	drain->tally.lost += record_lost_count(record);
 	struct drained_ring *from = drain->current;
 	text_bytes(out, record, record_size(record));
+	// Readers take the count, which follows the header and an id, for one of samples.
+	if (!from || !ring_loses_no_counts(from->ring))
+		drain->tally.lost += record_lost_count(record);
+	else if (!out->failed)
+		memset(out->items + out->count - record_size(record) + 2 * sizeof(uint64_t), 0, sizeof(uint64_t));
 	if (!from)
 		return;
 	if (from->ring->has_mappings && !from->told_of_loss)

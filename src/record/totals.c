@@ -2,6 +2,8 @@
 #include "perfdata/encode.h"
 #include "record/run.h"
 
+#include <inttypes.h>
+
 static void end_for_descriptor(const struct counter *counter, const struct descriptor *descriptor, size_t start,
 			       struct text *out)
 {
@@ -33,9 +35,14 @@ static struct stint_error *encode_totals(struct run *run, const struct counter *
 	const struct event *event = counter->event;
 	bool only_counts = !event->attr.sample_period && !event_is_dummy(event);
 	struct counted_total total = { event };
+	uint64_t lost_side_band = 0;
 	FOR_EACH(descriptor, &counter->descriptors) {
 		struct counter_reading reading;
 		TRY(counter_read(counter, descriptor, &reading));
+		if (reading.lost && ring_loses_no_counts(rings_find(&run->rings, counter, descriptor))) {
+			lost_side_band += reading.lost;
+			continue;
+		}
 		total.value += reading.value;
 		*lost += reading.lost;
 		if (only_counts && !event->attr.inherit_stat)
@@ -46,6 +53,11 @@ static struct stint_error *encode_totals(struct run *run, const struct counter *
 			end_for_descriptor(counter, descriptor, start, out);
 		}
 	}
+	if (lost_side_band)
+		note(run->options->notes, NOTE_WARNING,
+		     "the kernel lost %" PRIu64 " record%s of mappings and tasks, so some samples may have no names. "
+		     "Give larger rings with -m.",
+		     lost_side_band, plural(lost_side_band));
 	TRY_ALLOC(!only_counts || VECTOR_PUSH(&run->summary->totals, total));
 	return NULL;
 }

@@ -1,6 +1,7 @@
 """No flood of samples costs a mapping, and a flood of mappings costs names only until the recorder has looked again."""
 
 import os
+import re
 import subprocess
 from collections import Counter
 
@@ -35,6 +36,9 @@ def test_a_library_that_took_anothers_place_has_its_own_names(flags, mappings):
     assert Counter(seen)["in_first"] <= 128
     if mappings:
         assert "[unknown]" in seen
+        # Those mappings are no samples.
+        said = run(STINT, "report", "--stdio", "-g", "none").stderr
+        assert all(int(count) < mappings / 2 for count in re.findall(r"dropped (\d+)", said))
 
 
 CROWD = """
