@@ -40,7 +40,7 @@ def test_so_does_stat_report():
 
 
 @pytest.mark.parametrize("feeder", ["{ sleep 1.2; cat fresh; }", "{ head -c 3 fresh; sleep 1; tail -c +4 fresh; }",
-                                    '"$0" archive -i fresh -o -'])
+                                    "{ sleep 1.2 >/dev/null; cat fresh; }", '"$0" archive -i fresh -o -'])
 def test_a_slow_command_is_waited_for_and_an_archive_is_known(feeder):
     assert piped(feeder).stdout == stint("script", "-i", "fresh").stdout
 
@@ -66,6 +66,18 @@ def test_a_pipe_without_a_recording_is_left_alone(contents):
         assert result.stdout == stint("script").stdout and "so this is perf.data" in result.stderr
         feed.close()
         assert output.read() == (contents or b"")
+
+
+@pytest.mark.parametrize("feeder", ['"$0" record -e bogus -o - true', "cat absent", "{ sleep 0.7; false; }"])
+def test_a_feeder_that_failed_is_an_error_and_never_the_old_file(feeder):
+    saved(example())
+    result = piped(feeder, status=1)
+    assert not result.stdout and "standard input" in result.stderr
+
+
+def test_the_last_turn_of_a_loop_over_a_pipe_still_reads_perf_data():
+    saved(example())
+    assert run("sh", "-c", 'echo a | while read -r _; do "$0" script; done', STINT).stdout == stint("script").stdout
 
 
 def test_a_compressed_recording_is_an_error_and_never_the_old_file():
