@@ -66,9 +66,9 @@ static struct stint_error *read_folded(const struct flame_flags *flags, struct d
 			error_new(STINT_ERROR_USAGE, "-i, --view and the filters cannot be used with --folded"),
 			"Give them to `stint export --format folded` instead.");
 	if (flags->baseline)
-		TRY(named_add_folded(&drawing->named, flags->baseline));
+		TRY(named_add_folded(&drawing->named, flags->baseline, input_notes(&flags->named.input)));
 	text_put(&drawing->title, strcmp(flags->folded, "-") ? basename(flags->folded) : "Folded stacks");
-	return named_add_folded(&drawing->named, flags->folded);
+	return named_add_folded(&drawing->named, flags->folded, input_notes(&flags->named.input));
 }
 
 /// The kernel names a thread by the first 15 bytes of its program's name.

@@ -8,18 +8,25 @@
 
 enum {
 	READ_SIZE = 1 << 20,
-	MOST_LINE_MIB = 16
+	MOST_LINE_MIB = 16,
+	/// Each costs a pass over the functions.
+	MOST_DOUBTS_TRIED = 100,
 };
 
 #define LINE_FORM "A line is a stack with semicolons between its functions, a space and a whole number: main;parse 125"
+
+struct doubt {
+	size_t line_number;
+	uint32_t leaf;
+};
 
 struct folded_reader {
 	struct named_profile *named;
 	uint32_t event, thread;
 	uint64_t total;
 	size_t line_number;
-	/// Of the lines with a stack, those that have a number before their weight.
-	size_t doubly_counted;
+	/// The lines that have a number before their weight, which may be a second count or the end of a name.
+	VECTOR(struct doubt) doubts;
 	VECTOR(uint32_t) chain;
 	/// What was read and does not yet end in a line.
 	struct text unread;
@@ -27,6 +34,7 @@ struct folded_reader {
 
 static void folded_reader_release(struct folded_reader *reader)
 {
+	VECTOR_RELEASE(&reader->doubts);
 	VECTOR_RELEASE(&reader->chain);
 	text_release(&reader->unread);
 }
@@ -74,13 +82,16 @@ static struct stint_error *read_line(struct folded_reader *reader, char *line)
 		return error_cure(
 			error_new(STINT_ERROR_USAGE, "the weights pass 64 bits at line %zu", reader->line_number),
 			"Give them in a larger unit.");
-	reader->doubly_counted += has_two_counts(line, number);
+	bool is_doubtful = has_two_counts(line, number);
 	number[-1] = '\0';
 	reader->chain.count = 0;
 	while (line) {
 		uint32_t function = named_add_function(reader->named, parse_frame(trim(strsep(&line, ";"))));
 		TRY_ALLOC(function != NO_INDEX && VECTOR_PUSH(&reader->chain, function));
 	}
+	if (is_doubtful)
+		TRY_ALLOC(VECTOR_PUSH(&reader->doubts,
+				      (struct doubt){ reader->line_number, *VECTOR_LAST(&reader->chain) }));
 	struct weight weight = { named_add_stack(reader->named, reader->chain.items, reader->chain.count),
 				 reader->event, reader->thread, .sum.period = period };
 	TRY_ALLOC(weight.stack != NO_INDEX && VECTOR_PUSH(&reader->named->weights, weight));
@@ -114,7 +125,44 @@ static struct stint_error *read_lines(struct folded_reader *reader, bool ended)
 	return NULL;
 }
 
-static struct stint_error *read_stacks(struct named_profile *named, int fd)
+/// Whether the name without its number is that of a function too.
+static bool has_bare_namesake(const struct named_profile *named, const char *name)
+{
+	size_t length = strlen(name);
+	while (length && !isblank((unsigned char)name[length - 1]))
+		length--;
+	while (length && isblank((unsigned char)name[length - 1]))
+		length--;
+	FOR_EACH(function, &named->functions)
+		if (!strncmp(function->key.name, name, length) && !function->key.name[length])
+			return true;
+	return false;
+}
+
+/// Here and there a name ends in a number, but not on most lines, and not beside the same name without one.
+static struct stint_error *judge_doubts(const struct folded_reader *reader, size_t lines, const struct notes *notes)
+{
+	const struct named_profile *named = reader->named;
+	for (size_t i = 0; i < MIN(reader->doubts.count, MOST_DOUBTS_TRIED); i++) {
+		const struct doubt *doubt = &reader->doubts.items[i];
+		if (reader->doubts.count > lines / 2 ||
+		    has_bare_namesake(named, named->functions.items[doubt->leaf].key.name))
+			return error_cure(
+				error_new(STINT_ERROR_USAGE,
+					  "line %zu ends in two counts, as difffolded.pl writes them",
+					  doubt->line_number),
+				"Put each count in a file of its own, and compare those with --baseline. If the first "
+				"number is part of a name, put a tab before the weight.");
+	}
+	if (reader->doubts.count)
+		note(notes, NOTE_WARNING,
+		     "line %zu ends in two numbers, and '%.60s' is read as a name. A tab before the weight confirms "
+		     "that.",
+		     reader->doubts.items->line_number, named->functions.items[reader->doubts.items->leaf].key.name);
+	return NULL;
+}
+
+static struct stint_error *read_stacks(struct named_profile *named, int fd, const struct notes *notes)
 {
 	SCOPED(folded_reader) reader = { named, named_add_event(named, (struct named_event){ 0 }),
 					 named_add_thread(named, (struct thread_key){ 0 }) };
@@ -132,18 +180,14 @@ static struct stint_error *read_stacks(struct named_profile *named, int fd)
 	}
 	if (named->weights.count == earlier)
 		return error_cure(error_new(STINT_ERROR_USAGE, "it holds no stacks"), LINE_FORM);
-	// Here and there a name ends in a number, but not on every line.
-	if (reader.doubly_counted < named->weights.count - earlier)
-		return NULL;
-	return error_cure(error_new(STINT_ERROR_USAGE, "every line ends in two counts, as difffolded.pl writes them"),
-			  "Put each count in a file of its own, and compare those with --baseline. If the first number "
-			  "is part of a name, put a tab before the weight.");
+	return judge_doubts(&reader, named->weights.count - earlier, notes);
 }
 
-struct stint_error *named_add_folded(struct named_profile *named, const char *path)
+struct stint_error *named_add_folded(struct named_profile *named, const char *path, const struct notes *notes)
 {
 	if (!strcmp(path, "-"))
-		return error_within(read_stacks(named, STDIN_FILENO), "standard input");
+		return error_within(read_stacks(named, STDIN_FILENO, notes), "standard input");
 	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
-	return fd < 0 ? error_system(errno, "cannot open %s", path) : error_within(read_stacks(named, fd), "%s", path);
+	return fd < 0 ? error_system(errno, "cannot open %s", path)
+		      : error_within(read_stacks(named, fd, notes), "%s", path);
 }

@@ -114,7 +114,8 @@ def test_folded_stacks_are_read_however_they_were_saved(text):
     ]
 
 
-@pytest.mark.parametrize("text", ["a;b 10 20\n", "a;b 0 20\r\na;c 5 0\r\n", "a;b\t10\t20\n", "# note\na;b  1.5  20\n"])
+@pytest.mark.parametrize("text", ["a;b 10 20\n", "a;b 0 20\r\na;c 5 0\r\n", "a;b\t10\t20\n", "# note\na;b  1.5  20\n",
+                                  "a;b 1 2\na;c 3 4\na;d 5\n", "a;b 1\na;c 2\na;d 3\na;b 4 5\n"])
 def test_folded_lines_with_two_counts_are_refused(text):
     assert "two counts" in refusal("flame", "--folded", "-", input=text)
 
@@ -122,6 +123,10 @@ def test_folded_lines_with_two_counts_are_refused(text):
 @pytest.mark.parametrize("text", ["a;step 10 20\na 5\n", "a;step 10\t20\na;step 11\t5\n"])
 def test_a_name_in_folded_stacks_may_end_in_a_number(text):
     assert dict(tips("--folded", "-", input=text))["step 10"] == "80.00%, 20"
+
+
+def test_a_line_that_may_have_two_counts_is_not_read_in_silence():
+    assert "line 2 ends in two numbers" in stint("flame", "--folded", "-", input="a 5\na;step 10 20\n").stderr
 
 
 def test_folded_lines_may_cross_the_ends_of_reads():
