@@ -1,6 +1,7 @@
 #include "binary/jit_images.h"
 
 #include "base/file.h"
+#include "binary/elf_file.h"
 #include "binary/jit_elf.h"
 #include "binary/jit_files.h"
 #include "binary/store.h"
@@ -91,6 +92,21 @@ static struct stint_error *read_stretch(const struct imaging *imaging, struct du
 	return NULL;
 }
 
+/// Pids come again, above all in containers, and an earlier recording needs its own file of that name.
+static const char *choose_path(struct imaging *imaging, uint64_t index, const struct build_id *id)
+{
+	const char *usual = arena_format(&imaging->paths, "%s/jitted-%d-%" PRIu64 ".so", imaging->folder,
+					 imaging->binary->identity.jit.pid, index);
+	OWNED(elf_file) earlier = NULL;
+	if (usual)
+		stint_error_free(elf_file_open(usual, &earlier));
+	if (!earlier || build_id_equal(&earlier->build_id, id))
+		return usual;
+	char digits[BUILD_ID_TEXT_SIZE];
+	return arena_format(&imaging->paths, "%.*s-%.16s.so", (int)(strlen(usual) - strlen(".so")), usual,
+			    build_id_text(id, digits));
+}
+
 static struct stint_error *make_image(struct imaging *imaging, const struct jit_load *load)
 {
 	struct jit_function function = { load->name, imaging->loads.machine };
@@ -99,9 +115,8 @@ static struct stint_error *make_image(struct imaging *imaging, const struct jit_
 	TRY(read_stretch(imaging, load->unwinding, &imaging->unwinding, &function.unwinding));
 	struct made_image *made = SET_ADD(&imaging->made, load->code.offset);
 	TRY_ALLOC(made);
-	TRY_ALLOC(made->image.path = arena_format(&imaging->paths, "%s/jitted-%d-%" PRIu64 ".so", imaging->folder,
-						  imaging->binary->identity.jit.pid, load->index));
 	TRY(jit_elf_make(&function, &imaging->file, &made->image.id, &made->image.length));
+	TRY_ALLOC(made->image.path = choose_path(imaging, load->index, &made->image.id));
 	return imaging->store(made->image.path, &imaging->file);
 }
 

@@ -16,6 +16,7 @@ typedef struct stint_error *jit_image_storer(const char *path, const struct text
 typedef struct stint_error *jit_image_taker(void *context, const struct jit_image *image);
 
 /// BINARY stands for the dump. The files are called jitted-PID-INDEX.so, and go beside it, or into the working folder
-/// if there is no writing there. STORE writes each. TAKE is called for each load and move, in time order.
+/// if there is no writing there. A name that another function has gains a part of the build id. STORE writes each. TAKE
+/// is called for each load and move, in time order.
 MUST_USE struct stint_error *jit_images_write(struct binary *binary, jit_image_storer *store, jit_image_taker *take,
 					      void *context);

@@ -111,6 +111,15 @@ def test_perf_names_generated_code_from_our_files(perf):
     assert theirs == names("-i", "out") == ["early", "late", "late"]
 
 
+def test_a_later_process_with_the_same_pid_leaves_the_earlier_ones_files():
+    for name in ("first", "second", "second"):
+        TimedRecording().at(2).jit(Dump().load(10, name, 0)).at(20).hit(1).end_round().write()
+        stint("inject", "--jit", "-i", "perf.data", "-o", name)
+    os.remove("jit-4242.dump")
+    assert names("-i", "first") == ["first"] and names("-i", "second") == ["second"]
+    assert len(list(Path().glob("jitted-*"))) == 2
+
+
 def test_the_files_of_generated_code_are_laid_out_as_perfs():
     rows = [(0, 10, b"a.js"), (4, 300, b"\xff"), (9, 7, b"b.js")]
     dump = Dump().add(2, 5, struct.pack("<QQ", BASE, 3)
@@ -119,6 +128,7 @@ def test_the_files_of_generated_code_are_laid_out_as_perfs():
     TimedRecording().at(2).jit(dump).at(10).hit(1).end_round().write()
     seen = []
     for tool in (lambda *flags: run(need("perf"), *flags), stint):
+        Path("jitted-4242-1.so").unlink(missing_ok=True)
         tool("inject", "-j", "-i", "perf.data", "-o", "out")
         mapping = re.search(r"\[(\S+ @ \S+).*jitted", script("out", "--show-mmap-events"))[1]
         seen.append((mapping,
