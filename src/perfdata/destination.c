@@ -28,6 +28,8 @@ static struct stint_error *require_no_loss(const struct destination *destination
 	if (occupant == OCCUPANT_OTHER_FOLDER || (occupant == OCCUPANT_EMPTY_FOLDER && !request->directory))
 		return error_new(STINT_ERROR_USAGE, "%s is a directory%s", path,
 				 occupant == OCCUPANT_OTHER_FOLDER ? " that holds more than a recording" : "");
+	if (occupant == OCCUPANT_OTHER && is_part_of_recording(destination->file.path))
+		return error_new(STINT_ERROR_USAGE, "%s is a part of a recording, which would be damaged", path);
 	bool is_precious =
 		occupant == OCCUPANT_RECORDING || (occupant == OCCUPANT_ARCHIVE && request->kind != OUTPUT_ARCHIVE);
 	if (is_precious && request->kind != OUTPUT_RECORDING)
@@ -104,6 +106,28 @@ static struct stint_error *open_in_place(struct destination *destination, const 
 	return NULL;
 }
 
+static bool is_open_as(int fd, const struct stat *file)
+{
+	struct stat status;
+	return !fstat(fd, &status) && status.st_dev == file->st_dev && status.st_ino == file->st_ino;
+}
+
+/// Opened anew, a file would have an offset of its own, and what is printed next would overwrite the result. A socket
+/// cannot be opened at all.
+static struct stint_error *share_standard(struct destination *destination, int standard, const struct stat *status)
+{
+	destination->file.fd = fcntl(standard, F_DUPFD_CLOEXEC, 0);
+	if (destination->file.fd < 0)
+		return cannot_create(destination->file.path);
+	destination->borrowed = S_ISREG(status->st_mode);
+	destination->special = destination->stream = !destination->borrowed;
+	if (destination->borrowed) {
+		lseek(destination->file.fd, 0, SEEK_END);
+		restrict_mode(destination, NULL);
+	}
+	return NULL;
+}
+
 /// A file that the caller's own caller opened is added to, as the shell's >> would.
 static struct stint_error *open_descriptor(struct destination *destination, const struct stat *status)
 {
@@ -111,6 +135,10 @@ static struct stint_error *open_descriptor(struct destination *destination, cons
 	bool has_contents = S_ISREG(status->st_mode) && status->st_size;
 	if (has_contents && (destination->request.kind != OUTPUT_RESULT || file_is_recording(path)))
 		return error_new(STINT_ERROR_USAGE, "%s leads to a file whose contents would be lost", path);
+	if (S_ISSOCK(status->st_mode) || (S_ISREG(status->st_mode) && destination->request.kind == OUTPUT_RESULT))
+		for (int standard = STDOUT_FILENO; standard <= STDERR_FILENO; standard++)
+			if (is_open_as(standard, status))
+				return share_standard(destination, standard, status);
 	return open_in_place(destination, status);
 }
 
@@ -173,12 +201,16 @@ static struct stint_error *claim_new_name(struct destination *destination)
 static struct stint_error *claim_name(struct destination *destination)
 {
 	const struct output_request *request = &destination->request;
+	enum occupant occupant = request->passing ? recognise(destination->file.path) : OCCUPANT_NONE;
+	if (occupant != OCCUPANT_NONE && occupant != OCCUPANT_EMPTY_FILE && occupant != OCCUPANT_EMPTY_FOLDER)
+		return claim_new_name(destination);
 	// Recordings that took turns would push each other out.
 	bool waits = !request->live && request->kind != OUTPUT_RECORDING;
 	if (name_claim(destination->file.path, waits ? TURN_MS : 0, &destination->claim))
 		return NULL;
-	return request->yields ? claim_new_name(destination)
-			       : error_new(STINT_ERROR_DENIED, "another run is writing %s", request->path);
+	return request->yields || request->passing
+		       ? claim_new_name(destination)
+		       : error_new(STINT_ERROR_DENIED, "another run is writing %s", request->path);
 }
 
 static struct stint_error *open_stored(struct destination *destination)
@@ -337,6 +369,14 @@ struct stint_error *destination_write(const struct destination *destination, con
 	if (destination->published && destination->is_marked)
 		mark_as_result(file->fd);
 	return NULL;
+}
+
+bool destination_takes_stdout(const struct destination *destination)
+{
+	struct stat status;
+	return !strcmp(destination->request.path, "-") ||
+	       (!fstat(destination->file.fd, &status) && !S_ISCHR(status.st_mode) &&
+		is_open_as(STDOUT_FILENO, &status));
 }
 
 struct stint_error *destination_move(const struct destination *destination, const char *path, bool *moved)

@@ -33,6 +33,8 @@ struct output_request {
 	bool append;
 	/// If another run has the name, take a new one such as perf-2.data instead of failing.
 	bool yields;
+	/// It will be moved at the end, so it yields to whatever has the name too.
+	bool passing;
 	/// The name is not the user's choice, so a link there is moved aside like any file.
 	bool ignores_links;
 	/// The paths of what a result is made from, or NULL. It is as private as each, and at most `most_mode` unless
@@ -73,6 +75,9 @@ MUST_USE struct stint_error *destination_publish(struct destination *destination
 
 /// Adds bytes at the end.
 MUST_USE struct stint_error *destination_write(const struct destination *destination, const void *bytes, size_t size);
+
+/// Whether it goes where standard output does, by whatever name, so that nothing else may be printed there.
+bool destination_takes_stdout(const struct destination *destination);
 
 /// Moves a published file to a name that nothing has. If something has, it only clears MOVED.
 MUST_USE struct stint_error *destination_move(const struct destination *destination, const char *path, bool *moved);

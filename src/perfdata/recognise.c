@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/open_folder.h"
+#include "base/output_name.h"
 #include "base/words.h"
 #include "perfdata/archive.h"
 #include "perfdata/header.h"
@@ -102,6 +103,14 @@ static enum occupant recognise_folder(const char *path)
 									      : OCCUPANT_OTHER_FOLDER;
 }
 
+bool is_part_of_recording(const char *path)
+{
+	SCOPED(text) folder = { 0 };
+	text_format(&folder, "%.*s.", (int)file_folder_length(path), path);
+	return is_part_name(path + file_folder_length(path)) &&
+	       recognise_folder(text_string(&folder)) == OCCUPANT_RECORDING;
+}
+
 enum occupant recognise(const char *path)
 {
 	struct stat status;
@@ -112,7 +121,9 @@ enum occupant recognise(const char *path)
 	if (!status.st_size)
 		return OCCUPANT_EMPTY_FILE;
 	enum occupant occupant = recognise_contents(path);
-	bool is_marked = status.st_uid == geteuid() && status.st_mtim.tv_nsec == marked_nanoseconds(&status);
+	// Under sudo, a result that was written in place is still its user's.
+	bool is_ours = status.st_uid == geteuid() || (!geteuid() && !name_is_planted(path, &status));
+	bool is_marked = is_ours && status.st_mtim.tv_nsec == marked_nanoseconds(&status);
 	return occupant == OCCUPANT_OTHER && is_marked ? OCCUPANT_RESULT : occupant;
 }
 

@@ -10,7 +10,7 @@ enum occupant {
 	/// Of any age or byte order. A directory is one if it holds nothing else.
 	OCCUPANT_RECORDING,
 	OCCUPANT_ARCHIVE,
-	/// A file that this user's stint marked, and that has not changed since.
+	/// A file that stint marked for this user, or for any if this is root, and that has not changed since.
 	OCCUPANT_RESULT,
 	OCCUPANT_OTHER_FOLDER,
 	/// A link too, and whatever cannot be read.
@@ -18,6 +18,9 @@ enum occupant {
 };
 
 enum occupant recognise(const char *path);
+
+/// Whether PATH names one of the files of a recording's directory.
+bool is_part_of_recording(const char *path);
 
 /// Marks a file as stint's own result, until it is next written.
 void mark_as_result(int fd);

@@ -1,5 +1,6 @@
 // What the recorder itself puts into a file, around the records that come from the rings.
 #include "base/clock.h"
+#include "binary/cache.h"
 #include "kernel/existing.h"
 #include "kernel/machine_features.h"
 #include "perfdata/bookends.h"
@@ -66,7 +67,8 @@ struct stint_error *output_open(struct run *run)
 		.directory = options->threads,
 		.live = true,
 		// A file that ends with a timestamp can have any name meanwhile.
-		.yields = run->host->reads_back || is_timestamped(options),
+		.passing = is_timestamped(options),
+		.yields = run->host->reads_back,
 		.notes = options->notes,
 		.asked_to_stop = run->host->asked_to_stop,
 	};
@@ -372,6 +374,11 @@ struct stint_error *output_close(struct run *run)
 	summary->bytes_before_compression += tally->bytes_before_compression;
 	summary->bytes_after_compression += tally->bytes_after_compression;
 	run->drain.tally = (struct drain_tally){ 0 };
+	if (switches_files(&run->options->switching) && run->options->cache) {
+		// Such a recorder may never end, and its files are read meanwhile.
+		cache_close_what_is_private(run->options->cache);
+		mapped_files_fill_cache(run->mapped, run->options->cache, false, NULL);
+	}
 	if (is_timestamped(run->options)) {
 		TRY(put_away(run));
 		writer_free(TAKE(run->drain.writer));

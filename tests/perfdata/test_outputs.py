@@ -3,6 +3,8 @@
 import os
 import shutil
 import signal
+import socket
+import subprocess
 import tarfile
 from pathlib import Path
 
@@ -110,6 +112,57 @@ def test_a_log_behind_dev_stdout_is_added_to():
     Path("log").write_text("earlier\n")
     run("sh", "-c", '"$@" >>log', "-", STINT, "stat", "-x,", "-e", "faults", "-o", "/dev/stdout", "true")
     assert Path("log").read_text().startswith("earlier\n# started")
+
+
+@pytest.mark.parametrize("line", [RESULTS[1], RESULTS[3]])
+def test_what_is_printed_next_does_not_overwrite_dev_stdout(line):
+    stint(*words(line))
+    run("sh", "-c", '{ echo before; "$@"; echo after; } >log', "-", STINT, *words(line, "/dev/stdout"))
+    assert Path("log").read_text() == f"before\n{Path('out').read_text()}after\n"
+
+
+def test_dev_stdout_may_be_a_socket():
+    ours, theirs = socket.socketpair()
+    with ours, theirs:
+        subprocess.run([STINT, "stat", "-e", "faults", "-o", "/dev/stdout", "true"], stdout=theirs, check=True)
+        assert ours.recv(100).startswith(b"# started")
+
+
+@pytest.mark.parametrize("flag", ["--timestamp-filename", "--switch-output"])
+def test_a_recording_that_ends_with_a_timestamp_displaces_nothing(flag):
+    shutil.copy("in", "out")
+    saved(example().as_pipe(), "out.old")
+    stint("record", "-N", flag, "-o", "out", "true")
+    assert Path("out").read_bytes() == Path("in").read_bytes() and Path("out.old").read_bytes() == example().as_pipe()
+    assert [name[:6] for name in outputs()] == ["out", "out.20", "out.ol"]
+
+
+def test_a_switched_file_has_its_binaries_cached_while_the_recorder_goes_on():
+    shell = Path(shutil.which("sh")).resolve()
+    script = "i=0; while [ $i -lt 50000 ]; do i=$((i + 1)); done; echo ready; cat"
+    with started(STINT, "--buildid-dir", "cache", "record", "-e", "cpu-clock:u", "--switch-output", "-o", "out", shell,
+                 "-c", script) as recorder:
+        read_line(recorder.stdout)
+        recorder.send_signal(signal.SIGUSR2)
+        wait_until(lambda: list(Path().glob("out.2*")))
+        assert [kept.read_bytes() for kept in Path(f"cache{shell}").glob("*/elf")] == [shell.read_bytes()]
+
+
+@pytest.mark.parametrize("line", EVERY)
+def test_no_file_of_a_recordings_directory_is_replaced(line):
+    stint("record", "-N", "--threads", "-o", "parts", "true")
+    Path("parts/data.0").write_bytes(b"records")
+    assert "a part of a recording" in refusal(*words(line, "parts/data.0"))
+    assert Path("parts/data.0").read_bytes() == b"records"
+
+
+def test_a_file_that_a_user_made_for_root_stays_the_users_in_every_run():
+    need_root()
+    Path("out").touch(0o600)
+    os.chown("out", SOMEONE, SOMEONE)
+    for _ in range(2):
+        stint(*words(RESULTS[-1]))
+    assert outputs() == ["out"] and Path("out").stat().st_uid == SOMEONE
 
 
 @pytest.mark.parametrize("line", [*EVERY, "stat --append -o {} true"])
