@@ -1,7 +1,7 @@
 // Reading: the stream's windows, handed out a sample at a time on the caller's own thread.
 #include "api/caller.h"
-#include "binary/cache.h"
-#include "binary/source.h"
+#include "binary/dwarf/source.h"
+#include "binary/find/cache.h"
 #include "stream/shortfall.h"
 #include "stream/stream.h"
 #include "unwind/unwinder.h"

@@ -6,7 +6,7 @@
 
 #include "api/caller.h"
 #include "base/words.h"
-#include "binary/file_id.h"
+#include "binary/elf/file_id.h"
 #include "kernel/machine_features.h"
 #include "perfdata/encode.h"
 

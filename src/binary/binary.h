@@ -13,7 +13,7 @@
 #include "base/cursor.h"
 #include "base/error.h"
 #include "base/notes.h"
-#include "binary/code_placement.h"
+#include "binary/elf/code_placement.h"
 
 #include <stdatomic.h>
 

@@ -1,13 +1,13 @@
 // Loads the symbols of each kind of binary, and explains why some are missing.
 #include "base/clock.h"
 #include "base/text.h"
-#include "binary/elf_symbols.h"
-#include "binary/go_table.h"
-#include "binary/jit_files.h"
-#include "binary/jit_map.h"
-#include "binary/kept.h"
-#include "binary/locate.h"
-#include "binary/same_file.h"
+#include "binary/elf/elf_symbols.h"
+#include "binary/elf/go_table.h"
+#include "binary/find/kept.h"
+#include "binary/find/locate.h"
+#include "binary/find/same_file.h"
+#include "binary/jit/jit_files.h"
+#include "binary/jit/jit_map.h"
 #include "binary/store.h"
 
 const struct binary_identity *host_kernel(struct binaries *store)

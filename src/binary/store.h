@@ -2,12 +2,12 @@
 #pragma once
 
 #include "base/words.h"
-#include "binary/cfi_file.h"
-#include "binary/jit_dump.h"
-#include "binary/jit_live.h"
-#include "binary/kernel_symbols.h"
-#include "binary/linkage.h"
-#include "binary/source.h"
+#include "binary/cfi/cfi_file.h"
+#include "binary/dwarf/source.h"
+#include "binary/elf/linkage.h"
+#include "binary/jit/jit_dump.h"
+#include "binary/jit/jit_live.h"
+#include "binary/kernel/kernel_symbols.h"
 #include "binary/stored.h"
 
 /// The symbols of one pair of files, which several identities may lead to.

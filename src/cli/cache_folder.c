@@ -1,6 +1,6 @@
 #include "cli/cache_folder.h"
 
-#include "binary/cache.h"
+#include "binary/find/cache.h"
 
 atomic_bool *servers_given_up(void)
 {

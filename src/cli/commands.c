@@ -2,7 +2,7 @@
 #include "cli/commands.h"
 
 #include "cli/exit_status.h"
-#include "cli/help.h"
+#include "cli/help/help.h"
 #include "cli/messages.h"
 #include "cli/output.h"
 

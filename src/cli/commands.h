@@ -1,7 +1,7 @@
 // The commands. Each has a file of its own.
 #pragma once
 
-#include "cli/flags.h"
+#include "cli/flags/flags.h"
 
 /// stint itself, whose subcommands are the others.
 extern const struct command_syntax stint_syntax;

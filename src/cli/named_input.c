@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "event/core_kinds.h"
-#include "profile/collect.h"
+#include "profile/collect/collect.h"
 
 const struct flag named_flag_table[] = {
 	{ 'e', "event", VALUE_REQUIRED, parse_text, offsetof(struct named_flags, event), "Only this event", "NAME" },

@@ -1,8 +1,8 @@
 // Reading a recording into a named profile, as `flame` and `export` do.
 #pragma once
 
-#include "cli/input_flags.h"
-#include "profile/named.h"
+#include "cli/flags/input_flags.h"
+#include "profile/named/named.h"
 
 struct named_flags {
 	struct input_flags input;

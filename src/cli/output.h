@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/text.h"
-#include "cli/values.h"
+#include "cli/flags/values.h"
 
 struct output_flags {
 	bool no_pager;

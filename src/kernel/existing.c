@@ -1,7 +1,7 @@
 #include "kernel/existing.h"
 
 #include "base/words.h"
-#include "binary/file_id.h"
+#include "binary/elf/file_id.h"
 #include "kernel/target.h"
 #include "perfdata/encode.h"
 

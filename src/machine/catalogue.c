@@ -1,6 +1,6 @@
 #include "machine/catalogue.h"
 
-#include "binary/runtimes.h"
+#include "binary/jit/runtimes.h"
 #include "perfdata/features.h"
 
 #include <stdio.h>

@@ -4,7 +4,7 @@
 // A search takes logarithmic time however often an address is used again.
 #pragma once
 
-#include "binary/jit_dump.h"
+#include "binary/jit/jit_dump.h"
 #include "machine/space.h"
 
 struct generated {

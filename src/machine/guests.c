@@ -1,7 +1,7 @@
 #include "machine/guests.h"
 
 #include "base/bisect.h"
-#include "binary/guest_files.h"
+#include "binary/find/guest_files.h"
 #include "perfdata/id_index.h"
 
 #include <ctype.h>

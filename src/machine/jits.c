@@ -1,6 +1,6 @@
 #include "machine/jits.h"
 
-#include "binary/runtimes.h"
+#include "binary/jit/runtimes.h"
 
 #include <stdio.h>
 #include <time.h>

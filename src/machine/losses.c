@@ -1,7 +1,7 @@
 #include "machine/losses.h"
 
-#include "binary/linkage.h"
-#include "binary/runtimes.h"
+#include "binary/elf/linkage.h"
+#include "binary/jit/runtimes.h"
 
 struct loaded_file {
 	struct binary *key;

@@ -1,6 +1,6 @@
 #include "machine/timeline.h"
 
-#include "binary/runtimes.h"
+#include "binary/jit/runtimes.h"
 #include "machine/guests.h"
 #include "machine/losses.h"
 

@@ -17,7 +17,6 @@ library_sources += files(
   'records.c',
   'sample.c',
   'swap.c',
-  'tracepoints.c',
   'wait_spans.c',
   'waits.c',
 )
@@ -31,3 +30,5 @@ library_sources += files(
   'writer.c',
 )
 library_dependencies += [dependency('libzstd'), dependency('libtraceevent', include_type: 'system')]
+
+subdir('trace')

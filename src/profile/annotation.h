@@ -1,8 +1,8 @@
 // One function as a listing: its instructions in order, a source line before each run of them, and what each cost.
 #pragma once
 
-#include "binary/disassemble.h"
-#include "binary/source_files.h"
+#include "binary/code/disassemble.h"
+#include "binary/dwarf/source_files.h"
 #include "profile/functions.h"
 
 /// Holds what serves several functions. A zeroed one is ready. One thread at a time.

@@ -1,6 +1,6 @@
 #include "profile/build_ids.h"
 
-#include "profile/collect.h"
+#include "profile/collect/collect.h"
 
 static struct stint_error *add(struct build_ids *ids, const char *path, struct build_id id)
 {

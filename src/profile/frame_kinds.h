@@ -1,7 +1,7 @@
 // Whose code a frame is.
 #pragma once
 
-#include "binary/calls.h"
+#include "binary/code/calls.h"
 #include "perfdata/format.h"
 #include "profile/profile.h"
 

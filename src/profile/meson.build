@@ -1,33 +1,15 @@
 library_sources += files(
   'annotation.c',
   'build_ids.c',
-  'chain_cache.c',
-  'changes.c',
-  'classes.c',
-  'collect.c',
-  'comparison.c',
-  'elapsed.c',
   'fade.c',
   'filter.c',
   'functions.c',
-  'gate.c',
-  'hierarchy.c',
   'inlines.c',
-  'keys.c',
-  'leaf_counts.c',
-  'named.c',
-  'named_folded.c',
-  'named_order.c',
-  'namesakes.c',
-  'order.c',
   'overview.c',
-  'pile_counts.c',
-  'place_frames.c',
   'profile.c',
-  'row_parts.c',
-  'rows.c',
-  'shares.c',
-  'stems.c',
-  'tally.c',
-  'tree.c',
 )
+
+subdir('collect')
+subdir('compare')
+subdir('named')
+subdir('rows')

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/words.h"
-#include "binary/source.h"
+#include "binary/dwarf/source.h"
 
 struct frame_key {
 	/// NULL outside every mapping.

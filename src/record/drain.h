@@ -4,8 +4,8 @@
 
 #include "kernel/rings.h"
 #include "perfdata/compressor.h"
+#include "record/instruments/waits/waits.h"
 #include "record/resurvey.h"
-#include "record/waits.h"
 
 #include <poll.h>
 

@@ -6,7 +6,7 @@
 #include "base/notes.h"
 #include "base/set.h"
 #include "base/text.h"
-#include "binary/process_view.h"
+#include "binary/find/process_view.h"
 #include "perfdata/records.h"
 
 struct kept_process {

@@ -3,10 +3,10 @@
 #include "base/clock.h"
 #include "base/descriptor_path.h"
 #include "base/file.h"
-#include "binary/cache.h"
-#include "binary/file_id.h"
-#include "binary/locate.h"
-#include "binary/same_file.h"
+#include "binary/elf/file_id.h"
+#include "binary/find/cache.h"
+#include "binary/find/locate.h"
+#include "binary/find/same_file.h"
 
 #include <inttypes.h>
 

@@ -1,6 +1,6 @@
 // What the recorder itself puts into a file, around the records that come from the rings.
 #include "base/clock.h"
-#include "binary/cache.h"
+#include "binary/find/cache.h"
 #include "kernel/existing.h"
 #include "kernel/machine_features.h"
 #include "perfdata/bookends.h"

@@ -1,5 +1,5 @@
 #include "base/clock.h"
-#include "binary/cache.h"
+#include "binary/find/cache.h"
 #include "event/describe.h"
 #include "record/run.h"
 

@@ -6,8 +6,8 @@
 #include "kernel/workload.h"
 #include "machine/stack_ends.h"
 #include "perfdata/writer.h"
+#include "record/instruments/waits/waits.h"
 #include "record/options.h"
-#include "record/waits.h"
 
 enum recorder_request {
 	REQUEST_NONE,

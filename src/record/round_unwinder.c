@@ -1,7 +1,7 @@
 #include "record/round_unwinder.h"
 
 #include "base/bisect.h"
-#include "binary/jit_dump.h"
+#include "binary/jit/jit_dump.h"
 #include "perfdata/stack_copy.h"
 #include "unwind/unwinder.h"
 

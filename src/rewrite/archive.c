@@ -1,7 +1,7 @@
 #include "rewrite/archive.h"
 
 #include "base/file.h"
-#include "binary/baggage.h"
+#include "binary/find/baggage.h"
 #include "perfdata/archive.h"
 #include "perfdata/destination.h"
 #include "perfdata/ownership.h"

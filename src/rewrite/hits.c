@@ -1,6 +1,6 @@
 #include "rewrite/hits.h"
 
-#include "binary/source.h"
+#include "binary/dwarf/source.h"
 #include "unwind/unwinder.h"
 
 enum {

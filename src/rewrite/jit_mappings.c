@@ -1,8 +1,8 @@
 #include "rewrite/jit_mappings.h"
 
-#include "binary/jit_elf.h"
-#include "binary/jit_images.h"
-#include "binary/runtimes.h"
+#include "binary/jit/jit_elf.h"
+#include "binary/jit/jit_images.h"
+#include "binary/jit/runtimes.h"
 #include "perfdata/destination.h"
 #include "perfdata/encode.h"
 

@@ -1,6 +1,6 @@
 #include "rewrite/listed_ids.h"
 
-#include "binary/found_id.h"
+#include "binary/find/found_id.h"
 #include "rewrite/hits.h"
 
 enum {

@@ -1,7 +1,7 @@
 #include "stream/event_names.h"
 
 #include "event/describe.h"
-#include "perfdata/tracepoints.h"
+#include "perfdata/trace/tracepoints.h"
 #include "perfdata/waits.h"
 
 #include <inttypes.h>

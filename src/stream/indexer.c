@@ -2,8 +2,8 @@
 
 #include "machine/timeline.h"
 #include "perfdata/wait_spans.h"
-#include "stream/completion.h"
-#include "stream/view.h"
+#include "stream/passes/completion.h"
+#include "stream/passes/view.h"
 
 /// A window is large enough to keep the workers busy, and small enough to stay in the processor's caches.
 enum {

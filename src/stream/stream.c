@@ -2,10 +2,10 @@
 
 #include "machine/guests.h"
 #include "perfdata/features.h"
-#include "stream/completion.h"
 #include "stream/event_names.h"
 #include "stream/indexer.h"
-#include "stream/twins.h"
+#include "stream/passes/completion.h"
+#include "stream/passes/twins.h"
 
 #include <inttypes.h>
 

@@ -7,7 +7,7 @@
 
 #include "base/workers.h"
 #include "stream/census.h"
-#include "stream/view.h"
+#include "stream/passes/view.h"
 #include "stream/window.h"
 
 struct stream_options {

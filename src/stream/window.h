@@ -6,7 +6,7 @@
 #include "machine/span_cache.h"
 #include "perfdata/sample.h"
 #include "stream/chain_walk.h"
-#include "stream/completed.h"
+#include "stream/passes/completed.h"
 
 struct window {
 	const struct recording *recording;

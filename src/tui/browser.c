@@ -1,5 +1,5 @@
 #include "render/header_text.h"
-#include "render/report_headings.h"
+#include "render/report/report_headings.h"
 #include "tui/view.h"
 
 #include <limits.h>

@@ -2,9 +2,9 @@
 // The caller runs the loop: it draws, waits for a key or for a newer profile, and hands that in.
 #pragma once
 
-#include "profile/rows.h"
-#include "render/listing.h"
-#include "render/report.h"
+#include "profile/rows/rows.h"
+#include "render/report/listing.h"
+#include "render/report/report.h"
 #include "tui/screen.h"
 
 /// What the user can ask of a profile that keeps changing.

@@ -1,8 +1,8 @@
 // What the view of annotated code keeps.
 #pragma once
 
-#include "render/arrows.h"
-#include "render/listing.h"
+#include "render/report/arrows.h"
+#include "render/report/listing.h"
 #include "tui/scroller.h"
 
 /// A function, and where the user is in it.

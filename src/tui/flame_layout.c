@@ -1,4 +1,4 @@
-#include "profile/tree.h"
+#include "profile/rows/tree.h"
 #include "tui/flame.h"
 #include "tui/outline.h"
 

@@ -1,6 +1,6 @@
 #include "tui/outline.h"
 
-#include "profile/tree.h"
+#include "profile/rows/tree.h"
 
 struct chosen_fold {
 	uint64_t key;

@@ -3,8 +3,8 @@
 // A line is known by a hash of what it stands for, so folds outlast a zoom or a newer profile.
 #pragma once
 
-#include "profile/hierarchy.h"
-#include "render/report.h"
+#include "profile/rows/hierarchy.h"
+#include "render/report/report.h"
 #include "tui/scope.h"
 
 enum fold {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/text.h"
-#include "profile/rows.h"
+#include "profile/rows/rows.h"
 
 struct thread_zoom {
 	enum {

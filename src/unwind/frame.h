@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/cursor.h"
-#include "binary/cfi.h"
+#include "binary/cfi/cfi.h"
 #include "machine/stack_ends.h"
 
 enum {

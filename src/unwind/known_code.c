@@ -1,7 +1,7 @@
 #include "unwind/known_code.h"
 
 #include "base/pages.h"
-#include "binary/prologue.h"
+#include "binary/code/prologue.h"
 
 #include <elf.h>
 

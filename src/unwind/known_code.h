@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/set.h"
-#include "binary/calls.h"
+#include "binary/code/calls.h"
 #include "machine/timeline.h"
 #include "perfdata/sample.h"
 #include "unwind/frame.h"

@@ -2,8 +2,8 @@
 #include "base/file.h"
 #include "base/workers.h"
 #include "binary/binary.h"
-#include "binary/elf_symbols.h"
-#include "binary/file_id.h"
+#include "binary/elf/elf_symbols.h"
+#include "binary/elf/file_id.h"
 #include "unit.h"
 
 #include <inttypes.h>

@@ -1,7 +1,7 @@
 #include "binary/symbols.h"
 #include "base/file.h"
-#include "binary/jit_map.h"
-#include "binary/kallsyms.h"
+#include "binary/jit/jit_map.h"
+#include "binary/kernel/kallsyms.h"
 #include "binary/lines.h"
 #include "unit.h"
 

@@ -1,5 +1,5 @@
 // Counts of machines that we lack, from raw readings to CSV. The answers are worked out by hand.
-#include "render/stat.h"
+#include "render/stat/stat.h"
 #include "unit.h"
 
 #define CELLS(...) (struct cell[]){ __VA_ARGS__ }, COUNT_OF(((struct cell[]){ __VA_ARGS__ }))

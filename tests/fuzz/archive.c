@@ -1,8 +1,8 @@
 // Reads the input as an archive, and prints its samples with the names, lines and inlined frames that it holds.
 #include "base/tar.h"
-#include "binary/source.h"
+#include "binary/dwarf/source.h"
 #include "fuzz/input.h"
-#include "render/script.h"
+#include "render/script/script.h"
 
 #include <fcntl.h>
 

@@ -1,5 +1,5 @@
 // Reads the input as a program, and unwinds made-up stacks through its tables, for both machines.
-#include "binary/elf_file.h"
+#include "binary/elf/elf_file.h"
 #include "fuzz/input.h"
 #include "unwind/unwinder.h"
 

@@ -1,6 +1,6 @@
 // Reads the input as a program with DWARF, and asks for the frames along its code.
-#include "binary/debug_info.h"
-#include "binary/source.h"
+#include "binary/dwarf/debug_info.h"
+#include "binary/dwarf/source.h"
 
 enum {
 	MOST_QUESTIONS = 256

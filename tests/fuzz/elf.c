@@ -1,6 +1,6 @@
 // Reads the input as a program, a debug file, a kernel and a module, packed or not.
-#include "binary/elf_symbols.h"
-#include "binary/unpack.h"
+#include "binary/elf/elf_symbols.h"
+#include "binary/elf/unpack.h"
 #include "symbols.h"
 
 static void check_and_release(struct stint_error *error, struct symbols *symbols)

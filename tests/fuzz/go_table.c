@@ -1,5 +1,5 @@
 // Reads the input as a stripped Go program's table of functions, and as the data that says where its code is.
-#include "binary/go_table.h"
+#include "binary/elf/go_table.h"
 #include "symbols.h"
 
 static void check_frames(const struct elf_file *elf)

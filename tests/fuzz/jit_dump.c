@@ -1,5 +1,5 @@
 // Reads the input as a jitdump.
-#include "binary/jit_dump.h"
+#include "binary/jit/jit_dump.h"
 #include "symbols.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)

@@ -1,5 +1,5 @@
 // Reads the input as perf-PID.map.
-#include "binary/jit_map.h"
+#include "binary/jit/jit_map.h"
 #include "symbols.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)

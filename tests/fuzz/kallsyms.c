@@ -1,5 +1,5 @@
 // Reads the input as kallsyms, and moves the kernel and a module.
-#include "binary/kallsyms.h"
+#include "binary/kernel/kallsyms.h"
 #include "symbols.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)

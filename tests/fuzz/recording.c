@@ -1,11 +1,11 @@
 // Any bytes, as a recording, through every reader: the dump, the header, report, script and repair.
 #include "fuzz/input.h"
-#include "profile/collect.h"
-#include "render/dump.h"
+#include "profile/collect/collect.h"
 #include "render/evlist.h"
 #include "render/header_text.h"
-#include "render/report.h"
-#include "render/script.h"
+#include "render/report/report.h"
+#include "render/script/dump.h"
+#include "render/script/script.h"
 #include "rewrite/repair.h"
 #include "stream/event_names.h"
 

@@ -1,4 +1,4 @@
-#include "profile/chain_cache.h"
+#include "profile/collect/chain_cache.h"
 #include "base/hash.h"
 #include "base/workers.h"
 #include "unit.h"

@@ -1,4 +1,4 @@
-#include "profile/tree.h"
+#include "profile/rows/tree.h"
 #include "unit.h"
 
 /// A pile of one sample, whose chain is one frame without a symbol.

@@ -1,6 +1,6 @@
 // The ledger, against threads whose every moment is known, and a recorder that runs when chance lets it.
-#include "record/wait_ledger.h"
-#include "record/wait_notes.h"
+#include "record/instruments/waits/wait_ledger.h"
+#include "record/instruments/waits/wait_notes.h"
 #include "unit.h"
 
 #include <inttypes.h>

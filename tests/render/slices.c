@@ -1,4 +1,4 @@
-#include "render/slices.h"
+#include "render/script/slices.h"
 #include "base/workers.h"
 #include "unit.h"
 

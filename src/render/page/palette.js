@@ -1,4 +1,4 @@
-// The colours of frames. render/flame_svg.c has the light ones too.
+// The colours of frames. render/flame/flame_svg.c has the light ones too.
 
 /** @typedef {import("./profile.js").Func} Func */
 

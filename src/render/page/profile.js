@@ -1,4 +1,4 @@
-// Unpacks the profile that the page carries. render/flame_page.c describes the layout.
+// Unpacks the profile that the page carries. render/flame/flame_page.c describes the layout.
 
 /** @typedef {"user" | "kernel" | "generated" | "mark" | "thread"} Kind */
 /** @typedef {{name: string, file: string, kind: Kind, inlined: boolean}} Func */

@@ -1,0 +1,10 @@
+library_sources += files(
+  'elf_file.c',
+  'elf_layout.c',
+  'elf_symbols.c',
+  'file_id.c',
+  'go_table.c',
+  'linkage.c',
+  'plt.c',
+  'unpack.c',
+)

@@ -1,0 +1,4 @@
+library_sources += files(
+  'kallsyms.c',
+  'kernel_symbols.c',
+)

@@ -1,0 +1,51 @@
+#include "cli/commands/diff_gate.h"
+
+#include "cli/exit_status.h"
+#include "profile/collect/collect.h"
+
+struct stint_error *gate_read_elapsed(struct gate *gate, const struct recording *recording,
+				      const struct input_flags *input, struct sample_flags *samples)
+{
+	if (recording_wait_event(recording) == NO_EVENT)
+		return NULL;
+	// All that there is to say of the recording has been said.
+	static const struct notes silence;
+	struct input_flags again = *input;
+	again.notes = &silence;
+	enum view asked = samples->view;
+	samples->view = recording_has_wall_time(recording) ? VIEW_WALL : VIEW_WAIT;
+	samples->filter.times.count = 0;
+	OWNED(stream) stream = NULL;
+	TRY(input_open_stream(&again, samples, &stream));
+	samples->view = asked;
+	struct collect_options options = { ELAPSED_DETAILS | filter_details(&samples->filter), SIZE_MAX,
+					   .filter = &samples->filter };
+	SCOPED(profile) profile = { 0 };
+	SCOPED(shortfall) shortfall = { 0 };
+	TRY(profile_collect(stream, &options, &profile, &shortfall));
+	return gate_add_elapsed(gate, &profile, &samples->filter);
+}
+
+struct stint_error *gate_conclude(const struct gate *gate, const struct comparison *table, const struct notes *notes,
+				  int *status)
+{
+	SCOPED(text) reason = { 0 };
+	enum verdict verdict = gate_judge(gate, &reason);
+	TRY_ALLOC(!reason.failed);
+	if (verdict != VERDICT_PASSES) {
+		note(notes, NOTE_WARNING, "%s", text_string(&reason));
+		*status = verdict == VERDICT_SLOWER ? EXIT_SLOWER : EXIT_PARTIAL;
+		return NULL;
+	}
+	for (size_t profile = 1; profile < table->profile_count; profile++) {
+		bool any = false;
+		FOR_EACH(event, &table->tables)
+			any |= event->shown[profile].samples > 0;
+		if (!any)
+			return error_cure(error_new(STINT_ERROR_NOT_FOUND,
+						    "no sample is left in %s for --fail-above to judge",
+						    gate->runs.items[profile].path),
+					  "Check the names in the filters.");
+	}
+	return NULL;
+}

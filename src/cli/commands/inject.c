@@ -1,0 +1,97 @@
+#include "rewrite/inject.h"
+#include "cli/cache_folder.h"
+#include "cli/commands.h"
+#include "cli/flags/input_flags.h"
+#include "cli/flags/refusals.h"
+
+#include <inttypes.h>
+
+struct inject_flags {
+	struct input_flags input;
+	struct inject_options options;
+};
+
+static void inject_flags_release(struct inject_flags *flags)
+{
+	FOR_EACH(guest, &flags->options.guests)
+		free(guest->path);
+	VECTOR_RELEASE(&flags->options.guests);
+}
+
+static struct stint_error *parse_guest(const struct flag_use *use, void *field)
+{
+	struct inject_options *options = field;
+	struct guest_request *guest = VECTOR_ADD(&options->guests);
+	TRY_ALLOC(guest);
+	return guest_request_parse(use->text, guest);
+}
+
+#define FIELD(name) offsetof(struct inject_flags, options.name)
+#define NO_KERNEL_FILES "The kernel's build id is listed only if it is the running one. Give this flag to the reader."
+static const struct flag inject_flag_table[] = {
+	{ 'o', "output", VALUE_REQUIRED, parse_text, FIELD(output), "Write this file (-, a pipe)", "FILE" },
+	{ 0, "guest-data", VALUE_REQUIRED, parse_guest, offsetof(struct inject_flags, options),
+	  "Merge a guest's recording; once for each guest", "PATH,PID[,OFFSET[,SCALE]]" },
+	{ 'b', "build-ids", VALUE_NONE, parse_switch, FIELD(build_ids), "List the build ids of binaries with samples" },
+	{ 0, "buildid-all", VALUE_NONE, parse_switch, FIELD(all_build_ids), "List those of all binaries" },
+	{ 'j', "jit", VALUE_NONE, parse_switch, FIELD(jit), "Make an ELF file of each function in a jitdump" },
+	{ 0, "convert-callchain", VALUE_NONE, parse_switch, FIELD(unwind), "Turn copies of stacks into call chains" },
+	{ 0, "symfs", VALUE_REQUIRED, parse_existing_path, FIELD(input.search.symfs),
+	  "Look for binaries under this folder", "DIR" },
+	GUEST_FLAG(FIELD(input.search.guests), mount, "Look for each guest's files under DIR/PID", "DIR"),
+	{ 0, "workers", VALUE_REQUIRED, parse_unsigned, FIELD(input.workers),
+	  "Use this many threads (one for each CPU)", "N" },
+	{ 's', "sched-stat", .refusal = "Record with --off-cpu to see where threads wait." },
+	{ 'B', "mmap2-buildids", .refusal = "Use -b." },
+	{ 0, "mmap2-buildid-all", .refusal = "Use --buildid-all." },
+	{ 0, "known-build-ids", .refusal = "Give --symfs a folder that has those builds." },
+	{ 'k', "vmlinux", .refusal = NO_KERNEL_FILES },
+	{ 0, "ignore-vmlinux", .refusal = NO_KERNEL_FILES },
+	{ 0, "kallsyms", .refusal = NO_KERNEL_FILES },
+	{ 0, "itrace", .refusal = NO_HARDWARE_TRACES },
+	{ 0, "aslr", .refusal = "Addresses are not rewritten. `stint export` shares a profile by names alone." },
+	{ 0, "unwind-style", .refusal = OWN_UNWINDER },
+	{ 0, "strip", .refusal = NO_HARDWARE_TRACES },
+	{ 0, "vm-time-correlation", .refusal = NO_HARDWARE_TRACES },
+	{ 0 },
+};
+
+static struct stint_error *command_inject(char **argv, int *status)
+{
+	SCOPED(inject_flags) flags = { .options.output = "-" };
+	TRY(flags_parse(&inject_syntax, argv, &flags, NULL));
+	struct stream_options *input = &flags.options.input;
+	FOR_EACH(guest, &flags.options.guests)
+		flags.input.stdin_is_taken |= !strcmp(guest->path, "-");
+	input->path = input_path(&flags.input);
+	flags.options.any_owner = flags.input.force;
+	TRY(check_owner(input->path, flags.input.force));
+	FOR_EACH(guest, &flags.options.guests) {
+		guest->any_owner = flags.input.force;
+		TRY(check_owner(guest->path, guest->any_owner));
+	}
+	input->notes = input_notes(&flags.input);
+	input->search.cache = cache_folder();
+	input->search.debuginfod = flags.options.unwind;
+	struct inject_result result;
+	TRY(inject(&flags.options, &result));
+	if (strcmp(flags.options.output, "-") != 0)
+		note(input->notes, NOTE_INFO, "wrote %s: %" PRIu64 " record%s, with %" PRIu64 " sample%s",
+		     flags.options.output, result.records, plural(result.records), result.samples,
+		     plural(result.samples));
+	return NULL;
+}
+
+const struct command_syntax inject_syntax = {
+	"inject",
+	command_inject,
+	.summary = "Add guests' records, build ids or call chains to a recording",
+	.usage = "[-i IN] [-o OUT] [FLAGS]",
+	.examples = "stint inject -i host.data -o merged.data --guest-data=guest.data,PID\n"
+		    "stint inject -i perf.data -o small.data --convert-callchain\n"
+		    "perf record -o - ./program | stint inject -b >perf.data\n",
+	.groups = (const struct flag_group[]){ { input_flag_table, offsetof(struct inject_flags, input) },
+					       { inject_flag_table },
+					       { 0 } },
+	.everyday = "-i -o --guest-data -b -j --convert-callchain",
+};

@@ -1,0 +1,141 @@
+// `list`: the events that this machine has.
+#include "cli/commands.h"
+#include "cli/flags/values.h"
+#include "cli/messages.h"
+#include "cli/result_file.h"
+#include "kernel/old_kernels.h"
+#include "kernel/open_errors.h"
+#include "render/event_list.h"
+
+#include <errno.h>
+#include <fnmatch.h>
+
+struct list_flags {
+	bool json, words, encodings, described;
+	const char *pmu, *output;
+};
+
+#define FIELD(name) offsetof(struct list_flags, name)
+static const struct flag list_flag_table[] = {
+	{ 'j', "json", VALUE_NONE, parse_switch, FIELD(json), "Print JSON" },
+	{ 'd', "desc", VALUE_NONE, parse_switch, FIELD(described), "Say what each event means (the default)" },
+	{ 'v', "long-desc", VALUE_NONE, parse_switch, FIELD(described), "The same" },
+	{ 0, "details", VALUE_NONE, parse_switch, FIELD(encodings), "Show each event's terms" },
+	{ 0, "raw-dump", VALUE_NONE, parse_switch, FIELD(words), "Print only the names, on one line" },
+	{ 0, "unit", VALUE_REQUIRED, parse_text, FIELD(pmu), "Show only the events of this PMU", "PMU" },
+	{ 'o', "output", VALUE_REQUIRED, parse_text, FIELD(output), "Write to this file", "FILE" },
+	{ 0, "deprecated", VALUE_NONE, parse_nothing, 0, "Show deprecated events too (always)" },
+	{ 0, "cputype", VALUE_REQUIRED, .refusal = "Use --unit, as in --unit cpu_core." },
+	{ 0, "debug", .refusal = "Use --details." },
+	{ 0 },
+};
+
+/// The kinds that a word names, or 0 if it is a pattern.
+static uint64_t kinds_named(const char *word)
+{
+	static const char *const words[KIND_COUNT][2] = {
+		[KIND_HARDWARE] = { "hw", "hardware" },
+		[KIND_SOFTWARE] = { "sw", "software" },
+		[KIND_TOOL] = { "tool", "tool" },
+		[KIND_CACHE] = { "cache", "hwcache" },
+		[KIND_PMU] = { "pmu", "pmu" },
+		[KIND_VENDOR] = { "vendor", "pfm" },
+		[KIND_TRACEPOINT] = { "tracepoint", "tracepoints" },
+	};
+	for (enum event_kind kind = 0; kind < KIND_COUNT; kind++)
+		if (!strcmp(word, words[kind][0]) || !strcmp(word, words[kind][1]))
+			return BIT(kind);
+	return 0;
+}
+
+static bool name_matches(const char *name, const char *pattern)
+{
+	if (!name)
+		return false;
+	return strpbrk(pattern, "*?[") ? !fnmatch(pattern, name, FNM_CASEFOLD) : strcasestr(name, pattern) != NULL;
+}
+
+static bool is_asked_for(const struct catalog_entry *entry, char **words)
+{
+	for (char **word = words; *word; word++) {
+		uint64_t kinds = kinds_named(*word);
+		if (kinds ? kinds & BIT(entry->kind)
+			  : name_matches(entry->name, *word) || name_matches(entry->alias, *word))
+			return true;
+	}
+	return !*words;
+}
+
+/// Tries a generic event on this process. One that we may not open is taken to be there.
+static bool machine_has(struct event_list *probes, const char *name)
+{
+	OWNED(stint_error) error = event_list_parse(probes, name);
+	mind_kinds_of_core(probes);
+	for (size_t index = probes->latest; !error && index < probes->count; index++) {
+		struct perf_event_attr attr = attr_to_open(&probes->items[index]);
+		attr.disabled = attr.exclude_kernel = attr.exclude_hv = attr.exclude_guest = 1;
+		AUTO_CLOSE int fd = open_perf_event(&attr, 0, -1, -1, 0);
+		if (fd >= 0 || errno == EACCES || errno == EPERM)
+			return true;
+	}
+	return false;
+}
+
+static void keep_wanted(struct catalog *catalog, char **words, const char *pmu)
+{
+	SCOPED(event_list) probes = { 0 };
+	// libpfm knows the CPU by its model, even where a hypervisor hides its counters.
+	bool has_counters = machine_has(&probes, "cycles");
+	size_t kept = 0;
+	FOR_EACH(entry, catalog) {
+		if (!is_asked_for(entry, words) || (pmu && fnmatch(pmu, entry->pmu, 0)))
+			continue;
+		bool generic = entry->kind == KIND_HARDWARE || entry->kind == KIND_CACHE;
+		if (generic ? machine_has(&probes, entry->name) : entry->kind != KIND_VENDOR || has_counters)
+			catalog->items[kept++] = *entry;
+	}
+	catalog->count = kept;
+}
+
+static struct stint_error *command_list(char **argv, int *status)
+{
+	struct list_flags flags = { .described = true };
+	char **words;
+	TRY(flags_parse(&list_syntax, argv, &flags, &words));
+	uint64_t kinds = *words ? 0 : UINT64_MAX;
+	for (char **word = words; *word; word++) {
+		if (!strcmp(*word, "metric") || !strcmp(*word, "metricgroup") || !strcmp(*word, "sdt"))
+			return error_new(STINT_ERROR_USAGE, "stint lacks perf's events of the kind %s", *word);
+		kinds |= kinds_named(*word) ?: strchr(*word, ':') ? BIT(KIND_TRACEPOINT) : UINT64_MAX;
+	}
+	SCOPED(catalog) catalog = { 0 };
+	OWNED(stint_error) missing = catalog_fill(&catalog, NULL, kinds);
+	if (missing && (!catalog.count || !stint_error_cure(missing)))
+		return TAKE(missing);
+	keep_wanted(&catalog, words, flags.pmu);
+
+	SCOPED(text) text = { 0 };
+	enum list_format format = flags.described ? LIST_DESCRIBED : LIST_NAMES_AND_KINDS;
+	render_event_list(&catalog, flags.json ? LIST_JSON : flags.words ? LIST_WORDS : format, flags.encodings, &text);
+	SCOPED(destination) result = NO_DESTINATION;
+	TRY(result_begin((struct output_request){ flags.output, .notes = printed_notes(false, false) }, &result));
+	TRY(result_end(&result, text_flush(&text, result.file.fd)));
+	const struct notes *notes = printed_notes(flags.words, false);
+	if (!catalog.count)
+		note(notes, NOTE_INFO, "this machine has no such event; `stint doctor` says what it can measure");
+	if (missing)
+		note(notes, NOTE_INFO, "%s. %s", stint_error_message(missing), stint_error_cure(missing));
+	return NULL;
+}
+
+const struct command_syntax list_syntax = {
+	"list",
+	command_list,
+	.summary = "List the events that this machine has",
+	.usage = "[FLAGS] [hw|sw|tool|cache|pmu|vendor|tracepoint|GLOB|WORD]...",
+	.examples = "stint list sw           # software events\n"
+		    "stint list 'sched:*'    # the scheduler's tracepoints\n"
+		    "stint list tlb          # whatever has this in its name\n",
+	.groups = (const struct flag_group[]){ { list_flag_table }, { 0 } },
+	.operands = OPERANDS_WORDS,
+};

@@ -1,0 +1,159 @@
+#include "cli/commands/record.h"
+
+#include "cli/cache_folder.h"
+#include "cli/commands.h"
+#include "cli/messages.h"
+#include "cli/signals.h"
+#include "record/recorder.h"
+
+#include <inttypes.h>
+#include <sys/wait.h>
+
+struct listener {
+	struct signals signals;
+	/// The signal that asked us to stop, or 0.
+	int stopped_by;
+	bool quiet;
+};
+
+static enum recorder_request next_request(void *context)
+{
+	struct listener *listener = context;
+	for (int signal; (signal = signals_next(&listener->signals));) {
+		if (signal == SIGUSR2)
+			return REQUEST_DUMP;
+		if (signal_asks_to_stop(signal)) {
+			listener->stopped_by = signal;
+			return REQUEST_STOP;
+		}
+	}
+	return REQUEST_NONE;
+}
+
+static void announce(void *context, const char *words)
+{
+	const struct listener *listener = context;
+	if (!listener->quiet)
+		print_announcement(words);
+}
+
+static double megabytes(uint64_t bytes)
+{
+	return (double)bytes / (1 << 20);
+}
+
+static void announce_total(struct listener *listener, const struct counted_total *total)
+{
+	const struct event *event = total->event;
+	SCOPED(text) line = { 0 };
+	text_format(&line, "[ stint record: %s counted ", event->name);
+	if (event->scale && event->scale != 1)
+		text_format(&line, "%.2f", (double)total->value * event->scale);
+	else
+		text_format(&line, "%" PRIu64, total->value);
+	text_format(&line, "%s%s ]", *event->unit ? " " : "", event->unit);
+	announce(listener, text_string(&line));
+}
+
+static void print_summary(struct listener *listener, const struct record_options *options,
+			  struct record_summary *summary)
+{
+	FOR_EACH(total, &summary->totals)
+		announce_total(listener, total);
+	SCOPED(text) line = { 0 };
+	text_format(&line, "[ stint record: Captured and wrote %.3f MB ", megabytes(summary->bytes));
+	if (summary->files > 1)
+		text_format(&line, "in %zu files", summary->files);
+	else
+		text_put(&line, text_string(&summary->path));
+	text_format(&line, " (%" PRIu64 " sample%s", summary->samples, plural(summary->samples));
+	if (summary->lost)
+		text_format(&line, ", %" PRIu64 " lost", summary->lost);
+	text_char(&line, ')');
+	if (options->compression_level && summary->bytes_after_compression)
+		text_format(&line, ", compressed (original %.3f MB, ratio is %.3f)",
+			    megabytes(summary->bytes_before_compression),
+			    (double)summary->bytes_before_compression / (double)summary->bytes_after_compression);
+	text_put(&line, " ]");
+	announce(listener, text_string(&line));
+
+	stack_ends_note(&summary->stacks, options->notes);
+	if (summary->lost)
+		note(options->notes, summary->overflowed ? NOTE_WARNING : NOTE_INFO,
+		     "the kernel lost %" PRIu64 " sample%s (%.2f%%) %s", summary->lost, plural(summary->lost),
+		     100.0 * (double)summary->lost / (double)(summary->lost + summary->samples),
+		     summary->overflowed ? "for want of room. Give larger rings with -m, or sample less often."
+		     : summary->paused	 ? "while the rings were dumped."
+					 : "though no ring filled. Sampling less often may avoid that.");
+	if (summary->throttles)
+		note(options->notes, NOTE_INFO,
+		     "the kernel throttled sampling %" PRIu64 " time%s (kernel.perf_event_max_sample_rate)",
+		     summary->throttles, plural(summary->throttles));
+}
+
+struct stint_error *record_as_flagged(struct record_flags *flags, struct record_outcome *outcome)
+{
+	struct record_options *options = &flags->options;
+	options->cache = flags->no_cache || options->no_build_id_list ? NULL : cache_folder();
+	if (!options->cache && !flags->no_cache && !options->no_build_id_list)
+		note(options->notes, NOTE_WARNING,
+		     "without HOME there is no build-id cache, so a binary that is rebuilt loses its names. Name a "
+		     "folder with PERF_BUILDID_DIR, or give -N.");
+	struct listener listener = { .quiet = flags->quiet };
+	TRY(signals_take_over(&listener.signals));
+	const struct recorder_host host = { listener.signals.fd,
+					    next_request,
+					    announce,
+					    &listener,
+					    listener.signals.heritage,
+					    .asked_to_stop = signals_asked_to_stop,
+					    .reads_back = outcome->reads_back };
+	SCOPED(record_summary) summary = { 0 };
+	TRY(record(&flags->events, options, &host, &summary));
+	print_summary(&listener, options, &summary);
+	bool was_killed = WIFSIGNALED(summary.wait_status);
+	outcome->status = WEXITSTATUS(summary.wait_status);
+	outcome->signal = was_killed ? WTERMSIG(summary.wait_status) : listener.stopped_by;
+	outcome->finished = TAKE(summary.finished);
+	outcome->was_stopped = outcome->signal == SIGINT || listener.stopped_by;
+	signals_give_back(&listener.signals);
+	return NULL;
+}
+
+const char *record_outcome_path(const struct record_outcome *outcome)
+{
+	return writer_destination(outcome->finished)->request.path;
+}
+
+void record_outcome_release(struct record_outcome *outcome)
+{
+	writer_drop(&outcome->finished);
+}
+
+static struct stint_error *run_record(char **argv, struct record_outcome *outcome)
+{
+	SCOPED(record_flags) flags = { .options.path = "perf.data", .events.notes = printed_notes(false, false) };
+	struct record_options *options = &flags.options;
+	char **command;
+	TRY(flags_parse(&record_syntax, argv, &flags, &command));
+	TRY(record_flags_configure(&flags));
+	if (flags.dry_run)
+		return NULL;
+	options->command = command;
+	options->command_line = argv;
+	options->notes = printed_notes(flags.quiet, flags.verbosity);
+	options->show_opens = flags.verbosity > 1;
+	if (flags.asynchronous)
+		note(options->notes, NOTE_INFO, "--aio changes nothing: stint uses plain writes, or --threads");
+	return record_as_flagged(&flags, outcome);
+}
+
+struct stint_error *command_record(char **argv, int *status)
+{
+	struct record_outcome outcome = { 0 };
+	TRY(run_record(argv, &outcome));
+	*status = outcome.status;
+	if (outcome.signal)
+		die_by_signal(outcome.signal);
+	return NULL;
+}

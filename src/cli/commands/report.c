@@ -1,0 +1,119 @@
+#include "base/cell.h"
+#include "cli/commands.h"
+#include "cli/flags/report_flags.h"
+#include "cli/messages.h"
+#include "render/header_text.h"
+#include "render/script/dump.h"
+#include "stream/event_names.h"
+
+static struct stint_error *print_opening(const struct report_flags *flags, const struct recording *recording)
+{
+	SCOPED(text) out = { 0 };
+	if (flags->samples.header || flags->samples.header_only) {
+		text_header(&out, recording, flags->samples.topology);
+		text_put(&out, "#\n");
+	} else if (!flags->input.quiet && !flags->stats && !flags->dump) {
+		text_put(&out,
+			 "# To display the perf.data header info, please use --header/--header-only options.\n#\n");
+	}
+	cells_defuse(&out, 0, flags->separator);
+	return text_flush(&out, STDOUT_FILENO);
+}
+
+static struct stint_error *report_records(const struct report_flags *flags)
+{
+	OWNED(reader) reader = NULL;
+	TRY(input_open_reader(&flags->input, &reader));
+	struct recording *recording = reader_recording(reader);
+	SCOPED(census) census = { 0 };
+	if (!flags->samples.header_only && !flags->dump)
+		TRY(census_take(&census, reader));
+	stdout_begin(&flags->output);
+	TRY(name_all_events(recording));
+	TRY(print_opening(flags, recording));
+	if (flags->samples.header_only)
+		return NULL;
+	if (flags->dump) {
+		TRY(write_dump(reader, &census, STDOUT_FILENO));
+		TRY(name_all_events(recording));
+	}
+	SCOPED(text) out = { 0 };
+	text_census(&out, &census, recording);
+	census_note_losses(&census, recording->notes);
+	return text_flush(&out, STDOUT_FILENO);
+}
+
+static struct stint_error *report_samples(struct report_flags *flags, bool browses)
+{
+	OWNED(stream) stream = NULL;
+	TRY(input_open_stream(&flags->input, &flags->samples, &stream));
+	// The text has a table for each kind of core, as perf's has. The browser shows one table at a time.
+	if (browses)
+		TRY(stream_join_cores(stream));
+	const struct recording *recording = stream_recording(stream);
+	struct report_plan plan;
+	TRY(report_plan_make(flags, recording, &plan));
+	struct browser_options options = { 0 };
+	if (browses)
+		options = report_browser_options(flags, recording, &plan);
+	SCOPED(profile) profile = { 0 };
+	SCOPED(shortfall) shortfall = { 0 };
+	TRY(profile_collect(stream, &plan.collect, &profile, &shortfall));
+	const struct census *census = stream_census(stream);
+	// In a pager, what comes before it or after a long table is never seen.
+	keep_notes();
+	census_note_losses(census, recording->notes);
+	TRY(shortfall_note(&shortfall, recording->notes));
+	if (browses && profile.piles.count) {
+		TRY(browse(&options, &profile, NULL, &flags->output, flags->browser, &browses));
+		if (browses)
+			return NULL;
+	}
+
+	SCOPED(rows) rows = { 0 };
+	plan.rows.workers = stream_workers(stream);
+	TRY(rows_build(&profile, recording, &plan.rows, &rows));
+	stdout_begin(&flags->output);
+	print_kept_notes();
+	if (!rows.all.count)
+		note(recording->notes, NOTE_INFO,
+		     census->by_type[PERF_RECORD_SAMPLE] ? "no sample in %s is left to show" : "%s has no samples",
+		     recording->path);
+	TRY(print_opening(flags, recording));
+	return write_report(&rows, recording, census, &plan.style, stream_workers(stream), STDOUT_FILENO);
+}
+
+/// The first flag that was given and asks for what only text has, or NULL.
+static const char *text_flag(const struct report_flags *flags)
+{
+	enum graph_style style = flags->graph.options.style;
+	const struct {
+		bool given;
+		const char *name;
+	} text_flags[] = {
+		{ flags->stats, "--stats" },
+		{ flags->dump, "-D" },
+		{ flags->samples.header, "--header" },
+		{ flags->samples.header_only, "--header-only" },
+		{ flags->separator, "-t" },
+		{ flags->output.no_pager, "--no-pager" },
+		{ style == GRAPH_FLAT, "-g flat" },
+		{ style == GRAPH_FOLDED, "-g folded" },
+	};
+	for (size_t i = 0; i < COUNT_OF(text_flags); i++)
+		if (text_flags[i].given)
+			return text_flags[i].name;
+	return NULL;
+}
+
+struct stint_error *command_report(char **argv, int *status)
+{
+	SCOPED(report_flags) flags = { 0 };
+	report_flags_begin(&flags);
+	TRY(flags_parse(&report_syntax, argv, &flags, NULL));
+	TRY(report_flags_check(&flags));
+	bool browses;
+	TRY(browser_decide(flags.browser, "report", text_flag(&flags), &browses));
+	return stdout_end(flags.stats || flags.dump || flags.samples.header_only ? report_records(&flags)
+										 : report_samples(&flags, browses));
+}

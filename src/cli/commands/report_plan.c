@@ -1,0 +1,219 @@
+#include "cli/flags/report_flags.h"
+
+#include "event/event.h"
+#include "perfdata/features.h"
+
+static bool only_tracepoints(const struct recording *recording)
+{
+	FOR_EACH(event, &recording->events) {
+		bool dummy = attr_is_software(&event->attr, PERF_COUNT_SW_DUMMY);
+		if (!dummy &&
+		    (event->attr.type != PERF_TYPE_TRACEPOINT || !(event->attr.sample_type & PERF_SAMPLE_RAW)))
+			return false;
+	}
+	return recording_samples_have(recording, PERF_SAMPLE_RAW);
+}
+
+/// Branches that are a call stack are not a trace of what ran.
+static bool has_branch_traces(const struct recording *recording)
+{
+	FOR_EACH(event, &recording->events)
+		if (event->attr.sample_type & PERF_SAMPLE_BRANCH_STACK &&
+		    !(event->attr.branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK))
+			return has_feature(recording, FEATURE_BRANCH_STACK);
+	return false;
+}
+
+static const char *default_keys(const struct report_flags *flags, const struct recording *recording, bool branches,
+				bool children)
+{
+	if (branches)
+		return "comm,dso_from,symbol_from,symbol_to,cycles";
+	if (flags->memory)
+		return "local_weight,mem,sym,dso,symbol_daddr,dso_daddr,snoop,tlb,locked,blocked,local_ins_lat,"
+		       "local_p_stage_cyc";
+	// With children, the row of [waiting] and the trees tell the two kinds of time apart.
+	if (flags->samples.view == VIEW_WALL && !children)
+		return "state,comm,dso,symbol";
+	return only_tracepoints(recording) ? "trace" : flags->default_keys ? flags->default_keys : "comm,dso,symbol";
+}
+
+static void add_all(struct columns *columns, const struct columns *more)
+{
+	for (size_t i = 0; i < more->count; i++)
+		columns_add(columns, more->items[i]);
+}
+
+/// A list that starts with + adds to the defaults.
+static struct stint_error *parse_keys(const char *given, const char *defaults, struct columns *columns)
+{
+	if (!given || *given == '+')
+		TRY(columns_parse(columns, defaults));
+	return given ? columns_parse(columns, given + (*given == '+')) : NULL;
+}
+
+static void add_default_measures(struct columns *columns, const struct report_flags *flags, bool children)
+{
+	if (children)
+		columns_add(columns, COLUMN_CHILDREN);
+	columns_add(columns, COLUMN_OVERHEAD);
+	if (flags->show_modes) {
+		columns_add(columns, COLUMN_KERNEL_OVERHEAD);
+		columns_add(columns, COLUMN_USER_OVERHEAD);
+	}
+	if (flags->show_samples)
+		columns_add(columns, COLUMN_SAMPLES);
+	if (flags->show_period)
+		columns_add(columns, COLUMN_PERIOD);
+}
+
+/// A key that a filter holds to one value is not shown, unless that would leave none.
+static void hide_constant_keys(struct columns *columns, const struct filter *filter)
+{
+	struct columns kept = { 0 };
+	bool any_key = false;
+	for (size_t i = 0; i < columns->count; i++) {
+		enum column column = columns->items[i];
+		if ((column == COLUMN_COMM && filter->comms.count == 1) ||
+		    (column == COLUMN_FILE && filter->files.count == 1) ||
+		    (column == COLUMN_SYMBOL && filter->symbols.count == 1))
+			continue;
+		columns_add(&kept, column);
+		any_key |= !is_measure(column);
+	}
+	if (any_key)
+		*columns = kept;
+}
+
+static struct stint_error *plan_columns(const struct report_flags *flags, const char *defaults,
+					struct report_plan *plan)
+{
+	struct columns keys = { 0 }, *shown = &plan->style.columns, *order = &plan->rows.order;
+	bool own_fields = flags->fields && *flags->fields != '+';
+	TRY(error_within(parse_keys(flags->sort, own_fields ? "" : defaults, &keys), "--sort"));
+	if (!own_fields) {
+		add_default_measures(shown, flags, plan->rows.children);
+		if (plan->rows.children && !columns_have(&keys, COLUMN_CHILDREN))
+			columns_add(order, COLUMN_CHILDREN);
+		if (!columns_have(&keys, COLUMN_OVERHEAD))
+			columns_add(order, COLUMN_OVERHEAD);
+	}
+	if (flags->fields)
+		TRY(error_within(parse_keys(flags->fields, "", shown), "--fields"));
+	add_all(shown, &keys);
+	add_all(order, &keys);
+	add_all(order, shown);
+	bool any_key = false;
+	for (size_t i = 0; i < shown->count; i++)
+		any_key |= !is_measure(shown->items[i]);
+	if (!shown->count || (flags->hierarchy && !any_key))
+		return error_new(STINT_ERROR_USAGE, "no key is named");
+	if (!flags->hierarchy)
+		hide_constant_keys(shown, &flags->samples.filter);
+	plan->style.graph.skip_first_frame = !flags->fields && keys.count && keys.items[0] == COLUMN_SYMBOL;
+	return NULL;
+}
+
+static struct stint_error *require(const struct recording *recording, bool needed, uint64_t fields, const char *what,
+				   const char *flag)
+{
+	if (!needed || recording_samples_have(recording, fields))
+		return NULL;
+	return error_cure(error_new(STINT_ERROR_USAGE, "the samples in %s have no %s", recording->path, what),
+			  "Record with %s.", flag);
+}
+
+static struct stint_error *plan_details(const struct report_flags *flags, const struct recording *recording,
+					bool branches, struct report_plan *plan)
+{
+	const struct filter *filter = &flags->samples.filter;
+	unsigned details = columns_details(&plan->rows.order);
+	if (details & DETAIL_BRANCH && !branches)
+		return error_cure(error_new(STINT_ERROR_USAGE, "the keys of branches need -b"), "Record with -b too.");
+	if (details & DETAIL_DATA_ADDRESS && branches)
+		return error_new(STINT_ERROR_USAGE, "the keys of data addresses cannot be used with -b");
+	plan->collect.details = details | (branches ? DETAIL_BRANCH : 0) | filter_details(filter);
+	TRY(require(recording, branches, PERF_SAMPLE_BRANCH_STACK, "branch stacks", "-b"));
+	TRY(require(recording, flags->memory, PERF_SAMPLE_DATA_SRC | PERF_SAMPLE_ADDR, "memory accesses", "-d"));
+	return require(recording, details & DETAIL_CGROUP, PERF_SAMPLE_CGROUP, "cgroups", "--all-cgroups");
+}
+
+static void plan_graphs(const struct report_flags *flags, bool chains, struct report_plan *plan)
+{
+	struct graph_options *graph = &plan->style.graph;
+	if (flags->least_percent >= 0 && !flags->graph.has_threshold)
+		graph->least_percent = flags->least_percent;
+	graph->colour = plan->style.colour;
+	plan->rows.chains = chains && graph->style != GRAPH_NONE;
+	plan->rows.least_chain_percent = graph->style == GRAPH_FRACTAL ? 0 : graph->least_percent;
+	if (flags->inverted || !flags->graph.has_order)
+		plan->rows.chain_order = flags->inverted || plan->rows.children ? CALLER_FIRST : CALLEE_FIRST;
+	else
+		plan->rows.chain_order = flags->graph.order;
+	plan->collect.most_frames = plan->rows.chains || plan->rows.children ? input_most_frames(&flags->samples) : 0;
+}
+
+static void plan_source(const struct report_flags *flags, struct report_plan *plan)
+{
+	const struct columns *columns = &plan->rows.order;
+	enum tree_key key = plan->rows.tree_key = plan->rows.chains ? flags->graph.key : TREE_BY_FUNCTION;
+	bool lines = key != TREE_BY_FUNCTION || columns_have(columns, COLUMN_LINE) ||
+		     columns_have(columns, COLUMN_LINE_FILE);
+	plan->collect.source = input_source(&flags->samples, plan->collect.most_frames, lines);
+	plan->collect.details |= key == TREE_BY_ADDRESS ? DETAIL_ADDRESS : 0;
+}
+
+struct stint_error *report_plan_make(const struct report_flags *flags, const struct recording *recording,
+				     struct report_plan *plan)
+{
+	bool branches = flags->branches == CHOICE_YES ||
+			(flags->branches == CHOICE_UNSAID && !flags->memory && has_branch_traces(recording));
+	bool chains = !branches && recording_has_chains(recording);
+	double least_percent = MAX(flags->least_percent, 0);
+	*plan = (struct report_plan){
+		.collect = {
+			.time_slot_ns = flags->time_slot_ns,
+			.by_weight = flags->memory,
+			.mends_sparingly = true,
+			.filter = &flags->samples.filter,
+			.whole = flags->relative ? WHOLE_IS_SHOWN : WHOLE_IS_ALL,
+		},
+		.rows = {
+			.children = chains && flags->children != CHOICE_NO && !flags->hierarchy && !flags->memory,
+			.grouping = grouping_for(flags->group, recording),
+			.relative = flags->relative,
+			.by_path = flags->input.verbosity,
+			.filter = &flags->samples.filter,
+			.least_percent = flags->hierarchy ? 0 : least_percent,
+		},
+		.style = {
+			.separator = flags->separator,
+			.cells = { flags->input.verbosity, flags->samples.nanoseconds },
+			.graph = flags->graph.options,
+			.colour = stdout_wants_colour(&flags->output),
+			.quiet = flags->input.quiet,
+			.hierarchy = flags->hierarchy,
+			.least_percent = least_percent,
+			.by_weight = flags->memory,
+			.times = flags->samples.times,
+		},
+	};
+	TRY(plan_columns(flags, default_keys(flags, recording, branches, plan->rows.children), plan));
+	plan_graphs(flags, chains, plan);
+	TRY(plan_details(flags, recording, branches, plan));
+	plan_source(flags, plan);
+	return NULL;
+}
+
+struct browser_options report_browser_options(struct report_flags *flags, const struct recording *recording,
+					      struct report_plan *plan)
+{
+	plan->collect.details |= BROWSER_DETAILS;
+	flags->listing.full_paths = flags->samples.full_source_paths;
+	return (struct browser_options){ recording,
+					 &plan->rows,
+					 &plan->style,
+					 .threshold_of_row = !flags->graph.has_threshold && flags->least_percent < 0,
+					 .annotator = &flags->annotator,
+					 .listing = flags->listing };
+}

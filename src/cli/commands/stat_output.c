@@ -1,0 +1,130 @@
+// Where counts go, and in which order the parts of a display come.
+#include "cli/commands/stat.h"
+#include "cli/messages.h"
+#include "cli/signals.h"
+#include "kernel/control.h"
+
+#include <fcntl.h>
+#include <time.h>
+
+enum {
+	INTERVALS_PER_HEADING = 25
+};
+
+struct stint_error *stat_output_open(struct stat_output *output, const struct stat_display_flags *flags)
+{
+	enum stat_format format = flags->json ? STAT_JSON : flags->separator ? STAT_CSV : STAT_TEXT;
+	*output = (struct stat_output){
+		.flags = flags,
+		.style = { format, flags->separator, format == STAT_TEXT && flags->big_numbers != CHOICE_NO,
+			   flags->only_ratios },
+		.fd = flags->log_fd ? (int)flags->log_fd : STDERR_FILENO,
+		.file = NO_DESTINATION,
+	};
+	if (flags->path) {
+		const struct output_request request = {
+			// A dash is not standard output, which is the command's.
+			strcmp(flags->path, "-") != 0 ? flags->path : "./-",
+			.live = true,
+			.append = flags->append,
+			.sources = { flags->source },
+			// With -o, scripts count on standard error being the command's alone.
+			.notes = flags->verbosity ? printed_notes(flags->quiet, true) : NULL,
+			.asked_to_stop = signals_asked_to_stop,
+		};
+		TRY(destination_open(&request, &output->file));
+	} else if (flags->log_fd) {
+		if (!descriptor_was_given(output->fd, O_WRONLY))
+			return error_cure(
+				error_new(STINT_ERROR_USAGE, "descriptor %u is not open for writing", flags->log_fd),
+				"Open it in the shell, as with %u>counts.txt.", flags->log_fd);
+		if (flags->append)
+			lseek(output->fd, 0, SEEK_END);
+	}
+	// Only this thread, and only while it formats: the process stays in the C locale.
+	if (format == STAT_TEXT)
+		output->locale = newlocale(LC_NUMERIC_MASK, "", (locale_t)0);
+	return NULL;
+}
+
+static struct stint_error *emit(struct stat_output *output, struct text *text)
+{
+	uselocale(LC_GLOBAL_LOCALE);
+	if (output->flags->quiet)
+		return NULL;
+	TRY_ALLOC(!text->failed);
+	if (output->flags->path)
+		return destination_write(&output->file, text->items, text->count);
+	return file_write_or_stop(output->fd, text->items, text->count, "the counts", signals_asked_to_stop);
+}
+
+struct stint_error *stat_output_begin(struct stat_output *output)
+{
+	const struct stat_display_flags *flags = output->flags;
+	if (output->begun || !flags->path)
+		return NULL;
+	output->begun = true;
+	TRY(destination_publish(&output->file));
+	SCOPED(text) line = { 0 };
+	char date[32];
+	if (!flags->json)
+		text_format(&line, "# started on %s\n", ctime_r(&(time_t){ time(NULL) }, date));
+	return emit(output, &line);
+}
+
+static void finish_sheet(const struct stat_output *output, struct sheet *sheet)
+{
+	sheet_finish(sheet);
+	bool any_ratio = false;
+	FOR_EACH(row, sheet)
+		any_ratio |= row->ratio.unit != NULL;
+	if (output->style.only_ratios && !any_ratio && !output->intervals)
+		note(printed_notes(output->flags->quiet, output->flags->verbosity), NOTE_WARNING,
+		     "these events have no ratios for --metric-only to show; add task-clock for their rates");
+}
+
+struct stint_error *stat_output_interval(struct stat_output *output, const struct tally *tally)
+{
+	SCOPED(sheet) sheet = { .options = output->flags->sheet };
+	TRY(sheet_add(&sheet, tally, SPAN_LAST_INTERVAL));
+	finish_sheet(output, &sheet);
+	SCOPED(text) text = { 0 };
+	bool for_people = output->style.format == STAT_TEXT, clear = for_people && output->flags->clear_screen;
+	uselocale(output->locale);
+	if (clear)
+		text_put(&text, "\033[H\033[2J");
+	if (clear || (for_people ? output->intervals % INTERVALS_PER_HEADING : output->intervals) == 0)
+		stat_render_heading(&sheet, &output->style, STAMP_TIME, &text);
+	stat_render_rows(&sheet, &output->style, STAMP_TIME, &text);
+	output->intervals++;
+	return emit(output, &text);
+}
+
+struct stint_error *stat_output_totals(struct stat_output *output, struct sheet *sheet,
+				       const struct stat_totals *totals)
+{
+	const struct stat_display_flags *flags = output->flags;
+	if (output->intervals && !flags->summary)
+		return NULL;
+	finish_sheet(output, sheet);
+	SCOPED(text) text = { 0 };
+	bool for_people = output->style.format == STAT_TEXT;
+	enum stat_stamp stamp = output->intervals && !flags->no_csv_summary ? STAMP_SUMMARY : STAMP_NONE;
+	uselocale(output->locale);
+	if (for_people && !output->intervals)
+		stat_render_title(sheet, totals->subject, &text);
+	if (for_people || !output->intervals)
+		stat_render_heading(sheet, &output->style, stamp, &text);
+	stat_render_rows(sheet, &output->style, stamp, &text);
+	if (for_people)
+		stat_render_times(sheet, totals->usage, totals->runs_ns, &text);
+	return emit(output, &text);
+}
+
+void stat_output_release(struct stat_output *output)
+{
+	if (output->flags)
+		destination_release(&output->file);
+	if (output->locale)
+		freelocale(output->locale);
+}

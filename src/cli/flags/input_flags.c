@@ -1,0 +1,218 @@
+#include "cli/flags/input_flags.h"
+
+#include "base/file.h"
+#include "cli/cache_folder.h"
+#include "cli/default_input.h"
+#include "cli/flags/refusals.h"
+#include "cli/heap.h"
+#include "cli/messages.h"
+#include "stream/event_names.h"
+
+#include <errno.h>
+
+enum {
+	MOST_LIST_BYTES = 16 << 20
+};
+
+const struct flag input_flag_table[] = {
+	{ 'i', "input", VALUE_REQUIRED, parse_text, offsetof(struct input_flags, path),
+	  "Read this recording, or - for a pipe (perf.data)", "FILE" },
+	{ 'f', "force", VALUE_NONE, parse_switch, offsetof(struct input_flags, force), FORCE_HELP },
+	{ 'v', "verbose", VALUE_NONE, parse_level, offsetof(struct input_flags, verbosity), "Say more" },
+	{ 'q', "quiet", VALUE_NONE, parse_switch, offsetof(struct input_flags, quiet), "Print no comments or notes" },
+	{ 0 },
+};
+
+const char *input_path(const struct input_flags *flags)
+{
+	if (flags->path)
+		return flags->path;
+	return flags->stdin_is_taken ? DEFAULT_RECORDING : default_input(input_notes(flags));
+}
+
+const struct notes *input_notes(const struct input_flags *flags)
+{
+	return flags->notes ? flags->notes : printed_notes(flags->quiet, flags->verbosity);
+}
+
+struct stint_error *input_open_reader(const struct input_flags *flags, struct reader **out)
+{
+	TRY(check_owner(input_path(flags), flags->force));
+	TRY(reader_open_named(&(struct reader_options){ input_path(flags), input_notes(flags) }, out));
+	return check_opened_owner(reader_recording(*out), flags->force);
+}
+
+/// Adds the names in a file, one a line.
+static struct stint_error *read_names(const char *path, struct word_list *names)
+{
+	SCOPED(text) contents = { 0 };
+	TRY(file_read_all(path, MOST_LIST_BYTES, &contents));
+	char *rest = (char *)text_string(&contents);
+	if (strlen(rest) != contents.count)
+		return error_cure(error_new(STINT_ERROR_USAGE, "%s is not plain text", path), "Save it as UTF-8.");
+	rest += byte_order_mark_length(rest, contents.count);
+	size_t before = names->count;
+	for (char *line; (line = strsep(&rest, "\r\n"));) {
+		AUTO_FREE char *name = strdup(trim(line));
+		TRY_ALLOC(name && (!*name || VECTOR_PUSH(names, TAKE(name))));
+	}
+	return names->count > before ? NULL : error_new(STINT_ERROR_USAGE, "%s names nothing", path);
+}
+
+struct stint_error *parse_names(const struct flag_use *use, void *field)
+{
+	const char *scheme = "file://";
+	SCOPED(word_list) given = { 0 };
+	TRY(parse_words(use, &given));
+	FOR_EACH(word, &given) {
+		if (starts_with(*word, scheme))
+			TRY(read_names(*word + strlen(scheme), field));
+		else
+			TRY(parse_words(&(struct flag_use){ .text = *word }, field));
+	}
+	// Most often a script's variable was empty, and every sample would be a wrong answer.
+	return given.count ? NULL : error_new(STINT_ERROR_USAGE, "the list is empty");
+}
+
+static struct stint_error *parse_ranges(const struct flag_use *use, void *field)
+{
+	return ranges_parse(field, use->text);
+}
+
+static struct stint_error *parse_most_frames(const struct flag_use *use, void *field)
+{
+	TRY(parse_unsigned(use, field));
+	++*(unsigned *)field;
+	return NULL;
+}
+
+struct stint_error *parse_existing_path(const struct flag_use *use, void *field)
+{
+	return access(use->text, R_OK) ? error_system(errno, "cannot read %s", use->text) : parse_text(use, field);
+}
+
+static struct stint_error *parse_view(const struct flag_use *use, void *field)
+{
+	static const char *const names[] = { [VIEW_CPU] = "cpu", [VIEW_WAIT] = "wait", [VIEW_WALL] = "wall" };
+	for (enum view view = VIEW_CPU; view <= VIEW_WALL; view++) {
+		if (!strcasecmp(use->text, names[view])) {
+			*(enum view *)field = view;
+			return NULL;
+		}
+	}
+	return error_cure(error_new(STINT_ERROR_USAGE, "there is no view '%s'", use->text), "Use cpu, wait or wall.");
+}
+
+#define FIELD(name) offsetof(struct sample_flags, name)
+const struct flag sample_flag_table[] = {
+	{ 0, "view", VALUE_REQUIRED, parse_view, FIELD(view), "Show running time, waiting time, or both as one",
+	  "cpu|wait|wall" },
+	{ 'c', "comms", VALUE_REQUIRED, parse_names, FIELD(comms), "Only threads with these names (or file://LIST)",
+	  "NAMES" },
+	{ 'd', "dsos", VALUE_REQUIRED, parse_names, FIELD(files), "Only samples in these files", "NAMES" },
+	{ 'S', "symbols", VALUE_REQUIRED, parse_names, FIELD(symbols), "Only samples in these functions", "NAMES" },
+	{ 0, "pid", VALUE_REQUIRED, parse_ranges, FIELD(filter.pids), "Only these processes", "PID,..." },
+	{ 0, "tid", VALUE_REQUIRED, parse_ranges, FIELD(filter.tids), "Only these threads", "LIST" },
+	{ 0, "machine-pid", VALUE_REQUIRED, parse_ranges, FIELD(filter.machines),
+	  "Only the guests of these hypervisors; 0 is the host", "LIST" },
+	{ 0, "only-host", VALUE_NONE, parse_switch, FIELD(filter.only_host), "Only samples outside guests" },
+	{ 0, "only-guests", VALUE_NONE, parse_switch, FIELD(filter.only_guests), "Only samples in guests" },
+	{ 0, "vcpu", VALUE_REQUIRED, parse_ranges, FIELD(filter.vcpus), "Only these VCPUs of guests", "LIST" },
+	{ 'C', "cpu", VALUE_REQUIRED, parse_ranges, FIELD(filter.cpus), "Only these CPUs", "LIST" },
+	{ 0, "time", VALUE_REQUIRED, parse_text, FIELD(times), "Only START,END in seconds, or a slice: 10%/2, 0%-10%",
+	  "SPAN" },
+	{ 0, "max-stack", VALUE_REQUIRED, parse_most_frames, FIELD(most_frames), "Use only the innermost N frames",
+	  "N" },
+	{ 0, "ns", VALUE_NONE, parse_switch, FIELD(nanoseconds), "Show times to the nanosecond" },
+	{ 0, "header", VALUE_NONE, parse_switch, FIELD(header), "First say how and where it was recorded" },
+	{ 0, "header-only", VALUE_NONE, parse_switch, FIELD(header_only), "Say only that" },
+	{ 'I', "show-info", VALUE_NONE, parse_switch, FIELD(topology), "Add the machine's topology to the header" },
+	{ 0, "symfs", VALUE_REQUIRED, parse_existing_path, FIELD(symfs), "Look for binaries under this folder", "DIR" },
+	{ 0, "kallsyms", VALUE_REQUIRED, parse_existing_path, FIELD(kallsyms), "Name the kernel from this list",
+	  "FILE" },
+	{ 'k', "vmlinux", VALUE_REQUIRED, parse_existing_path, FIELD(vmlinux), "Name the kernel from this image",
+	  "FILE" },
+	GUEST_FLAGS(FIELD(guests)),
+	{ 0, "demangle", VALUE_NONE, parse_choice, FIELD(demangle), "Show C++ and Rust names as in the source (on)" },
+	{ 0, "inline", VALUE_NONE, parse_choice, FIELD(inlines), "Show inlined functions in call chains (on)" },
+	{ 0, "full-source-path", VALUE_NONE, parse_switch, FIELD(full_source_paths),
+	  "Show source files with their folders" },
+	{ 0, "workers", VALUE_REQUIRED, parse_unsigned, FIELD(workers), "Use this many threads (one for each CPU)",
+	  "N" },
+	{ 0, "itrace",
+	  .refusal = NO_HARDWARE_TRACES " Turn them into samples with perf's own `inject --itrace` first." },
+	{ 0, "addr2line", .refusal = OWN_LINE_READER },
+	{ 0, "unwind-style", .refusal = OWN_UNWINDER },
+	{ 0, "demangle-kernel", .refusal = "The kernel's names are shown as it has them." },
+	{ 0, "stitch-lbr", .refusal = "Record whole stacks with -g instead." },
+	{ 0 },
+};
+
+enum grouping grouping_for(enum choice group, const struct recording *recording)
+{
+	if (group == CHOICE_NO)
+		return GROUPING_NONE;
+	FOR_EACH(event, &recording->events)
+		if (event->group_size > 1)
+			return GROUPING_RECORDED;
+	return group == CHOICE_YES ? GROUPING_ALL : GROUPING_RECORDED;
+}
+
+static int compare_words(const void *a, const void *b, void *unused)
+{
+	return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+static struct name_list names_of(struct word_list *words)
+{
+	VECTOR_SORT(words, compare_words, NULL);
+	return (struct name_list){ words->items, words->count };
+}
+
+struct stint_error *input_open_stream(const struct input_flags *input, struct sample_flags *flags, struct stream **out)
+{
+	TRY(check_owner(input_path(input), input->force || input->live));
+	struct stream_options options = {
+		.path = input_path(input),
+		.search = { flags->symfs, flags->kallsyms, flags->vmlinux, cache_folder(), .debuginfod = true,
+			    .guests = flags->guests, .servers_given_up = servers_given_up(),
+			    .names = flags->demangle == CHOICE_NO ? NAMES_MANGLED
+				     : input->verbosity		  ? NAMES_LONG
+								  : NAMES_SHORT },
+		.workers = flags->workers,
+		.notes = input_notes(input),
+		.view = flags->view,
+		.live = input->live,
+	};
+	tune_heap();
+	if (input->live) {
+		options.search.open_held = input->live->open_held;
+		options.search.holder = input->live->holder;
+	}
+	TRY(stream_open(&options, out));
+	TRY(check_opened_owner(stream_recording(*out), input->force || input->live));
+	stream_time_cuts(*out)->ranges = &flags->filter.times;
+	flags->filter.comms = names_of(&flags->comms);
+	flags->filter.files = names_of(&flags->files);
+	flags->filter.symbols = names_of(&flags->symbols);
+	const struct recording *recording = stream_recording(*out);
+	if (flags->times)
+		TRY(error_within(filter_set_times(&flags->filter, flags->times, flags->relative_times, recording),
+				 "--time"));
+	return filter_check(&flags->filter, recording);
+}
+
+struct stint_error *input_note_gaps(const struct stream *stream, struct shortfall *shortfall)
+{
+	const struct notes *notes = stream_recording(stream)->notes;
+	census_note_losses(stream_census(stream), notes);
+	return shortfall_note(shortfall, notes);
+}
+
+void sample_flags_release(struct sample_flags *flags)
+{
+	word_list_release(&flags->comms);
+	word_list_release(&flags->files);
+	word_list_release(&flags->symbols);
+	filter_release(&flags->filter);
+}

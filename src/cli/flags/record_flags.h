@@ -1,0 +1,21 @@
+// The flags of `stint record`.
+#pragma once
+
+#include "cli/flags/flags.h"
+#include "event/event.h"
+#include "record/options.h"
+
+struct record_flags {
+	struct record_options options;
+	/// Parsed as the flags come, since --filter applies to the -e before it.
+	struct event_list events;
+	unsigned verbosity;
+	/// -g, which leaves a mode that --call-graph chose.
+	bool wants_chains;
+	bool quiet, no_cache, dry_run, asynchronous;
+};
+
+void record_flags_release(struct record_flags *flags);
+
+/// Takes what the flags left open from the user's settings, which are read only then.
+MUST_USE struct stint_error *record_flags_configure(struct record_flags *flags);

@@ -1,0 +1,168 @@
+#include "cli/flags/report_flags.h"
+
+#include "cli/commands.h"
+#include "cli/flags/annotate_flags.h"
+#include "cli/flags/refusals.h"
+
+#include <ctype.h>
+
+static struct stint_error *parse_graph_word(struct graph_flags *graph, const char *word, bool *had_number)
+{
+	static const char *const styles[] = { "none", "graph", "fractal", "flat", "folded" };
+	static const char *const values[] = { "percent", "period", "count" };
+	static const char *const orders[] = { "caller", "callee" };
+	static const char *const keys[] = { "function", "srcline", "address" };
+	int index;
+	if ((index = index_of_word(word, styles, COUNT_OF(styles))) >= 0) {
+		graph->options.style = index;
+	} else if ((index = index_of_word(word, values, COUNT_OF(values))) >= 0) {
+		graph->options.value = index;
+	} else if ((index = index_of_word(word, orders, COUNT_OF(orders))) >= 0) {
+		graph->order = index;
+		graph->has_order = true;
+	} else if ((index = index_of_word(word, keys, COUNT_OF(keys))) >= 0) {
+		graph->key = index;
+	} else if (isdigit((unsigned char)*word) || *word == '.') {
+		if (*had_number)
+			return parse_unsigned(&(struct flag_use){ .text = word }, &graph->options.most_entries);
+		graph->has_threshold = *had_number = true;
+		return parse_percent(&(struct flag_use){ .text = word }, &graph->options.least_percent);
+	} else {
+		return error_cure(error_new(STINT_ERROR_USAGE, "'%s' is not supported", word),
+				  "Give graph, fractal, flat, folded or none; a percentage; caller or callee; "
+				  "function, srcline or address; percent, period or count.");
+	}
+	return NULL;
+}
+
+static struct stint_error *parse_graph(const struct flag_use *use, void *field)
+{
+	SCOPED(word_list) words = { 0 };
+	TRY(parse_words(&(struct flag_use){ .text = use->negated ? "none" : use->text }, &words));
+	bool had_number = false;
+	FOR_EACH(word, &words)
+		TRY(parse_graph_word(field, *word, &had_number));
+	return NULL;
+}
+
+static struct stint_error *parse_duration(const struct flag_use *use, void *field)
+{
+	static const char *const units[] = { "", "ns", "us", "ms", "s" };
+	static const uint64_t sizes[] = { 1, 1, NS_PER_US, NS_PER_MS, NS_PER_SECOND };
+	char *end;
+	double number = strtod(use->text, &end);
+	int unit = index_of_word(end + strspn(end, " "), units, COUNT_OF(units));
+	double ns = unit < 0 ? 0 : number * (double)sizes[unit];
+	if (!(ns >= 1 && ns < (double)INT64_MAX))
+		return error_new(STINT_ERROR_USAGE, "'%s' is not a length of time such as 100ms", use->text);
+	*(uint64_t *)field = (uint64_t)ns;
+	return NULL;
+}
+
+#define FIELD(name) offsetof(struct report_flags, name)
+#define USE_WALL_VIEW "Record with --off-cpu, and use --view wall."
+static const struct flag report_flag_table[] = {
+	{ 's', "sort", VALUE_REQUIRED, parse_text, FIELD(sort), "Tell rows apart by these keys (comm,dso,symbol)",
+	  "KEYS" },
+	{ 'F', "fields", VALUE_REQUIRED, parse_text, FIELD(fields), "Show these columns", "KEYS" },
+	{ 0, "children", VALUE_NONE, parse_choice, FIELD(children), "Add callees' time to their callers (on)" },
+	{ 'g', "call-graph", VALUE_UNLESS_DASH, parse_graph, FIELD(graph),
+	  "graph|fractal|flat|folded|none, PERCENT, caller|callee, srcline|address", "STYLE", .implied = "graph",
+	  .negatable = true },
+	{ 'G', "inverted", VALUE_NONE, parse_switch, FIELD(inverted), "The same as -g caller" },
+	{ 'n', "show-nr-samples", VALUE_NONE, parse_switch, FIELD(show_samples), "Add the number of samples" },
+	{ 0, "show-total-period", VALUE_NONE, parse_switch, FIELD(show_period), "Add the sum of periods" },
+	{ 0, "show-cpu-utilization", VALUE_NONE, parse_switch, FIELD(show_modes),
+	  "Add the kernel's and the user's share" },
+	{ 0, "showcpuutilization", VALUE_NONE, parse_switch, FIELD(show_modes), "The same" },
+	{ 't', "field-separator", VALUE_REQUIRED, parse_text, FIELD(separator), "Put this between columns", "TEXT" },
+	{ 0, "percent-limit", VALUE_REQUIRED, parse_percent, FIELD(least_percent), "Hide what is smaller", "PERCENT" },
+	{ 0, "percentage", VALUE_REQUIRED, parse_relative, FIELD(relative), "Shares of all samples, or of those shown",
+	  "absolute|relative" },
+	{ 'H', "hierarchy", VALUE_NONE, parse_switch, FIELD(hierarchy), "Nest the rows by their keys" },
+	{ 0, "group", VALUE_NONE, parse_choice, FIELD(group), "Show events side by side (on, for a recorded group)" },
+	{ 'b', "branch-stack", VALUE_NONE, parse_choice, FIELD(branches), "Count the branches in the samples" },
+	{ 0, "mem-mode", VALUE_NONE, parse_switch, FIELD(memory), "Count memory accesses, by their cost" },
+	{ 0, "time-quantum", VALUE_REQUIRED, parse_duration, FIELD(time_slot_ns), "The slot of the time key (100ms)",
+	  "TIME" },
+	{ 0, "stats", VALUE_NONE, parse_switch, FIELD(stats), "Count the records of each type" },
+	{ 'D', "dump-raw-trace", VALUE_NONE, parse_switch, FIELD(dump), "Print every record" },
+	{ 0, "skip-empty", VALUE_NONE, parse_nothing, 0, "Leave out events without samples (always)" },
+	{ 'T', "threads", .refusal = "Use --sort tid." },
+	{ 'p', "parent", .refusal = "Use --children to see what each caller costs." },
+	{ 'x', "exclude-other", .refusal = "Use --children to see what each caller costs." },
+	{ 'w', "column-widths", .refusal = "Columns fit their contents. Use -t to cut them up." },
+	{ 'U', "hide-unresolved", VALUE_NONE, parse_switch, FIELD(samples.filter.only_named),
+	  "Only samples and callers in functions that have names" },
+	{ 'm', "modules", VALUE_NONE, parse_nothing, 0, "Name the kernel's modules (always)" },
+	{ 0, "ignore-callees", .refusal = "Use --children to see what each caller costs." },
+	{ 0, "symbol-filter", .refusal = "Use --symbols." },
+	{ 0, "branch-history", .refusal = "Use -b, or `stint script -F brstacksym`." },
+	{ 0, "total-cycles", .refusal = "Use -b --sort cycles,symbol_from." },
+	{ 0, "addr2line-style", .refusal = OWN_LINE_READER },
+	{ 0, "ignore-vmlinux", .refusal = NO_KERNEL_PREFERENCE },
+	{ 0, "disable-order", .refusal = "Records are always taken in the order of time. -D shows them as stored." },
+	{ 0, "group-sort-idx", .refusal = "Use --no-group for a table of each event." },
+	{ 0, "latency", .refusal = USE_WALL_VIEW },
+	{ 0, "parallelism", .refusal = USE_WALL_VIEW },
+	{ 0, "pretty", .refusal = "Use -t for text that programs read." },
+	{ 0, "raw-trace", .refusal = "Use --sort trace, or `stint script`." },
+	{ 0, "samples", .refusal = "Use `stint script --symbols` to see a function's samples." },
+	{ 0, "show-ref-call-graph", .refusal = "Record each event with its own call chains." },
+	{ 0, "socket-filter", .refusal = "Give the socket's CPUs to -C." },
+	{ 0, "switch-on", .refusal = NO_SWITCHING },
+	{ 0, "switch-off", .refusal = NO_SWITCHING },
+	{ 0, "show-on-off-events", .refusal = NO_SWITCHING },
+	{ 0, "tasks", .refusal = "Use `stint script --show-task-events`." },
+	{ 0, "mmaps", .refusal = "Use `stint script --show-mmap-events`." },
+	{ 0 },
+};
+
+const struct command_syntax report_syntax = {
+	"report",
+	command_report,
+	.summary = "Show where the time went",
+	.usage = "[FLAGS]",
+	.examples = "stint report                          # functions, with what they call\n"
+		    "stint report --no-children            # where the samples fell, and who called\n"
+		    "stint report --sort tid,dso -g none   # by thread and file\n",
+	.groups = (const struct flag_group[]){ { input_flag_table, FIELD(input) },
+					       { browser_flag_table, FIELD(browser) },
+					       { report_flag_table },
+					       { annotator_flag_table, FIELD(annotator) },
+					       { listing_flag_table, FIELD(listing) },
+					       { sample_flag_table, FIELD(samples) },
+					       { output_flag_table, FIELD(output) },
+					       { 0 } },
+	.operand_refusal = "Name a recording with -i, or functions with --symbols.",
+	.everyday = "-i --stdio -s --children -g -n --percent-limit --view -d --pid --time",
+	.details = "Keys: comm pid tid tgid dso symbol symoff addr srcline srcfile cpu time cgroup trace machine_pid "
+		   "vcpu\n"
+		   "With -b: {dso,symbol,addr}_{from,to} mispredict abort in_tx cycles\n"
+		   "With --mem-mode: mem snoop tlb locked blocked {symbol,dso,phys}_daddr {data,code}_page_size "
+		   "[local_]{weight,ins_lat,p_stage_cyc}\n"
+		   "Measures: overhead overhead_children overhead_sys overhead_us sample period\n",
+};
+
+void report_flags_begin(struct report_flags *flags)
+{
+	*flags = (struct report_flags){ .graph.options = { GRAPH_TREE, .least_percent = 0.5 },
+					.least_percent = -1,
+					.time_slot_ns = 100 * NS_PER_MS };
+}
+
+struct stint_error *report_flags_check(const struct report_flags *flags)
+{
+	if (flags->hierarchy && (flags->fields || flags->children == CHOICE_YES))
+		return error_new(STINT_ERROR_USAGE, "--hierarchy cannot be used with %s",
+				 flags->fields ? "--fields" : "--children");
+	if (flags->memory && flags->branches == CHOICE_YES)
+		return error_new(STINT_ERROR_USAGE, "--mem-mode cannot be used with -b");
+	return check_separator(flags->separator);
+}
+
+void report_flags_release(struct report_flags *flags)
+{
+	annotator_release(&flags->annotator);
+	sample_flags_release(&flags->samples);
+}

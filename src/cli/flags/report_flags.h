@@ -1,0 +1,50 @@
+// The flags of `report`, and the work that they ask for.
+#pragma once
+
+#include "cli/flags/input_flags.h"
+#include "cli/terminal.h"
+#include "profile/collect/collect.h"
+#include "render/report/report.h"
+
+struct graph_flags {
+	struct graph_options options;
+	bool has_threshold, has_order;
+	enum chain_order order;
+	enum tree_key key;
+};
+
+struct report_flags {
+	struct input_flags input;
+	struct sample_flags samples;
+	struct output_flags output;
+	const char *sort, *fields, *separator;
+	/// Unless NULL, stands for comm,dso,symbol.
+	const char *default_keys;
+	enum choice browser, children, group, branches;
+	struct annotator annotator;
+	struct listing_style listing;
+	struct graph_flags graph;
+	bool inverted, show_samples, show_period, show_modes, hierarchy, relative, memory, stats, dump;
+	/// Negative if it was not given.
+	double least_percent;
+	uint64_t time_slot_ns;
+};
+
+/// Before and after flags_parse().
+void report_flags_begin(struct report_flags *flags);
+MUST_USE struct stint_error *report_flags_check(const struct report_flags *flags);
+void report_flags_release(struct report_flags *flags);
+
+struct report_plan {
+	struct collect_options collect;
+	struct rows_request rows;
+	struct report_style style;
+};
+
+/// Settles what the flags leave to the recording.
+MUST_USE struct stint_error *report_plan_make(const struct report_flags *flags, const struct recording *recording,
+					      struct report_plan *plan);
+
+/// Adds what the browser needs to a plan, which the result points into.
+struct browser_options report_browser_options(struct report_flags *flags, const struct recording *recording,
+					      struct report_plan *plan);

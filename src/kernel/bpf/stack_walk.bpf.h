@@ -1,0 +1,139 @@
+// The part of our BPF program that takes the user stack of the thread that runs, as wait_probe.h describes.
+#pragma once
+
+#include "kernel/bpf/kernel_types.bpf.h"
+#include "kernel/bpf/wait_probe.h"
+
+enum {
+	PAGE_BYTES = 4096,
+	/// A read of user memory costs much the same at any size up to this.
+	WINDOW_BYTES = 1024,
+};
+
+struct walk {
+	__u64 address, sp, bp;
+	/// Unless 0, `bp` is out of date and was saved here. Most code has no use for it, so it is read only when
+	/// wanted.
+	__u64 saved_bp;
+	/// The part of the stack that `window` shows.
+	__u64 window_start, window_bytes;
+	__u64 hash;
+	__s32 pid;
+	__u32 depth;
+	bool was_guessed, is_whole;
+	__u64 window[WINDOW_BYTES / sizeof(__u64)];
+};
+
+/// A CPU's own.
+struct room {
+	struct probe_message message;
+	__u64 frames[PROBE_MOST_FRAMES];
+	/// On the stack, the verifier would follow its values from step to step, and that of Linux 6.12 never finishes.
+	struct walk walk;
+};
+
+MAP(rooms, BPF_MAP_TYPE_PERCPU_ARRAY, __u32, struct room, 1, 0);
+/// Events on each CPU. A sample of the second has the registers and a copy of the stack of the thread that runs.
+MAP(messages, BPF_MAP_TYPE_PERF_EVENT_ARRAY, __u32, __u32, 0, 0);
+MAP(copies, BPF_MAP_TYPE_PERF_EVENT_ARRAY, __u32, __u32, 0, 0);
+
+struct walk_context {
+	const struct probe_shared *state;
+	struct room *room;
+};
+
+static __always_inline const struct probe_rule *rule_for(const struct probe_shared *state, const struct walk *walk)
+{
+	__u64 tag = probe_rule_tag(walk->pid, walk->address);
+	const struct probe_rule *pair = state->rules[tag % (1 << PROBE_RULE_BITS)];
+	return pair[0].tag == tag ? &pair[0] : pair[1].tag == tag ? &pair[1] : NULL;
+}
+
+static __always_inline bool read_stack(struct walk *walk, __u64 address, __u64 *word)
+{
+	if (address % sizeof(*word))
+		return false;
+	if (address - walk->window_start >= walk->window_bytes) {
+		// The next page may not be there.
+		__u64 bytes = PAGE_BYTES - address % PAGE_BYTES;
+		bytes = bytes < WINDOW_BYTES ? bytes : WINDOW_BYTES;
+		if (bpf_probe_read_user(walk->window, bytes, (const void *)address)) // NOLINT(*-no-int-to-ptr)
+			return false;
+		walk->window_start = address;
+		walk->window_bytes = bytes;
+	}
+	*word = walk->window[(address - walk->window_start) % WINDOW_BYTES / sizeof(*word)];
+	return true;
+}
+
+/// Adds a frame and goes on to its caller. Gives 1 where the walk ends.
+static long step(__u32 index, const struct walk_context *context)
+{
+	struct walk *walk = &context->room->walk;
+	const struct probe_rule *rule = rule_for(context->state, walk);
+	if (!rule)
+		return 1;
+	context->room->frames[index % PROBE_MOST_FRAMES] = walk->address;
+	walk->depth = index + 1;
+	walk->hash = probe_mix(walk->hash, walk->address);
+	walk->is_whole = rule->kind == PROBE_RULE_ROOT;
+	if (walk->is_whole)
+		return 1;
+
+	__u64 base = walk->sp, returned;
+	if (rule->kind != PROBE_RULE_FROM_SP) {
+		if (walk->saved_bp && !read_stack(walk, walk->saved_bp, &walk->bp))
+			return 1;
+		walk->saved_bp = 0;
+		base = walk->bp;
+	}
+	walk->is_whole = !base && rule->kind == PROBE_RULE_GUESSED && walk->was_guessed;
+	walk->was_guessed = rule->kind == PROBE_RULE_GUESSED;
+	__u64 caller_sp = base + rule->frame_bytes;
+	if (caller_sp <= walk->sp)
+		return 1;
+	// In an epilogue the slot is below the stack pointer, and the register has been restored already.
+	if (rule->saved_bp && caller_sp - rule->saved_bp >= walk->sp)
+		walk->saved_bp = caller_sp - rule->saved_bp;
+	// Here the caller is likely to want it, and the window that shows it will show the return address too.
+	if (rule->kind != PROBE_RULE_FROM_SP && walk->saved_bp && read_stack(walk, walk->saved_bp, &walk->bp))
+		walk->saved_bp = 0;
+	if (!read_stack(walk, caller_sp - sizeof(returned), &returned))
+		return 1;
+	walk->sp = caller_sp;
+	walk->address = returned - 1;
+	walk->is_whole = !returned;
+	return walk->is_whole;
+}
+
+/// TASK is the one that runs.
+static __always_inline __u64 take_stack(void *context, struct probe_shared *state, struct task_struct *task, __s32 pid)
+{
+	const struct pt_regs *registers = (void *)bpf_task_pt_regs(task); // NOLINT(*-int-to-ptr)
+	struct room *room = bpf_map_lookup_elem(&rooms, &(__u32){ 0 });
+	if (!room)
+		return PROBE_STACK_NONE;
+	struct walk *walk = &room->walk;
+	__builtin_memset(walk, 0, offsetof(struct walk, window));
+	walk->address = registers->ip;
+	walk->sp = registers->sp;
+	walk->bp = registers->bp;
+	walk->pid = pid;
+	walk->hash = state->secret;
+	bpf_loop(PROBE_MOST_FRAMES, step, &(struct walk_context){ state, room }, 0);
+	if (!walk->is_whole)
+		return bpf_perf_event_output(context, &copies, BPF_F_CURRENT_CPU, room, 0) ? PROBE_STACK_NONE
+											   : PROBE_STACK_COPIED;
+	__u64 stack = walk->hash | 1ULL << 63, *seen = &state->seen[stack % (1 << PROBE_SEEN_BITS)];
+	if (*seen == stack)
+		return stack;
+	__u64 size = sizeof(room->message) + (__u64)walk->depth * sizeof(__u64);
+	if (size > sizeof(*room))
+		return PROBE_STACK_NONE;
+	room->message.kind = PROBE_NEW_STACK;
+	room->message.depth = walk->depth;
+	room->message.wait.stack = stack;
+	if (bpf_perf_event_output(context, &messages, BPF_F_CURRENT_CPU, room, size))
+		return PROBE_STACK_NONE;
+	return *seen = stack;
+}

@@ -1,0 +1,281 @@
+#include "kernel/bpf/wait_tracer.h"
+
+#include "kernel/bpf/wait_probe_config.h"
+#include "kernel/open_errors.h"
+
+#include <errno.h>
+#include <linux/bpf.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+enum {
+	/// Rings of copies have a size between these, and those of messages a quarter of that.
+	MOST_RING_BYTES = 8 << 20,
+	USUAL_RING_BYTES = 1 << 20,
+	LEAST_RING_BYTES = 128 << 10,
+	MOST_BYTES_IN_RINGS = 128 << 20,
+};
+
+#define BUCKETS_BYTES (PROBE_BUCKETS * sizeof(struct probe_bucket))
+#define FIRST_PID_NAMESPACE 0xeffffffcU
+
+#ifdef WITHOUT_BPF
+static struct stint_error *load(struct wait_tracer *tracer)
+{
+	return error_cure(error_new(STINT_ERROR_UNSUPPORTED, "this stint was built without BPF: " WITHOUT_BPF),
+			  "Use --off-cpu=switch or --off-cpu=poll.");
+}
+
+static struct stint_error *attach(struct wait_tracer *tracer)
+{
+	return load(tracer);
+}
+
+static int map_fd(const struct wait_tracer *tracer, const char *name)
+{
+	return -1;
+}
+
+static void unload(struct wait_tracer *tracer)
+{
+}
+#else
+#include <bpf/libbpf.h>
+
+static const unsigned char probe_object[] __attribute__((aligned(8))) = {
+#include "kernel/bpf/wait_probe_object.h"
+};
+
+static struct stint_error *explain(int number, const char *action)
+{
+	return error_cure(error_system(number, "cannot %s the BPF program", action),
+			  number == EPERM ? "It needs root, or CAP_BPF and CAP_PERFMON. --off-cpu=poll needs neither."
+					  : "It needs Linux 5.17 or later, with BTF. Use --off-cpu=switch.");
+}
+
+static struct stint_error *load(struct wait_tracer *tracer)
+{
+	libbpf_set_print(NULL);
+	const struct bpf_object_open_opts options = { .sz = sizeof(options), .object_name = "stint" };
+	struct bpf_object *object = bpf_object__open_mem(probe_object, sizeof(probe_object), &options);
+	if (libbpf_get_error(object))
+		return explain(errno, "read");
+	tracer->object = object;
+	int failure = bpf_object__load(object);
+	return failure ? explain(-failure, "load") : NULL;
+}
+
+/// Births come last: a thread that is tracked must be seen to end.
+static struct stint_error *attach(struct wait_tracer *tracer)
+{
+	static const char *const names[] = { "on_wakeup", "on_switch", "on_fork" };
+	for (size_t i = 0; i < COUNT_OF(names); i++) {
+		struct bpf_link *link = bpf_program__attach(bpf_object__find_program_by_name(tracer->object, names[i]));
+		if (libbpf_get_error(link))
+			return explain(errno, "attach");
+		tracer->links[i] = link;
+	}
+	return NULL;
+}
+
+static int map_fd(const struct wait_tracer *tracer, const char *name)
+{
+	return bpf_object__find_map_fd_by_name(tracer->object, name);
+}
+
+static void unload(struct wait_tracer *tracer)
+{
+	for (size_t i = 0; i < COUNT_OF(tracer->links); i++)
+		bpf_link__destroy(tracer->links[i]);
+	bpf_object__close(tracer->object);
+}
+#endif
+
+/// Leaves errno for the caller.
+static bool map_put(int map, int32_t key, int32_t value)
+{
+	union bpf_attr request;
+	memset(&request, 0, sizeof(request));
+	request.map_fd = map;
+	request.key = (uintptr_t)&key;
+	request.value = (uintptr_t)&value;
+	return !syscall(SYS_bpf, BPF_MAP_UPDATE_ELEM, &request, sizeof(request));
+}
+
+static void *map_share(const struct wait_tracer *tracer, const char *name, size_t bytes)
+{
+	void *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, map_fd(tracer, name), 0);
+	return memory == MAP_FAILED ? NULL : memory;
+}
+
+static struct stint_error *open_ring(struct perf_event_attr attr, int cpu, size_t bytes, int map, struct ring *ring)
+{
+	TRY_ALLOC(ring && VECTOR_RESERVE(&ring->fds, 1));
+	attr.type = PERF_TYPE_SOFTWARE;
+	attr.size = sizeof(attr);
+	attr.config = PERF_COUNT_SW_BPF_OUTPUT;
+	attr.sample_period = 1;
+	attr.inherit = attr.disabled = attr.enable_on_exec = 0;
+	int fd = open_perf_event(&attr, -1, cpu, -1, 0);
+	if (fd < 0)
+		return error_system(errno, "cannot open the BPF program's output on CPU %d", cpu);
+	ring->fds.items[ring->fds.count++] = fd;
+	ring->key = (struct ring_key){ cpu, -1 };
+	for (; !ring_map(ring, fd, bytes); bytes /= 2)
+		if (bytes <= LEAST_RING_BYTES)
+			return error_cure(error_system(errno, "cannot map the BPF program's output"),
+					  "Raise the limit on locked memory with `ulimit -l`.");
+	return map_put(map, cpu, fd) ? NULL : error_system(errno, "cannot give the BPF program its output");
+}
+
+static struct stint_error *open_rings(struct wait_tracer *tracer, const struct cpu_list *cpus,
+				      const struct perf_event_attr *copy_attr)
+{
+	size_t bytes = MOST_RING_BYTES;
+	while (bytes > USUAL_RING_BYTES && bytes * cpus->count > MOST_BYTES_IN_RINGS)
+		bytes /= 2;
+	TRY(reserve_descriptors(2 * cpus->count));
+	FOR_EACH(cpu, cpus) {
+		TRY(open_ring((struct perf_event_attr){ .sample_type = PERF_SAMPLE_RAW }, *cpu, bytes / 4,
+			      map_fd(tracer, "messages"), VECTOR_ADD(&tracer->message_rings)));
+		TRY(open_ring(*copy_attr, *cpu, bytes, map_fd(tracer, "copies"), VECTOR_ADD(&tracer->copy_rings)));
+		uint64_t *id = VECTOR_ADD(&tracer->copy_ids);
+		TRY_ALLOC(id);
+		if (ioctl(*VECTOR_LAST(&tracer->copy_rings)->fds.items, PERF_EVENT_IOC_ID, id))
+			return error_system(errno, "cannot get the id of the BPF program's output");
+	}
+	return NULL;
+}
+
+static struct stint_error *set_filters(struct wait_tracer *tracer, const struct target *target)
+{
+	struct probe_shared *shared = tracer->shared;
+	struct stat status;
+	if (!stat("/proc/self/ns/pid", &status) && status.st_ino != FIRST_PID_NAMESPACE)
+		shared->namespace = status.st_ino;
+	shared->watches_all = target->kind == TARGET_CPUS;
+	shared->has_cpu_filter = target_has_some_cpus(target);
+	FOR_EACH(cpu, &target->cpus)
+		if (*cpu < PROBE_MOST_CPUS)
+			shared->cpus[*cpu / 8] |= BIT(*cpu % 8);
+	for (size_t i = 0; target_is_in_cgroups(target) && i < target->cgroup_fds.count; i++)
+		if (!map_put(map_fd(tracer, "cgroups"), (int32_t)shared->cgroups++, target->cgroup_fds.items[i]))
+			return error_cure(
+				error_system(errno, "BPF cannot watch the cgroups %s", target->options.cgroups),
+				"It takes up to %d, of version 2. Use --off-cpu=switch.", PROBE_MOST_CGROUPS);
+	return NULL;
+}
+
+struct stint_error *wait_tracer_new(const struct target *target, const struct perf_event_attr *copy_attr,
+				    struct wait_tracer_times times, struct wait_tracer **out)
+{
+	OWNED(wait_tracer) tracer = calloc(1, sizeof(*tracer));
+	TRY_ALLOC(tracer);
+	TRY(load(tracer));
+	tracer->seeds_fd = map_fd(tracer, "seeds");
+	tracer->sums_fd = map_fd(tracer, "sums");
+	struct probe_shared *shared = tracer->shared = map_share(tracer, "shared", sizeof(*shared));
+	if (!shared || !(tracer->buckets = map_share(tracer, "buckets", BUCKETS_BYTES)))
+		return error_system(errno, "cannot share memory with the BPF program");
+	shared->least_ns_apart = times.least_ns_apart;
+	shared->epoch_ns = times.epoch_ns;
+	shared->start = times.start;
+	if (getrandom(&shared->secret, sizeof(shared->secret), GRND_INSECURE) < 0)
+		return error_system(errno, "cannot get a random number");
+	shared->follows_births = copy_attr->inherit || target->kind == TARGET_CPUS;
+	shared->records_cpus = (copy_attr->sample_type & PERF_SAMPLE_CPU) != 0;
+	shared->records_cgroups = (copy_attr->sample_type & PERF_SAMPLE_CGROUP) != 0;
+	TRY(set_filters(tracer, target));
+	TRY(open_rings(tracer, &target->online, copy_attr));
+	TRY_ALLOC(VECTOR_RESERVE(&tracer->waits, PROBE_MOST_SUMS) && VECTOR_RESERVE(&tracer->sums, PROBE_MOST_SUMS));
+	TRY(attach(tracer));
+	*out = TAKE(tracer);
+	return NULL;
+}
+
+static void close_ring(struct ring *ring)
+{
+	ring_unmap(ring);
+	FOR_EACH(fd, &ring->fds)
+		close(*fd);
+	VECTOR_RELEASE(&ring->fds);
+}
+
+void wait_tracer_free(struct wait_tracer *tracer)
+{
+	unload(tracer);
+	if (tracer->shared)
+		munmap(tracer->shared, sizeof(*tracer->shared));
+	if (tracer->buckets)
+		munmap(tracer->buckets, BUCKETS_BYTES);
+	FOR_EACH(ring, &tracer->message_rings)
+		close_ring(ring);
+	FOR_EACH(ring, &tracer->copy_rings)
+		close_ring(ring);
+	VECTOR_RELEASE(&tracer->message_rings);
+	VECTOR_RELEASE(&tracer->copy_rings);
+	VECTOR_RELEASE(&tracer->copy_ids);
+	VECTOR_RELEASE(&tracer->waits);
+	VECTOR_RELEASE(&tracer->sums);
+	VECTOR_RELEASE(&tracer->threads);
+	VECTOR_RELEASE(&tracer->ended_threads);
+	free(tracer);
+}
+
+struct stint_error *wait_tracer_seed(struct wait_tracer *tracer, pid_t tid)
+{
+	__atomic_fetch_add(&tracer->shared->seeds, 1, __ATOMIC_SEQ_CST);
+	if (map_put(tracer->seeds_fd, tid, 0))
+		return NULL;
+	return error_cure(error_system(errno, "BPF cannot watch thread %d", tid),
+			  "Use --off-cpu=switch for so many threads.");
+}
+
+struct stint_error *wait_tracer_take_sums(struct wait_tracer *tracer)
+{
+	uint64_t position;
+	union bpf_attr request;
+	memset(&request, 0, sizeof(request));
+	request.batch.map_fd = tracer->sums_fd;
+	request.batch.out_batch = (uintptr_t)&position;
+	request.batch.keys = (uintptr_t)tracer->waits.items;
+	request.batch.values = (uintptr_t)tracer->sums.items;
+	request.batch.count = PROBE_MOST_SUMS;
+	// ENOENT says that there are no more.
+	if (syscall(SYS_bpf, BPF_MAP_LOOKUP_AND_DELETE_BATCH, &request, sizeof(request)) && errno != ENOENT)
+		return error_system(errno, "cannot read the waits from the kernel");
+	tracer->waits.count = tracer->sums.count = request.batch.count;
+	return NULL;
+}
+
+/// Each change of state moves its time, so a copy is of one state if that has stayed the same. If not, the state that
+/// it has now is too new to matter.
+static struct probe_thread copy_thread(const struct probe_thread *live)
+{
+	uint64_t since = __atomic_load_n(&live->since, __ATOMIC_ACQUIRE);
+	struct probe_thread thread = *live;
+	__atomic_signal_fence(__ATOMIC_SEQ_CST);
+	if (since != __atomic_load_n(&live->since, __ATOMIC_ACQUIRE))
+		thread.wait.state = PROBE_RUNNING;
+	return thread;
+}
+
+struct stint_error *wait_tracer_read_threads(struct wait_tracer *tracer)
+{
+	tracer->threads.count = tracer->ended_threads.count = 0;
+	for (struct probe_bucket *bucket = tracer->buckets; bucket < tracer->buckets + PROBE_BUCKETS; bucket++) {
+		for (size_t place = 0; place < PROBE_BUCKET_THREADS; place++) {
+			uint64_t task = __atomic_load_n(&bucket->tasks[place], __ATOMIC_ACQUIRE);
+			if (task == PROBE_TASK_ENDED) {
+				TRY_ALLOC(VECTOR_PUSH(&tracer->ended_threads, bucket->threads[place]));
+				__atomic_store_n(&bucket->tasks[place], 0, __ATOMIC_RELEASE);
+			} else if (task) {
+				TRY_ALLOC(VECTOR_PUSH(&tracer->threads, copy_thread(&bucket->threads[place])));
+			}
+		}
+	}
+	return NULL;
+}

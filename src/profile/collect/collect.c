@@ -1,0 +1,171 @@
+#include "profile/collect/collect.h"
+
+#include "binary/jit/jit_live.h"
+#include "perfdata/waits.h"
+#include "profile/collect/shares.h"
+#include "profile/collect/tally.h"
+#include "profile/inlines.h"
+
+enum {
+	SLICE_SAMPLES = 1024,
+	SLICE_CHAINS = 256
+};
+
+struct collection {
+	struct tally_setting setting;
+	const struct window *window;
+	size_t slice_size;
+	/// One for each worker that has had a task.
+	struct tally *tallies[MOST_WORKERS];
+	/// One for each worker, and then that of the leaves.
+	struct profile *shares;
+	struct leaf_store leaves;
+};
+
+static void collection_release(struct collection *collection)
+{
+	for (size_t i = 0; i < collection->setting.workers; i++)
+		tally_free(collection->tallies[i]);
+	for (size_t i = 0; collection->shares && i <= collection->setting.workers; i++)
+		profile_release(&collection->shares[i]);
+	VECTOR_RELEASE(&collection->leaves.first_piles);
+	free(collection->shares);
+	free(collection->setting.chains);
+	trace_printer_free(collection->setting.printer);
+}
+
+static struct stint_error *count_slice(void *context, size_t slice, unsigned worker)
+{
+	struct collection *collection = context;
+	if (!collection->tallies[worker])
+		TRY(tally_new(&collection->setting, worker, &collection->tallies[worker]));
+	size_t first = slice * collection->slice_size;
+	return tally_count(collection->tallies[worker], collection->window, first,
+			   MIN(first + collection->slice_size, collection->window->entries.count));
+}
+
+static struct stint_error *finish_tally(void *context, size_t number, unsigned worker)
+{
+	struct collection *collection = context;
+	struct tally *tally = TAKE(collection->tallies[number]);
+	struct stint_error *error = tally ? tally_finish(tally, &collection->shares[number]) : NULL;
+	tally_free(tally);
+	return error;
+}
+
+static struct stint_error *join_tallies(struct collection *collection, struct workers *workers, struct profile *profile,
+					struct shortfall *shortfall)
+{
+	free(TAKE(collection->setting.chains));
+	for (size_t i = 0; i < collection->setting.workers; i++)
+		if (collection->tallies[i])
+			tally_add_shortfall(collection->tallies[i], shortfall);
+	TRY(workers_run(workers, collection->setting.workers, finish_tally, collection));
+	return profile_join(profile, collection->shares, workers);
+}
+
+static void name_kernel_frames(struct profile *profile)
+{
+	FOR_EACH(frame, &profile->frames)
+		if (frame->key.mode == PERF_RECORD_MISC_KERNEL && frame->key.binary)
+			frame->symbol = binary_symbol_at(frame->key.binary, frame->key.offset);
+}
+
+struct followed_maps {
+	SET_OF(struct { struct binary *key; });
+};
+
+static void followed_maps_release(struct followed_maps *maps)
+{
+	SET_RELEASE(maps);
+}
+
+/// A runtime that is being watched has compiled more since its map was first read.
+static struct stint_error *name_generated_frames(struct profile *profile)
+{
+	SCOPED(followed_maps) followed = { 0 };
+	FOR_EACH(frame, &profile->frames) {
+		struct binary *map = frame->key.binary;
+		if (!binary_is_jit_map(map))
+			continue;
+		if (!SET_FIND(&followed, map)) {
+			TRY_ALLOC(SET_ADD(&followed, map));
+			TRY(binary_follow_map(map));
+		}
+		frame->symbol = binary_live_symbol_at(map, frame->key.offset);
+	}
+	return NULL;
+}
+
+static bool has_several_events(const struct profile *profile)
+{
+	FOR_EACH(context, &profile->contexts)
+		if (context->key.event != profile->contexts.items->key.event)
+			return true;
+	return false;
+}
+
+/// What has no name may be the very function that the filter asks for, so only its file can rule it out.
+static bool shows_leaf(const struct filter *filter, const struct frame *leaf)
+{
+	if (leaf->symbol)
+		return filter_shows_place(filter, leaf->key.binary, leaf->symbol);
+	return filter_shows_place(&(struct filter){ .files = filter->files }, leaf->key.binary, NULL);
+}
+
+static struct stint_error *weigh_leaves(const struct profile *profile, const struct recording *recording,
+					const struct collect_options *options, struct shortfall *shortfall)
+{
+	const struct filter *filter = options->filter;
+	const bool names_events = has_several_events(profile);
+	const bool picks = filter_picks_tasks(filter) || filter_picks_places(filter);
+	FOR_EACH(pile, &profile->piles) {
+		const struct context_key *context = &profile->contexts.items[pile->key.context].key;
+		const struct frame *leaf = &profile->frames.items[pile->key.leaf];
+		const char *event = names_events ? recording->events.items[context->event].name : NULL;
+		uint64_t weight =
+			options->whole != WHOLE_IS_RUNNING || context->state == STATE_RUNNING ? pile->sum.period : 0;
+		if (!picks || (filter_shows_context(filter, context) && shows_leaf(filter, leaf)))
+			TRY(shortfall_weigh(shortfall, use_of_leaf(leaf->key.binary, leaf->key.mode, event),
+					    leaf->symbol, weight));
+		else if (options->whole == WHOLE_IS_ALL)
+			TRY(shortfall_weigh(shortfall, (struct use_key){ NULL, event, USE_HIDDEN }, true, weight));
+	}
+	return NULL;
+}
+
+struct stint_error *profile_collect(struct stream *stream, const struct collect_options *options,
+				    struct profile *profile, struct shortfall *shortfall)
+{
+	SCOPED(collection) collection = { { options, workers_count(stream_workers(stream)) } };
+	TRY_ALLOC(collection.shares = calloc(collection.setting.workers + 1, sizeof(*collection.shares)));
+	collection.leaves =
+		(struct leaf_store){ PTHREAD_MUTEX_INITIALIZER, &collection.shares[collection.setting.workers] };
+	collection.setting.leaves = &collection.leaves;
+	if (options->most_frames)
+		TRY_ALLOC(collection.setting.chains = chain_cache_new(collection.setting.workers));
+	if (options->details & DETAIL_TRACE)
+		TRY(trace_printer_new(stream_recording(stream), &collection.setting.printer));
+	stream_time_cuts(stream)->slot_ns = options->details & DETAIL_TIME ? options->time_slot_ns : 0;
+	stream_set_needs(stream, (struct stream_needs){ .symbols = true });
+	for (bool pause = false;;) {
+		if (options->await_window)
+			TRY(options->await_window(options->context, &pause));
+		if (pause)
+			break;
+		TRY(stream_next(stream, &collection.window));
+		if (!collection.window)
+			break;
+		size_t count = collection.window->entries.count;
+		collection.slice_size = workers_slice_size(stream_workers(stream), count,
+							   options->most_frames ? SLICE_CHAINS : SLICE_SAMPLES);
+		TRY(workers_run(stream_workers(stream), howmany(count, collection.slice_size), count_slice,
+				&collection));
+	}
+	TRY(join_tallies(&collection, stream_workers(stream), profile, shortfall));
+	name_kernel_frames(profile);
+	if (options->await_window)
+		TRY(name_generated_frames(profile));
+	TRY(weigh_leaves(profile, stream_recording(stream), options, shortfall));
+	return options->source & SOURCE_INLINES ? profile_expand_inlines(profile) : NULL;
+}

@@ -1,0 +1,9 @@
+library_sources += files(
+  'chain_cache.c',
+  'collect.c',
+  'leaf_counts.c',
+  'pile_counts.c',
+  'place_frames.c',
+  'shares.c',
+  'tally.c',
+)

@@ -1,0 +1,279 @@
+#include "profile/collect/pile_counts.h"
+
+/// The cache of chains keeps a stack's number above these two.
+enum {
+	END_BITS = 5,
+	LEAVES_BITS = 2
+};
+
+_Static_assert(STACK_END_COUNT <= BIT(END_BITS), "the cache of chains keeps how each ends");
+
+/// The leaf is no part of a chain's hash, but may decide how it is mended. These are the leaves for which a stack
+/// holds.
+enum leaves {
+	ANY_LEAF,
+	INNER_FUNCTIONS,
+	LEAVES_THAT_KEEP_POINTER,
+	/// It is found by a hash with the leaf's function.
+	ONE_FUNCTION,
+};
+
+/// A sample's innermost frame, unless that is still on its chain.
+struct chain_leaf {
+	uint64_t key;
+	uint32_t frame;
+	uint8_t use;
+	bool is_apart;
+};
+
+static uint32_t number_stack(struct pile_counts *counts, const uint32_t *frames, size_t depth)
+{
+	uint64_t number =
+		(uint64_t)profile_stack(counts->places.profile, frames, depth) * counts->workers + counts->worker;
+	return MIN(number, NO_INDEX);
+}
+
+struct stint_error *pile_counts_init(struct pile_counts *counts, const struct collect_options *options,
+				     struct profile *profile)
+{
+	place_frames_init(&counts->places, options, profile);
+	counts->empty_stack = number_stack(counts, NULL, 0);
+	return counts->empty_stack != NO_INDEX ? NULL : error_no_memory();
+}
+
+void pile_counts_release(struct pile_counts *counts)
+{
+	place_frames_release(&counts->places);
+	VECTOR_RELEASE(&counts->keys);
+	VECTOR_RELEASE(&counts->frames);
+	VECTOR_RELEASE(&counts->uses);
+}
+
+/// Appends the next frames of WALK to `frames` and `uses`, until those have MOST.
+static struct stint_error *find_frames(struct pile_counts *counts, const struct waiting_chain *chain,
+				       struct chain_walk walk, size_t most)
+{
+	size_t known = counts->frames.count;
+	TRY_ALLOC(VECTOR_RESERVE(&counts->keys, walk.rest.count) && VECTOR_RESERVE(&counts->frames, walk.rest.count) &&
+		  VECTOR_RESERVE(&counts->uses, known + walk.rest.count + 1));
+	uint64_t *keys = counts->keys.items;
+	const uint64_t at_return = counts->places.options->source ? KEY_FLAG : 0;
+	struct scene scene = { .kind = UINT64_MAX };
+	const struct keyed_span *span = NULL;
+	size_t depth = 0;
+	for (uint64_t address; known + depth < most && chain_next(&walk, &address); depth++) {
+		if (UNLIKELY(walk.mode != scene.kind || !keyed_span_has(span, address))) {
+			if (walk.mode != scene.kind)
+				scene = scene_in(timeline_space(counts->timeline, &chain->task, walk.mode),
+						 chain->moment, walk.mode);
+			TRY_ALLOC(span = span_around(&counts->places.spans, &scene, address));
+		}
+		keys[depth] =
+			address + span->to_key + (at_return && chain_at_return(&walk, chain->format) ? at_return : 0);
+	}
+	counts->frames.count = walk.broken ? 0 : known + depth;
+	return walk.broken || !depth ? NULL
+				     : place_frames_find(&counts->places, keys, depth, counts->frames.items + known,
+							 counts->uses.items + known);
+}
+
+/// Whether a frame hides no caller that is to be put back.
+static bool is_sound(const struct pile_counts *counts, enum pointer_use use)
+{
+	return use < POINTER_SAVED || (use == POINTER_IN_PASSING && counts->places.options->mends_sparingly);
+}
+
+static enum pointer_use pointer_use_of_leaf(struct pile_counts *counts, struct chain_leaf leaf)
+{
+	return place_frames_use(&counts->places, leaf.key, leaf.frame, leaf.use);
+}
+
+/// How many frames are sound, from the leaf on.
+static size_t count_sound(struct pile_counts *counts, struct chain_leaf leaf, bool *is_in_passing)
+{
+	if (leaf.is_apart && !is_sound(counts, pointer_use_of_leaf(counts, leaf)))
+		return 0;
+	for (size_t i = 0; i < counts->frames.count; i++) {
+		enum pointer_use use = place_frames_use(&counts->places, counts->keys.items[i], counts->frames.items[i],
+							counts->uses.items[i]);
+		// Only the user's innermost frame can be in passing. A return address is one past its call.
+		if (!is_sound(counts, use) || (use == POINTER_IN_PASSING && (leaf.is_apart || *is_in_passing)))
+			return i + leaf.is_apart;
+		*is_in_passing |= use == POINTER_IN_PASSING;
+	}
+	return counts->frames.count + leaf.is_apart;
+}
+
+static enum leaves leaves_of(struct pile_counts *counts, const struct chain_verdict *verdict, struct chain_leaf leaf,
+			     bool has_gaps_mended)
+{
+	if (!leaf.is_apart || (verdict->reach == FOR_ANY_LEAF && !has_gaps_mended))
+		return ANY_LEAF;
+	if (verdict->reach == FOR_INNER_FUNCTIONS)
+		return INNER_FUNCTIONS;
+	return verdict->reach == FOR_ANY_LEAF && is_sound(counts, pointer_use_of_leaf(counts, leaf))
+		       ? LEAVES_THAT_KEEP_POINTER
+		       : ONE_FUNCTION;
+}
+
+/// Replaces the `frames` of a chain that the kernel walked by the mended ones.
+static struct stint_error *mend_frames(struct pile_counts *counts, const struct waiting_chain *chain,
+				       struct chain_leaf leaf, enum stack_end *end, enum leaves *leaves)
+{
+	const struct sample_setting setting = { .event = chain->format,
+						.sample = &(struct sample){ .pid = chain->pid, .tid = chain->tid },
+						.space = chain->task.space,
+						.moment = chain->moment };
+	struct code_scene code;
+	TRY(code_scene_init(&code, &counts->unwinder->code, &setting, ANY_MACHINE));
+	struct chain_verdict verdict = judge_walked_chain(&code, chain->walked);
+	bool is_spared =
+		counts->places.options->mends_sparingly && (is_truncation(verdict.end) || verdict.is_in_loader);
+	bool mends_gaps = verdict.code_frames > 1 && !is_spared;
+	bool is_in_passing = false, has_leaf = leaf.is_apart;
+	size_t depth = counts->frames.count,
+	       sound = mends_gaps ? count_sound(counts, leaf, &is_in_passing) : chain->walked.count;
+	struct words mended = chain->walked;
+	TRY(mend_walked_chain(&code, &verdict, sound, &counts->unwinder->mended, &mended));
+	*end = verdict.end == STACK_WHOLE && is_in_passing ? STACK_IN_PASSING : verdict.end;
+	*leaves = leaves_of(counts, &verdict, leaf, mends_gaps);
+	if (mended.bytes == chain->walked.bytes)
+		return NULL;
+	// The frames before the first change stay, if all were found. Changes come after a frame of the user's.
+	size_t most = counts->places.options->most_frames - has_leaf,
+	       passed = chain->walked.count - chain->walk.rest.count;
+	size_t changed = chain->walked.count - counts->unwinder->mended.unchanged;
+	struct chain_walk walk = chain->walk;
+	counts->frames.count = 0;
+	if (depth < most && changed <= depth) {
+		counts->frames.count = depth - changed;
+		passed = counts->unwinder->mended.unchanged;
+		walk = (struct chain_walk){ .mode = PERF_RECORD_MISC_USER, .in_context = 1 };
+	}
+	walk.rest = (struct words){ mended.bytes + passed * sizeof(uint64_t), mended.count - passed };
+	return find_frames(counts, chain, walk, most);
+}
+
+/// KNOWN gets what the cache is to keep.
+NEVER_INLINE struct stint_error *walk_chain(struct pile_counts *counts, const struct waiting_chain *chain,
+					    struct chain_leaf leaf, uint32_t *known)
+{
+	enum stack_end end = STACK_WHOLE;
+	enum leaves leaves = ANY_LEAF;
+	counts->frames.count = 0;
+	TRY(find_frames(counts, chain, chain->walk, counts->places.options->most_frames - leaf.is_apart));
+	if (chain->walked.count)
+		TRY(mend_frames(counts, chain, leaf, &end, &leaves));
+	uint32_t stack = number_stack(counts, counts->frames.items, counts->frames.count);
+	TRY_ALLOC(stack < NO_INDEX >> (END_BITS + LEAVES_BITS));
+	*known = (stack << END_BITS | end) << LEAVES_BITS | leaves;
+	return NULL;
+}
+
+NEVER_INLINE struct stint_error *find_by_leaf(struct pile_counts *counts, const struct waiting_chain *chain,
+					      struct chain_leaf leaf, uint32_t *known)
+{
+	const struct frame *frame = &counts->places.profile->frames.items[leaf.frame];
+	if (*known % BIT(LEAVES_BITS) == INNER_FUNCTIONS && is_inner_function(frame->key.binary, frame->symbol))
+		return NULL;
+	enum pointer_use use = pointer_use_of_leaf(counts, leaf);
+	if (*known % BIT(LEAVES_BITS) == LEAVES_THAT_KEEP_POINTER && is_sound(counts, use))
+		return NULL;
+	uint64_t function = frame->symbol ? (uintptr_t)frame->symbol : frame->key.address;
+	struct chain_hash hash = chain->hash;
+	hash.high = hash_mix(hash.high, function * POINTER_USES + use);
+	hash.low = hash_mix(hash.low, hash.high);
+	if ((*known = chain_cache_find(counts->chains, hash)) != NO_INDEX)
+		return NULL;
+	TRY(walk_chain(counts, chain, leaf, known));
+	chain_cache_add(counts->chains, hash, *known);
+	return NULL;
+}
+
+static inline struct stint_error *find_stack(struct pile_counts *counts, const struct waiting_chain *chain,
+					     struct chain_leaf leaf, struct pile *pile)
+{
+	uint32_t known = chain_cache_find(counts->chains, chain->hash);
+	enum leaves leaves = known % BIT(LEAVES_BITS);
+	if (known == NO_INDEX) {
+		TRY(walk_chain(counts, chain, leaf, &known));
+		chain_cache_add(counts->chains, chain->hash, known);
+	} else if (leaves != ANY_LEAF && (leaves != LEAVES_THAT_KEEP_POINTER || leaf.use != POINTER_KEPT + 1)) {
+		TRY(find_by_leaf(counts, chain, leaf, &known));
+	}
+	pile->key.stack = known >> (END_BITS + LEAVES_BITS);
+	if (!chain->walked.count)
+		return NULL;
+	enum stack_end end = (known >> LEAVES_BITS) % BIT(END_BITS);
+	if (UNLIKELY(leaf.use != POINTER_KEPT + 1) && end == STACK_WHOLE && leaf.is_apart &&
+	    counts->places.options->mends_sparingly && pointer_use_of_leaf(counts, leaf) == POINTER_IN_PASSING)
+		end = STACK_IN_PASSING;
+	stack_ends_count(&counts->unwinder->ends, chain->format, end, pile->sum.period);
+	return NULL;
+}
+
+struct stint_error *pile_counts_flush(struct pile_counts *counts)
+{
+	uint32_t leaves[PROFILE_BATCH];
+	uint8_t uses[PROFILE_BATCH];
+	TRY(place_frames_find(&counts->places, counts->leaves, counts->batched, leaves, uses));
+	for (size_t i = 0; i < counts->batched; i++) {
+		struct pile *pile = &counts->piles[i];
+		pile->key.leaf = leaves[i];
+		if (pile->key.stack == NO_INDEX)
+			TRY(find_stack(
+				counts, &counts->waiting[i],
+				(struct chain_leaf){ counts->leaves[i], leaves[i], uses[i], pile->key.chain_has_leaf },
+				pile));
+	}
+	TRY(profile_add(counts->places.profile, counts->piles, counts->batched));
+	counts->batched = 0;
+	place_frames_limit(&counts->places);
+	return NULL;
+}
+
+static inline struct stint_error *add_pile(struct pile_counts *counts, const struct scene *scene, uint64_t address,
+					   struct pile pile)
+{
+	const struct keyed_span *span = span_around(&counts->places.spans, scene, address);
+	TRY_ALLOC(span);
+	counts->leaves[counts->batched] = address + span->to_key;
+	counts->piles[counts->batched++] = pile;
+	return counts->batched == PROFILE_BATCH ? pile_counts_flush(counts) : NULL;
+}
+
+struct stint_error *pile_counts_add_leaf(struct pile_counts *counts, const struct scene *scene, uint64_t address,
+					 uint32_t context, uint64_t period)
+{
+	return add_pile(counts, scene, address,
+			(struct pile){ { context, .stack = counts->empty_stack }, { 1, period } });
+}
+
+struct stint_error *pile_counts_add_chain(struct pile_counts *counts, const struct window *window,
+					  const struct observation *seen, uint32_t context, uint64_t period)
+{
+	const struct sample *sample = &seen->sample;
+	// The leaf is taken off the chain, since it moves from sample to sample while its callers stay.
+	struct chain_walk walk = chain_walk(sample->chain);
+	bool has_leaf = chain_skip_leaf(&walk, sample);
+
+	const struct perf_event_attr *attr = &seen->format->attr;
+	bool is_walked = !has_unwound_frames(attr);
+	// Events may differ in their limit on frames, and only a process's first thread has `main`.
+	uint64_t manner =
+		(uint64_t)(uintptr_t)attr << 8 | walk.mode << 2 | (sample->pid == sample->tid) << 1 | has_leaf;
+	struct chain_hash setting = {
+		hash_mix(hash_mix(0, manner), window_scene(window, seen, PERF_RECORD_MISC_KERNEL, 0).view),
+		window_scene(window, seen, PERF_RECORD_MISC_USER, 0).view,
+	};
+	struct chain_hash hash = chain_hash_of(counts->chains, walk.rest, setting);
+	chain_cache_prefetch(counts->chains, hash);
+	counts->timeline = window->timeline;
+	counts->waiting[counts->batched] =
+		(struct waiting_chain){ hash,	      walk,
+					seen->task,   seen->format,
+					seen->moment, { sample->chain.bytes, is_walked ? sample->chain.count : 0 },
+					sample->pid,  sample->tid };
+	struct scene scene = window_scene(window, seen, sample->mode, sample->mode);
+	return add_pile(counts, &scene, sample->ip, (struct pile){ { context, 0, NO_INDEX, has_leaf }, { 1, period } });
+}

@@ -1,0 +1,8 @@
+library_sources += files(
+  'changes.c',
+  'comparison.c',
+  'elapsed.c',
+  'gate.c',
+  'namesakes.c',
+  'stems.c',
+)

@@ -1,0 +1,5 @@
+library_sources += files(
+  'named.c',
+  'named_folded.c',
+  'named_order.c',
+)

@@ -1,0 +1,226 @@
+#include "profile/named/named.h"
+
+#include "event/event.h"
+#include "perfdata/waits.h"
+#include "stream/passes/view.h"
+
+static bool keep_text(struct named_profile *named, const char **text)
+{
+	const char *given = *text ? *text : "";
+	return (*text = strings_intern(&named->strings, given, strlen(given)));
+}
+
+uint32_t named_add_function(struct named_profile *named, struct function_key key)
+{
+	if (named->naming == BY_NAME)
+		key = (struct function_key){ key.name };
+	if (named->naming == BY_FILE)
+		key.path = key.build_id = NULL;
+	if (!keep_text(named, &key.name) || !keep_text(named, &key.file) || !keep_text(named, &key.path) ||
+	    !keep_text(named, &key.build_id))
+		return NO_INDEX;
+	const struct named_function *function = SET_ADD(&named->functions, key);
+	return function ? function - named->functions.items : NO_INDEX;
+}
+
+uint32_t named_add_stack(struct named_profile *named, const uint32_t *functions, size_t depth)
+{
+	struct named_stack stack = { arena_copy(&named->arena, functions, depth * sizeof(*functions)), depth };
+	return stack.functions && VECTOR_PUSH(&named->stacks, stack) ? named->stacks.count - 1 : NO_INDEX;
+}
+
+uint32_t named_add_thread(struct named_profile *named, struct thread_key key)
+{
+	const struct named_thread *thread = keep_text(named, &key.name) ? SET_ADD(&named->threads, key) : NULL;
+	return thread ? thread - named->threads.items : NO_INDEX;
+}
+
+uint32_t named_add_event(struct named_profile *named, struct named_event event)
+{
+	event.source = named->source_count;
+	return keep_text(named, &event.name) && VECTOR_PUSH(&named->events, event) ? named->events.count - 1 : NO_INDEX;
+}
+
+/// A context that the request hides has no thread.
+struct named_context {
+	uint32_t thread, root, event;
+};
+
+/// What decides a pile's named stack.
+struct known_stack {
+	struct known_key {
+		uint32_t root, callers, leaf, chain_has_leaf;
+	} key;
+	/// Its index + 1.
+	uint32_t stack;
+};
+
+struct namer {
+	struct named_profile *named;
+	const struct profile *profile;
+	const struct named_request *request;
+	uint32_t first_event;
+	VECTOR(struct named_context) contexts;
+	/// By frame: its function + 1, once it was wanted.
+	uint32_t *functions;
+	SET(struct known_stack) stacks;
+	VECTOR(uint32_t) chain;
+	SET(struct { int32_t key; }) guests;
+	struct arena scratch;
+};
+
+static void namer_release(struct namer *namer)
+{
+	SET_RELEASE(&namer->guests);
+	VECTOR_RELEASE(&namer->contexts);
+	SET_RELEASE(&namer->stacks);
+	VECTOR_RELEASE(&namer->chain);
+	arena_release(&namer->scratch);
+}
+
+static enum function_kind kind_of(const struct frame *frame)
+{
+	enum binary_kind kind = frame->key.binary ? binary_identity(frame->key.binary)->kind : BINARY_ANONYMOUS;
+	if (kind == BINARY_MARK)
+		return FUNCTION_MARK;
+	if (frame->key.mode == PERF_RECORD_MISC_KERNEL || frame->key.mode == PERF_RECORD_MISC_GUEST_KERNEL)
+		return FUNCTION_KERNEL;
+	return kind == BINARY_JIT ? FUNCTION_GENERATED : FUNCTION_USER;
+}
+
+static uint32_t name_frame(struct namer *namer, const struct frame *frame)
+{
+	struct function_key key = { UNKNOWN_NAME, UNKNOWN_NAME, .kind = kind_of(frame), .inlined = frame->key.inlined };
+	struct binary *binary = frame->key.binary;
+	char build_id[BUILD_ID_TEXT_SIZE];
+	if (binary) {
+		key.file = binary_short_name(binary);
+		key.path = binary_identity(binary)->path;
+		key.build_id = build_id_text(&binary_identity(binary)->build_id, build_id);
+		key.name = frame->symbol      ? binary_symbol_name(binary, frame->symbol)
+			   : *key.file == '[' ? key.file
+					      : arena_format(&namer->scratch, "[%s]", key.file);
+	}
+	return key.name ? named_add_function(namer->named, key) : NO_INDEX;
+}
+
+static inline uint32_t function_of(struct namer *namer, uint32_t frame)
+{
+	if (UNLIKELY(!namer->functions[frame]))
+		namer->functions[frame] = name_frame(namer, &namer->profile->frames.items[frame]) + 1;
+	return namer->functions[frame] - 1;
+}
+
+static bool is_waiting_mark(const struct frame *frame)
+{
+	return kind_of(frame) == FUNCTION_MARK && binary_identity(frame->key.binary)->start == WAITING_FRAME;
+}
+
+static uint32_t name_stack(struct namer *namer, struct known_key key)
+{
+	const struct stack *callers = &namer->profile->stacks.items[key.callers];
+	if (!VECTOR_RESERVE(&namer->chain, (size_t)callers->depth + 2))
+		return NO_INDEX;
+	uint32_t *chain = namer->chain.items, depth = 0, innermost_real = NO_INDEX;
+	if (key.root != NO_INDEX)
+		chain[depth++] = key.root;
+	bool marked = callers->depth && is_waiting_mark(&namer->profile->frames.items[callers->frames[0]]);
+	for (size_t i = callers->depth; i-- > marked;) {
+		uint32_t function = chain[depth++] = function_of(namer, callers->frames[i]);
+		if (function == NO_INDEX)
+			return NO_INDEX;
+		if (!key.chain_has_leaf && !namer->profile->frames.items[callers->frames[i]].key.inlined)
+			innermost_real = function;
+	}
+	// A chain may be absent, or begin elsewhere than the sample. Self is the leaf's all the same.
+	if (innermost_real != key.leaf)
+		chain[depth++] = key.leaf;
+	if (marked && !namer->request->waits_apart &&
+	    (chain[depth++] = function_of(namer, callers->frames[0])) == NO_INDEX)
+		return NO_INDEX;
+	return named_add_stack(namer->named, chain, depth);
+}
+
+/// Viewers know of one machine, so the ids of each guest in turn are moved past any that Linux gives out.
+static struct thread_key thread_of(const struct namer *namer, const struct context_key *key, const char *name)
+{
+	uint32_t shift = 0;
+	FOR_EACH(guest, &namer->guests)
+		shift += key->machine_pid && guest->key <= key->machine_pid ? 10000000 : 0;
+	return (struct thread_key){ name, (int32_t)(key->pid + shift), (int32_t)(key->tid + shift) };
+}
+
+static struct stint_error *name_contexts(struct namer *namer)
+{
+	const struct named_request *request = namer->request;
+	FOR_EACH(context, &namer->profile->contexts)
+		TRY_ALLOC(!context->key.machine_pid || SET_ADD(&namer->guests, context->key.machine_pid));
+	FOR_EACH(context, &namer->profile->contexts) {
+		const struct context_key *key = &context->key;
+		struct named_context named = { NO_INDEX, NO_INDEX, namer->first_event + key->event };
+		if (request->waits_apart && key->state != STATE_RUNNING)
+			named.event = namer->named->events.count - 1;
+		if ((request->event == NO_EVENT || request->event == key->event) &&
+		    filter_shows_context(request->filter, key)) {
+			char buffer[COMM_BUFFER_SIZE];
+			const char *name = comm_or_tid(key->comm, key->tid, buffer);
+			named.thread = named_add_thread(namer->named, thread_of(namer, key, name));
+			if (request->thread_roots)
+				named.root = named_add_function(namer->named,
+								(struct function_key){ name, .kind = FUNCTION_THREAD });
+			TRY_ALLOC(named.thread != NO_INDEX && (!request->thread_roots || named.root != NO_INDEX));
+		}
+		TRY_ALLOC(VECTOR_PUSH(&namer->contexts, named));
+	}
+	return NULL;
+}
+
+static struct stint_error *name_pile(struct namer *namer, const struct pile *pile)
+{
+	const struct filter *filter = namer->request->filter;
+	struct named_context context = namer->contexts.items[pile->key.context];
+	const struct frame *leaf = &namer->profile->frames.items[pile->key.leaf];
+	if (context.thread == NO_INDEX ||
+	    (filter_picks_places(filter) && !filter_shows_place(filter, leaf->key.binary, leaf->symbol)))
+		return NULL;
+	struct known_key key = { context.root, pile->key.stack, function_of(namer, pile->key.leaf),
+				 pile->key.chain_has_leaf };
+	struct known_stack *known = key.leaf == NO_INDEX ? NULL : SET_ADD(&namer->stacks, key);
+	TRY_ALLOC(known);
+	if (!known->stack)
+		TRY_ALLOC(known->stack = name_stack(namer, key) + 1);
+	uint64_t time = namer->profile->contexts.items[pile->key.context].key.time;
+	struct weight weight = { known->stack - 1, context.event, context.thread, time, pile->sum };
+	TRY_ALLOC(VECTOR_PUSH(&namer->named->weights, weight));
+	return NULL;
+}
+
+struct stint_error *named_add_profile(struct named_profile *named, const struct profile *profile,
+				      const struct recording *recording, const struct named_request *request)
+{
+	SCOPED(namer) namer = { named, profile, request, named->events.count };
+	FOR_EACH(event, &recording->events) {
+		struct named_event own = { event->name, attr_is_clock(&event->attr) || event->is_wait,
+					   event->is_wait && !request->wall };
+		TRY_ALLOC(named_add_event(named, own) != NO_INDEX);
+	}
+	if (request->waits_apart)
+		TRY_ALLOC(named_add_event(named, (struct named_event){ WALL_EVENT_NAME, true, true }) != NO_INDEX);
+	named->source_count++;
+	TRY_ALLOC(namer.functions = arena_zeroed(&namer.scratch, profile->frames.count, sizeof(*namer.functions)));
+	TRY(name_contexts(&namer));
+	FOR_EACH(pile, &profile->piles)
+		TRY(name_pile(&namer, pile));
+	return NULL;
+}
+
+void named_profile_release(struct named_profile *named)
+{
+	SET_RELEASE(&named->functions);
+	VECTOR_RELEASE(&named->stacks);
+	SET_RELEASE(&named->threads);
+	VECTOR_RELEASE(&named->events);
+	VECTOR_RELEASE(&named->weights);
+	strings_release(&named->strings);
+	arena_release(&named->arena);
+}

@@ -1,0 +1,129 @@
+// Settles a named profile: sorts its parts by their names, and merges those that are equal.
+#include "base/sort.h"
+#include "profile/named/named.h"
+
+typedef int item_order(const void *a, const void *b);
+
+static int compare_functions(const void *a, const void *b)
+{
+	const struct function_key *first = a, *second = b;
+	int order = strcmp(first->name, second->name);
+	order = order ? order : strcmp(first->file, second->file);
+	order = order ? order : strcmp(first->path, second->path);
+	order = order ? order : strcmp(first->build_id, second->build_id);
+	order = order ? order : COMPARE(first->kind, second->kind);
+	return order ? order : COMPARE(first->inlined, second->inlined);
+}
+
+static int compare_threads(const void *a, const void *b)
+{
+	const struct thread_key *first = a, *second = b;
+	int order = strcmp(first->name, second->name);
+	order = order ? order : COMPARE(first->pid, second->pid);
+	return order ? order : COMPARE(first->tid, second->tid);
+}
+
+static int compare_stacks(const void *a, const void *b)
+{
+	const struct named_stack *first = a, *second = b;
+	uint32_t at = stacks_shared_depth(first, second);
+	return at < MIN(first->depth, second->depth) ? COMPARE(first->functions[at], second->functions[at])
+						     : COMPARE(first->depth, second->depth);
+}
+
+struct items {
+	char *bytes;
+	size_t size;
+	item_order *compare;
+};
+
+static int compare_positions(const void *a, const void *b, void *context)
+{
+	const struct items *items = context;
+	return items->compare(items->bytes + *(const uint32_t *)a * items->size,
+			      items->bytes + *(const uint32_t *)b * items->size);
+}
+
+/// Sorts the items and drops repeats. Returns where each went, in memory from SCRATCH, or NULL.
+static uint32_t *settle_items(struct items items, size_t *count, struct arena *scratch)
+{
+	uint32_t *order = arena_alloc(scratch, *count * sizeof(*order));
+	uint32_t *places = arena_alloc(scratch, *count * sizeof(*places));
+	char *sorted = arena_alloc(scratch, *count * items.size);
+	if (!order || !places || !sorted)
+		return NULL;
+	if (!*count)
+		return places;
+	for (size_t i = 0; i < *count; i++)
+		order[i] = i;
+	qsort_r(order, *count, sizeof(*order), compare_positions, &items);
+	size_t kept = 0;
+	for (size_t i = 0; i < *count; i++) {
+		if (!i || compare_positions(&order[i - 1], &order[i], &items))
+			memcpy(sorted + kept++ * items.size, items.bytes + order[i] * items.size, items.size);
+		places[order[i]] = kept - 1;
+	}
+	memcpy(items.bytes, sorted, kept * items.size);
+	*count = kept;
+	return places;
+}
+
+#define SETTLE(vector, compare, scratch)                                                                             \
+	settle_items((struct items){ (char *)(vector)->items, sizeof(*(vector)->items), compare }, &(vector)->count, \
+		     scratch)
+
+static bool same_cell(const struct weight *a, const struct weight *b)
+{
+	return a->stack == b->stack && a->event == b->event && a->thread == b->thread && a->time == b->time;
+}
+
+static struct stint_error *settle_weights(struct named_profile *named, struct arena *scratch)
+{
+	size_t count = named->weights.count;
+	const struct weight *weights = arena_copy(scratch, named->weights.items, count * sizeof(*weights));
+	struct word_pair *items = arena_alloc(scratch, count * sizeof(*items));
+	struct word_pair *spare = arena_alloc(scratch, count * sizeof(*spare));
+	TRY_ALLOC(weights && items && spare);
+	for (size_t i = 0; i < count; i++)
+		items[i] = (struct word_pair){ weights[i].time, i };
+	sort_by_word(&items, &spare, count);
+	if (named->threads.count > 1) {
+		for (size_t i = 0; i < count; i++)
+			items[i].word = weights[items[i].value].thread;
+		sort_by_word(&items, &spare, count);
+	}
+	for (size_t i = 0; i < count; i++)
+		items[i].word = (uint64_t)weights[items[i].value].stack << 32 | weights[items[i].value].event;
+	sort_by_word(&items, &spare, count);
+
+	named->weights.count = 0;
+	for (size_t i = 0; i < count; i++) {
+		const struct weight *weight = &weights[items[i].value];
+		sum_add(&named->events.items[weight->event].total, weight->sum);
+		if (named->weights.count && same_cell(VECTOR_LAST(&named->weights), weight))
+			sum_add(&VECTOR_LAST(&named->weights)->sum, weight->sum);
+		else
+			named->weights.items[named->weights.count++] = *weight;
+	}
+	return NULL;
+}
+
+struct stint_error *named_settle(struct named_profile *named)
+{
+	SCOPED(arena) scratch = { 0 };
+	table_release(&named->functions.table);
+	table_release(&named->threads.table);
+	const uint32_t *functions = SETTLE(&named->functions, compare_functions, &scratch);
+	const uint32_t *threads = SETTLE(&named->threads, compare_threads, &scratch);
+	TRY_ALLOC(functions && threads);
+	FOR_EACH(stack, &named->stacks)
+		for (size_t i = 0; i < stack->depth; i++)
+			((uint32_t *)stack->functions)[i] = functions[stack->functions[i]];
+	const uint32_t *stacks = SETTLE(&named->stacks, compare_stacks, &scratch);
+	TRY_ALLOC(stacks);
+	FOR_EACH(weight, &named->weights) {
+		weight->stack = stacks[weight->stack];
+		weight->thread = threads[weight->thread];
+	}
+	return settle_weights(named, &scratch);
+}

@@ -1,8 +1,0 @@
-// Reads folded stacks, as in "main;parse;read_[k] 125", into a named profile.
-#pragma once
-
-#include "base/notes.h"
-#include "profile/named.h"
-
-/// They become one event without a name or samples, in one thread. PATH "-" is standard input.
-MUST_USE struct stint_error *named_add_folded(struct named_profile *named, const char *path, const struct notes *notes);

@@ -1,0 +1,9 @@
+library_sources += files(
+  'classes.c',
+  'hierarchy.c',
+  'keys.c',
+  'order.c',
+  'row_parts.c',
+  'rows.c',
+  'tree.c',
+)

@@ -1,0 +1,24 @@
+// Choosing the means by which waits are seen, and the attrs that each needs.
+#pragma once
+
+#include "kernel/bpf/wait_tracer.h"
+#include "record/plan.h"
+
+struct chosen_means {
+	/// The caller sets this: the present on the kernel's monotonic clock.
+	uint64_t start;
+	enum wait_means means;
+	/// Of samples that have a copy of the stack of a thread which is leaving the CPU.
+	struct perf_event_attr copy_attr;
+	/// For BPF, loaded and attached. The caller frees it.
+	struct wait_tracer *tracer;
+};
+
+/// Takes the means that the options ask for, or the best that works, and says which. It changes the planned attrs of
+/// the event of waits and of the tracker to suit.
+MUST_USE struct stint_error *choose_wait_means(const struct record_options *options, const struct target *target,
+					       const struct plan *plan, struct event_list *events,
+					       struct chosen_means *chosen);
+
+/// The event of waits as the file describes it.
+struct perf_event_attr stored_wait_attr(const struct perf_event_attr *opened);

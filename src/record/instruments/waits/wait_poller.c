@@ -1,0 +1,116 @@
+#include "record/instruments/waits/wait_poller.h"
+
+#include "kernel/sleepers.h"
+
+#include <sys/stat.h>
+
+enum {
+	WORD = sizeof(uint64_t),
+	/// A wait that is younger is likely to end before it is read.
+	LEAST_AGE_NS = 50 * NS_PER_US,
+	MOST_WORK_NS = NS_PER_MS,
+	/// Room in a record for the fields beside the copy.
+	OTHER_FIELDS_BYTES = 256,
+};
+
+#ifdef __x86_64__
+/// perf's DI, SP and IP. vfork() keeps its return address in the first.
+#define POLLED_REGISTERS (BIT(5) | BIT(7) | BIT(8))
+#else
+/// arm64's x0, SP and PC.
+#define POLLED_REGISTERS (BIT(0) | BIT(31) | BIT(32))
+#endif
+
+void wait_poller_release(struct wait_poller *poller)
+{
+	SET_RELEASE(&poller->threads);
+	text_release(&poller->sample);
+}
+
+struct perf_event_attr polled_attr(const struct perf_event_attr *model)
+{
+	return (struct perf_event_attr){
+		.sample_type = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME |
+			       PERF_SAMPLE_ADDR | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER |
+			       PERF_SAMPLE_STACK_USER | (model->sample_type & PERF_SAMPLE_CGROUP),
+		.sample_regs_user = POLLED_REGISTERS,
+		.sample_stack_user = MIN(model->sample_stack_user, MOST_STACK_COPY_BYTES - OTHER_FIELDS_BYTES),
+		.exclude_callchain_user = 1,
+	};
+}
+
+bool wait_poller_hear(struct wait_poller *poller, const struct wait_note *note)
+{
+	if (note->tid <= 0 || note->state == STATE_PREEMPTED)
+		return true;
+	struct watched_thread *thread = SET_ADD(&poller->threads, note->tid);
+	if (!thread)
+		return false;
+	thread->pid = note->pid;
+	uint64_t *time = note->kind == WAIT_NOTE_STACK	? &thread->sampled
+			 : note->state == STATE_BLOCKED ? &thread->blocked
+							: &thread->returned;
+	*time = MAX(*time, note->time);
+	return true;
+}
+
+uint64_t wait_poller_cgroup(const struct wait_poller *poller, pid_t tid)
+{
+	SCOPED(text) buffer = { 0 };
+	const char *folder = poller->cgroup_root ? thread_cgroup_folder(poller->cgroup_root, tid, &buffer) : NULL;
+	struct stat status;
+	return folder && !stat(folder, &status) ? status.st_ino : 0;
+}
+
+static struct stint_error *poll_thread(struct wait_poller *poller, const struct watched_thread *thread,
+				       struct backlog *backlog)
+{
+	struct {
+		struct perf_event_header header;
+		uint64_t id, ip;
+		int32_t pid, tid;
+		uint64_t time, began, depth, abi, registers[3], stack_size;
+	} head = { .id = POLLED_EVENT_ID, .pid = thread->pid, .tid = thread->key, .abi = PERF_SAMPLE_REGS_ABI_64 };
+	struct text *sample = &poller->sample;
+	sample->count = 0;
+	char *room = text_room(sample, MOST_RECORD_BYTES);
+	TRY_ALLOC(room);
+	head.stack_size = poller->attr.sample_stack_user;
+	head.began = poller->clock(poller->context);
+	struct sleeper sleeper;
+	enum sleeper_outcome outcome =
+		sleeper_read(thread->pid, thread->key, room + sizeof(head), head.stack_size, &sleeper);
+	head.time = poller->clock(poller->context);
+	if (outcome == SLEEPER_DENIED)
+		poller->denied = thread->pid;
+	if (outcome != SLEEPER_READ)
+		return NULL;
+	head.header = (struct perf_event_header){ PERF_RECORD_SAMPLE, PERF_RECORD_MISC_USER };
+	head.registers[0] = sleeper.first_argument;
+	head.registers[1] = sleeper.stack_pointer;
+	head.registers[2] = head.ip = sleeper.pc;
+	memcpy(room, &head, sizeof(head));
+	sample->count = sizeof(head) + head.stack_size;
+	encode_u64(sample, sleeper.stack_bytes / WORD * WORD);
+	if (poller->attr.sample_type & PERF_SAMPLE_CGROUP)
+		encode_u64(sample, wait_poller_cgroup(poller, thread->key));
+	TRY_ALLOC(encode_record_end(sample, 0));
+	return backlog_add_sample(backlog, (const uint8_t *)sample->items);
+}
+
+struct stint_error *wait_poller_poll(struct wait_poller *poller, struct backlog *backlog, bool is_last)
+{
+	uint64_t start = poller->clock(poller->context), now = start;
+	// From the end, since the latest waits are the likeliest to be short.
+	for (size_t i = poller->threads.count; i-- && (is_last || now - start < MOST_WORK_NS);) {
+		struct watched_thread *thread = &poller->threads.items[i];
+		if (thread->blocked > thread->returned && thread->sampled <= thread->returned) {
+			if (!is_last && thread->blocked + LEAST_AGE_NS > now)
+				continue;
+			TRY(poll_thread(poller, thread, backlog));
+			now = poller->clock(poller->context);
+		}
+		SET_REMOVE(&poller->threads, thread);
+	}
+	return NULL;
+}

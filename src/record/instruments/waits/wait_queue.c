@@ -1,0 +1,164 @@
+#include "record/instruments/waits/wait_queue.h"
+
+#include "base/words.h"
+
+enum {
+	WORD = sizeof(uint64_t)
+};
+
+static void held_notes_release(struct held_notes *notes)
+{
+	VECTOR_RELEASE(notes);
+	text_release(&notes->chains);
+}
+
+void wait_queue_release(struct wait_queue *queue)
+{
+	held_notes_release(&queue->held);
+	held_notes_release(&queue->spare);
+	VECTOR_RELEASE(&queue->order);
+	VECTOR_RELEASE(&queue->spare_order);
+}
+
+static struct stint_error *hold(struct held_notes *notes, const struct wait_note *note, struct words chain)
+{
+	TRY_ALLOC(VECTOR_PUSH(notes, (struct queued_note){ *note, notes->chains.count, chain.count }));
+	text_bytes(&notes->chains, chain.bytes, chain.count * WORD);
+	return notes->chains.failed ? error_no_memory() : NULL;
+}
+
+static struct words chain_of(const struct held_notes *notes, const struct queued_note *queued)
+{
+	return (struct words){ (const uint8_t *)notes->chains.items + queued->offset, queued->depth };
+}
+
+bool note_of_switch(const struct event_layouts *layouts, const uint8_t *record, struct wait_note *note)
+{
+	if (record_type(record) != PERF_RECORD_SWITCH && record_type(record) != PERF_RECORD_SWITCH_CPU_WIDE)
+		return false;
+	struct record_trailer trailer = record_trailer(event_of_record(layouts, record), record);
+	uint16_t misc = record_misc(record);
+	*note = (struct wait_note){ trailer.time, WAIT_NOTE_RETURNED, STATE_RUNNING,
+				    trailer.pid,  trailer.tid,	      trailer.cpu };
+	if (misc & PERF_RECORD_MISC_SWITCH_OUT) {
+		note->kind = WAIT_NOTE_LEFT;
+		note->state = misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT ? STATE_PREEMPTED : STATE_BLOCKED;
+	}
+	return true;
+}
+
+static struct stint_error *take_note(struct wait_queue *queue, const uint8_t *record)
+{
+	struct wait_note note;
+	struct cursor body = record_body(record);
+	memcpy(&note, body.at, sizeof(note));
+	body.at += sizeof(note);
+	if (note.kind == WAIT_NOTE_DRAINED) {
+		queue->drained = MAX(queue->drained, note.time);
+		return NULL;
+	}
+	if (note.kind == WAIT_NOTE_CUT)
+		queue->horizon = MAX(queue->horizon, note.time);
+	return hold(&queue->held, &note, cursor_words(&body, cursor_left(&body) / WORD));
+}
+
+/// A polled stack has the time at which the read began for its address.
+static struct stint_error *take_stack(struct wait_queue *queue, const struct recorded_event *event,
+				      const uint8_t *record)
+{
+	struct sample sample;
+	if (!sample_decode(event, record, &sample))
+		return NULL;
+	struct wait_note note = { sample.time, WAIT_NOTE_STACK, .pid = sample.pid, .tid = sample.tid };
+	if (event->layout.addr) {
+		note.kind = WAIT_NOTE_POLLED;
+		note.since = load_u64(record + event->layout.addr);
+	}
+	if (event->attr.sample_type & PERF_SAMPLE_CGROUP)
+		note.cgroup = load_u64(sample.rest.end - WORD);
+	// The unwinder's chain starts with a marker. It has only [truncated] if there was nothing to start from.
+	bool has_frames = sample.chain.count > 1 && word_at(sample.chain, 1) != TRUNCATED_FRAME;
+	return hold(&queue->held, &note,
+		    (struct words){ sample.chain.bytes + WORD, has_frames ? sample.chain.count - 1 : 0 });
+}
+
+bool note_of_change(const struct event_layouts *layouts, const uint8_t *record, struct wait_note *note)
+{
+	uint32_t type = record_type(record);
+	struct comm_record comm;
+	struct task_record task;
+	struct mmap_record mmap;
+	if (type == PERF_RECORD_COMM && decode_comm(record, &comm))
+		*note = (struct wait_note){ 0, comm.exec ? WAIT_NOTE_EXECUTED : WAIT_NOTE_RENAMED, .pid = comm.pid,
+					    comm.tid };
+	else if ((type == PERF_RECORD_FORK || type == PERF_RECORD_EXIT) && decode_task(record, &task))
+		*note = (struct wait_note){ 0, type == PERF_RECORD_FORK ? WAIT_NOTE_BORN : WAIT_NOTE_ENDED,
+					    .pid = task.pid, task.tid, .parent_tid = task.parent_tid };
+	else if (type == PERF_RECORD_MMAP2 && decode_mmap(record, &mmap) && !starts_with(mmap.path, "//anon"))
+		*note = (struct wait_note){ 0, WAIT_NOTE_MAPPED, .pid = mmap.pid, .address = mmap.start,
+					    .length = mmap.length };
+	else
+		return false;
+	note->time = record_trailer(event_of_record(layouts, record), record).time;
+	return true;
+}
+
+static struct stint_error *take_record(struct wait_queue *queue, const uint8_t *record, struct text *out)
+{
+	uint32_t type = record_type(record);
+	struct wait_note note;
+	if (type == RECORD_WAIT_NOTE)
+		return take_note(queue, record);
+	if (type == PERF_RECORD_SAMPLE && event_of_record(queue->layouts, record)->is_wait)
+		return take_stack(queue, event_of_record(queue->layouts, record), record);
+	if (note_of_change(queue->layouts, record, &note))
+		TRY(hold(&queue->held, &note, (struct words){ 0 }));
+	if (queue->reads_switches && note_of_switch(queue->layouts, record, &note)) {
+		TRY(hold(&queue->held, &note, (struct words){ 0 }));
+		if (!queue->keeps_switches)
+			return NULL;
+	}
+	text_bytes(out, record, record_size(record));
+	return NULL;
+}
+
+/// Drops the notes that were due.
+static struct stint_error *keep_later_notes(struct wait_queue *queue)
+{
+	struct held_notes old = queue->held;
+	queue->held = queue->spare;
+	queue->spare = old;
+	queue->held.count = queue->held.chains.count = 0;
+	FOR_EACH(queued, &old)
+		if (queued->note.time > queue->horizon)
+			TRY(hold(&queue->held, &queued->note, chain_of(&old, queued)));
+	return NULL;
+}
+
+struct stint_error *wait_queue_add_round(struct wait_queue *queue, const struct text *records, struct text *out)
+{
+	TRY(keep_later_notes(queue));
+	queue->horizon = MAX(queue->horizon, queue->drained);
+	FOR_EACH_RECORD(record, records)
+		TRY(take_record(queue, record, out));
+	queue->order.count = queue->next = 0;
+	FOR_EACH(queued, &queue->held)
+		if (queued->note.time <= queue->horizon)
+			TRY_ALLOC(VECTOR_PUSH(&queue->order,
+					      (struct word_pair){ queued->note.time, queued - queue->held.items }));
+	TRY_ALLOC(VECTOR_RESERVE(&queue->spare_order, queue->order.count));
+	struct word_pair *sorted = queue->order.items, *spare = queue->spare_order.items;
+	sort_by_word(&sorted, &spare, queue->order.count);
+	if (sorted != queue->order.items)
+		memcpy(queue->order.items, sorted, queue->order.count * sizeof(*sorted));
+	return NULL;
+}
+
+const struct wait_note *wait_queue_next(struct wait_queue *queue, struct words *chain)
+{
+	if (queue->next == queue->order.count)
+		return NULL;
+	const struct queued_note *queued = &queue->held.items[queue->order.items[queue->next++].value];
+	*chain = chain_of(&queue->held, queued);
+	return &queued->note;
+}

@@ -1,0 +1,297 @@
+#include "record/instruments/waits/wait_tracing.h"
+
+#include "binary/cfi/cfi.h"
+#include "kernel/sleepers.h"
+
+#include <elf.h>
+
+enum {
+	WORD = sizeof(uint64_t),
+	/// Past this, the walked stacks are forgotten on both sides.
+	MOST_FRAME_BYTES = 64 << 20,
+	/// How far ahead a cut is set at the first try.
+	LEAST_NOTICE_NS = 5 * NS_PER_US,
+	CLOCK_READINGS = 3,
+	LONG_RUN_NS = 10 * NS_PER_MS,
+};
+
+_Static_assert((int)PROBE_BLOCKED == STATE_BLOCKED && (int)PROBE_PREEMPTED == STATE_PREEMPTED, "states are copied");
+
+struct collection {
+	struct wait_tracing *tracing;
+	/// Turns the program's times into the recording's.
+	uint64_t offset;
+	struct text *notes;
+	/// The moment at which the waits that are under way are wanted, or 0.
+	uint64_t cut;
+	/// They may name a stack whose frames are in a ring that is read later.
+	VECTOR(struct probe_message) ended;
+};
+
+static void collection_release(struct collection *collection)
+{
+	VECTOR_RELEASE(&collection->ended);
+}
+
+void wait_tracing_release(struct wait_tracing *tracing)
+{
+	wait_tracer_drop(&tracing->tracer);
+	SET_RELEASE(&tracing->stacks);
+	text_release(&tracing->frames);
+	text_release(&tracing->spare);
+}
+
+static struct stint_error *take_message(struct collection *collection, const uint8_t *record)
+{
+	struct wait_tracing *tracing = collection->tracing;
+	struct cursor body = record_body(record), raw = cursor_part(&body, cursor_u32(&body));
+	struct probe_message message;
+	const void *head = cursor_take(&raw, 1, sizeof(message));
+	if (!head)
+		return NULL;
+	memcpy(&message, head, sizeof(message));
+	if (message.kind != PROBE_NEW_STACK) {
+		TRY_ALLOC(VECTOR_PUSH(&collection->ended, message));
+		return NULL;
+	}
+	struct words frames = cursor_words(&raw, message.depth);
+	struct walked_stack *stack = SET_ADD(&tracing->stacks, message.wait.stack);
+	TRY_ALLOC(stack);
+	if (!stack->depth) {
+		*stack = (struct walked_stack){ stack->key, tracing->frames.count, frames.count };
+		text_bytes(&tracing->frames, frames.bytes, frames.count * WORD);
+	}
+	return tracing->frames.failed ? error_no_memory() : NULL;
+}
+
+static struct stint_error *take_messages(struct collection *collection)
+{
+	struct wait_tracing *tracing = collection->tracing;
+	FOR_EACH(ring, &tracing->tracer->message_rings) {
+		tracing->spare.count = 0;
+		ring_take(ring, ring->size, &tracing->spare);
+		TRY_ALLOC(!tracing->spare.failed);
+		FOR_EACH_RECORD(record, &tracing->spare)
+			if (record_type(record) == PERF_RECORD_SAMPLE)
+				TRY(take_message(collection, record));
+	}
+	return NULL;
+}
+
+/// Completes a note that has its kind, times and lengths, and appends it.
+static struct wait_note add_note(const struct collection *collection, const struct probe_wait *wait, bool with_stack,
+				 struct wait_note note)
+{
+	const struct wait_tracing *tracing = collection->tracing;
+	const struct walked_stack *stack = with_stack ? SET_FIND(&tracing->stacks, wait->stack) : NULL;
+	note.time += collection->offset;
+	note.since += collection->offset;
+	note.state = wait->state;
+	note.pid = wait->pid;
+	note.tid = wait->tid;
+	note.cpu = wait->cpu;
+	note.cgroup = wait->cgroup;
+	struct words chain = { 0 };
+	if (stack)
+		chain = (struct words){ (const uint8_t *)tracing->frames.items + stack->offset, stack->depth };
+	encode_wait_note(collection->notes, &note, chain);
+	return note;
+}
+
+static void add_waited(const struct collection *collection, const struct probe_wait *wait, const struct probe_sum *sum)
+{
+	add_note(collection, wait, true,
+		 (struct wait_note){ sum->last_end, WAIT_NOTE_WAITED, .count = sum->count, .since = wait->epoch,
+				     .blocked_ns = sum->blocked_ns, sum->runnable_ns });
+	if (wait->epoch < collection->cut && sum->last_end > collection->cut)
+		add_note(collection, wait, true,
+			 (struct wait_note){ collection->cut, WAIT_NOTE_WAITING, .count = sum->count,
+					     .since = wait->epoch, .blocked_ns = sum->blocked_ns });
+}
+
+static void add_untold(const struct collection *collection, const struct probe_wait *wait, const __u64 untold[2],
+		       uint64_t time)
+{
+	if (untold[0] || untold[1])
+		add_note(collection, wait, false,
+			 (struct wait_note){ time, WAIT_NOTE_UNTOLD, .blocked_ns = untold[0], untold[1] });
+}
+
+/// The kernel's own record of the end comes earlier, unless it was lost.
+static void add_end(const struct collection *collection, const struct probe_wait *wait, const __u64 untold[2],
+		    uint64_t last_arrival, uint64_t end)
+{
+	add_untold(collection, wait, untold, last_arrival + 1);
+	add_note(collection, wait, false, (struct wait_note){ end, WAIT_NOTE_DIED });
+}
+
+/// A kernel may skip the program at a switch, and the thread then seems to run on. /proc knows better.
+static void check_long_run(struct probe_thread *thread, uint64_t cut)
+{
+	struct thread_activity activity;
+	struct thread_counts counts;
+	if (thread->wait.state != PROBE_RUNNING || thread->is_early || thread->since + LONG_RUN_NS > cut ||
+	    !thread_read_activity(thread->wait.pid, thread->wait.tid, &activity) || activity.is_runnable ||
+	    !thread_read_counts(thread->wait.pid, thread->wait.tid, &counts) || counts.running_ns < thread->run_time)
+		return;
+	uint64_t left = thread->since + counts.running_ns - thread->run_time;
+	if (left + LONG_RUN_NS > cut)
+		return;
+	thread->since = left;
+	thread->woken = 0;
+	thread->wait.stack = PROBE_STACK_NONE;
+	thread->wait.state = PROBE_BLOCKED;
+}
+
+static struct stint_error *add_open_waits(const struct collection *collection, enum wait_collection what,
+					  struct wait_poller *poller)
+{
+	const struct wait_tracing *tracing = collection->tracing;
+	const uint64_t cut = collection->cut;
+	FOR_EACH(thread, &tracing->tracer->threads) {
+		add_untold(collection, &thread->wait, thread->untold, cut);
+		if (!probe_is_filtered(tracing->tracer->shared))
+			check_long_run(thread, cut);
+		if (thread->wait.state == PROBE_RUNNING || thread->since >= cut)
+			continue;
+		uint64_t woken = thread->woken ? MIN(thread->woken, cut) : cut;
+		struct wait_note note = { cut, WAIT_NOTE_WAITING, .count = !thread->is_early, .since = thread->since,
+					  .blocked_ns = woken - MIN(thread->since, woken) };
+		note = add_note(collection, &thread->wait, what == COLLECT_OPEN_WITH_STACKS, note);
+		TRY_ALLOC(thread->wait.stack != PROBE_STACK_NONE || thread->since + LONG_RUN_NS < tracing->last_cut ||
+			  wait_poller_hear(poller, &note));
+	}
+	return NULL;
+}
+
+/// Names a moment to the program before it comes, and waits for it.
+static uint64_t make_cut(const struct wait_tracing *tracing)
+{
+	for (uint64_t notice = LEAST_NOTICE_NS;; notice *= 2) {
+		uint64_t cut = tracing->monotonic_clock(tracing->context) + notice;
+		__atomic_store_n(&tracing->tracer->shared->cut, cut, __ATOMIC_SEQ_CST);
+		if (tracing->monotonic_clock(tracing->context) >= cut)
+			continue;
+		while (tracing->monotonic_clock(tracing->context) < cut)
+			continue;
+		return cut;
+	}
+}
+
+/// We may lose the CPU between any two readings, so the closest pair counts.
+static uint64_t clock_offset(const struct wait_tracing *tracing)
+{
+	uint64_t offset = 0, least = UINT64_MAX;
+	for (int i = 0; i < CLOCK_READINGS && tracing->recorded_clock != tracing->monotonic_clock; i++) {
+		uint64_t before = tracing->monotonic_clock(tracing->context);
+		uint64_t recorded = tracing->recorded_clock(tracing->context);
+		uint64_t gap = tracing->monotonic_clock(tracing->context) - before;
+		offset = gap < least ? recorded - (before + gap / 2) : offset;
+		least = MIN(least, gap);
+	}
+	return offset;
+}
+
+static void forget_stacks(struct wait_tracing *tracing)
+{
+	for (size_t i = 0; i < COUNT_OF(tracing->tracer->shared->seen); i++)
+		__atomic_store_n(&tracing->tracer->shared->seen[i], 0, __ATOMIC_RELAXED);
+	SET_CLEAR(&tracing->stacks);
+	tracing->frames.count = 0;
+}
+
+struct stint_error *wait_tracing_collect(struct wait_tracing *tracing, enum wait_collection what,
+					 struct wait_poller *poller, struct text *notes, uint64_t *until)
+{
+	struct wait_tracer *tracer = tracing->tracer;
+	SCOPED(collection) collection = { tracing, clock_offset(tracing), notes };
+	collection.cut = what == COLLECT_ENDED ? 0 : make_cut(tracing);
+	uint64_t untold_ends = __atomic_load_n(&tracer->shared->untold_ends, __ATOMIC_ACQUIRE);
+	*until = (collection.cut ? collection.cut : tracing->monotonic_clock(tracing->context)) + collection.offset;
+	// A wait that was under way at the cut is either still so now, or has been sent by the time that we look.
+	tracer->ended_threads.count = 0;
+	if (what != COLLECT_ENDED || untold_ends != tracing->untold_ends)
+		TRY(wait_tracer_read_threads(tracer));
+	tracing->untold_ends = untold_ends;
+	TRY(wait_tracer_take_sums(tracer));
+	TRY(take_messages(&collection));
+
+	for (size_t i = 0; i < tracer->sums.count; i++)
+		add_waited(&collection, &tracer->waits.items[i], &tracer->sums.items[i]);
+	FOR_EACH(ended, &collection.ended) {
+		if (ended->kind == PROBE_THREAD_ENDED)
+			add_end(&collection, &ended->wait, ended->untold, ended->wait.epoch, ended->sum.last_end);
+		else
+			add_waited(&collection, &ended->wait, &ended->sum);
+	}
+	FOR_EACH(thread, &tracer->ended_threads)
+		add_end(&collection, &thread->wait, thread->untold, thread->last_arrival, thread->since);
+	if (what != COLLECT_ENDED) {
+		TRY(add_open_waits(&collection, what, poller));
+		tracing->last_cut = collection.cut;
+	}
+	if (tracing->frames.count > MOST_FRAME_BYTES)
+		forget_stacks(tracing);
+	return NULL;
+}
+
+/// False if the row asks for more than the program can do, as those of signal frames do.
+static bool rule_of_row(const struct cfi_row *row, struct probe_rule *rule)
+{
+	if (row->is_root) {
+		rule->kind = PROBE_RULE_ROOT;
+		return true;
+	}
+	if (row->is_signal || row->cfa.kind != CFI_IS_OFFSET || row->cfa.operand <= 0 ||
+	    (row->cfa.number != X86_64_STACK_POINTER && row->cfa.number != X86_64_FRAME_POINTER))
+		return false;
+	*rule = (struct probe_rule){ .frame_bytes = row->cfa.operand,
+				     .kind = row->cfa.number == X86_64_STACK_POINTER ? PROBE_RULE_FROM_SP
+										     : PROBE_RULE_FROM_BP };
+	bool returns = false;
+	for (const struct cfi_rule *saved = row->rules; saved && saved < row->rules + row->rule_count; saved++) {
+		bool is_in_frame = saved->kind == CFI_AT_OFFSET && saved->operand < 0 && saved->operand >= -UINT16_MAX;
+		if (saved->number == X86_64_STACK_POINTER || (saved->number == X86_64_FRAME_POINTER && !is_in_frame))
+			return false;
+		if (saved->number == X86_64_FRAME_POINTER)
+			rule->saved_bp = -saved->operand;
+		returns |= saved->number == X86_64_PC && is_in_frame && saved->operand == -WORD;
+	}
+	return returns;
+}
+
+static void store_rule(struct probe_shared *shared, uint64_t tag, struct probe_rule rule, uint64_t chance)
+{
+	struct probe_rule *pair = shared->rules[tag % COUNT_OF(shared->rules)];
+	struct probe_rule *slot = pair[0].tag == tag || !pair[0].tag   ? &pair[0]
+				  : pair[1].tag == tag || !pair[1].tag ? &pair[1]
+								       : &pair[chance % 2];
+	if (slot->tag == tag && slot->frame_bytes == rule.frame_bytes && slot->saved_bp == rule.saved_bp &&
+	    slot->kind == rule.kind)
+		return;
+	// The program reads meanwhile, so the tag is away while the rest changes.
+	__atomic_store_n(&slot->tag, 0, __ATOMIC_SEQ_CST);
+	*slot = rule;
+	__atomic_store_n(&slot->tag, tag, __ATOMIC_RELEASE);
+}
+
+void wait_tracing_teach(void *context, const struct sample_setting *setting, struct words chain)
+{
+	struct wait_tracer *tracer = context;
+	for (size_t i = 1; i < chain.count; i++) {
+		uint64_t address = word_at(chain, i);
+		const struct mapping *mapping = space_find(setting->space, address, setting->moment);
+		if (!mapping)
+			return;
+		const struct cfi_row *row;
+		enum code_kind kind = binary_cfi_at(mapping->binary, EM_X86_64, address - mapping->bias, &row);
+		if (kind == CODE_UNDESCRIBED)
+			row = binary_inferred_row(mapping->binary, address - mapping->bias, i > 1);
+		struct probe_rule rule = { .frame_bytes = 2 * WORD, .saved_bp = 2 * WORD, .kind = PROBE_RULE_GUESSED };
+		// The unwinder has checked a guess only if it went on from there.
+		bool is_borne_out = i + 1 == chain.count || word_at(chain, i + 1) != TRUNCATED_FRAME;
+		if (row ? rule_of_row(row, &rule) : kind == CODE_UNDESCRIBED && is_borne_out)
+			store_rule(tracer->shared, probe_rule_tag(setting->sample->pid, address), rule,
+				   hash_mix(setting->sample->time, i));
+	}
+}

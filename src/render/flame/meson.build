@@ -1,0 +1,4 @@
+library_sources += files(
+  'flame_page.c',
+  'flame_svg.c',
+)

@@ -1,0 +1,324 @@
+#include "render/report/report.h"
+
+#include "base/cell.h"
+#include "profile/rows/hierarchy.h"
+#include "render/numbers.h"
+#include "render/report/report_headings.h"
+#include "render/script/slices.h"
+
+enum {
+	PERCENT_WIDTH = 8,
+	COUNT_WIDTH = 12,
+	LEVEL_INDENT = 3,
+	ROWS_PER_SLICE = 1024,
+	GRAPHS_PER_SLICE = 16
+};
+
+struct worker_space {
+	struct tree tree;
+	struct text cell;
+	size_t widths[COLUMN_END];
+};
+
+struct printer {
+	struct slice_writer writer;
+	struct rows *rows;
+	const struct report_style *style;
+	struct columns keys;
+	struct worker_space *spaces;
+
+	struct row_table *table;
+	/// By column.
+	size_t widths[COLUMN_END];
+	struct hierarchy hierarchy;
+};
+
+static void printer_release(struct printer *printer)
+{
+	for (size_t i = 0; printer->spaces && i < workers_count(printer->writer.workers); i++) {
+		tree_release(&printer->spaces[i].tree);
+		text_release(&printer->spaces[i].cell);
+	}
+	free(printer->spaces);
+	hierarchy_release(&printer->hierarchy);
+	slice_writer_release(&printer->writer);
+}
+
+static bool is_count(enum column column)
+{
+	return column == COLUMN_SAMPLES || column == COLUMN_PERIOD;
+}
+
+static const char *title_of(const struct printer *printer, enum column column)
+{
+	bool beside_children = columns_have(&printer->style->columns, COLUMN_CHILDREN);
+	return column == COLUMN_OVERHEAD && beside_children ? "Self" : column_title(column);
+}
+
+/// Whether two cells certainly have the same text. Most rows are far down the table, where they are in the order of
+/// their keys.
+static inline bool same_key_cell(enum column key, const struct subject *a, const struct subject *b)
+{
+	return key == COLUMN_COMM ? a->context == b->context
+				  : key == COLUMN_FILE && a->frame->key.binary == b->frame->key.binary;
+}
+
+static bool is_as_wide(enum column key, const struct subject *a, const struct subject *b)
+{
+	return key == COLUMN_SYMBOL ? !a->frame->symbol && !b->frame->symbol : same_key_cell(key, a, b);
+}
+
+static struct stint_error *measure_slice(void *context, size_t slice, unsigned worker)
+{
+	struct printer *printer = context;
+	struct worker_space *space = &printer->spaces[worker];
+	size_t end = MIN((slice + 1) * ROWS_PER_SLICE, printer->table->row_count);
+	for (const struct row *row = printer->table->rows + slice * ROWS_PER_SLICE; row < printer->table->rows + end;
+	     row++) {
+		row_look_ahead(row, printer->table->rows + end);
+		for (size_t i = 0; i < printer->keys.count; i++) {
+			enum column key = printer->keys.items[i];
+			if (row > printer->table->rows && is_as_wide(key, &row->subject, &row[-1].subject))
+				continue;
+			space->cell.count = 0;
+			text_key_cell(&space->cell, key, row, printer->style->cells);
+			space->widths[key] = MAX(space->widths[key], key_cell_width(key, row, space->cell.count));
+		}
+	}
+	return space->cell.failed ? error_no_memory() : NULL;
+}
+
+static struct stint_error *measure_columns(struct printer *printer)
+{
+	struct workers *workers = printer->writer.workers;
+	TRY(workers_run(workers, howmany(printer->table->row_count, ROWS_PER_SLICE), measure_slice, printer));
+	for (enum column column = 0; column < COLUMN_END; column++) {
+		size_t *width = &printer->widths[column];
+		*width = is_measure(column)
+				 ? printer->table->event_count * (is_count(column) ? COUNT_WIDTH : PERCENT_WIDTH)
+				 : strlen(column_title(column));
+		for (size_t i = 0; i < workers_count(workers); i++) {
+			*width = MAX(*width, printer->spaces[i].widths[column]);
+			printer->spaces[i].widths[column] = 0;
+		}
+	}
+	return NULL;
+}
+
+static const char *separator_of(const struct printer *printer)
+{
+	return printer->style->separator ? printer->style->separator : "  ";
+}
+
+static void text_column_headings(struct text *out, const struct printer *printer)
+{
+	const struct columns *columns = &printer->style->columns;
+	for (size_t i = 0; i < columns->count; i++) {
+		enum column column = columns->items[i];
+		int width = (int)printer->widths[column];
+		text_put(out, i ? separator_of(printer) : "# ");
+		text_name(out, title_of(printer, column), is_measure(column) ? width : -width);
+	}
+	text_char(out, '\n');
+	if (printer->style->separator)
+		return;
+	for (size_t i = 0; i < columns->count; i++) {
+		text_put(out, i ? "  " : "# ");
+		text_repeat(out, '.', (ptrdiff_t)printer->widths[columns->items[i]]);
+	}
+	text_put(out, "\n#\n");
+}
+
+static ptrdiff_t deepest_indent(const struct printer *printer)
+{
+	return printer->style->separator ? 0 : ((ptrdiff_t)printer->keys.count - 1) * LEVEL_INDENT;
+}
+
+static void text_hierarchy_headings(struct text *out, const struct printer *printer)
+{
+	const struct columns *columns = &printer->style->columns;
+	text_put(out, "# ");
+	size_t start = out->count;
+	text_repeat(out, ' ', deepest_indent(printer));
+	for (size_t i = 0; i < columns->count; i++)
+		if (is_measure(columns->items[i]))
+			text_format(out, "%*s%s", (int)printer->widths[columns->items[i]],
+				    title_of(printer, columns->items[i]), separator_of(printer));
+	size_t measures_width = out->count - start - strlen("  "), keys_width = 0;
+	start = out->count;
+	for (size_t level = 0; level < printer->keys.count; level++) {
+		const char *title = column_title(printer->keys.items[level]);
+		text_format(out, "%s%s", level ? " / " : "", title + strspn(title, " "));
+		keys_width = MAX(keys_width, level * LEVEL_INDENT + printer->widths[printer->keys.items[level]]);
+	}
+	keys_width = MAX(keys_width, out->count - start);
+	text_put(out, "\n# ");
+	if (!printer->style->separator) {
+		text_repeat(out, '.', (ptrdiff_t)measures_width);
+		text_put(out, "  ");
+	}
+	for (size_t i = 0; printer->style->separator && i < columns->count; i++) {
+		if (is_measure(columns->items[i])) {
+			text_repeat(out, '.', (ptrdiff_t)printer->widths[columns->items[i]]);
+			text_put(out, printer->style->separator);
+		}
+	}
+	text_repeat(out, '.', (ptrdiff_t)keys_width);
+	text_put(out, "\n#\n");
+}
+
+static void text_measure(struct text *out, const struct printer *printer, enum column measure, const struct row *row)
+{
+	bool aligned = !printer->style->separator;
+	size_t start = out->count;
+	for (size_t i = 0; i < printer->table->event_count; i++) {
+		uint64_t value = measure_value(measure, &row->measures[i]);
+		text_char(out, ' ');
+		if (is_count(measure))
+			text_decimal(out, value, aligned ? COUNT_WIDTH - 1 : 0, ' ');
+		else
+			text_percent(out,
+				     percent_of(value, printer->rows->totals[printer->table->first_event + i].period),
+				     aligned ? PERCENT_WIDTH - 2 : 0, printer->style->colour && aligned);
+	}
+	text_repeat(out, ' ', (ptrdiff_t)(start + printer->widths[measure] - out->count));
+}
+
+static void text_key(struct text *out, const struct printer *printer, enum column key, const struct row *row, bool last)
+{
+	size_t start = out->count;
+	text_key_cell(out, key, row, printer->style->cells);
+	if (printer->style->separator)
+		cell_seal(out, start, printer->style->separator);
+	if (!last || !key_is_ragged(key))
+		text_repeat(out, ' ', (ptrdiff_t)(start + printer->widths[key] - out->count));
+}
+
+static inline bool same_cell(const struct printer *printer, enum column column, const struct row *a,
+			     const struct row *b)
+{
+	if (!is_measure(column))
+		return same_key_cell(column, &a->subject, &b->subject);
+	return printer->table->event_count == 1 &&
+	       measure_value(column, a->measures) == measure_value(column, b->measures);
+}
+
+/// Where a row's text is, and where each of its columns starts in that.
+struct row_text {
+	const struct row *row;
+	size_t start, columns[COLUMN_END];
+};
+
+/// Far down a table, a row differs from the LAST only in its last column. So the text of the others is copied.
+static void text_row(struct text *out, const struct printer *printer, const struct row *row, struct row_text *last)
+{
+	const struct columns *columns = &printer->style->columns;
+	size_t same = 0, start = out->count;
+	while (last->row && same + 1 < columns->count && same_cell(printer, columns->items[same], row, last->row))
+		same++;
+	char *room = same ? text_room(out, last->columns[same]) : NULL;
+	if (room)
+		text_end_at(out, mempcpy(room, out->items + last->start, last->columns[same]));
+	for (size_t i = same; i < columns->count; i++) {
+		if (i ? i > same : !printer->style->separator)
+			text_put(out, separator_of(printer));
+		last->columns[i] = out->count - start;
+		if (is_measure(columns->items[i]))
+			text_measure(out, printer, columns->items[i], row);
+		else
+			text_key(out, printer, columns->items[i], row, i + 1 == columns->count);
+	}
+	text_char(out, '\n');
+	last->row = row;
+	last->start = start;
+}
+
+static void text_nested_row(struct text *out, const struct printer *printer, const struct nested_row *nested)
+{
+	const struct columns *columns = &printer->style->columns;
+	text_repeat(out, ' ', (ptrdiff_t)nested->level * LEVEL_INDENT);
+	for (size_t i = 0; i < columns->count; i++) {
+		if (is_measure(columns->items[i])) {
+			text_put(out, i || !printer->style->separator ? separator_of(printer) : "");
+			text_measure(out, printer, columns->items[i], &nested->row);
+		}
+	}
+	text_repeat(out, ' ', deepest_indent(printer));
+	text_put(out, separator_of(printer));
+	text_key(out, printer, printer->keys.items[nested->level], &nested->row, true);
+	text_char(out, '\n');
+}
+
+static struct stint_error *format_rows(void *context, size_t first, size_t end, unsigned worker, struct text *out)
+{
+	struct printer *printer = context;
+	struct row_text last = { 0 };
+	for (size_t i = first; i < end; i++) {
+		const struct row *row =
+			printer->style->hierarchy ? &printer->hierarchy.items[i].row : &printer->table->rows[i];
+		if (printer->style->hierarchy) {
+			text_nested_row(out, printer, &printer->hierarchy.items[i]);
+		} else {
+			row_look_ahead(row, printer->table->rows + end);
+			text_row(out, printer, row, &last);
+		}
+		size_t graph = out->count;
+		TRY(text_graph(out, printer->rows, row, &printer->style->graph, &printer->spaces[worker].tree));
+		if (printer->style->separator)
+			cells_defuse(out, graph, printer->style->separator);
+	}
+	return NULL;
+}
+
+/// Slices are short where trees make rows costly, and long where most rows have none.
+static size_t rows_per_slice(const struct row_table *table)
+{
+	size_t with_chains = 0;
+	for (size_t i = 0; i < table->row_count; i++)
+		with_chains += table->rows[i].chain_count > 0;
+	return with_chains ? MAX(GRAPHS_PER_SLICE, MIN(table->row_count / ROWS_PER_SLICE, ROWS_PER_SLICE))
+			   : ROWS_PER_SLICE;
+}
+
+static struct stint_error *write_table(struct printer *printer, const struct recording *recording, struct text *out)
+{
+	const struct report_style *style = printer->style;
+	TRY(measure_columns(printer));
+	size_t lines = printer->table->row_count;
+	if (style->hierarchy) {
+		hierarchy_release(&printer->hierarchy);
+		TRY(hierarchy_build(printer->rows, printer->table, &printer->keys, style->least_percent,
+				    &printer->hierarchy));
+		lines = printer->hierarchy.count;
+	}
+	if (!style->quiet) {
+		text_table_title(out, printer->rows, printer->table, recording, style);
+		(style->hierarchy ? text_hierarchy_headings : text_column_headings)(out, printer);
+	}
+	cells_defuse(out, 0, style->separator);
+	TRY(text_flush(out, printer->writer.fd));
+	TRY(write_slices(&printer->writer, lines, rows_per_slice(printer->table), format_rows, printer));
+	text_put(out, "\n\n");
+	return NULL;
+}
+
+struct stint_error *write_report(struct rows *rows, const struct recording *recording, const struct census *census,
+				 const struct report_style *style, struct workers *workers, int fd)
+{
+	SCOPED(printer) printer = { { workers, fd }, rows, style };
+	TRY_ALLOC(printer.spaces = calloc(workers_count(workers), sizeof(*printer.spaces)));
+	for (size_t i = 0; i < style->columns.count; i++)
+		if (!is_measure(style->columns.items[i]))
+			columns_add(&printer.keys, style->columns.items[i]);
+	SCOPED(text) out = { 0 };
+	if (!style->quiet)
+		text_report_opening(&out, rows->request->filter, census);
+	FOR_EACH(table, &rows->tables) {
+		printer.table = table;
+		TRY(write_table(&printer, recording, &out));
+	}
+	if (!style->quiet)
+		text_counted_events(&out, rows, recording, census);
+	cells_defuse(&out, 0, style->separator);
+	return text_flush(&out, fd);
+}

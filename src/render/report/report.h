@@ -1,0 +1,30 @@
+// `report --stdio`: tables of rows, with their call chains.
+#pragma once
+
+#include "base/workers.h"
+#include "render/report/cells.h"
+#include "render/report/graph.h"
+#include "stream/census.h"
+
+struct report_style {
+	/// What is shown, from left to right.
+	struct columns columns;
+	/// Stands between cells in place of spaces. May be NULL.
+	const char *separator;
+	struct cell_style cells;
+	struct graph_options graph;
+	bool colour;
+	/// No comment lines.
+	bool quiet;
+	/// Nest the rows by their keys, leaving out what is under `least_percent`.
+	bool hierarchy;
+	double least_percent;
+	/// The rows are weighted by the cost of memory accesses.
+	bool by_weight;
+	/// The user's words for the times that were picked, or NULL.
+	const char *times;
+};
+
+MUST_USE struct stint_error *write_report(struct rows *rows, const struct recording *recording,
+					  const struct census *census, const struct report_style *style,
+					  struct workers *workers, int fd);

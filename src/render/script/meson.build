@@ -1,0 +1,12 @@
+library_sources += files(
+  'chain_text.c',
+  'data_source.c',
+  'dump.c',
+  'frame_text.c',
+  'record_text.c',
+  'script.c',
+  'script_extras.c',
+  'script_fields.c',
+  'script_line.c',
+  'slices.c',
+)

@@ -1,0 +1,110 @@
+#include "render/script/script.h"
+
+#include "perfdata/features.h"
+#include "render/script/script_line.h"
+#include "render/script/slices.h"
+
+/// A slice's text should fit the processor's cache, and a pipe.
+enum {
+	LINES_PER_SLICE = 2048,
+	CHAINS_PER_SLICE = 128
+};
+
+struct script {
+	struct slice_writer writer;
+	struct script_plan plan;
+	const struct window *window;
+	bool any_chains;
+	struct script_worker *workers[MOST_WORKERS];
+};
+
+static void script_release(struct script *script)
+{
+	for (size_t i = 0; i < MOST_WORKERS; i++)
+		script_worker_free(script->workers[i]);
+	FOR_EACH(form, &script->plan.forms)
+		text_release(&form->label);
+	VECTOR_RELEASE(&script->plan.forms);
+	trace_printer_free(script->plan.printer);
+	slice_writer_release(&script->writer);
+}
+
+/// A pipe may bring more events as it goes.
+static struct stint_error *plan_new_events(struct script *script, const struct recording *recording)
+{
+	struct script_plan *plan = &script->plan;
+	size_t longest = 0;
+	FOR_EACH(event, &recording->events)
+		longest = MAX(longest, text_name_length(event->name));
+	while (plan->forms.count < recording->events.count) {
+		const struct recorded_event *event = &recording->events.items[plan->forms.count];
+		struct event_form *form = VECTOR_ADD(&plan->forms);
+		TRY_ALLOC(form);
+		bool chains = plan->options->most_frames;
+		TRY(fields_for_event(&plan->options->fields, recording, event, chains, &form->fields));
+		form->chain = chains && form->fields & FIELD_IP && (has_chains(&event->attr) || event->is_wait);
+		form->source =
+			plan->options->source & ((form->chain ? SOURCE_INLINES : 0) |
+						 (form->fields & FIELD_LINE ? SOURCE_LINES | SOURCE_FULL_PATHS : 0));
+		if (form->fields & FIELD_EVENT) {
+			text_name(&form->label, event->name, (int)longest);
+			text_put(&form->label, ": ");
+			TRY_ALLOC(!form->label.failed);
+		}
+		if (form->fields & FIELD_TRACE && !plan->printer)
+			TRY(trace_printer_new(recording, &plan->printer));
+		script->any_chains |= form->chain;
+		plan->any_symbols |= form->fields & (FIELD_SYMBOL | FIELD_BRANCH_SYMBOLS | FIELD_LINE);
+	}
+	return NULL;
+}
+
+static struct stint_error *format_slice(void *context, size_t first, size_t end, unsigned worker, struct text *out)
+{
+	struct script *script = context;
+	if (!script->workers[worker]) {
+		TRY_ALLOC(script->workers[worker] = cache_alloc(sizeof(struct script_worker)));
+		script->workers[worker]->plan = &script->plan;
+	}
+	return text_script_lines(out, script->workers[worker], script->window, first, end);
+}
+
+static size_t slice_size(const struct script *script)
+{
+	size_t size = script->any_chains ? CHAINS_PER_SLICE : LINES_PER_SLICE;
+	// The writer of a pipe sets the pace, so more text in hand would only cost memory.
+	return script->window->recording->piped ? size / 2 : size;
+}
+
+struct stint_error *write_script(struct stream *stream, const struct script_options *options, int fd,
+				 struct shortfall *shortfall)
+{
+	// Until a line has a time, every relative time is 0.
+	SCOPED(script) script = { { stream_workers(stream), fd },
+				  { options, .time_origin = options->relative_times ? UINT64_MAX : 0 } };
+	const struct filter *filter = options->filter;
+	script.plan.any_filter =
+		filter->cpus.count || filter->times.count || filter_picks_tasks(filter) || filter_picks_places(filter);
+	TRY(plan_new_events(&script, stream_recording(stream)));
+	// There the first moment is no sample's, and --time counts from it too.
+	struct cursor times = feature_body(stream_recording(stream), FEATURE_SAMPLE_TIME);
+	if (options->relative_times && cursor_left(&times) && recording_has_running_times(stream_recording(stream)))
+		script.plan.time_origin = cursor_u64(&times);
+	stream_set_needs(stream, (struct stream_needs){ true, script.plan.any_symbols, options->other_records });
+	for (;;) {
+		TRY(stream_next(stream, &script.window));
+		if (!script.window)
+			break;
+		TRY(plan_new_events(&script, script.window->recording));
+		if (script.plan.time_origin == UINT64_MAX)
+			script.plan.time_origin = first_printed_time(&script.plan, script.window);
+		TRY(write_slices(&script.writer, script.window->entries.count, slice_size(&script), format_slice,
+				 &script));
+	}
+	for (size_t i = 0; i < MOST_WORKERS; i++)
+		if (script.workers[i]) {
+			TRY(shortfall_merge(shortfall, &script.workers[i]->shortfall));
+			stack_ends_add(&shortfall->stacks, &script.workers[i]->unwinder.ends);
+		}
+	return NULL;
+}

@@ -1,0 +1,4 @@
+library_sources += files(
+  'stat_frame.c',
+  'stat_rows.c',
+)

@@ -1,0 +1,56 @@
+// What stands above and below the counts, in text for people.
+#include "render/stat/stat.h"
+
+#include <math.h>
+
+enum {
+	PERCENT_PER_BAR_MARK = 5,
+	MOST_BAR_MARKS = 40,
+};
+
+void stat_render_title(const struct sheet *sheet, const char *subject, struct text *out)
+{
+	text_put(out, "\n Performance counter stats for ");
+	text_name(out, subject, 0);
+	if (sheet->elapsed_ns.count > 1)
+		text_format(out, " (%u runs)", sheet->elapsed_ns.count);
+	text_put(out, ":\n\n");
+}
+
+static void render_runs(const struct average *elapsed, const uint64_t *runs_ns, struct text *out)
+{
+	text_put(out, "       # Table of individual measurements:\n");
+	for (uint32_t run = 0; run < elapsed->count; run++) {
+		double time = (double)MAX(runs_ns[run], 1), distance = time - elapsed->mean;
+		text_format(out, "%18.9f (%+.9f) ", time / NS_PER_SECOND, distance / NS_PER_SECOND);
+		text_repeat(out, '#',
+			    1 + (ptrdiff_t)fmin(100 * fabs(distance) / time / PERCENT_PER_BAR_MARK, MOST_BAR_MARKS));
+		text_char(out, '\n');
+	}
+	text_put(out, "\n       # Final result:\n");
+}
+
+static double seconds(struct timeval time)
+{
+	return (double)time.tv_sec + (double)time.tv_usec / 1e6;
+}
+
+void stat_render_times(const struct sheet *sheet, const struct rusage *usage, const uint64_t *runs_ns, struct text *out)
+{
+	const struct average *elapsed = &sheet->elapsed_ns;
+	if (sheet->count)
+		text_char(out, '\n');
+	if (elapsed->count > 1) {
+		if (runs_ns)
+			render_runs(elapsed, runs_ns, out);
+		double error = average_error(elapsed);
+		text_format(out, "%18.9f +- %.9f seconds time elapsed  ( +-%6.2f%% )\n\n",
+			    elapsed->mean / NS_PER_SECOND, error / NS_PER_SECOND,
+			    elapsed->mean > 0 ? 100 * error / elapsed->mean : 0);
+		return;
+	}
+	text_format(out, "%18.9f seconds time elapsed\n\n", elapsed->mean / NS_PER_SECOND);
+	if (usage)
+		text_format(out, "%18.9f seconds user\n%18.9f seconds sys\n\n\n", seconds(usage->ru_utime),
+			    seconds(usage->ru_stime));
+}
