@@ -25,7 +25,7 @@ enum {
 
 #define FIRST_FUNCTION_ADDRESS 0xffffa00000000000ULL
 
-struct named_thread {
+struct written_thread {
 	struct {
 		int32_t pid, tid;
 	} key;
@@ -37,8 +37,8 @@ struct stint_writer {
 	struct perf_event_attr attr;
 	struct strings names;
 	/// By their interned names. A function's position gives its address.
-	SET(struct named_function { const char *key; }) functions;
-	SET(struct named_thread) threads;
+	SET(struct written_function { const char *key; }) functions;
+	SET(struct written_thread) threads;
 	uint64_t samples, first_time, last_time;
 	struct text records, chain;
 	/// The first failure to write, after which the file takes no more. It is kept for the close.
@@ -183,7 +183,7 @@ static struct stint_error *check_sample(const struct stint_writer *writer, const
 static struct stint_error *name_thread(struct stint_writer *writer, const struct stint_new_sample *sample)
 {
 	const char *name = strings_intern(&writer->names, sample->thread_name, strlen(sample->thread_name));
-	struct named_thread *thread = SET_ADD(&writer->threads, { sample->pid, sample->tid });
+	struct written_thread *thread = SET_ADD(&writer->threads, { sample->pid, sample->tid });
 	TRY_ALLOC(name && thread);
 	if (thread->name == name)
 		return NULL;
@@ -198,7 +198,7 @@ static struct stint_error *address_of(struct stint_writer *writer, const char *n
 {
 	size_t known = writer->functions.count;
 	const char *key = strings_intern(&writer->names, name, strlen(name));
-	const struct named_function *function = key ? SET_ADD(&writer->functions, key) : NULL;
+	const struct written_function *function = key ? SET_ADD(&writer->functions, key) : NULL;
 	TRY_ALLOC(function);
 	*address = FIRST_FUNCTION_ADDRESS + (function - writer->functions.items) * BYTES_PER_FUNCTION;
 	if (writer->functions.count == known)

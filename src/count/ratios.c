@@ -100,14 +100,14 @@ static struct recipe recipe_for(const struct tally *tally, size_t index)
 	return recipe;
 }
 
-static double divisor_in(const struct sheet *sheet, const struct row *row, const struct recipe *recipe)
+static double divisor_in(const struct sheet *sheet, const struct count_row *row, const struct recipe *recipe)
 {
 	if (!recipe->divisor)
 		return sheet->elapsed_ns.mean;
 	if (recipe->by_own_time)
 		return row->covered_ns.mean;
 	struct row_key key = { (uint32_t)(recipe->divisor - sheet->tally->items), row->key.place };
-	const struct row *other = SET_FIND(sheet, key);
+	const struct count_row *other = SET_FIND(sheet, key);
 	return other ? other->count.mean : 0;
 }
 

@@ -30,7 +30,7 @@ static uint64_t growth(uint64_t now, uint64_t before)
 	return now > before ? now - before : 0;
 }
 
-static struct reading reading_over(const struct tallied_event *event, const struct cell *cell, enum span span)
+static struct reading reading_over(const struct tallied_event *event, const struct cell *cell, enum count_span span)
 {
 	if (span == SPAN_WHOLE)
 		return cell->total;
@@ -44,7 +44,7 @@ static struct reading reading_over(const struct tallied_event *event, const stru
 /// On a hybrid CPU a task's event does not run while the task is on another kind of core. Nothing is missed then, as
 /// its twin runs instead, so scaling must make up only for the time in which none of them ran.
 static double running_with_twins(const struct tally *tally, const struct tallied_event *event, size_t cell,
-				 enum span span)
+				 enum count_span span)
 {
 	double running = 0;
 	FOR_EACH(twin, tally)
@@ -53,24 +53,24 @@ static double running_with_twins(const struct tally *tally, const struct tallied
 	return running;
 }
 
-static struct place place_of(const struct tally *tally, enum aggregation kind, const struct cell *cell)
+static struct count_place place_of(const struct tally *tally, enum aggregation kind, const struct cell *cell)
 {
 	struct cpu_site site = topology_site(&tally->topology, cell->cpu);
 	switch (kind) {
 	case BY_CPU:
-		return (struct place){ kind, { cell->cpu } };
+		return (struct count_place){ kind, { cell->cpu } };
 	case BY_CORE:
-		return (struct place){ kind, { site.socket, site.die, site.core } };
+		return (struct count_place){ kind, { site.socket, site.die, site.core } };
 	case BY_DIE:
-		return (struct place){ kind, { site.socket, site.die } };
+		return (struct count_place){ kind, { site.socket, site.die } };
 	case BY_SOCKET:
-		return (struct place){ kind, { site.socket } };
+		return (struct count_place){ kind, { site.socket } };
 	case BY_NODE:
-		return (struct place){ kind, { site.node } };
+		return (struct count_place){ kind, { site.node } };
 	case BY_THREAD:
-		return (struct place){ kind, { cell->tid } };
+		return (struct count_place){ kind, { cell->tid } };
 	default:
-		return (struct place){ BY_NOTHING };
+		return (struct count_place){ BY_NOTHING };
 	}
 }
 
@@ -90,7 +90,7 @@ static uint32_t row_event_of(const struct sheet *sheet, size_t index)
 static struct stint_error *add_reading(struct sheet *sheet, struct row_key key, struct reading reading,
 				       double twins_running)
 {
-	struct row *row = SET_ADD(sheet, key);
+	struct count_row *row = SET_ADD(sheet, key);
 	TRY_ALLOC(row);
 	double enabled = (double)reading.enabled_ns, running = (double)reading.running_ns;
 	double watched = MAX(running, twins_running), count = (double)reading.value, covered = running;
@@ -113,7 +113,7 @@ static struct stint_error *add_to_whole_core(struct sheet *sheet, const struct t
 					     struct reading reading)
 {
 	FOR_EACH(sibling, &event->cells) {
-		struct place core = place_of(sheet->tally, BY_CORE, sibling);
+		struct count_place core = place_of(sheet->tally, BY_CORE, sibling);
 		if (!memcmp(&core, &key.place, sizeof(core)))
 			TRY(add_reading(sheet, (struct row_key){ key.event, place_of(sheet->tally, BY_CPU, sibling) },
 					reading, 0));
@@ -121,7 +121,7 @@ static struct stint_error *add_to_whole_core(struct sheet *sheet, const struct t
 	return NULL;
 }
 
-static struct stint_error *add_event(struct sheet *sheet, size_t index, enum span span)
+static struct stint_error *add_event(struct sheet *sheet, size_t index, enum count_span span)
 {
 	const struct tally *tally = sheet->tally;
 	const struct tallied_event *event = &tally->items[index];
@@ -141,7 +141,7 @@ static struct stint_error *add_event(struct sheet *sheet, size_t index, enum spa
 	return NULL;
 }
 
-struct stint_error *sheet_add(struct sheet *sheet, const struct tally *tally, enum span span)
+struct stint_error *sheet_add(struct sheet *sheet, const struct tally *tally, enum count_span span)
 {
 	sheet->tally = tally;
 	for (size_t index = 0; index < tally->count; index++)
@@ -165,7 +165,7 @@ struct stint_error *sheet_add(struct sheet *sheet, const struct tally *tally, en
 static int compare_rows(const void *left, const void *right, void *context)
 {
 	const struct sheet_options *options = context;
-	const struct row *a = left, *b = right;
+	const struct count_row *a = left, *b = right;
 	int by_event = COMPARE(a->key.event, b->key.event), by_place = COMPARE(a->key.place.kind, b->key.place.kind);
 	for (size_t i = 0; i < COUNT_OF(a->key.place.ids) && !by_place; i++)
 		by_place = COMPARE(a->key.place.ids[i], b->key.place.ids[i]);

@@ -28,7 +28,7 @@ struct sheet_options {
 };
 
 /// The ids that do not apply are 0.
-struct place {
+struct count_place {
 	enum aggregation kind;
 	/// A CPU, thread, node or socket; then a die; then a core.
 	int ids[3];
@@ -56,11 +56,11 @@ struct ratio {
 	double value;
 };
 
-struct row {
+struct count_row {
 	struct row_key {
 		/// The index in the tally of its event, or of the first of those that it sums.
 		uint32_t event;
-		struct place place;
+		struct count_place place;
 	} key;
 	/// How many CPUs or threads it sums, over all its events.
 	uint32_t cells;
@@ -79,27 +79,27 @@ struct row {
 
 /// Start with { .options = OPTIONS }. Add each run, finish once, and then only read it.
 struct sheet {
-	SET_OF(struct row);
+	SET_OF(struct count_row);
 	struct sheet_options options;
 	struct average elapsed_ns;
 	/// Names the events and threads.
 	const struct tally *tally;
 };
 
-enum span {
+enum count_span {
 	SPAN_WHOLE,
 	SPAN_LAST_INTERVAL,
 };
 
 /// Every run must have the same events. The last tally must outlive the sheet.
-MUST_USE struct stint_error *sheet_add(struct sheet *sheet, const struct tally *tally, enum span span);
+MUST_USE struct stint_error *sheet_add(struct sheet *sheet, const struct tally *tally, enum count_span span);
 
 /// Finds the ratios, and puts the rows in perf's order.
 void sheet_finish(struct sheet *sheet);
 
 void sheet_release(struct sheet *sheet);
 
-static inline const struct tallied_event *row_event(const struct sheet *sheet, const struct row *row)
+static inline const struct tallied_event *row_event(const struct sheet *sheet, const struct count_row *row)
 {
 	return &sheet->tally->items[row->key.event];
 }

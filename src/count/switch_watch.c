@@ -20,7 +20,7 @@ struct switch_record {
 };
 
 /// A task leaves a CPU, or comes onto one.
-struct move {
+struct counter_move {
 	uint64_t time;
 	pid_t tid, root;
 	int cpu;
@@ -39,12 +39,12 @@ struct switch_watch {
 		pid_t root;
 	}) sources;
 	/// The CPU that each task left, while it is on none.
-	SET(struct absence {
+	SET(struct time_away {
 		pid_t key;
 		int cpu;
 	}) absences;
 	/// Taken from the rings, and not yet followed.
-	VECTOR(struct move) moves;
+	VECTOR(struct counter_move) moves;
 	uint64_t latest;
 	struct text taken;
 	bool may_have_lost;
@@ -139,17 +139,17 @@ static struct stint_error *take_ring(struct switch_watch *watch, struct ring *ri
 		if (record.header.type != PERF_RECORD_SWITCH || !source)
 			continue;
 		watch->latest = MAX(watch->latest, record.time);
-		TRY_ALLOC(
-			VECTOR_PUSH(&watch->moves, (struct move){ record.time, record.tid, source->root, ring->key.cpu,
-								  record.header.misc & PERF_RECORD_MISC_SWITCH_OUT }));
+		TRY_ALLOC(VECTOR_PUSH(&watch->moves,
+				      (struct counter_move){ record.time, record.tid, source->root, ring->key.cpu,
+							     record.header.misc & PERF_RECORD_MISC_SWITCH_OUT }));
 	}
 	return NULL;
 }
 
-static struct stint_error *follow(struct switch_watch *watch, const struct move *move)
+static struct stint_error *follow(struct switch_watch *watch, const struct counter_move *move)
 {
 	struct switch_sums *sums = SET_ADD(&watch->gathered, move->root);
-	struct absence *absence =
+	struct time_away *absence =
 		move->leaves ? SET_ADD(&watch->absences, move->tid) : SET_FIND(&watch->absences, move->tid);
 	TRY_ALLOC(sums && (absence || !move->leaves));
 	if (move->leaves) {
@@ -164,7 +164,7 @@ static struct stint_error *follow(struct switch_watch *watch, const struct move 
 
 static int compare_moves(const void *left, const void *right, void *context)
 {
-	const struct move *a = left, *b = right;
+	const struct counter_move *a = left, *b = right;
 	return COMPARE(a->time, b->time) ?: COMPARE(b->leaves, a->leaves);
 }
 

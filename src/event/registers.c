@@ -37,7 +37,7 @@ static const char *const powerpc[64] = {
 static const char *const unknown[64];
 
 /// The first whose prefix fits is taken.
-static const struct architecture {
+static const struct register_set {
 	const char *prefix;
 	const char *const *names;
 	uint64_t general;
@@ -49,9 +49,9 @@ static const struct architecture {
 	{ "riscv", riscv, BIT(32) - 1 },   { "ppc", powerpc, BIT(45) - 1 }, { "", unknown, 0 },
 };
 
-static const struct architecture *architecture_of(const char *machine)
+static const struct register_set *architecture_of(const char *machine)
 {
-	const struct architecture *architecture = architectures;
+	const struct register_set *architecture = architectures;
 	while (!starts_with(machine ?: "", architecture->prefix))
 		architecture++;
 	return architecture;

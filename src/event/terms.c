@@ -49,7 +49,7 @@ struct stint_error *terms_split(struct arena *arena, const char *source, size_t 
 	return NULL;
 }
 
-enum setting {
+enum term_setting {
 	SET_CONFIG,
 	SET_CONFIG1,
 	SET_CONFIG2,
@@ -98,9 +98,9 @@ static const char *const lacking_terms[] = {
 	"config3", "config4", "aux-output", "aux-action", "aux-sample-size", "metric-id", "nr", "ratio-to-prev",
 };
 
-static enum setting find_setting(const char *name)
+static enum term_setting find_setting(const char *name)
 {
-	enum setting setting = 0;
+	enum term_setting setting = 0;
 	while (setting < SETTING_COUNT && strcasecmp(settings[setting].name, name) != 0)
 		setting++;
 	return setting;
@@ -129,7 +129,7 @@ static struct stint_error *read_number(const char *source, const struct term *te
 	return NULL;
 }
 
-static void set_number(struct event *event, enum setting setting, uint64_t number)
+static void set_number(struct event *event, enum term_setting setting, uint64_t number)
 {
 	struct perf_event_attr *attr = &event->attr;
 	switch (setting) {
@@ -168,7 +168,7 @@ static void set_number(struct event *event, enum setting setting, uint64_t numbe
 	}
 }
 
-static struct stint_error *set_text(const struct applying *applying, const struct term *term, enum setting setting)
+static struct stint_error *set_text(const struct applying *applying, const struct term *term, enum term_setting setting)
 {
 	static const char *const graphs[] = { "fp", "dwarf", "lbr", "auto", "no" };
 	struct event *event = applying->event;
@@ -197,7 +197,8 @@ static struct stint_error *set_text(const struct applying *applying, const struc
 	}
 }
 
-static struct stint_error *apply_setting(const struct applying *applying, const struct term *term, enum setting setting)
+static struct stint_error *apply_setting(const struct applying *applying, const struct term *term,
+					 enum term_setting setting)
 {
 	if (!term->value && settings[setting].most != 1)
 		return syntax_error(applying->source, term->column, "%s lacks its value", term->name);
@@ -232,7 +233,7 @@ static struct stint_error *unknown_term(const struct applying *applying, const s
 		if (!strcmp(term->name, lacking_terms[i]))
 			return syntax_error(applying->source, term->column, "stint lacks perf's term %s", term->name);
 	struct spelling near = { .typed = term->name };
-	for (enum setting setting = 0; setting < SETTING_COUNT; setting++)
+	for (enum term_setting setting = 0; setting < SETTING_COUNT; setting++)
 		spelling_offer(&near, settings[setting].name);
 	const struct pmu *pmu = applying->pmu;
 	SCOPED(text) valid = { 0 };
@@ -263,7 +264,7 @@ static struct stint_error *apply_term(const struct applying *applying, const str
 	const char *format = find_format(applying->pmu, term);
 	if (format)
 		return apply_format(applying, term, format);
-	enum setting setting = find_setting(term->name);
+	enum term_setting setting = find_setting(term->name);
 	return setting < SETTING_COUNT ? apply_setting(applying, term, setting) : unknown_term(applying, term);
 }
 

@@ -11,14 +11,14 @@ enum {
 };
 
 /// A guest's thread, on a VCPU from one moment on.
-struct occupant {
+struct guest_occupant {
 	moment_t since;
 	int32_t pid, tid;
 };
 
 struct vcpu {
 	int32_t key;
-	VECTOR(struct occupant) history;
+	VECTOR(struct guest_occupant) history;
 };
 
 struct guest {
@@ -160,7 +160,7 @@ static size_t count_begun(const struct vcpu *vcpu, moment_t moment)
 
 static struct stint_error *apply_switch(const struct seat *seat, const uint8_t *record, struct record_trailer trailer)
 {
-	struct occupant next = { seat->guest->timeline.now, trailer.pid, trailer.tid };
+	struct guest_occupant next = { seat->guest->timeline.now, trailer.pid, trailer.tid };
 	if (record_misc(record) & PERF_RECORD_MISC_SWITCH_OUT) {
 		// Only a record that watches the whole CPU says who comes next.
 		struct cursor body = record_body(record);
@@ -248,7 +248,7 @@ struct task guests_task(const struct timeline *host, uint64_t id, int32_t pid, i
 	seat = seat && seat->guest->pid == pid ? seat : NULL;
 	const struct vcpu *vcpu = seat ? SET_FIND(&seat->guest->vcpus, seat->vcpu) : NULL;
 	size_t begun = vcpu ? count_begun(vcpu, moment) : 0;
-	const struct occupant *occupant = begun ? &vcpu->history.items[begun - 1] : NULL;
+	const struct guest_occupant *occupant = begun ? &vcpu->history.items[begun - 1] : NULL;
 	if (occupant && occupant->tid != -1)
 		return task_in_guest(seat, occupant->pid, occupant->tid, moment);
 	const char *name = tasks_find(&host->tasks, pid, tid, moment).comm;

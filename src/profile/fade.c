@@ -1,6 +1,6 @@
 #include "profile/fade.h"
 
-struct copier {
+struct fader {
 	const struct profile *from;
 	struct profile *into;
 	/// For each frame and stack, its index in the copy + 1, or 0.
@@ -8,28 +8,28 @@ struct copier {
 	VECTOR(uint32_t) chain;
 };
 
-static struct stint_error *copier_init(struct copier *copier, const struct profile *from, struct profile *into)
+static struct stint_error *copier_init(struct fader *copier, const struct profile *from, struct profile *into)
 {
-	*copier = (struct copier){ from, into, calloc(from->frames.count + 1, sizeof(uint32_t)),
-				   calloc(from->stacks.count + 1, sizeof(uint32_t)) };
+	*copier = (struct fader){ from, into, calloc(from->frames.count + 1, sizeof(uint32_t)),
+				  calloc(from->stacks.count + 1, sizeof(uint32_t)) };
 	return copier->frames && copier->stacks ? NULL : error_no_memory();
 }
 
-static void copier_release(struct copier *copier)
+static void fader_release(struct fader *copier)
 {
 	free(copier->frames);
 	free(copier->stacks);
 	VECTOR_RELEASE(&copier->chain);
 }
 
-static uint32_t copy_frame(struct copier *copier, uint32_t index)
+static uint32_t copy_frame(struct fader *copier, uint32_t index)
 {
 	if (!copier->frames[index])
 		copier->frames[index] = profile_frame(copier->into, &copier->from->frames.items[index]) + 1;
 	return copier->frames[index] - 1;
 }
 
-static uint32_t copy_stack(struct copier *copier, uint32_t index)
+static uint32_t copy_stack(struct fader *copier, uint32_t index)
 {
 	const struct stack *stack = &copier->from->stacks.items[index];
 	if (!copier->stacks[index] && VECTOR_RESERVE(&copier->chain, stack->depth)) {
@@ -41,7 +41,7 @@ static uint32_t copy_stack(struct copier *copier, uint32_t index)
 	return copier->stacks[index] - 1;
 }
 
-static struct stint_error *copy_pile(struct copier *copier, struct pile pile)
+static struct stint_error *copy_pile(struct fader *copier, struct pile pile)
 {
 	pile.key.context = profile_copy_context(copier->into, &copier->from->contexts.items[pile.key.context]);
 	pile.key.leaf = copy_frame(copier, pile.key.leaf);
@@ -52,7 +52,7 @@ static struct stint_error *copy_pile(struct copier *copier, struct pile pile)
 
 static struct stint_error *copy_all(const struct profile *from, struct profile *into)
 {
-	SCOPED(copier) copier = { 0 };
+	SCOPED(fader) copier = { 0 };
 	TRY(copier_init(&copier, from, into));
 	FOR_EACH(pile, &from->piles)
 		TRY(copy_pile(&copier, *pile));
@@ -62,7 +62,7 @@ static struct stint_error *copy_all(const struct profile *from, struct profile *
 /// Copies all but one in ONE_IN of the samples. Where the count begins is random, so that none is spared for ever.
 static struct stint_error *thin(const struct profile *from, uint64_t one_in, uint64_t random, struct profile *into)
 {
-	SCOPED(copier) copier = { 0 };
+	SCOPED(fader) copier = { 0 };
 	TRY(copier_init(&copier, from, into));
 	uint64_t counted = random % one_in;
 	FOR_EACH(old, &from->piles) {

@@ -11,7 +11,7 @@ static const struct frame *frame_at_cursor(const struct browser *browser)
 
 static struct stint_error *refresh(struct browser *browser)
 {
-	struct flame *flame = &browser->flame;
+	struct flame_view *flame = &browser->flame;
 	TRY(flame_lay_out(flame, &browser->scope, text_string(&browser->search), screen_width(browser->screen)));
 	flame->cursor = flame->focus.count;
 	FOR_EACH(box, &flame->boxes)
@@ -20,9 +20,9 @@ static struct stint_error *refresh(struct browser *browser)
 	return NULL;
 }
 
-static enum style style_of_box(struct browser *browser, const struct box *box, const char *name)
+static enum style style_of_box(struct browser *browser, const struct flame_box *box, const char *name)
 {
-	const struct flame *flame = &browser->flame;
+	const struct flame_view *flame = &browser->flame;
 	const struct frame *frame = box->frame;
 	if (box == &flame->boxes.items[flame->cursor])
 		return STYLE_BOX_CURSOR;
@@ -38,7 +38,7 @@ static enum style style_of_box(struct browser *browser, const struct box *box, c
 	return kind + hash_bytes(name, strlen(name)) % BOX_SHADES;
 }
 
-static const char *name_of(const struct box *box, struct text *buffer)
+static const char *name_of(const struct flame_box *box, struct text *buffer)
 {
 	buffer->count = 0;
 	if (!box->frame)
@@ -53,8 +53,8 @@ static const char *name_of(const struct box *box, struct text *buffer)
 
 static void draw_details(struct browser *browser, int y)
 {
-	const struct flame *flame = &browser->flame;
-	const struct box *box = &flame->boxes.items[flame->cursor];
+	const struct flame_view *flame = &browser->flame;
+	const struct flame_box *box = &flame->boxes.items[flame->cursor];
 	const struct row_table *table = scope_table(&browser->scope);
 	uint64_t whole = table ? table_period(&browser->scope.rows, table) : 0;
 	struct pen pen = pen_at(browser->screen, y);
@@ -74,7 +74,7 @@ static void draw_details(struct browser *browser, int y)
 
 static struct stint_error *draw(struct browser *browser, struct area area)
 {
-	struct flame *flame = &browser->flame;
+	struct flame_view *flame = &browser->flame;
 	if (flame->width != screen_width(browser->screen))
 		TRY(refresh(browser));
 	draw_details(browser, area.top++);
@@ -103,9 +103,9 @@ static struct stint_error *draw(struct browser *browser, struct area area)
 }
 
 /// Gives the box that the cursor moves to, or NO_INDEX for another key.
-static uint32_t neighbour(const struct flame *flame, int key)
+static uint32_t neighbour(const struct flame_view *flame, int key)
 {
-	const struct box *boxes = flame->boxes.items;
+	const struct flame_box *boxes = flame->boxes.items;
 	uint32_t at = flame->cursor;
 	switch (key) {
 	case PRESS_UP:
@@ -128,7 +128,7 @@ static uint32_t neighbour(const struct flame *flame, int key)
 
 static void find_next(struct browser *browser)
 {
-	struct flame *flame = &browser->flame;
+	struct flame_view *flame = &browser->flame;
 	for (size_t step = 1; step <= flame->boxes.count; step++) {
 		size_t at = (flame->cursor + step) % flame->boxes.count;
 		if (at && search_finds_frame(text_string(&browser->search), flame->boxes.items[at].frame)) {
@@ -140,9 +140,9 @@ static void find_next(struct browser *browser)
 		       browser->search.count ? "No box that is wide enough to see matches." : "Search with / first.");
 }
 
-static struct stint_error *focus_on_cursor(struct flame *flame)
+static struct stint_error *focus_on_cursor(struct flame_view *flame)
 {
-	const struct box *box = &flame->boxes.items[flame->cursor];
+	const struct flame_box *box = &flame->boxes.items[flame->cursor];
 	flame->focus.count = 0;
 	TRY_ALLOC(VECTOR_RESERVE(&flame->focus, (size_t)box->depth));
 	flame->focus.count = box->depth;
@@ -156,7 +156,7 @@ static struct stint_error *press(struct browser *browser, int *key)
 	enum {
 		PAGE = 10
 	};
-	struct flame *flame = &browser->flame;
+	struct flame_view *flame = &browser->flame;
 	if (neighbour(flame, *key) != NO_INDEX) {
 		flame->cursor = neighbour(flame, *key);
 	} else if (*key == PRESS_PAGE_UP || *key == PRESS_PAGE_DOWN) {

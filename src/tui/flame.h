@@ -3,7 +3,7 @@
 
 #include "tui/scope.h"
 
-struct box {
+struct flame_box {
 	/// NULL for the root, which stands for every sample.
 	const struct frame *frame;
 	struct sum sum;
@@ -14,13 +14,13 @@ struct box {
 };
 
 /// A zeroed one is empty.
-struct flame {
+struct flame_view {
 	/// The leaves are at the top.
 	bool inverted;
 	/// The box_name() of each box below the root, down to the one that has the whole width.
 	VECTOR(uint64_t) focus;
 	/// By depth, and then from the left. So those of the focus come first.
-	VECTOR(struct box) boxes;
+	VECTOR(struct flame_box) boxes;
 	int width;
 	/// Of the samples that have a frame that the search finds.
 	uint64_t found_period;
@@ -31,9 +31,9 @@ struct flame {
 };
 
 /// Makes the boxes. The focus is widened until it has samples.
-MUST_USE struct stint_error *flame_lay_out(struct flame *flame, const struct scope *scope, const char *search,
+MUST_USE struct stint_error *flame_lay_out(struct flame_view *flame, const struct scope *scope, const char *search,
 					   int width);
-void flame_release(struct flame *flame);
+void flame_release(struct flame_view *flame);
 
 bool search_finds_frame(const char *word, const struct frame *frame);
 

@@ -6,7 +6,7 @@
 
 /// The chains of the samples that are shown, dressed as the one row of a table so that tree_build() can split them.
 struct layout {
-	struct flame *flame;
+	struct flame_view *flame;
 	const struct profile *profile;
 	VECTOR(struct chain_part) chains;
 	struct rows_request request;
@@ -58,9 +58,9 @@ uint64_t box_name(const struct frame *frame)
 				   : 1;
 }
 
-static struct stint_error *add_box(struct flame *flame, struct box box)
+static struct stint_error *add_box(struct flame_view *flame, struct flame_box box)
 {
-	const struct box *parent = &flame->boxes.items[box.parent];
+	const struct flame_box *parent = &flame->boxes.items[box.parent];
 	box.id = hash_mix(parent->id, box_name(box.frame));
 	box.depth = parent->depth + 1;
 	TRY_ALLOC(VECTOR_PUSH(&flame->boxes, box));
@@ -68,10 +68,10 @@ static struct stint_error *add_box(struct flame *flame, struct box box)
 }
 
 /// Keeps the chains that go on to a function, and steps over it. If there are none, it changes nothing.
-static struct box follow(struct layout *layout, uint64_t function)
+static struct flame_box follow(struct layout *layout, uint64_t function)
 {
 	const struct profile *profile = layout->profile;
-	struct box box = { .parent = layout->flame->boxes.count - 1, .width = layout->flame->width };
+	struct flame_box box = { .parent = layout->flame->boxes.count - 1, .width = layout->flame->width };
 	size_t kept = 0;
 	FOR_EACH(chain, &layout->chains) {
 		const struct pile *pile = &profile->piles.items[chain->pile];
@@ -91,7 +91,7 @@ static struct box follow(struct layout *layout, uint64_t function)
 	return box;
 }
 
-static int column_at(const struct flame *flame, uint64_t period, uint64_t whole)
+static int column_at(const struct flame_view *flame, uint64_t period, uint64_t whole)
 {
 	return (int)lround(percent_of(period, whole) / 100 * flame->width);
 }
@@ -99,7 +99,7 @@ static int column_at(const struct flame *flame, uint64_t period, uint64_t whole)
 /// Children come after their parents in a tree, the heaviest first.
 static struct stint_error *add_tree(struct layout *layout, uint64_t whole)
 {
-	struct flame *flame = layout->flame;
+	struct flame_view *flame = layout->flame;
 	const struct tree *tree = &layout->tree;
 	TRY_ALLOC(VECTOR_RESERVE(&layout->places, tree->nodes.count) && layout->places.items);
 	struct node_place *places = layout->places.items;
@@ -109,7 +109,8 @@ static struct stint_error *add_tree(struct layout *layout, uint64_t whole)
 		for (size_t child = parent->first_child; child < parent->first_child + parent->child_count; child++) {
 			const struct tree_node *node = &tree->nodes.items[child];
 			places[child] = places[index];
-			struct box box = { .sum = node->total, .x = column_at(flame, places[child].next_start, whole) };
+			struct flame_box box = { .sum = node->total,
+						 .x = column_at(flame, places[child].next_start, whole) };
 			places[index].next_start += node->total.period;
 			box.width = column_at(flame, places[index].next_start, whole) - box.x;
 			for (size_t i = 0; box.width && i < node->length; i++) {
@@ -125,23 +126,23 @@ static struct stint_error *add_tree(struct layout *layout, uint64_t whole)
 
 static int compare_boxes(const void *a, const void *b, void *unused)
 {
-	const struct box *first = a, *second = b;
+	const struct flame_box *first = a, *second = b;
 	return first->depth != second->depth ? COMPARE(first->depth, second->depth) : COMPARE(first->x, second->x);
 }
 
 /// Sorts them, and finds each one's parent again, which is the box above its first column.
-static void order_boxes(struct flame *flame)
+static void order_boxes(struct flame_view *flame)
 {
 	VECTOR_SORT(&flame->boxes, compare_boxes, NULL);
-	const struct box *parent = flame->boxes.items;
-	for (struct box *box = flame->boxes.items + 1; box < flame->boxes.items + flame->boxes.count; box++) {
+	const struct flame_box *parent = flame->boxes.items;
+	for (struct flame_box *box = flame->boxes.items + 1; box < flame->boxes.items + flame->boxes.count; box++) {
 		while (parent->depth + 1 < box->depth || parent->x + parent->width <= box->x)
 			parent++;
 		box->parent = parent - flame->boxes.items;
 	}
 }
 
-struct stint_error *flame_lay_out(struct flame *flame, const struct scope *scope, const char *search, int width)
+struct stint_error *flame_lay_out(struct flame_view *flame, const struct scope *scope, const char *search, int width)
 {
 	const struct profile *profile = scope->profile;
 	const struct row_table *table = scope_table(scope);
@@ -150,7 +151,7 @@ struct stint_error *flame_lay_out(struct flame *flame, const struct scope *scope
 	SCOPED(layout) layout = { flame, profile,
 				  .request.chain_order = flame->inverted ? CALLEE_FIRST : CALLER_FIRST };
 	layout.request.tree_key = TREE_BY_NAME;
-	struct box root = { .id = 1, .width = width };
+	struct flame_box root = { .id = 1, .width = width };
 	FOR_EACH(pile, &profile->piles) {
 		if (!pile_leads_table(profile, pile, table) || !scope_shows_pile(scope, &scope->filter, pile))
 			continue;
@@ -163,7 +164,7 @@ struct stint_error *flame_lay_out(struct flame *flame, const struct scope *scope
 	if (*search)
 		TRY(sum_found(&layout, search));
 	for (size_t i = 0; i < flame->focus.count; i++) {
-		struct box box = follow(&layout, flame->focus.items[i]);
+		struct flame_box box = follow(&layout, flame->focus.items[i]);
 		if (box.frame)
 			TRY(add_box(flame, box));
 		else
@@ -185,7 +186,7 @@ struct stint_error *flame_lay_out(struct flame *flame, const struct scope *scope
 	return NULL;
 }
 
-void flame_release(struct flame *flame)
+void flame_release(struct flame_view *flame)
 {
 	VECTOR_RELEASE(&flame->focus);
 	VECTOR_RELEASE(&flame->boxes);

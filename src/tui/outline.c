@@ -43,7 +43,7 @@ static enum fold fold_of(const struct outline *outline, uint64_t id, enum fold o
 }
 
 /// TREE gets only nodes, which stay the outline's.
-static struct stint_error *tree_of(struct outline *outline, const struct line *line, struct tree *tree)
+static struct stint_error *tree_of(struct outline *outline, const struct outline_line *line, struct tree *tree)
 {
 	const struct rows *rows = &outline->scope->rows;
 	const struct graph_options *graph = &outline->style->graph;
@@ -87,7 +87,7 @@ static struct stint_error *list_branch(struct outline *outline, const struct row
 {
 	const struct tree_node *node = visit.node;
 	for (uint32_t i = visit.first; i < node->length; i++) {
-		struct line line = { .row = row, .frame = tree_frame(tree, node, i), .depth = visit.depth };
+		struct outline_line line = { .row = row, .frame = tree_frame(tree, node, i), .depth = visit.depth };
 		line.id = visit.parent_id = hash_mix(visit.parent_id, function_id(line.frame));
 		if (tree->rows->request->tree_key != TREE_BY_FUNCTION)
 			line.id = visit.parent_id = hash_mix(line.id, line.frame->key.offset);
@@ -104,7 +104,7 @@ static struct stint_error *list_branch(struct outline *outline, const struct row
 	return plan_children(outline, tree, visit, visits);
 }
 
-static struct stint_error *list_tree(struct outline *outline, struct line line)
+static struct stint_error *list_tree(struct outline *outline, struct outline_line line)
 {
 	struct tree tree;
 	TRY(tree_of(outline, &line, &tree));
@@ -154,7 +154,7 @@ static struct stint_error *list_lines(struct outline *outline)
 		*own = FOLD_SHUT;
 		if (parent == FOLD_SHUT)
 			continue;
-		struct line line = { row_id(outline, nested), &nested->row, .depth = nested->level };
+		struct outline_line line = { row_id(outline, nested), &nested->row, .depth = nested->level };
 		bool has_tree = is_innermost(outline, nested) && nested->row.chain_count && nested->row.depth > 1;
 		bool is_small =
 			has_tree && row_percent(&outline->scope->rows, line.row) < outline->style->graph.least_percent;
@@ -231,7 +231,7 @@ struct stint_error *outline_pick_rows(struct outline *outline)
 	return list_lines(outline);
 }
 
-struct stint_error *outline_fold(struct outline *outline, const struct line *line, enum fold fold)
+struct stint_error *outline_fold(struct outline *outline, const struct outline_line *line, enum fold fold)
 {
 	struct chosen_fold *chosen = SET_ADD(&outline->folds, line->id);
 	TRY_ALLOC(chosen);

@@ -16,7 +16,7 @@ enum fold {
 	FOLD_ALL_OPEN,
 };
 
-struct line {
+struct outline_line {
 	uint64_t id;
 	const struct row *row;
 	/// NULL on the row's own line.
@@ -44,7 +44,7 @@ struct outline {
 
 	/// The rows that are left, nested or not.
 	struct hierarchy picked;
-	VECTOR(struct line) lines;
+	VECTOR(struct outline_line) lines;
 
 	bool all_open;
 	SET(struct chosen_fold) folds;
@@ -54,7 +54,7 @@ struct outline {
 
 /// Follows a change of the scope.
 MUST_USE struct stint_error *outline_pick_rows(struct outline *outline);
-MUST_USE struct stint_error *outline_fold(struct outline *outline, const struct line *line, enum fold fold);
+MUST_USE struct stint_error *outline_fold(struct outline *outline, const struct outline_line *line, enum fold fold);
 /// Rows under the threshold of call chains stay shut.
 MUST_USE struct stint_error *outline_fold_all(struct outline *outline, bool open);
 void outline_release(struct outline *outline);

@@ -11,7 +11,7 @@ enum {
 	LEAST_KEY_WIDTH = 12,
 };
 
-const struct line *table_line(const struct browser *browser)
+const struct outline_line *table_line(const struct browser *browser)
 {
 	const struct table_view *table = &browser->table;
 	bool has_line = browser->view == &table_view && table->scroller.cursor < table->outline.lines.count;
@@ -20,7 +20,7 @@ const struct line *table_line(const struct browser *browser)
 
 static const struct frame *frame_at_cursor(const struct browser *browser)
 {
-	const struct line *line = table_line(browser);
+	const struct outline_line *line = table_line(browser);
 	if (!line || line->frame)
 		return line ? line->frame : NULL;
 	const struct columns *keys =
@@ -128,12 +128,12 @@ static enum style style_of_frame(const struct frame *frame)
 	return frame->key.mode == PERF_RECORD_MISC_KERNEL ? STYLE_KERNEL : frame->symbol ? STYLE_PLAIN : STYLE_FAINT;
 }
 
-static void draw_marker(struct pen *pen, const struct line *line)
+static void draw_marker(struct pen *pen, const struct outline_line *line)
 {
 	pen_write(pen, STYLE_ACCENT, line->fold == FOLD_NONE ? " " : line->fold == FOLD_SHUT ? "+" : "-");
 }
 
-static void draw_row(struct pen *pen, const struct browser *browser, const struct line *line)
+static void draw_row(struct pen *pen, const struct browser *browser, const struct outline_line *line)
 {
 	const struct columns *columns = &browser->style.columns;
 	bool nested = browser->style.hierarchy;
@@ -159,7 +159,7 @@ static void draw_row(struct pen *pen, const struct browser *browser, const struc
 	}
 }
 
-static void draw_branch(struct pen *pen, const struct browser *browser, const struct line *line)
+static void draw_branch(struct pen *pen, const struct browser *browser, const struct outline_line *line)
 {
 	enum graph_value value = browser->style.graph.value;
 	int width = value == GRAPH_PERCENT ? PERCENT_WIDTH - 1 : COUNT_WIDTH;
@@ -191,7 +191,7 @@ static struct stint_error *draw(struct browser *browser, struct area area)
 	if (shown && !table->hides_headings)
 		draw_headings(browser, shown, area.top);
 	for (size_t i = table->scroller.top; i < end; i++) {
-		const struct line *line = &table->outline.lines.items[i];
+		const struct outline_line *line = &table->outline.lines.items[i];
 		struct pen pen = scroller_pen(&table->scroller, browser->screen, top, i);
 		(line->frame ? draw_branch : draw_row)(&pen, browser, line);
 		pen_fill(&pen, STYLE_PLAIN);
@@ -206,7 +206,7 @@ static struct stint_error *draw(struct browser *browser, struct area area)
 static struct stint_error *fold(struct browser *browser, int key)
 {
 	struct table_view *table = &browser->table;
-	const struct line *line = table_line(browser);
+	const struct outline_line *line = table_line(browser);
 	if (!browser->scope.request.chains && !browser->style.hierarchy)
 		browser_remark(browser, "There are no call chains to expand. They are recorded with -g.");
 	if (!line)
@@ -265,7 +265,7 @@ static struct stint_error *press(struct browser *browser, int *key)
 		return press_for_layout(browser, key);
 	*key = PRESS_NONE;
 	// In a live profile, a cursor that was left at the top stays there.
-	const struct line *line = table_line(browser);
+	const struct outline_line *line = table_line(browser);
 	table->cursor_id = line && table->scroller.cursor ? line->id : 0;
 	return NULL;
 }

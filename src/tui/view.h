@@ -51,7 +51,7 @@ struct browser {
 	/// The scope has changed since each was refreshed.
 	bool table_is_stale, flame_is_stale, code_is_stale;
 	struct table_view table;
-	struct flame flame;
+	struct flame_view flame;
 	struct code_view code;
 	struct popup popup;
 
@@ -80,7 +80,7 @@ MUST_USE struct stint_error *browser_rescope(struct browser *browser);
 MUST_USE struct stint_error *zoom_press(struct browser *browser, int *key);
 
 /// The line at the table's cursor, or NULL.
-const struct line *table_line(const struct browser *browser);
+const struct outline_line *table_line(const struct browser *browser);
 
 /// Opens the code view on a frame's function, or remarks on why not.
 MUST_USE struct stint_error *code_open(struct browser *browser, const struct frame *frame);

@@ -6,7 +6,7 @@ enum {
 	MOST_LISTED_THREADS = 1000
 };
 
-struct thread_share {
+struct zoom_share {
 	/// The machine above the tid.
 	uint64_t key;
 	const struct context *context;
@@ -14,7 +14,7 @@ struct thread_share {
 };
 
 struct thread_shares {
-	SET_OF(struct thread_share);
+	SET_OF(struct zoom_share);
 };
 
 static void thread_shares_release(struct thread_shares *shares)
@@ -24,7 +24,7 @@ static void thread_shares_release(struct thread_shares *shares)
 
 static int compare_shares(const void *a, const void *b, void *unused)
 {
-	const struct thread_share *first = a, *second = b;
+	const struct zoom_share *first = a, *second = b;
 	return first->period != second->period ? COMPARE(second->period, first->period)
 					       : COMPARE(first->key, second->key);
 }
@@ -42,8 +42,8 @@ static struct stint_error *list_threads(struct browser *browser)
 		if (!scope_shows_pile(scope, scope->given, pile))
 			continue;
 		const struct context *context = &scope->profile->contexts.items[pile->key.context];
-		struct thread_share *share = SET_ADD(&shares, (uint64_t)(uint32_t)context->key.machine_pid << 32 |
-								      (uint32_t)context->key.tid);
+		struct zoom_share *share = SET_ADD(&shares, (uint64_t)(uint32_t)context->key.machine_pid << 32 |
+								    (uint32_t)context->key.tid);
 		TRY_ALLOC(share);
 		if (!share->context || context->last_seen > share->context->last_seen)
 			share->context = context;
@@ -68,7 +68,7 @@ static struct stint_error *list_threads(struct browser *browser)
 /// What the cursor's row says of its thread, which depends on the keys.
 static struct thread_zoom thread_at_cursor(const struct browser *browser)
 {
-	const struct line *line = table_line(browser);
+	const struct outline_line *line = table_line(browser);
 	if (!line)
 		return (struct thread_zoom){ ALL_THREADS };
 	struct columns keys = browser->table.outline.keys;
@@ -154,7 +154,7 @@ static struct stint_error *open_menu(struct browser *browser)
 {
 	const struct scope *scope = &browser->scope;
 	const struct frame *frame = browser->view->frame(browser);
-	const struct line *line = table_line(browser);
+	const struct outline_line *line = table_line(browser);
 	struct thread_zoom thread = scope->thread.kind ? scope->thread : thread_at_cursor(browser);
 	browser->popup = (struct popup){ "Menu", .is_menu = true };
 	SCOPED(text) object = { 0 };

@@ -38,7 +38,7 @@ static bool load_registers(struct stack_frame *frame, const struct registers *sa
 	       frame_register(frame, architecture->stack_pointer, &frame->stack_start);
 }
 
-struct walk {
+struct copy_walk {
 	struct code_scene code;
 	struct addresses *chain;
 	struct stack_frame frame;
@@ -50,7 +50,7 @@ struct walk {
 };
 
 /// What the frame's pc is in. A return address may be the first byte of the next function, so the call is looked up.
-static inline struct known_code code_of_frame(struct walk *walk)
+static inline struct known_code code_of_frame(struct copy_walk *walk)
 {
 	struct stack_frame *frame = &walk->frame;
 	uint64_t *pc = &frame->registers[frame->architecture->pc];
@@ -63,7 +63,7 @@ static inline struct known_code code_of_frame(struct walk *walk)
 	return code;
 }
 
-static enum stack_end step_by_table(struct walk *walk, struct known_code code)
+static enum stack_end step_by_table(struct copy_walk *walk, struct known_code code)
 {
 	struct stack_frame *frame = &walk->frame;
 	frame->left_copy = false;
@@ -82,7 +82,7 @@ static enum stack_end step_by_table(struct walk *walk, struct known_code code)
 }
 
 /// Whether the function at CALLEE can return to the pc of the frame that the walk has just stepped to.
-static enum call_link link_to_frame(struct walk *walk, uint64_t callee)
+static enum call_link link_to_frame(struct copy_walk *walk, uint64_t callee)
 {
 	struct known_code code = code_of_frame(walk);
 	if (code.kind == CODE_NONE)
@@ -92,14 +92,14 @@ static enum call_link link_to_frame(struct walk *walk, uint64_t callee)
 	return link_between(&walk->code, code.address + 1, callee);
 }
 
-static bool is_return_from(struct walk *walk, uint64_t word, uint64_t callee)
+static bool is_return_from(struct copy_walk *walk, uint64_t word, uint64_t callee)
 {
 	return code_at(&walk->code, word - 1).row && link_between(&walk->code, word, callee) != LINK_NONE;
 }
 
 /// Whether FRAME, at CALLEE, seems to have its return address elsewhere than in the record that has RECORDED. That
 /// record is then some caller's. Generated code calls much and has many stale addresses, so only its top is looked at.
-static bool returns_elsewhere(struct walk *walk, struct stack_frame *frame, uint64_t callee, uint64_t recorded)
+static bool returns_elsewhere(struct copy_walk *walk, struct stack_frame *frame, uint64_t callee, uint64_t recorded)
 {
 	uint64_t word, at, end = frame->registers[frame->architecture->frame_pointer];
 	if (frame->architecture == &arm64 && frame->was_interrupted &&
@@ -117,7 +117,7 @@ static bool returns_elsewhere(struct walk *walk, struct stack_frame *frame, uint
 
 /// Steps by what the instructions imply, or else by the frame pointer. Neither is sure, so each step is checked against
 /// the call that it leads to. A root is left with a pc of 0.
-NEVER_INLINE enum stack_end step_without_table(struct walk *walk, struct known_code code)
+NEVER_INLINE enum stack_end step_without_table(struct copy_walk *walk, struct known_code code)
 {
 	struct stack_frame *frame = &walk->frame, callee = *frame;
 	uint64_t *pc = &frame->registers[frame->architecture->pc];
@@ -159,7 +159,7 @@ NEVER_INLINE enum stack_end step_without_table(struct walk *walk, struct known_c
 
 /// How many of the kernel's frames come before the record at POINTER, which is outside the copy. All, if the kernel did
 /// not come that way.
-static size_t walked_before(struct walk *walk, uint64_t pointer)
+static size_t walked_before(struct copy_walk *walk, uint64_t pointer)
 {
 	size_t count = 1;
 	for (uint64_t record = walk->first_pointer, address; record != pointer; count++)
@@ -170,7 +170,7 @@ static size_t walked_before(struct walk *walk, uint64_t pointer)
 }
 
 /// The goroutine's own stack is not in the copy, but the kernel has followed the frame pointer there.
-static enum stack_end return_from_detour(struct walk *walk, uint64_t pointer)
+static enum stack_end return_from_detour(struct copy_walk *walk, uint64_t pointer)
 {
 	for (size_t at = walked_before(walk, pointer); at < walk->walked.count; at++) {
 		struct known_code code = code_at(&walk->code, word_at(walk->walked, at) - 1);
@@ -185,7 +185,7 @@ static enum stack_end return_from_detour(struct walk *walk, uint64_t pointer)
 	return STACK_ELSEWHERE;
 }
 
-static enum stack_end step(struct walk *walk, struct known_code code)
+static enum stack_end step(struct copy_walk *walk, struct known_code code)
 {
 	if (LIKELY(code.row))
 		return step_by_table(walk, code);
@@ -196,7 +196,7 @@ static enum stack_end step(struct walk *walk, struct known_code code)
 
 /// Ends the chain at the start of a fibre, if that is among its last frames. RETURNS has a bit for each of those,
 /// from the last, whose address is a return address less 1. The chain has DEPTH user frames.
-static bool end_at_fibre(struct walk *walk, uint64_t returns, size_t depth)
+static bool end_at_fibre(struct copy_walk *walk, uint64_t returns, size_t depth)
 {
 	for (size_t back = MIN(depth, MOST_STRAY_FRAMES); back--;) {
 		uint64_t *address = VECTOR_LAST(walk->chain) - back;
@@ -210,7 +210,7 @@ static bool end_at_fibre(struct walk *walk, uint64_t returns, size_t depth)
 }
 
 /// Appends the frames to the chain, which has room for them.
-static enum stack_end walk_frames(struct walk *walk)
+static enum stack_end walk_frames(struct copy_walk *walk)
 {
 	struct stack_frame *frame = &walk->frame;
 	uint64_t *chain = walk->chain->items, *pc = &frame->registers[frame->architecture->pc], returns = 0;
@@ -255,7 +255,7 @@ static enum stack_end walk_frames(struct walk *walk)
 }
 
 /// Gives what walk_frames() would, for a stack of plain steps alone. At any other it gives up, having changed nothing.
-static bool walk_plain_frames(struct walk *walk, enum stack_end *end)
+static bool walk_plain_frames(struct copy_walk *walk, enum stack_end *end)
 {
 	const struct stack_frame *frame = &walk->frame;
 	if (frame->architecture != &x86_64 || !(frame->known & BIT(X86_64_FRAME_POINTER)) ||
@@ -295,7 +295,7 @@ enum stack_end walk_copy(const struct code_scene *code, const struct copied_stac
 {
 	const struct sample_extras *extras = stack->extras;
 	const struct sample *sample = code->setting->sample;
-	struct walk walk = {
+	struct copy_walk walk = {
 		*code,
 		chain,
 		{ .architecture = code->machine == EM_X86_64 ? &x86_64 : &arm64,

@@ -43,14 +43,14 @@ uint64_t cfi_take_address(const struct cfi_section *section, struct cursor *curs
 	return number;
 }
 
-struct entry {
+struct cfi_record {
 	struct cursor body;
 	bool is_common;
 	/// For a function's entry: where its common one is.
 	uint64_t common;
 };
 
-static struct entry entry_at(const struct cfi_section *section, uint64_t offset)
+static struct cfi_record entry_at(const struct cfi_section *section, uint64_t offset)
 {
 	struct cursor rest = cursor_over(section->bytes, section->size);
 	cursor_take(&rest, offset, 1);
@@ -58,7 +58,7 @@ static struct entry entry_at(const struct cfi_section *section, uint64_t offset)
 	bool is_long = length == UINT32_MAX;
 	length = is_long ? cursor_u64(&rest) : length;
 	uint64_t here = rest.at - section->bytes;
-	struct entry entry = { cursor_part(&rest, length) };
+	struct cfi_record entry = { cursor_part(&rest, length) };
 	uint64_t id = is_long && section->is_debug ? cursor_u64(&entry.body) : cursor_u32(&entry.body);
 	entry.is_common = id == (!section->is_debug ? 0 : is_long ? UINT64_MAX : UINT32_MAX);
 	entry.common = section->is_debug ? id : here - id;
@@ -70,7 +70,7 @@ size_t cfi_entry_after(const struct cfi_section *section, size_t offset)
 	// A length of zero ends a list, but linkers that do not edit the section leave more lists after it.
 	if (section->size - offset >= sizeof(uint32_t) && !load_u32(section->bytes + offset))
 		return offset + sizeof(uint32_t);
-	struct entry entry = entry_at(section, offset);
+	struct cfi_record entry = entry_at(section, offset);
 	return entry.body.overrun ? section->size : (size_t)(entry.body.end - section->bytes);
 }
 
@@ -91,7 +91,7 @@ static bool read_augmentation(const char *letters, struct cursor data, struct cf
 	return !data.overrun;
 }
 
-static bool read_common(struct entry entry, struct cfi_common *common)
+static bool read_common(struct cfi_record entry, struct cfi_common *common)
 {
 	struct cursor *body = &entry.body;
 	if (!entry.is_common || cursor_left(body) > MOST_COMMON_BYTES)
@@ -112,7 +112,7 @@ static bool read_common(struct entry entry, struct cfi_common *common)
 
 bool cfi_function_at(const struct cfi_section *section, size_t offset, struct cfi_function *function)
 {
-	struct entry entry = entry_at(section, offset);
+	struct cfi_record entry = entry_at(section, offset);
 	if (entry.is_common || entry.body.overrun || !read_common(entry_at(section, entry.common), &function->common))
 		return false;
 	function->start = cfi_take_address(section, &entry.body, function->common.address_encoding);

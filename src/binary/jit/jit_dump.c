@@ -22,7 +22,7 @@ enum entry_kind {
 	ENTRY_UNWINDING = 4,
 };
 
-struct reading {
+struct jit_reading {
 	const struct file_part *part;
 	const char *name;
 	struct symbols *symbols;
@@ -41,7 +41,7 @@ struct reading {
 	size_t buffered;
 };
 
-static void reading_release(struct reading *reading)
+static void jit_reading_release(struct jit_reading *reading)
 {
 	SET_RELEASE(&reading->loads);
 	VECTOR_RELEASE(&reading->unindexed);
@@ -49,7 +49,7 @@ static void reading_release(struct reading *reading)
 }
 
 /// MOST_ENTRY_BYTES at OFFSET, or all that are left. Offsets never fall.
-static struct stint_error *bytes_at(struct reading *reading, uint64_t offset, struct cursor *bytes)
+static struct stint_error *bytes_at(struct jit_reading *reading, uint64_t offset, struct cursor *bytes)
 {
 	if (MIN(offset + MOST_ENTRY_BYTES, reading->part->size) > reading->buffer_offset + reading->buffered) {
 		TRY(file_part_read(reading->part, offset, reading->buffer, BUFFER_BYTES, reading->name,
@@ -62,7 +62,7 @@ static struct stint_error *bytes_at(struct reading *reading, uint64_t offset, st
 	return NULL;
 }
 
-static struct stint_error *add_change(struct reading *reading, struct code_change change)
+static struct stint_error *add_change(struct jit_reading *reading, struct code_change change)
 {
 	struct jit_dump *dump = reading->dump;
 	if (dump->count == MOST_CHANGES)
@@ -75,7 +75,7 @@ static struct stint_error *add_change(struct reading *reading, struct code_chang
 }
 
 /// The entry's body runs from START to END in the log, and its code is the last of it.
-static struct stint_error *read_load(struct reading *reading, struct cursor *body, uint64_t time, uint64_t start,
+static struct stint_error *read_load(struct jit_reading *reading, struct cursor *body, uint64_t time, uint64_t start,
 				     uint64_t end)
 {
 	const uint8_t *first = body->at;
@@ -99,7 +99,7 @@ static struct stint_error *read_load(struct reading *reading, struct cursor *bod
 	return add_change(reading, (struct code_change){ time, address, size, end - size });
 }
 
-static struct stint_error *read_move(struct reading *reading, struct cursor *body, uint64_t time)
+static struct stint_error *read_move(struct jit_reading *reading, struct cursor *body, uint64_t time)
 {
 	FOR_EACH(load, &reading->unindexed) {
 		struct indexed_load *indexed = SET_ADD(&reading->loads, load->key);
@@ -117,7 +117,7 @@ static struct stint_error *read_move(struct reading *reading, struct cursor *bod
 	return add_change(reading, (struct code_change){ time, to, MIN(size, load.size), load.offset });
 }
 
-static struct stint_error *read_header(struct reading *reading, uint64_t *size)
+static struct stint_error *read_header(struct jit_reading *reading, uint64_t *size)
 {
 	struct cursor header;
 	TRY(bytes_at(reading, 0, &header));
@@ -135,7 +135,7 @@ static struct stint_error *read_header(struct reading *reading, uint64_t *size)
 	return NULL;
 }
 
-static struct stint_error *read_entries(struct reading *reading, uint64_t offset)
+static struct stint_error *read_entries(struct jit_reading *reading, uint64_t offset)
 {
 	while (offset + ENTRY_HEAD_BYTES <= reading->part->size) {
 		struct cursor body;
@@ -173,7 +173,7 @@ static int compare_changes(const void *a, const void *b, void *unused)
 struct stint_error *jit_dump_read(const struct file_part *part, const char *name, struct symbols *symbols,
 				  struct jit_dump *dump)
 {
-	SCOPED(reading) reading = { part, name, symbols, dump, .buffer = malloc(BUFFER_BYTES) };
+	SCOPED(jit_reading) reading = { part, name, symbols, dump, .buffer = malloc(BUFFER_BYTES) };
 	TRY_ALLOC(reading.buffer);
 	uint64_t header_size;
 	TRY(read_header(&reading, &header_size));

@@ -9,7 +9,7 @@ enum {
 	USUAL_MOST_SYMBOLS = 256 << 10,
 };
 
-struct reading {
+struct kallsyms_reading {
 	struct kallsyms *kallsyms;
 	bool any_line, any_address;
 	/// What is left of the newest string table.
@@ -19,7 +19,7 @@ struct reading {
 	size_t length;
 };
 
-static const char *keep_name(struct reading *reading, const char *name, size_t length)
+static const char *keep_name(struct kallsyms_reading *reading, const char *name, size_t length)
 {
 	// Half of a kernel's symbols may be the padding before a function, with that one's name after a prefix.
 	if (length < reading->length && !memcmp(reading->free - 1 - length, name, length))
@@ -74,7 +74,7 @@ static struct line take_tag(struct line *line)
 
 static struct stint_error *read_line(void *context, struct line line)
 {
-	struct reading *reading = context;
+	struct kallsyms_reading *reading = context;
 	struct kallsyms *kallsyms = reading->kallsyms;
 	uint64_t address;
 	if (!line_take_hex(&line, &address) || line.end - line.at < 3 || !is_blank(line.at[1]))
@@ -101,7 +101,7 @@ static struct stint_error *read_line(void *context, struct line line)
 
 struct stint_error *kallsyms_read(const char *path, const atomic_bool *cancelled, struct kallsyms *kallsyms)
 {
-	struct reading reading = { kallsyms };
+	struct kallsyms_reading reading = { kallsyms };
 	TRY_ALLOC(symbols_reserve(&kallsyms->core, USUAL_MOST_SYMBOLS));
 	TRY(lines_read(path, cancelled, read_line, &reading));
 	if (!reading.any_line)

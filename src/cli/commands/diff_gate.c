@@ -30,7 +30,7 @@ struct stint_error *gate_conclude(const struct gate *gate, const struct comparis
 				  int *status)
 {
 	SCOPED(text) reason = { 0 };
-	enum verdict verdict = gate_judge(gate, &reason);
+	enum gate_verdict verdict = gate_judge(gate, &reason);
 	TRY_ALLOC(!reason.failed);
 	if (verdict != VERDICT_PASSES) {
 		note(notes, NOTE_WARNING, "%s", text_string(&reason));

@@ -24,7 +24,7 @@
 #define NO_SCRIPTS "pipe `stint script` into your program"
 
 /// Every feature that perf 6.1 or 7.2 lists. One that is named for a library is on only if stint uses that library.
-static const struct feature {
+static const struct build_feature {
 	const char *name, *macro;
 	bool is_on;
 	const char *remark;
@@ -62,7 +62,7 @@ static const struct feature {
 	{ "zstd", "HAVE_ZSTD_SUPPORT", true },
 };
 
-static void text_feature(struct text *out, const struct feature *feature)
+static void text_feature(struct text *out, const struct build_feature *feature)
 {
 	text_format(out, "%22s: [ %s ]  # %s", feature->name, feature->is_on ? "on " : "OFF", feature->macro);
 	if (feature->remark)
@@ -98,7 +98,7 @@ const struct command_syntax version_syntax = {
 	.details = "Called as perf, it first gives the version of perf that it follows, and then its own.\n",
 };
 
-static const struct feature *find_feature(const char *name)
+static const struct build_feature *find_feature(const char *name)
 {
 	for (size_t i = 0; i < COUNT_OF(features); i++)
 		if (!strcasecmp(name, features[i].name) || !strcasecmp(name, features[i].macro))
@@ -140,7 +140,7 @@ static struct stint_error *command_check(char **argv, int *status)
 		return error_cure(error_new(STINT_ERROR_USAGE, "no feature is named"), "%s", cure);
 	SCOPED(text) out = { 0 };
 	FOR_EACH(name, &names) {
-		const struct feature *feature = find_feature(*name);
+		const struct build_feature *feature = find_feature(*name);
 		if (!feature || !feature->is_on)
 			*status = EXIT_FAILURE;
 		if (!quiet && feature)

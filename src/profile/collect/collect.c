@@ -2,8 +2,8 @@
 
 #include "binary/jit/jit_live.h"
 #include "perfdata/waits.h"
+#include "profile/collect/collector.h"
 #include "profile/collect/shares.h"
-#include "profile/collect/tally.h"
 #include "profile/inlines.h"
 
 enum {
@@ -12,11 +12,11 @@ enum {
 };
 
 struct collection {
-	struct tally_setting setting;
+	struct collector_setting setting;
 	const struct window *window;
 	size_t slice_size;
 	/// One for each worker that has had a task.
-	struct tally *tallies[MOST_WORKERS];
+	struct collector *collectors[MOST_WORKERS];
 	/// One for each worker, and then that of the leaves.
 	struct profile *shares;
 	struct leaf_store leaves;
@@ -25,7 +25,7 @@ struct collection {
 static void collection_release(struct collection *collection)
 {
 	for (size_t i = 0; i < collection->setting.workers; i++)
-		tally_free(collection->tallies[i]);
+		collector_free(collection->collectors[i]);
 	for (size_t i = 0; collection->shares && i <= collection->setting.workers; i++)
 		profile_release(&collection->shares[i]);
 	VECTOR_RELEASE(&collection->leaves.first_piles);
@@ -37,30 +37,30 @@ static void collection_release(struct collection *collection)
 static struct stint_error *count_slice(void *context, size_t slice, unsigned worker)
 {
 	struct collection *collection = context;
-	if (!collection->tallies[worker])
-		TRY(tally_new(&collection->setting, worker, &collection->tallies[worker]));
+	if (!collection->collectors[worker])
+		TRY(collector_new(&collection->setting, worker, &collection->collectors[worker]));
 	size_t first = slice * collection->slice_size;
-	return tally_count(collection->tallies[worker], collection->window, first,
-			   MIN(first + collection->slice_size, collection->window->entries.count));
+	return collector_count(collection->collectors[worker], collection->window, first,
+			       MIN(first + collection->slice_size, collection->window->entries.count));
 }
 
-static struct stint_error *finish_tally(void *context, size_t number, unsigned worker)
+static struct stint_error *finish_collector(void *context, size_t number, unsigned worker)
 {
 	struct collection *collection = context;
-	struct tally *tally = TAKE(collection->tallies[number]);
-	struct stint_error *error = tally ? tally_finish(tally, &collection->shares[number]) : NULL;
-	tally_free(tally);
+	struct collector *collector = TAKE(collection->collectors[number]);
+	struct stint_error *error = collector ? collector_finish(collector, &collection->shares[number]) : NULL;
+	collector_free(collector);
 	return error;
 }
 
-static struct stint_error *join_tallies(struct collection *collection, struct workers *workers, struct profile *profile,
-					struct shortfall *shortfall)
+static struct stint_error *join_collectors(struct collection *collection, struct workers *workers,
+					   struct profile *profile, struct shortfall *shortfall)
 {
 	free(TAKE(collection->setting.chains));
 	for (size_t i = 0; i < collection->setting.workers; i++)
-		if (collection->tallies[i])
-			tally_add_shortfall(collection->tallies[i], shortfall);
-	TRY(workers_run(workers, collection->setting.workers, finish_tally, collection));
+		if (collection->collectors[i])
+			collector_add_shortfall(collection->collectors[i], shortfall);
+	TRY(workers_run(workers, collection->setting.workers, finish_collector, collection));
 	return profile_join(profile, collection->shares, workers);
 }
 
@@ -162,7 +162,7 @@ struct stint_error *profile_collect(struct stream *stream, const struct collect_
 		TRY(workers_run(stream_workers(stream), howmany(count, collection.slice_size), count_slice,
 				&collection));
 	}
-	TRY(join_tallies(&collection, stream_workers(stream), profile, shortfall));
+	TRY(join_collectors(&collection, stream_workers(stream), profile, shortfall));
 	name_kernel_frames(profile);
 	if (options->await_window)
 		TRY(name_generated_frames(profile));

@@ -5,5 +5,5 @@ library_sources += files(
   'pile_counts.c',
   'place_frames.c',
   'shares.c',
-  'tally.c',
+  'collector.c',
 )

@@ -15,14 +15,14 @@ struct life {
 	uint64_t shown_ns, running_ns, blocked_ns, preempted_ns;
 };
 
-struct meter {
+struct elapsed_meter {
 	const struct profile *profile;
 	struct strings *strings;
 	SET(struct life) lives;
 	struct text name;
 };
 
-static void meter_release(struct meter *meter)
+static void elapsed_meter_release(struct elapsed_meter *meter)
 {
 	SET_RELEASE(&meter->lives);
 	text_release(&meter->name);
@@ -44,7 +44,7 @@ static bool is_shown(const struct profile *profile, const struct pile *pile, con
 	return filter_shows_place(filter, leaf->key.binary, leaf->symbol);
 }
 
-static const char *name_of(struct meter *meter, const struct frame *frame)
+static const char *name_of(struct elapsed_meter *meter, const struct frame *frame)
 {
 	struct text *name = &meter->name;
 	name->count = 0;
@@ -56,7 +56,7 @@ static const char *name_of(struct meter *meter, const struct frame *frame)
 	return name->failed ? NULL : interned;
 }
 
-static struct stint_error *add_wait(struct meter *meter, const struct pile *pile, struct elapsed *elapsed)
+static struct stint_error *add_wait(struct elapsed_meter *meter, const struct pile *pile, struct elapsed *elapsed)
 {
 	const struct frame *call = NULL, *caller = NULL;
 	for (size_t i = 0; i < chain_depth(meter->profile, pile) && !caller; i++) {
@@ -87,7 +87,7 @@ static bool outlasts(const struct life *life, const struct life *other)
 struct stint_error *elapsed_measure(const struct profile *profile, const struct filter *filter, struct strings *strings,
 				    struct elapsed *elapsed)
 {
-	SCOPED(meter) meter = { profile, strings };
+	SCOPED(elapsed_meter) meter = { profile, strings };
 	FOR_EACH(pile, &profile->piles) {
 		const struct context_key *context = &profile->contexts.items[pile->key.context].key;
 		if (!filter_shows_context(filter, context))

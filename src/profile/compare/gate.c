@@ -303,7 +303,7 @@ static bool took_longer(const struct gate *gate, const struct gate_run *run, str
 
 #define CANNOT_JUDGE "--fail-above cannot judge %s, because "
 
-static enum verdict blame_the_kernel(const struct gate_run *run, struct text *reason)
+static enum gate_verdict blame_the_kernel(const struct gate_run *run, struct text *reason)
 {
 	if (run->throttled > run->dropped)
 		text_format(reason, CANNOT_JUDGE "its sampling was throttled. Record with a lower frequency (-F).",
@@ -340,7 +340,7 @@ static bool is_too_much(const struct gate *gate, struct rise rise)
 	return rise.trial.table && rise.percent > gate->limit;
 }
 
-enum verdict gate_judge(const struct gate *gate, struct text *reason)
+enum gate_verdict gate_judge(const struct gate *gate, struct text *reason)
 {
 	for (size_t profile = 0; profile < gate->runs.count; profile++)
 		if (is_unfit(gate, profile, reason))

@@ -43,7 +43,7 @@ MUST_USE struct stint_error *gate_add(struct gate *gate, struct gate_run run, co
 MUST_USE struct stint_error *gate_add_elapsed(struct gate *gate, const struct profile *profile,
 					      const struct filter *filter);
 
-enum verdict {
+enum gate_verdict {
 	VERDICT_PASSES,
 	VERDICT_SLOWER,
 	/// The recordings lack what it would take to tell.
@@ -51,6 +51,6 @@ enum verdict {
 };
 
 /// Unless it passes, REASON gets one line, whose names are not escaped.
-enum verdict gate_judge(const struct gate *gate, struct text *reason);
+enum gate_verdict gate_judge(const struct gate *gate, struct text *reason);
 
 void gate_release(struct gate *gate);

@@ -26,7 +26,7 @@ struct builder {
 
 	/// Of the runs that are being summed.
 	size_t first_pile, run_piles;
-	struct run {
+	struct row_run {
 		struct part_maker maker;
 		struct row_parts parts;
 	} __attribute__((aligned(CACHE_LINE))) runs[MOST_WORKERS];

@@ -48,7 +48,7 @@ struct location {
 	bool used;
 };
 
-struct mapped_file {
+struct pprof_mapping {
 	struct {
 		const char *path, *build_id;
 	} key;
@@ -61,7 +61,7 @@ struct writer {
 	struct strings strings;
 	SET(struct { const char *key; }) string_table;
 	SET(struct location) locations;
-	SET(struct mapped_file) mappings;
+	SET(struct pprof_mapping) mappings;
 	/// The events that have samples.
 	VECTOR(uint32_t) events;
 	/// The present stack's locations, from the root.
@@ -136,7 +136,7 @@ static struct stint_error *find_locations(struct writer *writer, const struct na
 	return NULL;
 }
 
-static struct mapped_file *mapping_of(struct writer *writer, uint32_t function)
+static struct pprof_mapping *mapping_of(struct writer *writer, uint32_t function)
 {
 	const struct function_key *key = &writer->export->named->functions.items[function].key;
 	return SET_ADD(&writer->mappings, { key->path, key->build_id });
@@ -163,7 +163,7 @@ static struct stint_error *put_sample(struct writer *writer, const struct weight
 		put_pair(writer, SAMPLE_LABEL, export->labels[i].key, export->labels[i].value);
 	proto_close(out, sample);
 	const struct named_stack *stack = &export->named->stacks.items[weight->stack];
-	struct mapped_file *mapping = mapping_of(writer, stack->functions[stack->depth - 1]);
+	struct pprof_mapping *mapping = mapping_of(writer, stack->functions[stack->depth - 1]);
 	TRY_ALLOC(mapping);
 	mapping->period += weight->sum.period;
 	return NULL;
@@ -172,7 +172,7 @@ static struct stint_error *put_sample(struct writer *writer, const struct weight
 static struct stint_error *put_location(struct writer *writer, const struct location *location)
 {
 	struct text *out = writer->out;
-	const struct mapped_file *mapping = mapping_of(writer, location->key.function);
+	const struct pprof_mapping *mapping = mapping_of(writer, location->key.function);
 	TRY_ALLOC(mapping);
 	size_t start = proto_open(out, PROFILE_LOCATION);
 	proto_number(out, LOCATION_ID, location - writer->locations.items + 1);
@@ -187,7 +187,7 @@ static struct stint_error *put_location(struct writer *writer, const struct loca
 	return NULL;
 }
 
-static void put_mapping(struct writer *writer, const struct mapped_file *mapping)
+static void put_mapping(struct writer *writer, const struct pprof_mapping *mapping)
 {
 	size_t start = proto_open(writer->out, PROFILE_MAPPING);
 	proto_number(writer->out, MAPPING_ID, mapping - writer->mappings.items + 1);
@@ -202,7 +202,7 @@ static void put_mapping(struct writer *writer, const struct mapped_file *mapping
 /// pprof calls a profile after its first mapping.
 static void put_mappings(struct writer *writer)
 {
-	const struct mapped_file *busiest = NULL;
+	const struct pprof_mapping *busiest = NULL;
 	FOR_EACH(mapping, &writer->mappings)
 		if (*mapping->key.path == '/' && (!busiest || mapping->period > busiest->period))
 			busiest = mapping;

@@ -85,7 +85,7 @@ static const char *thread_name(const struct printer *printer, pid_t tid)
 	return thread && *thread->name ? thread->name : "unknown";
 }
 
-static const char *place_label(struct printer *printer, const struct place *place)
+static const char *place_label(struct printer *printer, const struct count_place *place)
 {
 	struct text *label = &printer->scratch;
 	const int *ids = place->ids;
@@ -103,7 +103,7 @@ static const char *place_label(struct printer *printer, const struct place *plac
 	return text_string(label);
 }
 
-static const char *event_label(struct printer *printer, const struct row *row)
+static const char *event_label(struct printer *printer, const struct count_row *row)
 {
 	const struct sheet *sheet = printer->sheet;
 	const struct event *event = &row_event(sheet, row)->event;
@@ -133,14 +133,14 @@ static void print_stamp(const struct printer *printer)
 }
 
 /// Starts a line with its time and place.
-static void start_line(struct printer *printer, const struct row *row)
+static void start_line(struct printer *printer, const struct count_row *row)
 {
 	struct text *out = printer->out;
 	enum stat_format format = printer->style->format;
 	if (format == STAT_JSON)
 		text_char(out, '{');
 	print_stamp(printer);
-	const struct place *place = &row->key.place;
+	const struct count_place *place = &row->key.place;
 	const struct place_kind *kind = &place_kinds[place->kind];
 	if (!kind->name)
 		return;
@@ -162,7 +162,7 @@ static void start_line(struct printer *printer, const struct row *row)
 		text_format(out, format == STAT_JSON ? ", \"counters\" : %u" : " %4u ", row->cells);
 }
 
-static void print_count(const struct printer *printer, const struct row *row)
+static void print_count(const struct printer *printer, const struct count_row *row)
 {
 	const struct tallied_event *event = row_event(printer->sheet, row);
 	enum stat_format format = printer->style->format;
@@ -176,17 +176,17 @@ static void print_count(const struct printer *printer, const struct row *row)
 			    row->count.mean * scale);
 }
 
-static double spread_percent(const struct row *row)
+static double spread_percent(const struct count_row *row)
 {
 	return row->count.mean > 0 ? 100 * average_error(&row->count) / row->count.mean : 0;
 }
 
-static bool ran_throughout(const struct row *row)
+static bool ran_throughout(const struct count_row *row)
 {
 	return row->enabled_ns.mean - row->running_ns.mean < 1;
 }
 
-static double running_percent(const struct row *row)
+static double running_percent(const struct count_row *row)
 {
 	return ran_throughout(row) ? 100 : 100 * row->running_ns.mean / row->enabled_ns.mean;
 }
@@ -209,7 +209,7 @@ static struct shown_ratio show_ratio(const struct ratio *ratio)
 	return shown;
 }
 
-static void print_text_row(struct printer *printer, const struct row *row)
+static void print_text_row(struct printer *printer, const struct count_row *row)
 {
 	struct text *out = printer->out;
 	const struct tallied_event *event = row_event(printer->sheet, row);
@@ -235,7 +235,7 @@ static void print_text_row(struct printer *printer, const struct row *row)
 		text_format(out, "  (%.2f%%)", running_percent(row));
 }
 
-static void print_csv_row(struct printer *printer, const struct row *row)
+static void print_csv_row(struct printer *printer, const struct count_row *row)
 {
 	struct text *out = printer->out;
 	const struct tallied_event *event = row_event(printer->sheet, row);
@@ -257,7 +257,7 @@ static void print_csv_row(struct printer *printer, const struct row *row)
 	}
 }
 
-static void print_json_row(struct printer *printer, const struct row *row)
+static void print_json_row(struct printer *printer, const struct count_row *row)
 {
 	struct text *out = printer->out;
 	const struct tallied_event *event = row_event(printer->sheet, row);
@@ -286,7 +286,7 @@ static void end_line(const struct printer *printer)
 }
 
 /// With only_ratios, each event that has a ratio is a column. Gives any row of such an event, or NULL.
-static const struct row *column_of(const struct sheet *sheet, size_t event)
+static const struct count_row *column_of(const struct sheet *sheet, size_t event)
 {
 	FOR_EACH(row, sheet)
 		if (row->key.event == event)
@@ -295,7 +295,7 @@ static const struct row *column_of(const struct sheet *sheet, size_t event)
 }
 
 /// A unit alone would not tell one rate from another, nor one kind of core from the next.
-static const char *column_label(struct printer *printer, const struct row *column)
+static const char *column_label(struct printer *printer, const struct count_row *column)
 {
 	bool shared = column->ratio.is_rate;
 	FOR_EACH(row, printer->sheet)
@@ -314,7 +314,7 @@ static int column_width(const char *label)
 }
 
 /// ROW is NULL where a place lacks the column's event.
-static void print_column(struct printer *printer, const char *label, const struct row *row)
+static void print_column(struct printer *printer, const char *label, const struct count_row *row)
 {
 	char value[48] = "";
 	if (row && row->ratio.known)
@@ -327,7 +327,7 @@ static void print_column(struct printer *printer, const char *label, const struc
 		text_format(printer->out, " %*s", column_width(label), value);
 }
 
-static bool same_place(const struct row *a, const struct row *b)
+static bool same_place(const struct count_row *a, const struct count_row *b)
 {
 	return !memcmp(&a->key.place, &b->key.place, sizeof(a->key.place));
 }
@@ -339,15 +339,15 @@ static void print_ratio_lines(struct printer *printer)
 	const char **labels = arena_zeroed(&arena, sheet->tally->count + 1, sizeof(*labels));
 	printer->out->failed |= !labels;
 	for (size_t event = 0; labels && event < sheet->tally->count; event++) {
-		const struct row *column = column_of(sheet, event);
+		const struct count_row *column = column_of(sheet, event);
 		labels[event] = column ? arena_format(&arena, "%s", column_label(printer, column)) : NULL;
 		printer->out->failed |= column && !labels[event];
 	}
 	for (size_t at = 0; labels && at < sheet->count;) {
-		const struct row *first = &sheet->items[at];
+		const struct count_row *first = &sheet->items[at];
 		start_line(printer, first);
 		for (size_t event = 0; event < sheet->tally->count; event++) {
-			const struct row *row = &sheet->items[at];
+			const struct count_row *row = &sheet->items[at];
 			bool present = at < sheet->count && same_place(row, first) && row->key.event == event;
 			if (labels[event])
 				print_column(printer, labels[event], present ? row : NULL);
@@ -417,7 +417,7 @@ void stat_render_heading(const struct sheet *sheet, const struct stat_style *sty
 	if (!style->only_ratios)
 		text_format(out, "%*s %-*s events", COUNT_WIDTH, "counts", printer.unit_width, "unit");
 	for (size_t event = 0; style->only_ratios && event < sheet->tally->count; event++) {
-		const struct row *column = column_of(sheet, event);
+		const struct count_row *column = column_of(sheet, event);
 		if (!column)
 			continue;
 		const char *label = column_label(&printer, column);

@@ -5,8 +5,8 @@
 #include "profile/collect/chain_cache.h"
 #include "profile/collect/leaf_counts.h"
 
-/// What the tallies of a collection share.
-struct tally_setting {
+/// What the collectors of a collection share.
+struct collector_setting {
 	const struct collect_options *options;
 	unsigned workers;
 	struct leaf_store *leaves;
@@ -16,17 +16,19 @@ struct tally_setting {
 	struct chain_cache *chains;
 };
 
-struct tally;
+struct collector;
 
 /// OUT must be freed even after an error.
-MUST_USE struct stint_error *tally_new(const struct tally_setting *setting, unsigned worker, struct tally **out);
-void tally_free(struct tally *tally);
+MUST_USE struct stint_error *collector_new(const struct collector_setting *setting, unsigned worker,
+					   struct collector **out);
+void collector_free(struct collector *collector);
 
 /// Counts the window's samples from FIRST up to END.
-MUST_USE struct stint_error *tally_count(struct tally *tally, const struct window *window, size_t first, size_t end);
+MUST_USE struct stint_error *collector_count(struct collector *collector, const struct window *window, size_t first,
+					     size_t end);
 
 /// Hands over what it has counted, here or to the store of leaves. The kernel's frames have no symbols yet, and piles
 /// know their stacks by the numbers of pile_counts.h.
-MUST_USE struct stint_error *tally_finish(struct tally *tally, struct profile *profile);
+MUST_USE struct stint_error *collector_finish(struct collector *collector, struct profile *profile);
 
-void tally_add_shortfall(const struct tally *tally, struct shortfall *shortfall);
+void collector_add_shortfall(const struct collector *collector, struct shortfall *shortfall);

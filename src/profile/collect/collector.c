@@ -1,0 +1,277 @@
+#include "profile/collect/collector.h"
+
+#include "base/pages.h"
+#include "perfdata/waits.h"
+#include "profile/collect/pile_counts.h"
+#include "stream/trace.h"
+#include "unwind/unwinder.h"
+
+enum {
+	EXTRA_DETAILS = ~(DETAIL_CGROUP - 1)
+};
+
+struct collector {
+	struct leaf_counts leaves;
+	struct pile_counts piles;
+	const struct collect_options *options;
+	struct trace_printer *printer;
+	struct profile profile;
+	uint64_t damaged;
+	struct text trace;
+
+	const struct window *window;
+	struct observation seen;
+	struct unwinder unwinder;
+};
+
+struct stint_error *collector_new(const struct collector_setting *setting, unsigned worker, struct collector **out)
+{
+	struct collector *collector = *out = cache_alloc(sizeof(*collector));
+	TRY_ALLOC(collector);
+	collector->options = setting->options;
+	collector->printer = setting->printer;
+	collector->piles.chains = setting->chains;
+	collector->piles.unwinder = &collector->unwinder;
+	collector->piles.worker = worker;
+	collector->piles.workers = setting->workers;
+	TRY(pile_counts_init(&collector->piles, collector->options, &collector->profile));
+	collector->leaves.store = setting->leaves;
+	collector->leaves.stack = collector->piles.empty_stack;
+	return leaf_counts_init(&collector->leaves, collector->options, &collector->profile);
+}
+
+void collector_free(struct collector *collector)
+{
+	if (!collector)
+		return;
+	profile_release(&collector->profile);
+	leaf_counts_release(&collector->leaves);
+	pile_counts_release(&collector->piles);
+	text_release(&collector->trace);
+	unwinder_release(&collector->unwinder);
+	free(collector);
+}
+
+static struct frame exact_frame(struct place place, uint16_t mode)
+{
+	return (struct frame){ { place.binary, place.offset, place.address, mode }, place_symbol(&place) };
+}
+
+static inline struct stint_error *count_leaf(struct collector *collector, uint32_t context, uint16_t mode,
+					     uint64_t address, uint64_t period)
+{
+	if (UNLIKELY(period >= LEAF_PERIOD_LIMIT)) {
+		struct scene scene = window_scene(collector->window, &collector->seen, mode, mode);
+		return pile_counts_add_leaf(&collector->piles, &scene, address, context, period);
+	}
+	struct scene scene = window_scene(collector->window, &collector->seen, mode, leaf_kind(context, mode));
+	const struct keyed_span *span = span_around(&collector->leaves.places.spans, &scene, address);
+	TRY_ALLOC(span);
+	return leaf_counts_add(&collector->leaves, span, address, period);
+}
+
+static struct stint_error *count_chain(struct collector *collector, uint32_t context, uint64_t period)
+{
+	struct observation *seen = &collector->seen;
+	const uint8_t *recorded = seen->sample.chain.bytes;
+	TRY(unwinder_complete(&collector->unwinder, window_setting(collector->window, seen), &seen->sample.chain));
+	if (!seen->sample.chain.count)
+		return count_leaf(collector, context, seen->sample.mode, seen->sample.ip, period);
+	TRY(pile_counts_add_chain(&collector->piles, collector->window, seen, context, period));
+	// An unwound chain, or a guest's, lasts only until the next sample.
+	return seen->sample.chain.bytes != recorded || is_guest_mode(seen->sample.mode)
+		       ? pile_counts_flush(&collector->piles)
+		       : NULL;
+}
+
+static inline struct stint_error *count_sample(struct collector *collector, uint32_t context, uint64_t period)
+{
+	TRY_ALLOC(context != NO_INDEX);
+	return collector->options->most_frames
+		       ? count_chain(collector, context, period)
+		       : count_leaf(collector, context, collector->seen.sample.mode, collector->seen.sample.ip, period);
+}
+
+ALWAYS_INLINE struct context_key plain_context(const struct collector *collector)
+{
+	const struct observation *seen = &collector->seen;
+	unsigned details = collector->options->details;
+	uint64_t time = seen->sample.time;
+	bool nameless = details & DETAIL_COMM && !seen->task.comm;
+	return (struct context_key){
+		.event = seen->entry->event,
+		.pid = details & DETAIL_PROCESS ? seen->sample.pid : 0,
+		.tid = details & DETAIL_THREAD || nameless ? seen->sample.tid : 0,
+		.cpu = details & DETAIL_CPU ? seen->sample.cpu : 0,
+		.machine_pid = seen->task.machine_pid,
+		.vcpu = seen->task.vcpu,
+		.comm = details & DETAIL_COMM ? seen->task.comm : NULL,
+		.time = details & DETAIL_TIME ? time - time % collector->options->time_slot_ns : 0,
+	};
+}
+
+static struct stint_error *count_branches(struct collector *collector, struct context_key key,
+					  const struct sample_extras *extras)
+{
+	for (size_t i = 0; i < branch_count(extras); i++) {
+		struct branch branch = branch_at(extras, i);
+		uint16_t mode;
+		struct place source = window_place_anywhere(collector->window, &collector->seen, branch.from, &mode);
+		key.other = exact_frame(source, mode);
+		key.branch_cycles = branch.cycles;
+		key.branch_flags = branch.predicted * BRANCH_PREDICTED | branch.mispredicted * BRANCH_MISPREDICTED |
+				   branch.in_transaction * BRANCH_IN_TRANSACTION | branch.aborted * BRANCH_ABORTED;
+		window_place_anywhere(collector->window, &collector->seen, branch.to, &mode);
+		uint32_t context = profile_context(&collector->profile, &key, collector->seen.moment);
+		TRY_ALLOC(context != NO_INDEX);
+		TRY(count_leaf(collector, context, mode, branch.to, 1));
+	}
+	return NULL;
+}
+
+static void add_memory_details(const struct collector *collector, const struct sample_extras *extras,
+			       struct context_key *key)
+{
+	unsigned details = collector->options->details;
+	if (details & DETAIL_WEIGHT) {
+		key->weight = extras->weight;
+		key->instruction_latency = extras->instruction_latency;
+		key->retire_latency = extras->retire_latency;
+	}
+	if (details & DETAIL_DATA_SOURCE)
+		key->data_source = extras->data_source;
+	if (details & DETAIL_PHYSICAL_ADDRESS)
+		key->physical_address = extras->physical_address;
+	if (details & DETAIL_PAGE_SIZES) {
+		key->data_page_size = extras->data_page_size;
+		key->code_page_size = extras->code_page_size;
+	}
+	if (details & DETAIL_DATA_ADDRESS) {
+		uint16_t mode;
+		struct place data = window_place_anywhere(collector->window, &collector->seen, extras->address, &mode);
+		key->other = exact_frame(data, mode);
+	}
+}
+
+static struct stint_error *count_with_extras(struct collector *collector)
+{
+	const struct observation *seen = &collector->seen;
+	struct sample_extras extras;
+	if (!sample_decode_extras(seen->format, &seen->sample, &extras)) {
+		collector->damaged++;
+		return NULL;
+	}
+	unsigned details = collector->options->details;
+	struct context_key key = plain_context(collector);
+	add_memory_details(collector, &extras, &key);
+	if (details & DETAIL_STATE)
+		key.state = sample_state(seen->format, &seen->sample);
+	if (details & DETAIL_CGROUP)
+		key.cgroup = timeline_cgroup(collector->window->timeline, extras.cgroup);
+	if (details & DETAIL_TRACE && seen->format->attr.type == PERF_TYPE_TRACEPOINT) {
+		collector->trace.count = 0;
+		print_trace(collector->printer, collector->window, seen, extras.raw, &collector->trace);
+		key.trace = strings_intern(&collector->profile.traces, text_string(&collector->trace),
+					   collector->trace.count);
+		TRY_ALLOC(key.trace && !collector->trace.failed);
+	}
+	if (details & DETAIL_BRANCH)
+		return count_branches(collector, key, &extras);
+	return count_sample(collector, profile_context(&collector->profile, &key, seen->moment),
+			    collector->options->by_weight ? MAX(extras.weight, 1) : seen->sample.period);
+}
+
+/// Counts the samples from INDEX on that differ from the one just seen in nothing but their place, time and period,
+/// and leaves INDEX at the first that does. The bulk of a recording without chains comes this way.
+NEVER_INLINE struct stint_error *count_run(struct collector *collector, uint32_t context, size_t *index, size_t end)
+{
+	const struct observation *seen = &collector->seen;
+	const struct sample_layout layout = seen->format->layout;
+	if (!layout.ip || !layout.tid || seen->format->attr.sample_type & (PERF_SAMPLE_READ | PERF_SAMPLE_CALLCHAIN))
+		return NULL;
+	const uint64_t thread = load_u64(seen->sample.record + layout.tid), from = seen->steady_from,
+		       time = seen->steady_for;
+	const uint64_t usual_period = seen->sample.period;
+	const uint32_t event = seen->entry->event;
+	const struct entry *entry = collector->window->entries.items + *index,
+			   *last = collector->window->entries.items + end;
+	const struct keyed_span *span = NULL;
+	for (uint32_t mode = UINT32_MAX; entry < last; entry++) {
+		const uint8_t *record = entry->record;
+		if (entry->event != event || entry->time - from >= time || load_u64(record + layout.tid) != thread)
+			break;
+		uint64_t address = load_u64(record + layout.ip);
+		uint64_t period = layout.period ? load_u64(record + layout.period) : usual_period;
+		if (UNLIKELY(record_mode(record) != mode || !keyed_span_has(span, address) ||
+			     period >= LEAF_PERIOD_LIMIT)) {
+			if (is_guest_mode(mode = record_mode(record)) || period >= LEAF_PERIOD_LIMIT)
+				break;
+			struct scene scene = window_scene(collector->window, seen, mode, leaf_kind(context, mode));
+			TRY_ALLOC(span = span_around(&collector->leaves.places.spans, &scene, address));
+		}
+		TRY(leaf_counts_add(&collector->leaves, span, address, period));
+	}
+	*index = entry - collector->window->entries.items;
+	return NULL;
+}
+
+ALWAYS_INLINE bool same_plain_context(const struct context_key *a, struct context_key b)
+{
+	return a->event == b.event && a->pid == b.pid && a->tid == b.tid && a->cpu == b.cpu &&
+	       a->machine_pid == b.machine_pid && a->vcpu == b.vcpu && a->comm == b.comm && a->time == b.time;
+}
+
+/// Neighbouring samples nearly always have the same context. LAST is the index of the one before, or NO_INDEX.
+static inline uint32_t find_plain_context(struct collector *collector, uint32_t last)
+{
+	if (last == NO_INDEX ||
+	    !same_plain_context(&collector->profile.contexts.items[last].key, plain_context(collector))) {
+		struct context_key key = plain_context(collector);
+		return profile_context(&collector->profile, &key, collector->seen.moment);
+	}
+	uint32_t *last_seen = &collector->profile.contexts.items[last].last_seen;
+	*last_seen = MAX(*last_seen, collector->seen.moment);
+	return last;
+}
+
+struct stint_error *collector_count(struct collector *collector, const struct window *window, size_t first, size_t end)
+{
+	const struct collect_options *options = collector->options;
+	const bool has_extras = options->details & EXTRA_DETAILS || options->by_weight;
+	const bool has_runs = !options->most_frames && !(options->details & (DETAIL_CPU | DETAIL_TIME)) &&
+			      !options->filter->cpus.count && !options->filter->times.count;
+	collector->window = window;
+	collector->seen = (struct observation){ 0 };
+	uint32_t context = NO_INDEX;
+	for (size_t index = first; index < end;) {
+		window_look_ahead(window, index, end);
+		if (UNLIKELY(!window_observe(window, index++, &collector->seen))) {
+			collector->damaged++;
+		} else if (!filter_spans(options->filter, &collector->seen.sample)) {
+			continue;
+		} else if (UNLIKELY(has_extras)) {
+			TRY(count_with_extras(collector));
+		} else {
+			context = find_plain_context(collector, context);
+			TRY(count_sample(collector, context, collector->seen.sample.period));
+			if (has_runs && collector->seen.steady_for)
+				TRY(count_run(collector, context, &index, end));
+		}
+	}
+	return pile_counts_flush(&collector->piles);
+}
+
+struct stint_error *collector_finish(struct collector *collector, struct profile *profile)
+{
+	pile_counts_release(&collector->piles);
+	TRY(leaf_counts_finish(&collector->leaves));
+	*profile = collector->profile;
+	collector->profile = (struct profile){ 0 };
+	return NULL;
+}
+
+void collector_add_shortfall(const struct collector *collector, struct shortfall *shortfall)
+{
+	shortfall->damaged += collector->damaged;
+	stack_ends_add(&shortfall->stacks, &collector->unwinder.ends);
+}
