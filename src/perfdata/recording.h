@@ -43,6 +43,9 @@ struct recorded_event {
 	double scale;
 	/// Its samples are waits. Known once the events have been named.
 	bool is_wait;
+	/// Its chains were written by a program, so nothing that holds for the kernel's walks holds for them. Known
+	/// then too.
+	bool has_given_chains;
 
 	/// The index of the group's leader; the event's own if it is in no group.
 	uint32_t leader;

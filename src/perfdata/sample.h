@@ -79,6 +79,12 @@ static inline bool has_unwound_frames(const struct perf_event_attr *attr)
 	return attr->exclude_callchain_user || has_stack_copies(attr) || has_call_branches(attr);
 }
 
+/// Whether the kernel followed frame pointers for the user frames, so that they may hide a caller or end early.
+static inline bool has_walked_chains(const struct recorded_event *event)
+{
+	return !event->has_given_chains && !has_unwound_frames(&event->attr);
+}
+
 struct sample_layout sample_layout_of(const struct perf_event_attr *attr);
 
 /// Decodes a record that has at least the layout's `head_size`. False if it is too short for what it claims.

@@ -199,7 +199,7 @@ struct stint_error *unwinder_complete_and_mend(struct unwinder *unwinder, struct
 {
 	enum stack_end end;
 	TRY(unwinder_complete(unwinder, setting, chain));
-	if (has_unwound_frames(&setting.event->attr))
+	if (!has_walked_chains(setting.event))
 		return NULL;
 	TRY(mend(unwinder, &setting, chain, &end));
 	stack_ends_count(&unwinder->ends, setting.event, end, setting.sample->period);

@@ -60,7 +60,7 @@ MUST_USE static inline struct stint_error *unwinder_survey(struct unwinder *unwi
 		AT_LEAST_ONE_IN = 251
 	};
 	if (LIKELY(sequence >= (uint64_t)ALL_BEFORE * AT_LEAST_ONE_IN && sequence % AT_LEAST_ONE_IN) ||
-	    has_unwound_frames(&setting.event->attr))
+	    !has_walked_chains(setting.event))
 		return NULL;
 	unsigned one_in = MIN(1 + sequence / ALL_BEFORE, AT_LEAST_ONE_IN);
 	return sequence % one_in ? NULL : unwinder_survey_slowly(unwinder, &setting, one_in, chain);

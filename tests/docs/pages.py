@@ -6,7 +6,7 @@ from collections import namedtuple
 
 from harness import ROOT
 
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 FENCED = re.compile(r"^( *)```(.*)\n((?s:.*?))^\1```$", re.M)
 
 #: `mark` is the word after the language, if any. `output` is what a console block shows besides its commands.

@@ -64,7 +64,24 @@ def stacks(folded):
     return sums
 
 
+def recorded_chains(program, path):
+    """The same from `script`, which mends no chain."""
+    sums = Counter()
+    for sample in run(program, "script", "--no-inline", "-F", "period,ip,sym", "-i", path).stdout.split("\n\n"):
+        if sample.strip():
+            period, *words = sample.split()
+            sums[tuple(name for name in reversed(words) if name in OWN_FUNCTIONS)] += int(period)
+    return sums
+
+
+def leaves(folded):
+    """The sums by the last frame, for chains into which today's exports put the callers that the kernel passed over."""
+    return stacks("\n".join(line.rsplit(";", 1)[-1] for line in folded.splitlines()))
+
+
 def sums(program, path, waits=False):
+    attrs = run(program, "evlist", "-v", "-i", path).stdout
+    walked = "CALLCHAIN" in attrs and "exclude_callchain_user" not in attrs
     found = {
         "samples": sample_count(run(program, "report", "--stats", "-i", path).stdout),
         "threads": table(program, path, "--no-children", "-F", "period,tid"),
@@ -75,7 +92,9 @@ def sums(program, path, waits=False):
         found[view] = table(program, path, "--no-children", "--view", view, "-F", "period,state")
     for view in ("cpu", "wait") if waits else ("cpu",):
         folded = run(program, "export", "--format", "folded", "--view", view, "-i", path, status=None).stdout
-        found[view, "stacks"] = stacks(folded)
+        found[view, "stacks"] = leaves(folded) if walked else stacks(folded)
+    if walked:
+        found["chains"] = recorded_chains(program, path)
     return found
 
 
@@ -95,7 +114,7 @@ def test_a_pipe(release, known):
     Path("piped").write_bytes(piped)
     check_sums(sums(release, "piped"), "piped")
     folded = stint("export", "--format", "folded", "-i", "-", input=piped, text=False).stdout
-    assert stacks(folded.decode()) == sums(release, "piped")["cpu", "stacks"]
+    assert leaves(folded.decode()) == sums(release, "piped")["cpu", "stacks"]
 
 
 @pytest.mark.parametrize("means", ["bpf", "switch", "poll"])

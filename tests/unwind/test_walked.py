@@ -123,3 +123,10 @@ def test_the_worker_count_changes_no_mended_chain(build):
     record(build(KEEPING, "bare_frames"), "sort-a-quarter", graph="fp", flags=["-c", "20000"])
     results = [stint("report", "--stdio", "--workers", count) for count in (1, 2, 5)]
     assert len({(result.stdout, result.stderr) for result in results}) == 1
+
+
+def test_the_wall_view_of_a_recording_without_chains_marks_none_as_cut(known):
+    stint("record", "--off-cpu=poll", "-N", known, "sleeps")
+    lines = stint("export", "--format", "folded", "--view", "wall").stdout.splitlines()
+    running = [line for line in lines if re.search(r";(first|second) \d+$", line)]
+    assert running and not any(TRUNCATED in line for line in running)

@@ -258,7 +258,7 @@ struct stint_error *pile_counts_add_chain(struct pile_counts *counts, const stru
 	bool has_leaf = chain_skip_leaf(&walk, sample);
 
 	const struct perf_event_attr *attr = &seen->format->attr;
-	bool is_walked = !has_unwound_frames(attr);
+	bool is_walked = has_walked_chains(seen->format);
 	// Events may differ in their limit on frames, and only a process's first thread has `main`.
 	uint64_t manner =
 		(uint64_t)(uintptr_t)attr << 8 | walk.mode << 2 | (sample->pid == sample->tid) << 1 | has_leaf;

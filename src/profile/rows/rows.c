@@ -272,7 +272,7 @@ static bool is_of_cut_walks(const struct rows *rows, const struct recording *rec
 {
 	const struct row_table *table = &rows->tables.items[row->table];
 	return row->subject.frame->key.offset == TRUNCATED_FRAME &&
-	       !has_unwound_frames(&recording->events.items[table->first_event + table->main_member].attr);
+	       has_walked_chains(&recording->events.items[table->first_event + table->main_member]);
 }
 
 /// Without frame pointers nearly every chain is cut, and each command's row for the mark would push a function out.

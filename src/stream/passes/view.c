@@ -92,7 +92,7 @@ static struct stint_error *check_events(const struct viewer *viewer, const struc
 /// Of the samples that are made here.
 static struct recorded_event made_format(bool is_wait)
 {
-	struct recorded_event format = { .is_wait = is_wait };
+	struct recorded_event format = { .is_wait = is_wait, .has_given_chains = true };
 	format.attr.sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU |
 				  PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_CGROUP;
 	format.layout = sample_layout_of(&format.attr);

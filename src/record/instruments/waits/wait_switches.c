@@ -4,6 +4,7 @@ enum {
 	WORD = sizeof(uint64_t),
 	/// The records and the kernel's counts may differ by this much for no reason worth booking.
 	NOISE_NS = 100 * NS_PER_US,
+	MOST_SWITCHES_BEFORE_EXEC = 32,
 };
 
 static void begin_state(const struct books *books, struct account *account, enum thread_state state)
@@ -197,7 +198,7 @@ void switches_take_counts(struct books *books, struct account *account, const st
 	}
 	uint32_t seen = history->arrivals - history->arrivals_counted, unseen = note->count - history->arrivals;
 	// Before an exec and after an exit, there are switches without records.
-	bool is_in_life = !history->has_early_base && note->running_ns;
+	bool is_in_life = note->running_ns && (!history->has_early_base || (int32_t)unseen > MOST_SWITCHES_BEFORE_EXEC);
 	bool has_lost_switches = (int32_t)unseen > 0 && is_in_life;
 	bool was_running = account->state == STATE_RUNNING;
 	uint64_t missing = books->rules.is_partial || !note->running_ns

@@ -403,7 +403,7 @@ struct wait_summary waits_conclude(const struct waits *waits, uint64_t lost)
 	bool polls = waits->means == WAITS_BY_POLL;
 	if (waits->tracing.tracer)
 		note_probe_losses(waits->tracing.tracer->shared, notes);
-	else if (totals->has_lost_switches || (lost && !waits->has_counts))
+	else if (lost && (totals->has_lost_switches || !waits->has_counts))
 		note(notes, NOTE_WARNING, "the rings overflowed and switches were lost, so %s",
 		     waits->has_counts ? "some waits are known only by their sum, and lack their stacks"
 				       : "some waits have the wrong length");
