@@ -161,7 +161,8 @@ def test_lost_switches_are_reported_and_a_thread_still_has_its_lifetime(program)
         recorder.send_signal(signal.SIGCONT)
         time.sleep(0.3)
         ask(recorder, [1])
-        assert "known only by their sum" in finish(recorder)
+        said = finish(recorder)
+    assert "known only by their sum" in said and "samples and switches" in said
     assert wall_times() == pytest.approx(lives(), rel=0.03, abs=11 * MS)
 
 

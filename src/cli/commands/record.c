@@ -78,7 +78,14 @@ static void print_summary(struct listener *listener, const struct record_options
 	announce(listener, text_string(&line));
 
 	stack_ends_note(&summary->stacks, options->notes);
-	if (summary->lost)
+	// A ring's count of what it lost takes in the switches, so it gives no share of the samples.
+	enum wait_means means = options->sampling.waits.means;
+	bool has_switches = options->sampling.switches || (means && summary->waits.means != WAITS_BY_BPF);
+	if (summary->lost && summary->overflowed && has_switches)
+		note(options->notes, NOTE_WARNING,
+		     "the kernel lost %" PRIu64 " samples and switches for want of room. Give larger rings with -m.",
+		     summary->lost);
+	else if (summary->lost)
 		note(options->notes, summary->overflowed ? NOTE_WARNING : NOTE_INFO,
 		     "the kernel lost %" PRIu64 " sample%s (%.2f%%) %s", summary->lost, plural(summary->lost),
 		     100.0 * (double)summary->lost / (double)(summary->lost + summary->samples),
