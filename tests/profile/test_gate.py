@@ -156,14 +156,16 @@ def test_the_line_names_the_culprit_and_not_its_callers(limit, line):
 
 
 def lives(name, *threads):
-    """Each thread has so many milliseconds of running, of being blocked and of waiting for a CPU."""
+    """Each thread has so many milliseconds of running, of being blocked and of waiting for a CPU, and perhaps so many
+    before it begins."""
     recording = Waits()
-    for tid, (running, blocked, preempted) in enumerate(threads, 100):
-        for number in range(running):
-            recording.sample(0x1100, SECOND + number * MS, tid=tid, period=MS, chain=[USER_FRAMES, 0x1100])
+    for tid, (running, blocked, preempted, *before) in enumerate(threads, 100):
+        now = SECOND + sum(before) * MS
+        for _ in range(running):
+            recording.sample(0x1100, now := now + MS, tid=tid, period=MS, chain=[USER_FRAMES, 0x1100])
         for length, address in (blocked, 0x1200), (preempted, PREEMPTED):
             if length:
-                recording.wait(9 * SECOND, length * MS, address, tid=tid)
+                recording.wait(now := now + length * MS, length * MS, address, tid=tid)
     return saved(recording.as_pipe(), name)
 
 
@@ -178,6 +180,22 @@ def lives(name, *threads):
 def test_waits_count_as_far_as_they_make_the_run_longer(view, new, status):
     line = gate(status, *view, old=lives("old", (300, 700, 0)), new=lives("new", *new))
     assert status == PASSES or "the elapsed time grew by 10.0%" in line
+
+
+@pytest.mark.parametrize("running", [0, 5])
+def test_threads_that_follow_one_another_add_up(running):
+    def relay(name, legs):
+        return lives(name, (10, 0, 0), *[(running, 110 - running, 0, 90 * leg) for leg in range(legs)])
+
+    flags = ["--view", "wait"]
+    assert "the elapsed time grew by 90.0%" in gate(SLOWER, *flags, old=relay("old", 2), new=relay("new", 4))
+    gate(PASSES, *flags, "--time", "1,1.2")
+
+
+def test_a_busy_machine_may_delay_each_of_the_commands_of_a_script():
+    for name, delay in ("old", 0), ("new", 50):
+        lives(name, (0, 4 * (100 + delay), 0), *[(100, 0, delay, step * (100 + delay)) for step in range(4)])
+    gate(PASSES)
 
 
 def test_an_idle_thread_counts_only_when_it_is_asked_about():

@@ -3,27 +3,41 @@
 #include "cli/exit_status.h"
 #include "profile/collect/collect.h"
 
-struct stint_error *gate_read_elapsed(struct gate *gate, const struct recording *recording,
-				      const struct input_flags *input, struct sample_flags *samples)
+static struct stint_error *open_again(const struct input_flags *input, struct sample_flags *samples, enum view view,
+				      struct stream **stream)
 {
-	if (recording_wait_event(recording) == NO_EVENT)
-		return NULL;
 	// All that there is to say of the recording has been said.
 	static const struct notes silence;
 	struct input_flags again = *input;
 	again.notes = &silence;
 	enum view asked = samples->view;
-	samples->view = recording_has_wall_time(recording) ? VIEW_WALL : VIEW_WAIT;
+	samples->view = view;
 	samples->filter.times.count = 0;
-	OWNED(stream) stream = NULL;
-	TRY(input_open_stream(&again, samples, &stream));
+	struct stint_error *error = input_open_stream(&again, samples, stream);
 	samples->view = asked;
+	return error;
+}
+
+struct stint_error *gate_read_elapsed(struct gate *gate, const struct recording *recording,
+				      const struct input_flags *input, struct sample_flags *samples)
+{
+	if (recording_wait_event(recording) == NO_EVENT)
+		return NULL;
+	enum view view = recording_has_wall_time(recording) ? VIEW_WALL : VIEW_WAIT;
+	SCOPED(thread_spans) spans = { 0 };
+	if (view == VIEW_WALL) {
+		OWNED(stream) stream = NULL;
+		TRY(open_again(input, samples, view, &stream));
+		TRY(thread_spans_read(stream, &samples->filter, &spans));
+	}
+	OWNED(stream) stream = NULL;
+	TRY(open_again(input, samples, view, &stream));
 	struct collect_options options = { ELAPSED_DETAILS | filter_details(&samples->filter), SIZE_MAX,
 					   .filter = &samples->filter };
 	SCOPED(profile) profile = { 0 };
 	SCOPED(shortfall) shortfall = { 0 };
 	TRY(profile_collect(stream, &options, &profile, &shortfall));
-	return gate_add_elapsed(gate, &profile, &samples->filter);
+	return gate_add_elapsed(gate, &profile, &spans, &samples->filter);
 }
 
 struct stint_error *gate_conclude(const struct gate *gate, const struct comparison *table, const struct notes *notes,

@@ -10,9 +10,10 @@
 #define MOST_IDLE_RUNNING_NS NS_PER_MS
 
 struct life {
-	int32_t key;
-	bool is_main;
+	int32_t key, pid;
 	uint64_t shown_ns, running_ns, blocked_ns, preempted_ns;
+	/// Those times are taken to be spread evenly over this span, of which only the part from `counts_from` counts.
+	uint64_t start, end, counts_from;
 };
 
 struct elapsed_meter {
@@ -20,12 +21,16 @@ struct elapsed_meter {
 	struct strings *strings;
 	SET(struct life) lives;
 	struct text name;
+	VECTOR(struct life) counted;
+	VECTOR(struct layer) layers;
 };
 
 static void elapsed_meter_release(struct elapsed_meter *meter)
 {
 	SET_RELEASE(&meter->lives);
 	text_release(&meter->name);
+	VECTOR_RELEASE(&meter->counted);
+	VECTOR_RELEASE(&meter->layers);
 }
 
 static const struct frame *frame_at(const struct profile *profile, const struct pile *pile, size_t position)
@@ -73,19 +78,71 @@ static struct stint_error *add_wait(struct elapsed_meter *meter, const struct pi
 
 static bool is_idle(const struct life *life)
 {
-	return !life->is_main && life->running_ns <= MOST_IDLE_RUNNING_NS && life->blocked_ns > life->running_ns;
+	return life->key != life->pid && life->running_ns <= MOST_IDLE_RUNNING_NS &&
+	       life->blocked_ns > life->running_ns;
 }
 
-/// A filter may hide the main thread. An idle one then counts only if no other is left.
-static bool outlasts(const struct life *life, const struct life *other)
+/// An idle thread counts where it outlives its main thread, or if a filter PICKS it and leaves no other.
+static struct stint_error *choose_lives(struct elapsed_meter *meter, const struct thread_spans *spans, bool picks)
 {
-	if (is_idle(life) != is_idle(other))
-		return is_idle(other);
-	return life->shown_ns != other->shown_ns ? life->shown_ns > other->shown_ns : life->key < other->key;
+	bool any_busy = false;
+	FOR_EACH(life, &meter->lives) {
+		const struct thread_span *span = SET_FIND(spans, life->key);
+		life->counts_from = life->start = span ? span->start : 0;
+		life->end = MAX(span ? span->end : 0, life->start + 1);
+		any_busy |= life->shown_ns && !is_idle(life);
+	}
+	FOR_EACH(life, &meter->lives) {
+		if (is_idle(life) && (any_busy || !picks)) {
+			const struct thread_span *main = SET_FIND(spans, life->pid);
+			life->counts_from = MAX(life->start, main ? main->end : life->end);
+		}
+		if (life->shown_ns && life->counts_from < life->end)
+			TRY_ALLOC(VECTOR_PUSH(&meter->counted, *life));
+	}
+	return NULL;
 }
 
-struct stint_error *elapsed_measure(const struct profile *profile, const struct filter *filter, struct strings *strings,
-				    struct elapsed *elapsed)
+static double rate_of(const struct life *life, uint64_t ns)
+{
+	return (double)ns / (double)(life->end - life->start);
+}
+
+static int longest_first(const void *left, const void *right, void *unused)
+{
+	const struct life *a = left, *b = right;
+	return COMPARE(is_idle(a), is_idle(b)) ?: COMPARE(b->shown_ns, a->shown_ns) ?: COMPARE(a->key, b->key);
+}
+
+static int most_preempted_first(const void *left, const void *right, void *unused)
+{
+	const struct life *a = left, *b = right;
+	return COMPARE(rate_of(b, b->preempted_ns), rate_of(a, a->preempted_ns)) ?: COMPARE(a->key, b->key);
+}
+
+struct lives_sum {
+	double shown_ns, preempted_ns;
+};
+
+/// Each moment counts once, for the thread that is first in this ORDER among those that were there.
+static struct stint_error *sum_lives(struct elapsed_meter *meter, int (*order)(const void *, const void *, void *),
+				     struct lives_sum *sum)
+{
+	VECTOR_SORT(&meter->counted, order, NULL);
+	meter->layers.count = 0;
+	FOR_EACH(life, &meter->counted)
+		TRY_ALLOC(VECTOR_PUSH(&meter->layers, (struct layer){ life->counts_from, life->end }));
+	TRY_ALLOC(layers_stack(meter->layers.items, meter->layers.count));
+	for (size_t i = 0; i < meter->counted.count; i++) {
+		const struct life *life = &meter->counted.items[i];
+		sum->shown_ns += rate_of(life, life->shown_ns) * (double)meter->layers.items[i].bare;
+		sum->preempted_ns += rate_of(life, life->preempted_ns) * (double)meter->layers.items[i].bare;
+	}
+	return NULL;
+}
+
+struct stint_error *elapsed_measure(const struct profile *profile, const struct thread_spans *spans,
+				    const struct filter *filter, struct strings *strings, struct elapsed *elapsed)
 {
 	SCOPED(elapsed_meter) meter = { profile, strings };
 	FOR_EACH(pile, &profile->piles) {
@@ -94,7 +151,7 @@ struct stint_error *elapsed_measure(const struct profile *profile, const struct 
 			continue;
 		struct life *life = SET_ADD(&meter.lives, context->tid);
 		TRY_ALLOC(life);
-		life->is_main = context->tid == context->pid;
+		life->pid = context->pid;
 		life->running_ns += context->state == STATE_RUNNING ? pile->sum.period : 0;
 		life->blocked_ns += context->state == STATE_BLOCKED ? pile->sum.period : 0;
 		if (!is_shown(profile, pile, filter))
@@ -104,16 +161,17 @@ struct stint_error *elapsed_measure(const struct profile *profile, const struct 
 		if (context->state == STATE_BLOCKED)
 			TRY(add_wait(&meter, pile, elapsed));
 	}
-	const struct life *longest = NULL;
-	bool picks = filter_picks_tasks(filter) || filter_picks_places(filter);
 	FOR_EACH(life, &meter.lives) {
 		elapsed->idle_threads += is_idle(life);
 		elapsed->most_preempted_ns = MAX(elapsed->most_preempted_ns, life->preempted_ns);
-		if (life->shown_ns && (picks || !is_idle(life)) && (!longest || outlasts(life, longest)))
-			longest = life;
 	}
-	elapsed->ns = longest ? longest->shown_ns : 0;
-	elapsed->own_preempted_ns = longest ? longest->preempted_ns : 0;
+	TRY(choose_lives(&meter, spans, filter_picks_tasks(filter) || filter_picks_places(filter)));
+	struct lives_sum longest = { 0 }, most_preempted = { 0 };
+	TRY(sum_lives(&meter, longest_first, &longest));
+	TRY(sum_lives(&meter, most_preempted_first, &most_preempted));
+	elapsed->ns = llround(longest.shown_ns);
+	elapsed->own_preempted_ns = llround(longest.preempted_ns);
+	elapsed->most_preempted_ns = MAX(elapsed->most_preempted_ns, (uint64_t)llround(most_preempted.preempted_ns));
 	return NULL;
 }
 

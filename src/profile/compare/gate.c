@@ -76,11 +76,12 @@ struct stint_error *gate_add(struct gate *gate, struct gate_run run, const struc
 	return comparison_add(&gate->work, profile, recording, filter);
 }
 
-struct stint_error *gate_add_elapsed(struct gate *gate, const struct profile *profile, const struct filter *filter)
+struct stint_error *gate_add_elapsed(struct gate *gate, const struct profile *profile, const struct thread_spans *spans,
+				     const struct filter *filter)
 {
 	struct gate_run *run = VECTOR_LAST(&gate->runs);
 	run->has_elapsed = true;
-	return elapsed_measure(profile, filter, &gate->strings, &run->elapsed);
+	return elapsed_measure(profile, spans, filter, &gate->strings, &run->elapsed);
 }
 
 /// One event of one later recording, beside the baseline's.

@@ -41,7 +41,7 @@ MUST_USE struct stint_error *gate_add(struct gate *gate, struct gate_run run, co
 
 /// For the recording that was added last, if it has waits. See elapsed_measure().
 MUST_USE struct stint_error *gate_add_elapsed(struct gate *gate, const struct profile *profile,
-					      const struct filter *filter);
+					      const struct thread_spans *spans, const struct filter *filter);
 
 enum gate_verdict {
 	VERDICT_PASSES,

@@ -5,4 +5,5 @@ library_sources += files(
   'gate.c',
   'namesakes.c',
   'stems.c',
+  'thread_spans.c',
 )
