@@ -5,6 +5,7 @@
 #include "perfdata/records.h"
 #include "perfdata/sample.h"
 #include "perfdata/swap.h"
+#include "perfdata/trace/library.h"
 
 enum {
 
@@ -169,6 +170,7 @@ void recording_release(struct recording *recording)
 	VECTOR_RELEASE(&recording->events);
 	SET_RELEASE(&recording->ids);
 	VECTOR_RELEASE(&recording->build_ids);
+	trace_library_free(recording->trace_library);
 	tar_free(recording->archive);
 	VECTOR_RELEASE(&recording->files);
 	arena_release(&recording->arena);

@@ -46,6 +46,8 @@ struct recorded_event {
 	/// Its chains were written by a program, so nothing that holds for the kernel's walks holds for them. Known
 	/// then too.
 	bool has_given_chains;
+	/// A tracepoint's format, likewise. NULL if the recording has no usable one.
+	const struct trace_format *trace;
 
 	/// The index of the group's leader; the event's own if it is in no group.
 	uint32_t leader;
@@ -94,6 +96,9 @@ struct recording {
 	VECTOR(struct listed_build_id) build_ids;
 	/// Use features.h.
 	struct cursor features[FEATURE_BITS];
+	/// For trace/format.h.
+	struct trace_library *trace_library;
+	size_t events_bound;
 	struct arena arena;
 };
 

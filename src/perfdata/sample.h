@@ -107,6 +107,13 @@ ALWAYS_INLINE bool sample_decode(const struct recorded_event *event, const uint8
 	return !sample->rest.overrun;
 }
 
+/// A tracepoint's data, or nothing. It spares sample_decode_extras().
+static inline struct cursor sample_raw(const struct recorded_event *event, const struct sample *sample)
+{
+	struct cursor rest = sample->rest;
+	return cursor_part(&rest, event->attr.sample_type & PERF_SAMPLE_RAW ? cursor_u32(&rest) : 0);
+}
+
 struct registers {
 	/// PERF_SAMPLE_REGS_ABI_*.
 	uint64_t abi;

@@ -2,7 +2,8 @@
 
 #include "event/describe.h"
 #include "perfdata/features.h"
-#include "perfdata/trace/tracepoints.h"
+#include "perfdata/trace/format.h"
+#include "perfdata/trace/tracing_data.h"
 #include "perfdata/waits.h"
 
 #include <inttypes.h>
@@ -34,7 +35,7 @@ struct stint_error *name_all_events(struct recording *recording)
 			text_format(&name, "tracepoint:%" PRIu64, (uint64_t)event->attr.config);
 		TRY_ALLOC(event->name = arena_string(&recording->arena, text_string(&name), name.count));
 	}
-	return NULL;
+	return recording_bind_formats(recording);
 }
 
 struct stint_error *reader_open_named(const struct reader_options *options, struct reader **out)

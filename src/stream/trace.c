@@ -1,14 +1,9 @@
 #include "stream/trace.h"
 
-struct kernel_view {
-	const struct space *space;
-	moment_t moment;
-};
-
-static const char *find_function(void *context, uint64_t address, uint64_t *start)
+static const char *find_function(const void *context, uint64_t address, uint64_t *start)
 {
-	const struct kernel_view *view = context;
-	struct place place = place_in(view->space, address, view->moment);
+	const struct kernel_at *kernel = context;
+	struct place place = place_in(kernel->space, address, kernel->moment);
 	const struct symbol *symbol = place_symbol(&place);
 	if (!symbol)
 		return NULL;
@@ -16,9 +11,19 @@ static const char *find_function(void *context, uint64_t address, uint64_t *star
 	return binary_symbol_name(place.binary, symbol);
 }
 
+struct kernel_functions kernel_functions_at(const struct kernel_at *kernel)
+{
+	return (struct kernel_functions){ find_function, kernel };
+}
+
+void observed_trace_text(const struct window *window, const struct observation *seen, struct text *out)
+{
+	struct kernel_at kernel = { window->timeline->kernel, seen->moment };
+	trace_text(seen->format->trace, sample_raw(seen->format, &seen->sample), kernel_functions_at(&kernel), out);
+}
+
 void print_trace(struct trace_printer *printer, const struct window *window, const struct observation *seen,
 		 struct cursor raw, struct text *out)
 {
-	struct kernel_view view = { window->timeline->kernel, seen->moment };
-	trace_printer_print(printer, seen->format->attr.config, raw, find_function, &view, out);
+	observed_trace_text(window, seen, out);
 }

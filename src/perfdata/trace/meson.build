@@ -1,3 +1,6 @@
 library_sources += files(
+  'format.c',
+  'library.c',
   'tracepoints.c',
+  'tracing_data.c',
 )

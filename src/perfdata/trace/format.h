@@ -1,0 +1,55 @@
+// A tracepoint's format: its fields, and the text that it makes of a sample's raw data.
+//
+// A recorded event points to its format once the events have been named. A format never changes or moves, and lives as
+// long as its recording, so any thread may use one.
+#pragma once
+
+#include "base/text.h"
+#include "perfdata/recording.h"
+#include "perfdata/trace/field.h"
+
+struct trace_format {
+	const char *system, *name;
+	/// The tracepoint's own, in order.
+	struct {
+		const struct trace_field *items;
+		size_t count;
+	} fields, common_fields;
+
+	/// The data starts with this number, in this field.
+	uint64_t id;
+	const struct trace_field *type;
+	/// What libtraceevent made of it.
+	struct tep_event *parsed;
+	struct trace_library *library;
+};
+
+/// Gives a format to each tracepoint event that has none yet, if the recording has a usable one.
+MUST_USE struct stint_error *recording_bind_formats(struct recording *recording);
+
+/// One of its own fields or a common one. NULL if it has none of that name, or FORMAT is NULL.
+const struct trace_field *trace_field_named(const struct trace_format *format, const char *name);
+
+/// Whether RAW is the data of such a tracepoint. FORMAT may be NULL.
+bool trace_format_describes(const struct trace_format *format, struct cursor raw);
+
+/// Names kernel functions for %ps and its like. A zeroed one knows none.
+struct kernel_functions {
+	/// The name and start of the function at an address, or NULL.
+	const char *(*find)(const void *context, uint64_t address, uint64_t *start);
+	const void *context;
+};
+
+/// Appends what the `print fmt` makes of RAW, with control characters escaped. If FORMAT is NULL or does not describe
+/// RAW, the bytes in hexadecimal.
+void trace_text(const struct trace_format *format, struct cursor raw, struct kernel_functions functions,
+		struct text *out);
+
+/// Appends a field's value by itself, unescaped: what JSON, --raw-trace and --sort FIELD/raw show.
+void trace_field_raw_text(const struct trace_format *format, const struct trace_field *field, struct cursor raw,
+			  struct text *out);
+
+/// Appends a field's value as --sort FIELD shows it: the word after "NAME=" in trace_text(), or else its raw text,
+/// escaped. So it may depend on the other fields.
+void trace_field_text(const struct trace_format *format, const struct trace_field *field, struct cursor raw,
+		      struct kernel_functions functions, struct text *out);
