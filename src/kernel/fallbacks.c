@@ -1,6 +1,7 @@
 #include "kernel/fallbacks.h"
 
 #include "event/describe.h"
+#include "kernel/open_errors.h"
 #include "kernel/settings.h"
 
 #include <errno.h>
@@ -55,6 +56,24 @@ bool fall_back(struct event *event, const struct perf_event_attr *asked, int num
 		attr->sample_period = attr->freq = 0;
 		attr->exclude_guest = asked->exclude_guest;
 		return true;
+	}
+	return false;
+}
+
+bool cycles_can_be_sampled(void)
+{
+	const struct perf_event_attr asked = { .type = PERF_TYPE_HARDWARE,
+					       .config = PERF_COUNT_HW_CPU_CYCLES,
+					       .sample_period = INT32_MAX,
+					       .disabled = 1,
+					       .exclude_kernel = 1,
+					       .exclude_hv = 1 };
+	struct event event = { .attr = asked };
+	while (is_cycles(&event.attr)) {
+		AUTO_CLOSE int fd = open_perf_event(&event.attr, 0, -1, -1, 0);
+		// Any other refusal is explained when the real event meets it.
+		if (fd >= 0 || !fall_back(&event, &asked, errno, true))
+			return true;
 	}
 	return false;
 }

@@ -6,6 +6,9 @@
 /// Makes the next change that may let the event open, after it failed with this errno value. False if none is left.
 bool fall_back(struct event *event, const struct perf_event_attr *asked, int number, bool clock_for_cycles);
 
+/// Asks the kernel. The events of a hybrid CPU's kinds of core cannot fall back one by one, as they become one clock.
+bool cycles_can_be_sampled(void);
+
 /// Makes each event of a group one of its own, and warns of that.
 void split_group(struct event *leader, const char *reason, const struct notes *notes);
 

@@ -1,6 +1,7 @@
 #include "base/clock.h"
 #include "binary/find/cache.h"
 #include "event/describe.h"
+#include "kernel/fallbacks.h"
 #include "record/run.h"
 
 #include <errno.h>
@@ -122,6 +123,8 @@ static struct stint_error *open_events(struct run *run)
 		note(options->notes, NOTE_WARNING, "each CPU has a ring: -a, -C and -G override --per-thread");
 	size_t places =
 		MAX(run->target->threads.count, 1) * (options->sampling.per_thread ? 1 : run->target->cpus.count);
+	if (!run->events->count && event_list_is_hybrid(run->events) && !cycles_can_be_sampled())
+		TRY(event_list_parse(run->events, "cpu-clock"));
 	TRY(plan_events(run->events, options, run->target->kind, places, &run->plan));
 	FOR_EACH(event, run->events)
 		run->overwrites |= event->attr.write_backward;

@@ -135,6 +135,13 @@ def test_the_default_event_suits_what_is_asked(hybrid, flags, event, precise):
     assert event in first.split()[0] and ("precise_ip" in first) == precise
 
 
+def test_cores_that_only_count_are_sampled_by_the_clock(hybrid, mover):
+    hybrid["MOCK_ONLY_COUNTS"] = "1"
+    stint("record", "--", mover, "small=20000", "big=20000", env=hybrid)
+    assert stint("evlist").stdout.startswith("cpu-clock") and int(stint("script", "-F", "period").stdout.split()[0])
+    assert "cycles" in refusal("record", "-e", "cycles", "true", env=hybrid)
+
+
 @pytest.mark.parametrize(
     "model, name, kinds",
     [("spr", "mem_load_retired.l3_miss", ["cpu_core"]), ("glm", "mem_load_uops_retired.hitm", ["cpu_atom"]),

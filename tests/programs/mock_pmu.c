@@ -3,6 +3,7 @@
  *   MOCK_DEVICES   a folder that stands for /sys/bus/event_source/devices
  *   MOCK_KINDS     the type and the CPU of each kind, as in "8:0 9:1"
  *   MOCK_OLD_ARM   as before Linux 6.6: no type in the config's upper half, and the first PMU that fits takes an event
+ *   MOCK_ONLY_COUNTS  the counters raise no interrupts, so they cannot sample
  */
 #define _GNU_SOURCE
 #include <dirent.h>
@@ -76,6 +77,10 @@ static long open_event(struct perf_event_attr attr, long pid, long cpu, long gro
 		cpu = cpu_of_kind(type, (int)cpu);
 		if (cpu < 0 || (generic && type && getenv("MOCK_OLD_ARM"))) {
 			errno = ENOENT;
+			return -1;
+		}
+		if (attr.sample_period && getenv("MOCK_ONLY_COUNTS")) {
+			errno = EOPNOTSUPP;
 			return -1;
 		}
 		int is_time = attr.type == PERF_TYPE_HARDWARE && !(unsigned)attr.config;
