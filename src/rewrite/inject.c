@@ -12,6 +12,10 @@
 
 #include <inttypes.h>
 
+enum {
+	RECORDS_BETWEEN_CHECKS = 4096
+};
+
 struct injector {
 	const struct inject_options *options;
 	/// Of the input, or its copy.
@@ -155,16 +159,22 @@ struct stint_error *inject(const struct inject_options *options, struct inject_r
 	TRY(open_copier(&injector));
 	TRY(prepare(&injector));
 	struct copier *copier = &injector.copier;
+	// The reader of a pipe may use the files at once.
+	if (writer_is_pipe(copier->writer))
+		jit_mappings_keep(&injector.jits);
 	TRY(copier_begin(copier));
 	for (;;) {
 		struct record record;
 		TRY(copier_next(copier, &record));
 		if (!record.bytes)
 			break;
+		if (copier->sequence % RECORDS_BETWEEN_CHECKS == 0)
+			TRY(jit_mappings_check_interrupt(&injector.jits));
 		TRY(copy_record(&injector, &record));
 	}
 	TRY(additions_write(&injector.additions, UINT64_MAX, copier->writer));
 	TRY(copier_finish(copier));
+	jit_mappings_keep(&injector.jits);
 	guest_merge_note(&injector.guests, notes);
 	if (injector.unwound.damaged)
 		note(notes, NOTE_DAMAGE, "left out %" PRIu64 " sample%s whose fields run past the end of the record",

@@ -6,6 +6,7 @@
 #include "perfdata/destination.h"
 #include "perfdata/encode.h"
 
+#include <fcntl.h>
 #include <sys/mman.h>
 
 /// The mappings of one dump.
@@ -16,8 +17,11 @@ struct mapper {
 	const struct generated *generated;
 };
 
-static struct stint_error *store_image(const char *path, const struct text *contents)
+static struct stint_error *store_image(void *context, const char *path, const struct text *contents)
 {
+	struct jit_mappings *mappings = ((struct mapper *)context)->mappings;
+	TRY(jit_mappings_check_interrupt(mappings));
+	bool is_new = faccessat(AT_FDCWD, path, F_OK, AT_SYMLINK_NOFOLLOW);
 	SCOPED(destination) image = NO_DESTINATION;
 	// As private as the recording that names it.
 	struct stint_error *error =
@@ -25,7 +29,10 @@ static struct stint_error *store_image(const char *path, const struct text *cont
 	if (error)
 		return error_cure(error, "Move it away, or read the recording with stint, which needs no --jit.");
 	TRY(destination_write(&image, contents->items, contents->count));
-	return destination_publish(&image);
+	TRY(destination_publish(&image));
+	if (is_new)
+		TRY_ALLOC(VECTOR_APPEND(&mappings->created, path, strlen(path) + 1));
+	return NULL;
 }
 
 static struct stint_error *add_mapping(void *context, const struct jit_image *image)
@@ -78,6 +85,8 @@ struct stint_error *jit_mappings_prepare(struct jit_mappings *mappings, struct s
 		note(notes, NOTE_WARNING,
 		     "no process mapped a jitdump, so --jit changes nothing. Have the runtime write one, as node's "
 		     "--perf-prof does.");
+	mappings->held = hold_signals();
+	mappings->holds = true;
 	FOR_EACH(generated, &jits->dumps) {
 		struct mapper mapper = { mappings, additions, jits, *generated };
 		OWNED(stint_error) error =
@@ -89,6 +98,19 @@ struct stint_error *jit_mappings_prepare(struct jit_mappings *mappings, struct s
 			TRY(TAKE(error));
 	}
 	return NULL;
+}
+
+struct stint_error *jit_mappings_check_interrupt(const struct jit_mappings *mappings)
+{
+	return mappings->holds && interrupt_is_held() ? error_new(STINT_ERROR_CLOSED, "interrupted") : NULL;
+}
+
+void jit_mappings_keep(struct jit_mappings *mappings)
+{
+	mappings->created.count = 0;
+	if (mappings->holds)
+		held_signals_release(&mappings->held);
+	mappings->holds = false;
 }
 
 bool jit_mappings_replace(const struct jit_mappings *mappings, const struct record *record)
@@ -103,5 +125,10 @@ bool jit_mappings_replace(const struct jit_mappings *mappings, const struct reco
 
 void jit_mappings_release(struct jit_mappings *mappings)
 {
+	const struct text *created = &mappings->created;
+	for (size_t at = 0; at < created->count; at += strlen(created->items + at) + 1)
+		unlink(created->items + at);
+	jit_mappings_keep(mappings);
+	text_release(&mappings->created);
 	SET_RELEASE(mappings);
 }

@@ -2,7 +2,9 @@
 
 import os
 import re
+import signal
 import struct
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -118,6 +120,22 @@ def test_a_later_process_with_the_same_pid_leaves_the_earlier_ones_files():
     os.remove("jit-4242.dump")
     assert names("-i", "first") == ["first"] and names("-i", "second") == ["second"]
     assert len(list(Path().glob("jitted-*"))) == 2
+
+
+@pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGHUP])
+def test_an_interrupt_takes_back_the_files_that_were_new(ending):
+    dump = Dump().load(10, "first", 0)
+    TimedRecording().at(2).jit(dump).at(20).hit(1).end_round().write()
+    stint("inject", "--jit", "-i", "perf.data", "-o", "earlier")
+    for number in range(20000):
+        dump.load(11, f"f{number}", 0)
+    TimedRecording().at(2).jit(dump).at(20).hit(1).end_round().write()
+    before = sorted(os.listdir())
+    with subprocess.Popen([STINT, "inject", "--jit", "-i", "perf.data", "-o", "out"]) as process:
+        while not Path("jitted-4242-3.so").exists():
+            assert process.poll() is None
+        process.send_signal(ending)
+    assert process.returncode == -ending and sorted(os.listdir()) == before
 
 
 def test_the_files_of_generated_code_are_laid_out_as_perfs():

@@ -22,6 +22,7 @@ struct imaging {
 	struct binary *binary;
 	struct file_part part;
 	jit_image_storer *store;
+	void *context;
 	char dump_path[PATH_MAX], folder[PATH_MAX];
 	struct symbols symbols;
 	struct jit_dump dump;
@@ -117,13 +118,13 @@ static struct stint_error *make_image(struct imaging *imaging, const struct jit_
 	TRY_ALLOC(made);
 	TRY(jit_elf_make(&function, &imaging->file, &made->image.id, &made->image.length));
 	TRY_ALLOC(made->image.path = choose_path(imaging, load->index, &made->image.id));
-	return imaging->store(made->image.path, &imaging->file);
+	return imaging->store(imaging->context, made->image.path, &imaging->file);
 }
 
 struct stint_error *jit_images_write(struct binary *binary, jit_image_storer *store, jit_image_taker *take,
 				     void *context)
 {
-	SCOPED(imaging) imaging = { binary, NO_PART, store };
+	SCOPED(imaging) imaging = { binary, NO_PART, store, context };
 	TRY(open_dump(&imaging));
 	TRY(choose_folder(&imaging));
 	FOR_EACH(load, &imaging.loads)

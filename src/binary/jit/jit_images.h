@@ -12,7 +12,7 @@ struct jit_image {
 	uint64_t time, address, length;
 };
 
-typedef struct stint_error *jit_image_storer(const char *path, const struct text *contents);
+typedef struct stint_error *jit_image_storer(void *context, const char *path, const struct text *contents);
 typedef struct stint_error *jit_image_taker(void *context, const struct jit_image *image);
 
 /// BINARY stands for the dump. The files are called jitted-PID-INDEX.so, and go beside it, or into the working folder
