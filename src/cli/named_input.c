@@ -70,7 +70,7 @@ struct stint_error *named_read(struct stream *stream, const struct named_flags *
 				  "Use `stint report --header-only`.");
 	const struct recording *recording = stream_recording(stream);
 	const struct filter *filter = &flags->samples.filter;
-	bool wall = flags->samples.view == VIEW_WALL;
+	bool wall = view_mixes_states(flags->samples.view);
 	struct named_request request = { filter, NO_EVENT, plan->thread_roots, wall, wall && plan->waits_apart };
 	if (flags->event && flags->samples.view)
 		return error_new(STINT_ERROR_USAGE, "--view chooses its own events, so it cannot be used with --event");

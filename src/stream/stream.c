@@ -4,10 +4,7 @@
 #include "perfdata/features.h"
 #include "stream/event_names.h"
 #include "stream/indexer.h"
-#include "stream/passes/completion.h"
-#include "stream/passes/twins.h"
-
-#include <inttypes.h>
+#include "stream/passes/pass.h"
 
 struct stream {
 	struct stream_options options;
@@ -18,15 +15,13 @@ struct stream {
 	struct binaries *binaries;
 	struct timeline timeline;
 	struct indexer indexer;
-	struct completion completion;
-	struct twins twins;
-	struct viewer viewer;
+	struct passes passes;
 	struct window window;
 	struct entries scratch;
 
 	/// The threads that exited before this time have been retired.
 	uint64_t retired_until;
-	bool joins_cores, kernel_is_fetched, last_was_delivered;
+	bool kernel_is_fetched, last_was_delivered;
 };
 
 struct stint_error *stream_open(const struct stream_options *options, struct stream **out)
@@ -41,24 +36,49 @@ struct stint_error *stream_open(const struct stream_options *options, struct str
 		stream->recording->path = "the live recording";
 	indexer_init(&stream->indexer, stream->reader, workers_count(stream->workers));
 	stream->window = (struct window){ stream->recording, &stream->timeline };
+	stream->passes.setting = (struct pass_setting){ stream->recording, &stream->indexer.census };
 	TRY(stream_set_view(stream, options->view));
 	*out = TAKE(stream);
 	return NULL;
 }
 
-struct stint_error *stream_set_view(struct stream *stream, enum view view)
+/// Reads the recording once through, for a view that must know how it ends.
+static struct stint_error *survey(struct stream *stream, const struct view *view)
 {
-	if (view)
-		TRY(stream_join_cores(stream));
-	stream->viewer.view = view;
-	stream->indexer.running_times = view == VIEW_WALL;
-	return viewer_choose_events(&stream->viewer, stream->recording);
+	if (!reader_is_file(stream->reader) || !strcmp(stream->options.path, "-"))
+		return error_cure(
+			error_new(STINT_ERROR_USAGE, "this view reads the recording twice, so it needs a file"),
+			"Save the recording, and name it with -i.");
+	// The second reading says all that there is to say.
+	static const struct notes silence;
+	struct stream_options options = stream->options;
+	options.notes = options.search.notes = &silence;
+	options.view = view->surveyed;
+	OWNED(stream) first = NULL;
+	TRY(stream_open(&options, &first));
+	stream_set_needs(first, (struct stream_needs){ .time_order = true });
+	for (;;) {
+		const struct window *window;
+		TRY(stream_next(first, &window));
+		if (!window)
+			return NULL;
+		TRY(passes_survey(&stream->passes, window));
+	}
+}
+
+struct stint_error *stream_set_view(struct stream *stream, const struct view *view)
+{
+	stream->passes.setting.view = view;
+	stream->passes.setting.joins_cores |= view != NULL;
+	stream->indexer.running_times = view && view->take_running_time;
+	TRY(passes_describe(&stream->passes));
+	return view && view->survey ? survey(stream, view) : NULL;
 }
 
 struct stint_error *stream_join_cores(struct stream *stream)
 {
-	stream->joins_cores = true;
-	return twins_join_events(&stream->twins, stream->recording);
+	stream->passes.setting.joins_cores = true;
+	return passes_describe(&stream->passes);
 }
 
 static void release_entries(struct stream *stream)
@@ -77,9 +97,7 @@ void stream_free(struct stream *stream)
 	workers_free(stream->workers);
 	indexer_release(&stream->indexer);
 	release_entries(stream);
-	completion_release(&stream->completion);
-	VECTOR_RELEASE(&stream->twins);
-	viewer_release(&stream->viewer);
+	passes_release(&stream->passes);
 	timeline_release(&stream->timeline);
 	if (stream->binaries)
 		binaries_free(stream->binaries);
@@ -95,7 +113,7 @@ void stream_set_needs(struct stream *stream, struct stream_needs needs)
 
 struct time_cuts *stream_time_cuts(struct stream *stream)
 {
-	return &stream->viewer.cutter.cuts;
+	return &stream->passes.setting.cuts;
 }
 
 static struct build_id kernel_build_id(const struct stream *stream)
@@ -145,17 +163,9 @@ static struct stint_error *apply_code(struct timeline *timeline, uint64_t time, 
 	return NULL;
 }
 
-/// Waits that perf summed come at the very end, long after their threads have exited. So do samples whose deferred
-/// frames never came.
-static bool keeps_exited_threads(const struct stream *stream)
-{
-	return !stream->options.live &&
-	       (stream->viewer.wait_event != NO_EVENT || completion_may_wait(stream->recording));
-}
-
 static struct stint_error *apply_changes(struct stream *stream)
 {
-	const bool retires = !keeps_exited_threads(stream);
+	const bool retires = stream->options.live || !(passes_need(&stream->passes) & PASS_NEEDS_EXITED_THREADS);
 	struct entries *changes = &stream->window.changes, *records = &stream->scratch;
 	TRY(entries_sort(changes, records));
 	entries_exchange(changes, records);
@@ -208,26 +218,12 @@ static struct stint_error *advance_timeline(struct stream *stream)
 	return NULL;
 }
 
-static struct stint_error *run_ordered_passes(struct stream *stream)
+static struct stint_error *run_passes(struct stream *stream)
 {
-	struct window *window = &stream->window;
-	bool incomplete = completion_is_needed(stream->recording), viewed = viewer_is_needed(&stream->viewer);
-	if (incomplete || viewed || stream->needs.time_order)
-		TRY(entries_sort(&window->entries, &stream->scratch));
-	window->terms = NULL;
-	if (incomplete) {
-		TRY(completion_run(&stream->completion, stream->recording, &window->entries, stream->indexer.ended));
-		window->terms = stream->completion.done.terms.items;
-	}
-	twins_join_samples(&stream->twins, &window->entries, &stream->indexer.census);
-	if (viewed) {
-		TRY(viewer_run(&stream->viewer, stream->recording, &window->entries, window->terms));
-		window->terms = stream->viewer.done.terms.items;
-	}
-	if (stream->indexer.ended && stream->viewer.damaged)
-		note(stream->options.notes, NOTE_DAMAGE, "left out %" PRIu64 " wait%s too short for perf's fields",
-		     stream->viewer.damaged, plural(stream->viewer.damaged));
-	return NULL;
+	if (stream->needs.time_order || passes_need(&stream->passes) & PASS_NEEDS_TIME_ORDER)
+		TRY(entries_sort(&stream->window.entries, &stream->scratch));
+	stream->passes.setting.at_end = stream->indexer.ended;
+	return passes_run(&stream->passes, &stream->window);
 }
 
 static void read_ahead(void *indexer)
@@ -249,11 +245,9 @@ struct stint_error *stream_next(struct stream *stream, const struct window **out
 	struct window *window = &stream->window;
 	TRY(indexer_next(&stream->indexer, &window->entries, &window->changes));
 	TRY(name_all_events(stream->recording));
-	if (stream->joins_cores)
-		TRY(twins_join_events(&stream->twins, stream->recording));
-	TRY(viewer_choose_events(&stream->viewer, stream->recording));
+	TRY(passes_describe(&stream->passes));
 	TRY(advance_timeline(stream));
-	TRY(run_ordered_passes(stream));
+	TRY(run_passes(stream));
 	stream->last_was_delivered = stream->indexer.ended;
 	// Waiting for a pipe would hold up this window's output.
 	if (!stream->indexer.ended && workers_count(stream->workers) > 1 && reader_is_file(stream->reader))

@@ -18,7 +18,8 @@ struct stream_options {
 	/// 0 means one for each CPU.
 	unsigned workers;
 	const struct notes *notes;
-	enum view view;
+	/// NULL for each event by itself.
+	const struct view *view;
 	/// The path is a pipe from a recorder in this process.
 	bool live;
 };
@@ -44,7 +45,7 @@ void stream_set_needs(struct stream *stream, struct stream_needs needs);
 struct time_cuts *stream_time_cuts(struct stream *stream);
 
 /// Replaces the view that it was opened with, before the first window.
-MUST_USE struct stint_error *stream_set_view(struct stream *stream, enum view view);
+MUST_USE struct stint_error *stream_set_view(struct stream *stream, const struct view *view);
 
 /// Makes one event of those that a hybrid CPU has for its kinds of core, before the first window. A view does so too.
 MUST_USE struct stint_error *stream_join_cores(struct stream *stream);

@@ -24,7 +24,7 @@ static struct stint_error *dump(const char *path, int sink)
 	return write_dump(reader, &census, sink);
 }
 
-static struct stint_error *open_stream(const char *path, enum view view, struct stream **out)
+static struct stint_error *open_stream(const char *path, const struct view *view, struct stream **out)
 {
 	// No path in the input is to reach a real file.
 	struct binary_search nowhere = { .symfs = "/proc/self/fdinfo", .kallsyms = "/proc/self/comm" };
@@ -37,7 +37,7 @@ static struct stint_error *report(const char *path, int sink, size_t variant)
 					    "mem,snoop,tlb,locked,blocked,weight,symbol_daddr,data_page_size",
 					    "symbol_from,symbol_to,cycles,mispredict" };
 	OWNED(stream) stream = NULL;
-	TRY(open_stream(path, VIEW_NONE, &stream));
+	TRY(open_stream(path, NULL, &stream));
 	struct rows_request request = { .children = true,
 					.grouping = GROUPING_RECORDED,
 					.filter = &everything,
@@ -60,7 +60,7 @@ static struct stint_error *report(const char *path, int sink, size_t variant)
 }
 
 /// Asks for each field that some event has.
-static struct stint_error *script(const char *path, enum view view, int sink)
+static struct stint_error *script(const char *path, const struct view *view, int sink)
 {
 	OWNED(stream) stream = NULL;
 	TRY(open_stream(path, view, &stream));
@@ -91,8 +91,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 	if (unreadable)
 		return 0;
 	stint_error_free(report(path, sink, size));
-	stint_error_free(script(path, VIEW_NONE, sink));
-	stint_error_free(script(path, VIEW_WALL, sink));
+	stint_error_free(script(path, NULL, sink));
+	stint_error_free(script(path, &wall_view, sink));
 	stint_error_free(repair(path, false, repaired, NULL, &(struct repair_result){ 0 }));
 	return 0;
 }

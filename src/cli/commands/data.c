@@ -50,7 +50,7 @@ static struct stint_error *command_data(char **argv, int *status)
 	if (input_asks_for_header(&flags.samples))
 		return error_new(STINT_ERROR_USAGE,
 				 "the JSON always begins with the header, and has only that form of it");
-	if (flags.samples.view == VIEW_WAIT || flags.samples.view == VIEW_WALL)
+	if (flags.samples.view && flags.samples.view->needs_waits)
 		return error_cure(error_new(STINT_ERROR_USAGE, "perf's JSON has no weights for its samples, so it "
 							       "cannot show how long the waits were"),
 				  "Use `stint export --format jsonl`, or --view cpu.");

@@ -235,7 +235,8 @@ static struct stint_error *command_diff(char **argv, int *status)
 					  .profile_count = flags.paths.count };
 	TRY(settle_keys(&flags, &comparison.keys));
 	bool judges = flags.most_rise >= 0;
-	SCOPED(gate) gate = { flags.most_rise, .judges_elapsed = flags.samples.view != VIEW_CPU };
+	SCOPED(gate) gate = { flags.most_rise,
+			      .judges_elapsed = !flags.samples.view || flags.samples.view->needs_waits };
 	gate_begin(&gate, &comparison);
 	TRY(add_recordings(&flags, &comparison, judges ? &gate : NULL));
 	stdout_begin(&flags.output);

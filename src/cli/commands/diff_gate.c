@@ -3,14 +3,14 @@
 #include "cli/exit_status.h"
 #include "profile/collect/collect.h"
 
-static struct stint_error *open_again(const struct input_flags *input, struct sample_flags *samples, enum view view,
-				      struct stream **stream)
+static struct stint_error *open_again(const struct input_flags *input, struct sample_flags *samples,
+				      const struct view *view, struct stream **stream)
 {
 	// All that there is to say of the recording has been said.
 	static const struct notes silence;
 	struct input_flags again = *input;
 	again.notes = &silence;
-	enum view asked = samples->view;
+	const struct view *asked = samples->view;
 	samples->view = view;
 	samples->filter.times.count = 0;
 	struct stint_error *error = input_open_stream(&again, samples, stream);
@@ -23,9 +23,9 @@ struct stint_error *gate_read_elapsed(struct gate *gate, const struct recording 
 {
 	if (recording_wait_event(recording) == NO_EVENT)
 		return NULL;
-	enum view view = recording_has_wall_time(recording) ? VIEW_WALL : VIEW_WAIT;
+	const struct view *view = recording_has_wall_time(recording) ? &wall_view : &wait_view;
 	SCOPED(thread_spans) spans = { 0 };
-	if (view == VIEW_WALL) {
+	if (view == &wall_view) {
 		OWNED(stream) stream = NULL;
 		TRY(open_again(input, samples, view, &stream));
 		TRY(thread_spans_read(stream, &samples->filter, &spans));

@@ -165,14 +165,14 @@ static struct stint_error *read_recordings(struct flame_flags *flags, struct dra
 	const struct recording *recording = stream_recording(stream);
 	if (!flags->named.samples.view && !flags->named.event && recording_has_wall_time(recording) &&
 	    (!baseline || recording_has_wall_time(stream_recording(baseline)))) {
-		flags->named.samples.view = before.named.samples.view = VIEW_WALL;
-		TRY(stream_set_view(stream, VIEW_WALL));
+		flags->named.samples.view = before.named.samples.view = &wall_view;
+		TRY(stream_set_view(stream, &wall_view));
 		if (baseline)
-			TRY(stream_set_view(baseline, VIEW_WALL));
+			TRY(stream_set_view(baseline, &wall_view));
 	}
 	// Two runs share neither their times nor their threads' ids, and their programs may be named differently.
 	bool explored = !flags->svg && !baseline;
-	flame->wall = flags->named.samples.view == VIEW_WALL;
+	flame->wall = view_mixes_states(flags->named.samples.view);
 	flame->rooted = !flags->svg || !baseline;
 	flame->time_slot_ns = explored ? time_slot_for(recording, &flags->named.samples.filter) : 0;
 	stream_time_cuts(stream)->joins_full_slots = true;

@@ -140,7 +140,7 @@ static struct stint_error *describe_recording(const char *path, const struct not
 		path,
 		{ .cache = cache_folder(), .debuginfod = true, .servers_given_up = servers_given_up() },
 		.notes = notes,
-		.view = VIEW_WALL
+		.view = &wall_view
 	};
 	tune_heap();
 	TRY(stream_open(&options, &stream));

@@ -33,7 +33,7 @@ static const char *default_keys(const struct report_flags *flags, const struct r
 		return "local_weight,mem,sym,dso,symbol_daddr,dso_daddr,snoop,tlb,locked,blocked,local_ins_lat,"
 		       "local_p_stage_cyc";
 	// With children, the row of [waiting] and the trees tell the two kinds of time apart.
-	if (flags->samples.view == VIEW_WALL && !children)
+	if (view_mixes_states(flags->samples.view) && !children)
 		return "state,comm,dso,symbol";
 	return only_tracepoints(recording) ? "trace" : flags->default_keys ? flags->default_keys : "comm,dso,symbol";
 }

@@ -93,20 +93,18 @@ struct stint_error *parse_existing_path(const struct flag_use *use, void *field)
 
 static struct stint_error *parse_view(const struct flag_use *use, void *field)
 {
-	static const char *const names[] = { [VIEW_CPU] = "cpu", [VIEW_WAIT] = "wait", [VIEW_WALL] = "wall" };
-	for (enum view view = VIEW_CPU; view <= VIEW_WALL; view++) {
-		if (!strcasecmp(use->text, names[view])) {
-			*(enum view *)field = view;
-			return NULL;
-		}
-	}
-	return error_cure(error_new(STINT_ERROR_USAGE, "there is no view '%s'", use->text), "Use cpu, wait or wall.");
+	return view_find(use->text, field);
 }
+
+#define VIEW_NAME(name, help) #name "|"
+#define LAST_VIEW_NAME(name, help) #name
+#define VIEW_HELP(name, help) help ", "
+#define LAST_VIEW_HELP(name, help) "or " help
 
 #define FIELD(name) offsetof(struct sample_flags, name)
 const struct flag sample_flag_table[] = {
-	{ 0, "view", VALUE_REQUIRED, parse_view, FIELD(view), "Show running time, waiting time, or both as one",
-	  "cpu|wait|wall" },
+	{ 0, "view", VALUE_REQUIRED, parse_view, FIELD(view), "Show " VIEWS(VIEW_HELP, LAST_VIEW_HELP),
+	  VIEWS(VIEW_NAME, LAST_VIEW_NAME) },
 	{ 'c', "comms", VALUE_REQUIRED, parse_names, FIELD(comms), "Only threads with these names (or file://LIST)",
 	  "NAMES" },
 	{ 'd', "dsos", VALUE_REQUIRED, parse_names, FIELD(files), "Only samples in these files", "NAMES" },

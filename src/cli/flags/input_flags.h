@@ -53,7 +53,7 @@ struct sample_flags {
 	struct guest_files guests;
 	enum choice demangle, inlines;
 	bool full_source_paths;
-	enum view view;
+	const struct view *view;
 	unsigned workers;
 	/// Plus one, so that 0 can mean no limit.
 	unsigned most_frames;

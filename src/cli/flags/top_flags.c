@@ -89,8 +89,8 @@ struct stint_error *top_flags_parse(char **argv, struct top_flags *flags)
 	if (options->sampling.only_user && options->sampling.only_kernel)
 		return error_cure(error_new(STINT_ERROR_USAGE, "-K and -U together leave nothing to show"),
 				  "Leave out one of them.");
-	enum view view = flags->report.samples.view;
-	if ((view == VIEW_WAIT || view == VIEW_WALL) && !options->sampling.waits.means)
+	const struct view *view = flags->report.samples.view;
+	if (view && view->needs_waits && !options->sampling.waits.means)
 		options->sampling.waits.means = WAITS_BEST;
 	// For --sort cpu.
 	options->sampling.cpus = true;

@@ -27,6 +27,14 @@ MUST_USE static inline struct stint_error *completed_add(struct completed *done,
 	return VECTOR_PUSH(&done->entries, entry) && VECTOR_PUSH(&done->terms, terms) ? NULL : error_no_memory();
 }
 
+/// Gives a window the result, and takes its old list to use again.
+static inline void completed_hand_over(struct completed *done, struct entries *entries,
+				       const struct sample_terms **terms)
+{
+	entries_exchange(entries, &done->entries);
+	*terms = done->terms.items;
+}
+
 static inline void completed_clear(struct completed *done)
 {
 	arena_release(&done->records);

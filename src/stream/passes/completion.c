@@ -1,5 +1,28 @@
 #include "stream/passes/completion.h"
 
+#include "stream/passes/pass.h"
+
+struct last_reading {
+	struct {
+		uint64_t id;
+		/// Inherited counters share an id, but count apart.
+		uint32_t tid, event;
+	} key;
+	uint64_t value;
+};
+
+struct waiting_samples {
+	int32_t key;
+	/// Each owns a copy of its record.
+	struct entries entries;
+};
+
+struct completion {
+	SET(struct last_reading) readings;
+	SET(struct waiting_samples) waiting;
+	struct completed done;
+};
+
 static bool defers_chains(const struct perf_event_attr *attr)
 {
 	enum {
@@ -17,12 +40,13 @@ bool completion_is_needed(const struct recording *recording)
 	return false;
 }
 
-bool completion_may_wait(const struct recording *recording)
+static unsigned needs(const void *state, const struct pass_setting *setting)
 {
-	FOR_EACH(event, &recording->events)
+	// A sample whose deferred frames never come waits until the end of the recording.
+	FOR_EACH(event, &setting->recording->events)
 		if (defers_chains(&event->attr))
-			return true;
-	return false;
+			return PASS_RUNS | PASS_NEEDS_TIME_ORDER | PASS_NEEDS_EXITED_THREADS;
+	return completion_is_needed(setting->recording) ? PASS_RUNS | PASS_NEEDS_TIME_ORDER : 0;
 }
 
 static struct stint_error *deliver_sample(struct completion *completion, const struct recording *recording,
@@ -148,23 +172,27 @@ static struct stint_error *end_all_waits(struct completion *completion, const st
 	return NULL;
 }
 
-struct stint_error *completion_run(struct completion *completion, const struct recording *recording,
-				   struct entries *entries, bool at_end)
+static struct stint_error *run(void *state, const struct pass_setting *setting, struct window *window)
 {
+	struct completion *completion = state;
+	const struct recording *recording = setting->recording;
 	completed_clear(&completion->done);
-	FOR_EACH(entry, entries)
+	FOR_EACH(entry, &window->entries)
 		TRY(take(completion, recording, *entry));
-	if (at_end)
+	if (setting->at_end)
 		TRY(end_all_waits(completion, recording));
-	entries_exchange(entries, &completion->done.entries);
+	completed_hand_over(&completion->done, &window->entries, &window->terms);
 	return NULL;
 }
 
-void completion_release(struct completion *completion)
+static void release(void *state)
 {
+	struct completion *completion = state;
 	FOR_EACH(waiting, &completion->waiting)
 		drop_waiting(waiting);
 	SET_RELEASE(&completion->waiting);
 	SET_RELEASE(&completion->readings);
 	completed_release(&completion->done);
 }
+
+const struct pass completion_pass = { sizeof(struct completion), .needs = needs, .run = run, .release = release };

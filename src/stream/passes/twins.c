@@ -1,10 +1,17 @@
-#include "stream/passes/twins.h"
-
+// Shows the kinds of core of a hybrid CPU as one event: the first twin takes the others' samples, and their common
+// name.
 #include "event/core_kinds.h"
+#include "stream/passes/pass.h"
 
 enum {
 	/// At most a list of events lies between twins. The limit keeps a file with thousands of them quick.
 	MOST_EVENTS_BETWEEN = 256
+};
+
+struct twins {
+	/// For each event, the one that stands for it.
+	VECTOR_OF(uint32_t);
+	bool any;
 };
 
 /// One event's attr will say how to read the samples of both.
@@ -49,8 +56,13 @@ static struct stint_error *drop_kind(struct recording *recording, struct recorde
 	return NULL;
 }
 
-struct stint_error *twins_join_events(struct twins *twins, struct recording *recording)
+/// Joins the events that are new since the last call. They must have names.
+static struct stint_error *describe(void *state, const struct pass_setting *setting)
 {
+	if (!setting->joins_cores)
+		return NULL;
+	struct twins *twins = state;
+	struct recording *recording = setting->recording;
 	struct recorded_event *events = recording->events.items;
 	size_t known = twins->count;
 	while (twins->count < recording->events.count) {
@@ -69,11 +81,17 @@ struct stint_error *twins_join_events(struct twins *twins, struct recording *rec
 	return NULL;
 }
 
-void twins_join_samples(const struct twins *twins, struct entries *entries, struct census *census)
+static unsigned needs(const void *state, const struct pass_setting *setting)
 {
-	if (!twins->any)
-		return;
-	FOR_EACH(entry, entries)
+	const struct twins *twins = state;
+	return twins->any ? PASS_RUNS : 0;
+}
+
+static struct stint_error *run(void *state, const struct pass_setting *setting, struct window *window)
+{
+	const struct twins *twins = state;
+	struct census *census = setting->census;
+	FOR_EACH(entry, &window->entries)
 		if (entry->event < twins->count)
 			entry->event = twins->items[entry->event];
 	for (size_t index = 0; index < MIN(twins->count, census->events.count); index++) {
@@ -81,4 +99,13 @@ void twins_join_samples(const struct twins *twins, struct entries *entries, stru
 		census->events.items[index].samples = 0;
 		census->events.items[twins->items[index]].samples += samples;
 	}
+	return NULL;
 }
+
+static void release(void *state)
+{
+	struct twins *twins = state;
+	VECTOR_RELEASE(twins);
+}
+
+const struct pass twins_pass = { sizeof(struct twins), describe, needs, .run = run, .release = release };

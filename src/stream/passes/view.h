@@ -1,57 +1,101 @@
-// The ordered pass for recordings with waits, and for views. After it, a wait is a sample like any other.
-//
-// A view leaves samples of one event. In the wall view their periods are nanoseconds, a blocked thread's chain begins
-// with WAITING_FRAME, and running time that no sample accounts for becomes samples at UNSAMPLED_RUNNING_FRAME.
-// In any view, a wait becomes a sample for each range and slot of time that it has a part in.
+// A view turns a recording's samples, in the order of time, into weighted samples of one event. Every command that
+// shows samples then shows it. Its pass also runs for any recording with waits, and makes them samples like any other:
+// one for each range and slot of time that a wait has a part in.
 #pragma once
 
-#include "stream/passes/running_shares.h"
+#include "perfdata/waits.h"
 #include "stream/passes/time_cuts.h"
+#include "stream/passes/time_events.h"
+#include "stream/window.h"
 
-enum view {
-	/// Each event by itself.
-	VIEW_NONE,
-	VIEW_CPU,
-	VIEW_WAIT,
-	VIEW_WALL,
+struct viewer;
+
+/// Only `start` and `take_sample` are required.
+struct view {
+	/// What its event is called, unless that keeps its own name.
+	const char *event_name;
+	bool needs_waits;
+	/// Running and waiting add up in it, so a blocked thread's chain begins with WAITING_FRAME.
+	bool mixes_states;
+	/// Of `viewer->state`, which starts zeroed.
+	size_t state_size;
+
+	/// Sets `viewer->event`, or says what the recording lacks. It comes before each window too: a pipe may add
+	/// events.
+	struct stint_error *(*start)(struct viewer *viewer, const struct recording *recording);
+	/// Is given each window of a first reading, in time order and in the view SURVEYED or none. That takes a file.
+	struct stint_error *(*survey)(void *state, const struct window *window);
+	const struct view *surveyed;
+
+	void (*start_window)(struct viewer *viewer);
+	/// Adds what the sample becomes, if anything.
+	struct stint_error *(*take_sample)(struct viewer *viewer, struct entry entry, struct sample_terms terms,
+					   struct sample *sample);
+	/// With this, a window ends only where the recorder wrote running times.
+	struct stint_error *(*take_running_time)(struct viewer *viewer, struct entry entry,
+						 const struct running_time *running);
+	/// It may still add samples.
+	struct stint_error *(*end_window)(struct viewer *viewer, const struct recording *recording, bool is_last);
+	void (*release)(void *state);
 };
 
-#define WALL_EVENT_NAME "wall-time"
+/// Each view's name for --view, and its words in the help. NAME_view is its descriptor.
+// clang-format off
+#define VIEWS(VIEW, LAST_VIEW) \
+	VIEW(cpu, "running time") \
+	VIEW(wait, "waiting time") \
+	LAST_VIEW(wall, "both as one")
+// clang-format on
 
-/// Zero it, and set the view.
+#define DECLARE_VIEW(name, help) extern const struct view name##_view;
+VIEWS(DECLARE_VIEW, DECLARE_VIEW)
+
+/// NAME may be in any case.
+MUST_USE struct stint_error *view_find(const char *name, const struct view **out);
+
+static inline bool view_mixes_states(const struct view *view)
+{
+	return view && view->mixes_states;
+}
+
+/// What a view works with.
 struct viewer {
-	enum view view;
-	/// The events of which the view is, or NO_EVENT.
-	uint32_t cpu_event, wait_event;
-	/// Those of the samples that it makes.
+	const struct view *view;
+	void *state;
+	/// The event that the view's samples are to have.
+	uint32_t event;
+	/// Those of the records that it makes.
 	struct recorded_event running_format, waiting_format;
-	struct running_shares shares;
 	struct time_cutter cutter;
 	/// Those that were read for the next record with this time and thread.
 	struct time_spans spans;
 	uint64_t spans_time;
 	int32_t spans_tid;
 	struct completed done;
+	bool has_waits;
 	/// Waits that were too short for their fields.
 	uint64_t damaged;
 };
 
-/// Finds the view's events, and makes the recording describe them as the view shows them.
-MUST_USE struct stint_error *viewer_choose_events(struct viewer *viewer, struct recording *recording);
+MUST_USE static inline struct stint_error *viewer_add(struct viewer *viewer, struct entry entry,
+						      struct sample_terms terms)
+{
+	return completed_add(&viewer->done, entry, terms);
+}
 
-bool viewer_is_needed(const struct viewer *viewer);
+/// Adds a wait, cut by time.
+MUST_USE struct stint_error *viewer_add_wait(struct viewer *viewer, struct entry entry, struct sample_terms terms,
+					     struct sample *sample);
 
-/// Replaces sorted ENTRIES, which may include running times. TERMS are theirs, or NULL. `done.terms` match the result.
-MUST_USE struct stint_error *viewer_run(struct viewer *viewer, const struct recording *recording,
-					struct entries *entries, const struct sample_terms *terms);
+/// Makes `spans` those of the record with this time and thread. Without any of its own, a wait ends at its time, and a
+/// sum is spread over a tick.
+MUST_USE struct stint_error *viewer_find_spans(struct viewer *viewer, uint64_t time, int32_t tid, uint64_t nanoseconds,
+					       bool is_sum);
 
-void viewer_release(struct viewer *viewer);
+/// Adds a sample whose period lies in `spans`, cut by time.
+MUST_USE struct stint_error *viewer_add_pieces(struct viewer *viewer, struct entry entry, struct sample_terms terms,
+					       uint64_t time);
 
-/// The event whose samples best stand for time on the CPU, or NO_EVENT.
-uint32_t recording_cpu_event(const struct recording *recording);
-/// NO_EVENT if it has no waits.
-uint32_t recording_wait_event(const struct recording *recording);
-/// Whether its waits are stint's, which come with running times unless only some of them were recorded.
-bool recording_has_running_times(const struct recording *recording);
-/// Whether it can be shown in the wall view.
-bool recording_has_wall_time(const struct recording *recording);
+/// A record in either of the two formats, which lasts as long as the window; or NULL. A sample without a chain gets its
+/// own address for one.
+const uint8_t *viewer_make_record(struct viewer *viewer, const struct sample *sample, uint64_t cgroup);

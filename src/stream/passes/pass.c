@@ -1,0 +1,56 @@
+#include "stream/passes/pass.h"
+
+/// In the order in which they run.
+static const struct pass *const all[] = {
+	&completion_pass,
+	&twins_pass,
+	&view_pass,
+};
+
+struct stint_error *passes_describe(struct passes *passes)
+{
+	while (passes->states.count < COUNT_OF(all)) {
+		TRY_ALLOC(VECTOR_RESERVE(&passes->states, 1));
+		void *state = calloc(1, all[passes->states.count]->state_size);
+		TRY_ALLOC(state);
+		passes->states.items[passes->states.count++] = state;
+	}
+	for (size_t i = 0; i < COUNT_OF(all); i++)
+		if (all[i]->describe)
+			TRY(all[i]->describe(passes->states.items[i], &passes->setting));
+	return NULL;
+}
+
+unsigned passes_need(const struct passes *passes)
+{
+	unsigned needs = 0;
+	for (size_t i = 0; i < COUNT_OF(all); i++)
+		needs |= all[i]->needs(passes->states.items[i], &passes->setting);
+	return needs;
+}
+
+struct stint_error *passes_survey(struct passes *passes, const struct window *window)
+{
+	for (size_t i = 0; i < COUNT_OF(all); i++)
+		if (all[i]->survey)
+			TRY(all[i]->survey(passes->states.items[i], window));
+	return NULL;
+}
+
+struct stint_error *passes_run(struct passes *passes, struct window *window)
+{
+	window->terms = NULL;
+	for (size_t i = 0; i < COUNT_OF(all); i++)
+		if (all[i]->needs(passes->states.items[i], &passes->setting) & PASS_RUNS)
+			TRY(all[i]->run(passes->states.items[i], &passes->setting, window));
+	return NULL;
+}
+
+void passes_release(struct passes *passes)
+{
+	for (size_t i = 0; i < passes->states.count; i++) {
+		all[i]->release(passes->states.items[i]);
+		free(passes->states.items[i]);
+	}
+	VECTOR_RELEASE(&passes->states);
+}
