@@ -38,7 +38,8 @@ static void assert_shown(struct sheet *sheet, struct stat_style style, const cha
 	assert_string_equal(text_string(&text), expected);
 }
 
-static void assert_csv(const struct tally *tally, struct sheet_options options, enum span span, const char *expected)
+static void assert_csv(const struct tally *tally, struct sheet_options options, enum count_span span,
+		       const char *expected)
 {
 	SCOPED(sheet) sheet = { .options = options };
 	assert_ok(sheet_add(&sheet, tally, span));
