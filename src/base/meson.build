@@ -3,6 +3,7 @@ library_sources += files(
   'cell.c',
   'error.c',
   'file.c',
+  'flag.c',
   'notes.c',
   'output_name.c',
   'part.c',

@@ -2,54 +2,7 @@
 // the man page and completion.
 #pragma once
 
-#include "base/error.h"
-#include "base/vector.h"
-
-enum flag_value {
-	VALUE_NONE,
-	/// -xV, -x V, --name=V or --name V.
-	VALUE_REQUIRED,
-	/// Optional: -xV or --name=V only.
-	VALUE_ATTACHED,
-	/// Optional: attached, or the next word unless that starts with a dash.
-	VALUE_UNLESS_DASH,
-};
-
-/// One appearance of a flag on a command line.
-struct flag_use {
-	const struct flag *flag;
-	/// The value; if it was left out, the flag's `implied` one, or NULL. It lives as long as the process.
-	const char *text;
-	/// It was given as --no-NAME, or as --NAME for a flag that is called no-NAME.
-	bool negated;
-};
-
-/// Stores the value in FIELD. The flag's name is put before the message of an error.
-typedef struct stint_error *flag_parser(const struct flag_use *use, void *field);
-
-struct flag {
-	char letter;
-	const char *name;
-	enum flag_value value;
-	flag_parser *parse;
-	/// Where the field is, in the struct that the table describes.
-	size_t offset;
-	const char *help;
-	/// What help calls the value. Completion goes by it: see cli/help/completion.h.
-	const char *value_name;
-	const char *implied;
-	/// The --no- form of a flag with a value cancels its earlier uses. With this, its parser gets that form
-	/// instead, with no text.
-	bool negatable;
-	/// Marks one of perf's flags that we lack, and says what to do instead. Its --no- form is accepted.
-	const char *refusal;
-};
-
-/// A flag of another command, by its name or else its letter. The borrower gives it this letter.
-struct flag_loan {
-	const char *name;
-	char letter;
-};
+#include "base/flag.h"
 
 /// A table that ends with a zeroed flag, and where its struct is among the command's values. Commands share tables.
 struct flag_group {
