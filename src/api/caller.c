@@ -46,7 +46,7 @@ static void relay_note(void *context, enum note_level level, const char *message
 	if (level == NOTE_DETAIL)
 		return;
 	pthread_mutex_lock(&relay->lock);
-	relay->handler(relay->context, level >= NOTE_WARNING ? STINT_NOTE_WARNING : STINT_NOTE_INFO, message);
+	relay->handler(relay->context, level >= NOTE_GAP ? STINT_NOTE_WARNING : STINT_NOTE_INFO, message);
 	pthread_mutex_unlock(&relay->lock);
 }
 

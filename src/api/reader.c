@@ -2,9 +2,7 @@
 #include "api/caller.h"
 #include "binary/dwarf/source.h"
 #include "binary/find/cache.h"
-#include "stream/shortfall.h"
-#include "stream/stream.h"
-#include "unwind/unwinder.h"
+#include "stream/walk_chains.h"
 
 #include <errno.h>
 
@@ -15,23 +13,16 @@ struct stint_reader {
 	/// Of enum source_detail.
 	unsigned source;
 	struct stream *stream;
-	bool has_ended, has_failed;
-
-	/// NULL before the first.
-	const struct window *window;
-	size_t next_entry;
-	struct observation seen;
-	struct shortfall shortfall;
+	struct walk walk;
+	bool has_failed;
 
 	struct stint_sample sample;
 	VECTOR(struct stint_frame) frames;
-	struct unwinder unwinder;
 };
 
 static void stint_reader_free(struct stint_reader *reader)
 {
-	unwinder_release(&reader->unwinder);
-	shortfall_release(&reader->shortfall);
+	walk_release(&reader->walk);
 	stream_free(reader->stream);
 	VECTOR_RELEASE(&reader->frames);
 	free(reader->path);
@@ -65,7 +56,7 @@ struct stint_error *stint_reader_open(const char *path, const struct stint_reade
 	};
 	TRY(stream_open(&opening, &reader->stream));
 	// Asking for symbols would start a thread to fetch the kernel's.
-	stream_set_needs(reader->stream, (struct stream_needs){ .time_order = true });
+	walk_begin(&reader->walk, reader->stream, &(struct walk_options){ { .time_order = true }, MEND_FULLY });
 	*out = TAKE(reader);
 	return NULL;
 }
@@ -80,10 +71,10 @@ static const char *file_of(const struct binary *binary)
 /// Adds the frame of an address, after those of the functions that were inlined there.
 static struct stint_error *add_frames(struct stint_reader *reader, uint16_t mode, uint64_t address, bool at_return)
 {
-	struct place place = window_place(reader->window, &reader->seen, mode, address);
+	struct place place = window_place(reader->walk.window, &reader->walk.seen, mode, address);
 	const struct symbol *symbol = place_symbol(&place);
 	if (!reader->frames.count)
-		TRY(shortfall_count(&reader->shortfall, place.binary, mode, symbol, 1));
+		TRY(walker_count_name(reader->walk.slice.walker, &reader->walk.seen, place.binary, symbol));
 	const struct source_frame *source = NULL;
 	if (reader->source && place.binary && binary_has_source(place.binary))
 		source = binary_source_at(place.binary, symbol, place.offset, at_return, reader->source);
@@ -115,10 +106,10 @@ static bool is_broken(struct words chain)
 
 static struct stint_error *name_stack(struct stint_reader *reader)
 {
-	const struct observation *seen = &reader->seen;
+	const struct observation *seen = &reader->walk.seen;
 	struct words chain = seen->sample.chain;
 	if (has_chains(&seen->format->attr) || seen->format->is_wait)
-		TRY(unwinder_complete_and_mend(&reader->unwinder, window_setting(reader->window, seen), &chain));
+		TRY(walker_chain(reader->walk.slice.walker, reader->walk.window, seen, &chain));
 	reader->frames.count = 0;
 	struct chain_walk walk = chain_walk(is_broken(chain) ? (struct words){ 0 } : chain);
 	for (uint64_t address; chain_next(&walk, &address);)
@@ -130,30 +121,11 @@ static struct stint_error *name_stack(struct stint_reader *reader)
 	return NULL;
 }
 
-static struct stint_error *next_window(struct stint_reader *reader)
-{
-	TRY(stream_next(reader->stream, &reader->window));
-	reader->next_entry = 0;
-	reader->seen = (struct observation){ 0 };
-	reader->has_ended = !reader->window;
-	if (reader->window)
-		return NULL;
-	census_note_losses(stream_census(reader->stream), &reader->relay.notes);
-	stack_ends_add(&reader->shortfall.stacks, &reader->unwinder.ends);
-	return shortfall_note(&reader->shortfall, &reader->relay.notes);
-}
-
 static struct stint_error *find_sample(struct stint_reader *reader)
 {
-	while (!reader->has_ended) {
-		if (!reader->window || reader->next_entry == reader->window->entries.count)
-			TRY(next_window(reader));
-		else if (!window_observe(reader->window, reader->next_entry++, &reader->seen))
-			reader->shortfall.damaged++;
-		else if (record_type(reader->seen.sample.record) == PERF_RECORD_SAMPLE)
-			return name_stack(reader);
-	}
-	return NULL;
+	const struct observation *seen;
+	TRY(walk_next(&reader->walk, &seen));
+	return seen ? name_stack(reader) : stream_note_missing(reader->stream, MISSING_ANYTHING);
 }
 
 struct stint_error *stint_reader_next(struct stint_reader *reader, const struct stint_sample **sample)
@@ -163,12 +135,12 @@ struct stint_error *stint_reader_next(struct stint_reader *reader, const struct 
 		return error_new(STINT_ERROR_USAGE, "the reader of %s has failed already", reader->path);
 	struct stint_error *error = find_sample(reader);
 	reader->has_failed = error;
-	if (error || reader->has_ended)
+	if (error || reader->walk.has_ended)
 		return error;
-	const struct observation *seen = &reader->seen;
+	const struct observation *seen = &reader->walk.seen;
 	reader->sample = (struct stint_sample){
 		.leaf = reader->frames.items,
-		.event = reader->window->recording->events.items[seen->entry->event].name,
+		.event = reader->walk.window->recording->events.items[seen->entry->event].name,
 		.thread_name = seen->task.comm,
 		.time_ns = seen->sample.time,
 		.period = seen->sample.period,

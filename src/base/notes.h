@@ -8,6 +8,8 @@ enum note_level {
 	NOTE_DETAIL,
 	/// Worth knowing; the result is whole.
 	NOTE_INFO,
+	/// Some stacks are cut or some names are missing, as in most recordings. Commands do not call it a warning.
+	NOTE_GAP,
 	/// The result is less than whole, or in doubt.
 	NOTE_WARNING,
 	/// A warning that a recording is cut, unfinished or damaged, so that the result is of a part of it.

@@ -109,7 +109,7 @@ static void tell(void *context, enum note_level level, const char *words)
 	if (level < state.least_level)
 		return;
 	SCOPED(text) message = { 0 };
-	text_put(&message, level >= NOTE_WARNING ? "stint: warning: " : level == NOTE_INFO ? "stint: " : "");
+	text_put(&message, level >= NOTE_WARNING ? "stint: warning: " : level >= NOTE_INFO ? "stint: " : "");
 	text_name(&message, words, 0);
 	text_char(&message, '\n');
 	say(&message);

@@ -85,20 +85,19 @@ struct stint_error *named_read(struct stream *stream, const struct named_flags *
 		.filter = filter,
 	};
 	SCOPED(profile) profile = { 0 };
-	SCOPED(shortfall) shortfall = { 0 };
-	TRY(profile_collect(stream, &options, &profile, &shortfall));
+	TRY(profile_collect(stream, &options, &profile));
 	if (plan->one_event && !flags->event)
 		request.event = first_sampled_event(&profile, recording);
 	size_t earlier = named->weights.count;
 	TRY(named_add_profile(named, &profile, recording, &request));
 
 	const struct census *census = stream_census(stream);
-	census_note_losses(census, recording->notes);
+	TRY(stream_note_missing(stream, MISSING_ANYTHING));
 	if (named->weights.count == earlier)
 		note(recording->notes, NOTE_INFO,
 		     census->by_type[PERF_RECORD_SAMPLE] ? "no sample in %s is left to show" : "%s has no samples",
 		     recording->path);
-	return shortfall_note(&shortfall, recording->notes);
+	return NULL;
 }
 
 void named_flags_release(struct named_flags *flags)

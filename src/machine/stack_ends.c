@@ -110,7 +110,7 @@ static void note_causes(const struct stack_ends *ends, const double *percents, e
 static void note_unchecked(const double *percents, uint64_t stacks, const struct notes *notes)
 {
 	if (stacks >= LEAST_WALKED && percents[STACK_UNCHECKED] > 50)
-		note(notes, NOTE_INFO,
+		note(notes, NOTE_GAP,
 		     "most call chains are cut short, as they are in code without frame pointers. " UNWINDING_CURE);
 }
 
@@ -127,18 +127,18 @@ static void note_shown(const struct stack_ends *ends, const struct notes *notes)
 		weights[end] = period && ends->unit != MIXED_UNITS ? ends->shown[end].period : ends->shown[end].stacks;
 	double percents[STACK_END_COUNT], percent = share_out(weights, percents);
 	// The loader has no frame pointers, so every recording of them has a few.
-	enum note_level level = cut_unwound || percent >= TOLERATED_PERCENT ? NOTE_INFO : NOTE_DETAIL;
+	enum note_level level = cut_unwound || percent >= TOLERATED_PERCENT ? NOTE_GAP : NOTE_DETAIL;
 	if (cut)
 		note(notes, level, "%.2f%% of the stacks (%" PRIu64 " of %" PRIu64 ") end in " TRUNCATED_NAME ":",
 		     percent, cut, all);
 	note_causes(ends, percents, level, notes);
 	if (percents[STACK_SKIPS] >= TOLERATED_PERCENT)
-		note(notes, NOTE_INFO,
+		note(notes, NOTE_GAP,
 		     "%.2f%% of the stacks have " SKIPPED_NAME
 		     " where code without frame pointers may hide callers. " UNWINDING_CURE,
 		     percents[STACK_SKIPS]);
 	if (percents[STACK_IN_PASSING] >= TOLERATED_PERCENT)
-		note(notes, NOTE_INFO,
+		note(notes, NOTE_GAP,
 		     "%.2f%% of the stacks were taken as a function began or returned, and lack its caller here, as in "
 		     "perf. "
 		     "flame and export put it back.",
@@ -153,14 +153,14 @@ static void note_unmarked(const struct stack_ends *ends, const struct notes *not
 		all += ends->unmarked[end];
 	double percents[STACK_END_COUNT], percent = share_out(ends->unmarked, percents);
 	if (percent >= TOLERATED_PERCENT) {
-		note(notes, NOTE_INFO,
+		note(notes, NOTE_GAP,
 		     "%s call chains are cut short, about %.0f%%. They are shown as the kernel walked them, while "
 		     "report and flame end them in " TRUNCATED_NAME ":",
 		     percent > 50 ? "most" : "some", percent);
-		note_causes(ends, percents, NOTE_INFO, notes);
+		note_causes(ends, percents, NOTE_GAP, notes);
 	}
 	if (percents[STACK_SKIPS] >= TOLERATED_PERCENT)
-		note(notes, NOTE_INFO,
+		note(notes, NOTE_GAP,
 		     "about %.0f%% of the call chains skip the caller of a function that had not set its frame "
 		     "pointer. report and flame put it back, or show " SKIPPED_NAME ".",
 		     percents[STACK_SKIPS]);

@@ -40,10 +40,9 @@ static int compare_entries(const void *a, const void *b, void *unused)
 struct stint_error *build_ids_hit(struct stream *stream, struct build_ids *ids)
 {
 	SCOPED(profile) profile = { 0 };
-	SCOPED(shortfall) shortfall = { 0 };
 	const struct filter everything = { 0 };
 	TRY(profile_collect(stream, &(struct collect_options){ .most_frames = SIZE_MAX, .filter = &everything },
-			    &profile, &shortfall));
+			    &profile));
 	FOR_EACH(frame, &profile.frames)
 		if (frame->key.binary)
 			TRY(add(ids, binary_identity(frame->key.binary)->path,

@@ -2,7 +2,6 @@ library_sources += files(
   'annotation.c',
   'build_ids.c',
   'fade.c',
-  'filter.c',
   'functions.c',
   'inlines.c',
   'overview.c',

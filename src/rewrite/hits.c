@@ -1,7 +1,7 @@
 #include "rewrite/hits.h"
 
 #include "binary/dwarf/source.h"
-#include "unwind/unwinder.h"
+#include "stream/walk_chains.h"
 
 enum {
 	SEEN_SLOTS = 1 << 15
@@ -9,9 +9,7 @@ enum {
 
 struct search {
 	struct hit_binaries *hits;
-	const struct window *window;
-	struct observation seen;
-	struct unwinder unwinder;
+	struct walk walk;
 	/// It forgets on a collision.
 	struct seen_address {
 		uint64_t address, view;
@@ -20,7 +18,7 @@ struct search {
 
 static void search_free(struct search *search)
 {
-	unwinder_release(&search->unwinder);
+	walk_release(&search->walk);
 	free(search);
 }
 DEFINE_OWNED(search)
@@ -44,40 +42,43 @@ static struct stint_error *add_code(struct search *search, struct place place)
 
 static struct stint_error *add_frame(struct search *search, uint16_t mode, uint64_t address)
 {
-	const struct space *space = timeline_space(search->window->timeline, &search->seen.task, mode);
-	uint64_t view = space_view(space, search->seen.moment);
+	const struct space *space = timeline_space(search->walk.window->timeline, &search->walk.seen.task, mode);
+	uint64_t view = space_view(space, search->walk.seen.moment);
 	struct seen_address *slot = &search->slots[hash_mix(view, address) % SEEN_SLOTS];
 	if (slot->address == address && slot->view == view)
 		return NULL;
 	*slot = (struct seen_address){ address, view };
-	return add_code(search, place_in(space, address, search->seen.moment));
+	return add_code(search, place_in(space, address, search->walk.seen.moment));
 }
 
 static struct stint_error *add_extras(struct search *search)
 {
-	const struct observation *seen = &search->seen;
+	const struct observation *seen = &search->walk.seen;
 	const struct perf_event_attr *attr = &seen->format->attr;
 	// A tracepoint's text may name any function of the kernel.
 	if (attr->type == PERF_TYPE_TRACEPOINT)
-		TRY(add_binary(search, search->window->timeline->kernel_binary, false));
+		TRY(add_binary(search, search->walk.window->timeline->kernel_binary, false));
 	struct sample_extras extras;
 	if (!(attr->sample_type & (PERF_SAMPLE_ADDR | PERF_SAMPLE_BRANCH_STACK)) ||
 	    !sample_decode_extras(seen->format, &seen->sample, &extras))
 		return NULL;
 	uint16_t mode;
 	for (size_t i = 0; i < branch_count(&extras); i++) {
-		TRY(add_code(search, window_place_anywhere(search->window, seen, branch_at(&extras, i).from, &mode)));
-		TRY(add_code(search, window_place_anywhere(search->window, seen, branch_at(&extras, i).to, &mode)));
+		TRY(add_code(search,
+			     window_place_anywhere(search->walk.window, seen, branch_at(&extras, i).from, &mode)));
+		TRY(add_code(search,
+			     window_place_anywhere(search->walk.window, seen, branch_at(&extras, i).to, &mode)));
 	}
-	return add_binary(search, window_place_anywhere(search->window, seen, extras.address, &mode).binary, false);
+	return add_binary(search, window_place_anywhere(search->walk.window, seen, extras.address, &mode).binary,
+			  false);
 }
 
 static struct stint_error *add_sample(struct search *search)
 {
-	const struct observation *seen = &search->seen;
+	const struct observation *seen = &search->walk.seen;
 	TRY(add_frame(search, seen->sample.mode, seen->sample.ip));
-	struct words chain = seen->sample.chain;
-	TRY(unwinder_complete(&search->unwinder, window_setting(search->window, seen), &chain));
+	struct words chain;
+	TRY(walker_unwind(search->walk.slice.walker, search->walk.window, seen, &chain));
 	struct chain_walk walk = chain_walk(chain);
 	for (uint64_t address; chain_next(&walk, &address);)
 		TRY(add_frame(search, walk.mode, address));
@@ -89,15 +90,13 @@ struct stint_error *hit_binaries_find(struct stream *stream, struct hit_binaries
 	OWNED(search) search = calloc(1, sizeof(*search));
 	TRY_ALLOC(search);
 	search->hits = hits;
-	stream_set_needs(stream, (struct stream_needs){ .symbols = !hits->without_source });
+	walk_begin(&search->walk, stream, &(struct walk_options){ .needs.symbols = !hits->without_source });
 	for (;;) {
-		TRY(stream_next(stream, &search->window));
-		if (!search->window)
+		const struct observation *seen;
+		TRY(walk_next(&search->walk, &seen));
+		if (!seen)
 			return NULL;
-		search->seen = (struct observation){ 0 };
-		for (size_t i = 0; i < search->window->entries.count; i++)
-			if (window_observe(search->window, i, &search->seen))
-				TRY(add_sample(search));
+		TRY(add_sample(search));
 	}
 }
 

@@ -2,48 +2,39 @@
 
 #include "perfdata/encode.h"
 #include "perfdata/stack_copy.h"
-#include "unwind/unwinder.h"
+#include "stream/walk_chains.h"
 
 enum {
 	SLICE_SAMPLES = 64
 };
 
+/// What each worker has unwound.
 struct pass {
 	struct unwound *unwound;
-	const struct window *window;
-	/// Where the window's chains begin. It has one for each entry.
-	size_t first;
-	struct unwinder *unwinders[MOST_WORKERS];
+	struct unwound_chains chains[MOST_WORKERS];
 };
 
 static void pass_release(struct pass *pass)
 {
-	for (size_t i = 0; i < MOST_WORKERS; i++) {
-		if (pass->unwinders[i])
-			unwinder_release(pass->unwinders[i]);
-		free(pass->unwinders[i]);
-	}
+	for (size_t i = 0; i < MOST_WORKERS; i++)
+		VECTOR_RELEASE(&pass->chains[i]);
 }
 
-static struct stint_error *unwind_slice(void *context, size_t slice, unsigned worker)
+static struct stint_error *unwind_slice(void *context, struct slice slice)
 {
 	struct pass *pass = context;
-	const struct window *window = pass->window;
-	if (!pass->unwinders[worker])
-		TRY_ALLOC(pass->unwinders[worker] = calloc(1, sizeof(struct unwinder)));
-	struct observation seen = { 0 };
-	for (size_t i = slice * SLICE_SAMPLES; i < MIN((slice + 1) * SLICE_SAMPLES, window->entries.count); i++) {
-		struct unwound_chain *chain = &pass->unwound->chains.items[pass->first + i];
-		*chain = (struct unwound_chain){ 0 };
-		if (!window_observe(window, i, &seen) || !has_stack_copies(&seen.format->attr) || seen.task.machine_pid)
+	const unsigned worker = slice.walker->number;
+	for (struct observation seen = { 0 }; slice_next(&slice, &seen);) {
+		if (!has_stack_copies(&seen.format->attr) || seen.task.machine_pid)
 			continue;
-		struct words frames = seen.sample.chain;
-		TRY(unwinder_complete(pass->unwinders[worker], window_setting(window, &seen), &frames));
+		struct words frames;
+		TRY(walker_unwind(slice.walker, slice.window, &seen, &frames));
 		if (frames.bytes == seen.sample.chain.bytes)
 			continue;
 		TRY_ALLOC(frames.bytes = arena_copy(&pass->unwound->memory[worker], frames.bytes,
 						    frames.count * sizeof(uint64_t)));
-		*chain = (struct unwound_chain){ seen.entry->sequence, frames };
+		const struct unwound_chain chain = { seen.entry->sequence, frames };
+		TRY_ALLOC(VECTOR_PUSH(&pass->chains[worker], chain));
 	}
 	return NULL;
 }
@@ -73,24 +64,17 @@ static struct stint_error *change_events(struct unwound *unwound, struct copier 
 struct stint_error *unwound_prepare(struct unwound *unwound, struct stream *stream, struct copier *copier)
 {
 	SCOPED(pass) pass = { unwound };
-	for (;;) {
-		TRY(stream_next(stream, &pass.window));
-		if (!pass.window)
-			break;
-		size_t count = pass.window->entries.count;
-		TRY_ALLOC(VECTOR_RESERVE(&unwound->chains, count));
-		pass.first = unwound->chains.count;
-		TRY(workers_run(stream_workers(stream), howmany(count, SLICE_SAMPLES), unwind_slice, &pass));
-		for (size_t i = 0; i < count; i++)
-			if (unwound->chains.items[pass.first + i].sequence)
-				unwound->chains.items[unwound->chains.count++] = unwound->chains.items[pass.first + i];
+	SCOPED(walk) walk = { 0 };
+	walk_begin(&walk, stream, &(struct walk_options){ 0 });
+	TRY(walk_visit(&walk, SLICE_SAMPLES, unwind_slice, &pass));
+	for (size_t i = 0; i < MOST_WORKERS; i++) {
+		FOR_EACH(chain, &pass.chains[i])
+			TRY_ALLOC(VECTOR_PUSH(&unwound->chains, *chain));
+		VECTOR_RELEASE(&pass.chains[i]);
 	}
 	VECTOR_SORT(&unwound->chains, compare_chains, NULL);
-	struct stack_ends ends = { 0 };
-	for (size_t i = 0; i < MOST_WORKERS; i++)
-		if (pass.unwinders[i])
-			stack_ends_add(&ends, &pass.unwinders[i]->ends);
-	stack_ends_note(&ends, copier->recording->notes);
+	// The copy keeps the records of losses, and counts what is damaged for itself.
+	TRY(shortfall_note(stream_shortfall(stream), stream_census(stream), MISSING_CALLERS, copier->recording->notes));
 	return change_events(unwound, copier);
 }
 

@@ -10,10 +10,14 @@ struct unwound_chain {
 	struct words frames;
 };
 
+struct unwound_chains {
+	VECTOR_OF(struct unwound_chain);
+};
+
 /// A zeroed one is empty. It must outlive the copier's begin.
 struct unwound {
 	/// In the order of the recording.
-	VECTOR(struct unwound_chain) chains;
+	struct unwound_chains chains;
 	size_t next;
 	/// One for each worker.
 	struct arena memory[MOST_WORKERS];

@@ -2,8 +2,6 @@
 
 #include "perfdata/sample.h"
 
-#include <inttypes.h>
-
 static void count_readings(struct census *census, const struct recording *recording, const struct record *record)
 {
 	struct cursor body = record_body(record->bytes);
@@ -94,23 +92,6 @@ double census_lost_share(const struct census *census)
 			worst = MAX(worst, share_of(event->lost_samples, event->samples));
 	}
 	return MAX(worst, share_of(MAX(census->lost_samples, census->lost_records), samples));
-}
-
-void census_note_losses(const struct census *census, const struct notes *notes)
-{
-	uint64_t lost = MAX(census->lost_samples, census->lost_records);
-	if (lost)
-		note(notes, NOTE_WARNING,
-		     "the kernel dropped %" PRIu64 " %s%s while recording (%.2f%%), so counts are too low. "
-		     "Record with larger rings (-m) or a lower frequency (-F).",
-		     lost, lost == census->lost_samples ? "sample" : "record", plural(lost),
-		     100 * census_lost_share(census));
-	uint64_t throttled = census->by_type[PERF_RECORD_THROTTLE];
-	if (throttled)
-		note(notes, NOTE_WARNING,
-		     "the kernel throttled sampling %" PRIu64 " time%s, so busy stretches have too few samples. "
-		     "Record with a lower frequency (-F) or a longer period (-c).",
-		     throttled, plural(throttled));
 }
 
 void census_release(struct census *census)

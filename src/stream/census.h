@@ -52,7 +52,4 @@ MUST_USE struct stint_error *census_take(struct census *census, struct reader *r
 /// else of all but the waits.
 double census_lost_share(const struct census *census);
 
-/// Warns of lost and throttled samples.
-void census_note_losses(const struct census *census, const struct notes *notes);
-
 void census_release(struct census *census);

@@ -18,6 +18,12 @@ static inline struct chain_walk chain_walk(struct words chain)
 	return (struct chain_walk){ chain, PERF_RECORD_MISC_USER };
 }
 
+/// What stands for a chain that is broken: the sample's own place.
+static inline struct chain_walk chain_walk_of_leaf(const struct sample *sample)
+{
+	return (struct chain_walk){ { (const uint8_t *)&sample->ip, 1 }, sample->mode };
+}
+
 /// Whether the last frame that it gave, in a sample of EVENT, is a return address. The first of a context is where that
 /// was interrupted, and unwound frames are within their calls already.
 static inline bool chain_at_return(const struct chain_walk *walk, const struct recorded_event *event)

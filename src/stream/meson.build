@@ -2,10 +2,13 @@ library_sources += files(
   'census.c',
   'entries.c',
   'event_names.c',
+  'filter.c',
   'indexer.c',
   'shortfall.c',
   'stream.c',
   'trace.c',
+  'walk.c',
+  'walk_chains.c',
   'window.c',
 )
 

@@ -56,7 +56,7 @@ static void note_file(const struct binary_use *use, double percent, const struct
 					  "Start recording before the program starts, or without -C." };
 	if (use->key.binary)
 		trouble = binary_trouble(use->key.binary);
-	note(notes, NOTE_INFO, "%6.2f%% in %s: %s.%s%s", percent, path_of(use),
+	note(notes, NOTE_GAP, "%6.2f%% in %s: %s.%s%s", percent, path_of(use),
 	     trouble.cause ? trouble.cause : "no symbol covers these addresses", trouble.cure ? " " : "",
 	     trouble.cure ? trouble.cure : "");
 }
@@ -73,13 +73,13 @@ static void note_table(const struct binary_use *first, const struct binary_use *
 	if (100 * unnamed <= TOLERATED_PERCENT * shown)
 		return;
 	const char *event = first->key.event;
-	note(notes, NOTE_INFO, "%.2f%% of the samples%s%s have no function name:", 100 * unnamed / whole,
+	note(notes, NOTE_GAP, "%.2f%% of the samples%s%s have no function name:", 100 * unnamed / whole,
 	     event ? " of " : "", event ? event : "");
 	size_t files = 0;
 	for (const struct binary_use *use = first; use < end; use++) {
 		double percent = 100 * (double)use->unnamed / whole;
 		if (use->unnamed && use->key.kind == USE_IN_GUEST)
-			note(notes, NOTE_INFO,
+			note(notes, NOTE_GAP,
 			     "%6.2f%% in virtual machines, at addresses that no mapping covers. Record inside them all "
 			     "the while, and merge that with `stint inject --guest-data`.",
 			     percent);
@@ -87,7 +87,7 @@ static void note_table(const struct binary_use *first, const struct binary_use *
 			note_file(use, percent, notes);
 	}
 	if (files > MOST_FILES_LISTED)
-		note(notes, NOTE_INFO, "and less in %zu more file%s, which `stint report --sort dso,symbol` shows",
+		note(notes, NOTE_GAP, "and less in %zu more file%s, which `stint report --sort dso,symbol` shows",
 		     files - MOST_FILES_LISTED, plural(files - MOST_FILES_LISTED));
 }
 
@@ -100,12 +100,9 @@ static void doubted_binaries_release(struct doubted_binaries *doubted)
 	SET_RELEASE(doubted);
 }
 
-struct stint_error *shortfall_note(const struct shortfall *shortfall, const struct notes *notes)
+/// Says which files lack names, for each table in which over 1% has none.
+static struct stint_error *note_names(const struct shortfall *shortfall, const struct notes *notes)
 {
-	if (shortfall->damaged)
-		note(notes, NOTE_DAMAGE, "left out %" PRIu64 " sample%s whose fields run past the end of the record",
-		     shortfall->damaged, plural(shortfall->damaged));
-	stack_ends_note(&shortfall->stacks, notes);
 	AUTO_VECTOR VECTOR(struct binary_use) uses = { 0 };
 	FOR_EACH(use, &shortfall->uses)
 		TRY_ALLOC(VECTOR_PUSH(&uses, *use));
@@ -124,6 +121,38 @@ struct stint_error *shortfall_note(const struct shortfall *shortfall, const stru
 		note_table(uses.items + first, uses.items + end, notes);
 	}
 	return NULL;
+}
+
+/// Whether KIND is asked for and has not been told, which it then counts as.
+static bool is_news(struct shortfall *shortfall, unsigned kinds, enum missing kind)
+{
+	bool is_due = kinds & kind & ~shortfall->told;
+	shortfall->told |= kinds & kind;
+	return is_due;
+}
+
+struct stint_error *shortfall_note(struct shortfall *shortfall, const struct census *census, unsigned kinds,
+				   const struct notes *notes)
+{
+	uint64_t lost = MAX(census->lost_samples, census->lost_records);
+	if (lost && is_news(shortfall, kinds, MISSING_LOST))
+		note(notes, NOTE_WARNING,
+		     "the kernel dropped %" PRIu64 " %s%s while recording (%.2f%%), so counts are too low. "
+		     "Record with larger rings (-m) or a lower frequency (-F).",
+		     lost, lost == census->lost_samples ? "sample" : "record", plural(lost),
+		     100 * census_lost_share(census));
+	uint64_t throttled = census->by_type[PERF_RECORD_THROTTLE];
+	if (throttled && is_news(shortfall, kinds, MISSING_THROTTLED))
+		note(notes, NOTE_WARNING,
+		     "the kernel throttled sampling %" PRIu64 " time%s, so busy stretches have too few samples. "
+		     "Record with a lower frequency (-F) or a longer period (-c).",
+		     throttled, plural(throttled));
+	if (shortfall->damaged && is_news(shortfall, kinds, MISSING_DAMAGED))
+		note(notes, NOTE_DAMAGE, "left out %" PRIu64 " sample%s whose fields run past the end of the record",
+		     shortfall->damaged, plural(shortfall->damaged));
+	if (is_news(shortfall, kinds, MISSING_CALLERS))
+		stack_ends_note(&shortfall->stacks, notes);
+	return is_news(shortfall, kinds, MISSING_NAMES) ? note_names(shortfall, notes) : NULL;
 }
 
 void shortfall_release(struct shortfall *shortfall)

@@ -1,10 +1,11 @@
-// What kept an answer from being whole: samples that were damaged, or got no name, or a name that is in doubt.
+// The account of what kept an answer from being whole, and the one place that tells the user of it.
 #pragma once
 
 #include "base/set.h"
 #include "binary/binary.h"
 #include "machine/stack_ends.h"
 #include "perfdata/records.h"
+#include "stream/census.h"
 
 struct binary_use {
 	struct use_key {
@@ -28,13 +29,25 @@ enum use_kind {
 	USE_HIDDEN,
 };
 
-/// A zeroed one is empty. Each worker keeps its own.
+enum missing {
+	MISSING_LOST = 1 << 0,
+	MISSING_THROTTLED = 1 << 1,
+	MISSING_DAMAGED = 1 << 2,
+	MISSING_CALLERS = 1 << 3,
+	/// Also the names that are in doubt.
+	MISSING_NAMES = 1 << 4,
+	MISSING_ANYTHING = (1 << 5) - 1,
+};
+
+/// A zeroed one is empty. Each walker keeps its own, and the stream their sum.
 struct shortfall {
 	SET(struct binary_use) uses;
 	/// The one that was counted last, + 1.
 	size_t latest;
 	uint64_t damaged;
 	struct stack_ends stacks;
+	/// Of enum missing: what has been told, since a note cannot be taken back.
+	unsigned told;
 };
 
 /// Makes KEY's the latest.
@@ -59,16 +72,10 @@ MUST_USE static inline struct stint_error *shortfall_weigh(struct shortfall *sho
 	return NULL;
 }
 
-/// For output that lists samples, and so has no table.
-MUST_USE static inline struct stint_error *shortfall_count(struct shortfall *shortfall, struct binary *binary,
-							   uint16_t mode, bool named, uint64_t samples)
-{
-	return shortfall_weigh(shortfall, use_of_leaf(binary, mode, NULL), named, samples);
-}
-
 MUST_USE struct stint_error *shortfall_merge(struct shortfall *into, const struct shortfall *from);
 
-/// Says which files lack names, why, and what would cure it, for each table in which over 1% has none.
-MUST_USE struct stint_error *shortfall_note(const struct shortfall *shortfall, const struct notes *notes);
+/// Tells of each of these KINDS, of enum missing, with its cause and its cure. No kind is told twice.
+MUST_USE struct stint_error *shortfall_note(struct shortfall *shortfall, const struct census *census, unsigned kinds,
+					    const struct notes *notes);
 
 void shortfall_release(struct shortfall *shortfall);

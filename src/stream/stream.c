@@ -18,6 +18,7 @@ struct stream {
 	struct passes passes;
 	struct window window;
 	struct entries scratch;
+	struct shortfall shortfall;
 
 	/// The threads that exited before this time have been retired.
 	uint64_t retired_until;
@@ -99,6 +100,7 @@ void stream_free(struct stream *stream)
 	release_entries(stream);
 	passes_release(&stream->passes);
 	timeline_release(&stream->timeline);
+	shortfall_release(&stream->shortfall);
 	if (stream->binaries)
 		binaries_free(stream->binaries);
 	reader_free(stream->reader);
@@ -278,6 +280,16 @@ const struct recording *stream_recording(const struct stream *stream)
 const struct census *stream_census(const struct stream *stream)
 {
 	return &stream->indexer.census;
+}
+
+struct shortfall *stream_shortfall(struct stream *stream)
+{
+	return &stream->shortfall;
+}
+
+struct stint_error *stream_note_missing(struct stream *stream, unsigned kinds)
+{
+	return shortfall_note(&stream->shortfall, stream_census(stream), kinds, stream->recording->notes);
 }
 
 struct workers *stream_workers(const struct stream *stream)

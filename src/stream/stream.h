@@ -8,6 +8,7 @@
 #include "base/workers.h"
 #include "stream/census.h"
 #include "stream/passes/view.h"
+#include "stream/shortfall.h"
 #include "stream/window.h"
 
 struct stream_options {
@@ -50,7 +51,7 @@ MUST_USE struct stint_error *stream_set_view(struct stream *stream, const struct
 /// Makes one event of those that a hybrid CPU has for its kinds of core, before the first window. A view does so too.
 MUST_USE struct stint_error *stream_join_cores(struct stream *stream);
 
-/// The next window, which is valid until the next call, or NULL after the last.
+/// The next window, which is valid until the next call, or NULL after the last. Readers of samples use stream/walk.h.
 MUST_USE struct stint_error *stream_next(struct stream *stream, const struct window **out);
 
 /// For a consumer that wants only what the timeline comes to know.
@@ -62,3 +63,9 @@ const struct recording *stream_recording(const struct stream *stream);
 /// Of the records read so far.
 const struct census *stream_census(const struct stream *stream);
 struct workers *stream_workers(const struct stream *stream);
+
+/// What the walks over it that have ended found to be missing.
+struct shortfall *stream_shortfall(struct stream *stream);
+
+/// Tells the recording's notes of these KINDS, of enum missing. Every reader does so once it has read.
+MUST_USE struct stint_error *stream_note_missing(struct stream *stream, unsigned kinds);

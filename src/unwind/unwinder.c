@@ -16,7 +16,6 @@ enum {
 void unwinder_release(struct unwinder *unwinder)
 {
 	VECTOR_RELEASE(&unwinder->chain);
-	VECTOR_RELEASE(&unwinder->mended);
 	code_memory_release(&unwinder->code);
 }
 
@@ -180,39 +179,5 @@ struct stint_error *unwinder_complete_slowly(struct unwinder *unwinder, const st
 	if (!has_unwound_frames(attr))
 		return add_linked_caller(unwinder, setting, chain);
 	count_unwound(unwinder, setting, *chain);
-	return NULL;
-}
-
-static struct stint_error *mend(struct unwinder *unwinder, const struct sample_setting *setting, struct words *chain,
-				enum stack_end *end)
-{
-	struct code_scene code;
-	TRY(code_scene_init(&code, &unwinder->code, setting, ANY_MACHINE));
-	struct chain_verdict verdict = judge_walked_chain(&code, *chain);
-	TRY(mend_walked_chain(&code, &verdict, 0, &unwinder->mended, chain));
-	*end = verdict.end;
-	return NULL;
-}
-
-struct stint_error *unwinder_complete_and_mend(struct unwinder *unwinder, struct sample_setting setting,
-					       struct words *chain)
-{
-	enum stack_end end;
-	TRY(unwinder_complete(unwinder, setting, chain));
-	if (!has_walked_chains(setting.event))
-		return NULL;
-	TRY(mend(unwinder, &setting, chain, &end));
-	stack_ends_count(&unwinder->ends, setting.event, end, setting.sample->period);
-	return NULL;
-}
-
-struct stint_error *unwinder_survey_slowly(struct unwinder *unwinder, const struct sample_setting *setting,
-					   unsigned stands_for, struct words chain)
-{
-	enum stack_end end;
-	TRY(mend(unwinder, setting, &chain, &end));
-	if (end == STACK_WHOLE && unwinder->mended.has_more_callers)
-		end = STACK_SKIPS;
-	unwinder->ends.unmarked[end] += stands_for;
 	return NULL;
 }

@@ -14,7 +14,6 @@ struct unwinder {
 	uint16_t machine;
 	bool knows_machine;
 	struct addresses chain;
-	struct mended_chain mended;
 	struct code_memory code;
 };
 
@@ -31,37 +30,12 @@ MUST_USE struct stint_error *unwind_copy(struct unwinder *unwinder, const struct
 MUST_USE struct stint_error *unwinder_complete_slowly(struct unwinder *unwinder, const struct sample_setting *setting,
 						      struct words *chain);
 
-/// What a reader calls before it walks a sample's chain. It unwinds a copy of the stack or follows the CPU's record of
-/// calls, and counts how that ends. To a chain that the kernel walked, it only adds the caller in arm64's link
-/// register.
+/// Unwinds a copy of the stack or follows the CPU's record of calls, and counts how that ends. To a chain that the
+/// kernel walked, it only adds the caller in arm64's link register.
 MUST_USE static inline struct stint_error *unwinder_complete(struct unwinder *unwinder, struct sample_setting setting,
 							     struct words *chain)
 {
 	if (LIKELY(!has_unwound_frames(&setting.event->attr) && !has_link_register(&setting.event->attr)))
 		return NULL;
 	return unwinder_complete_slowly(unwinder, &setting, chain);
-}
-
-/// The same, and it mends a chain that the kernel walked, as walked_chain.h says. It is for a reader that keeps no
-/// cache of chains.
-MUST_USE struct stint_error *unwinder_complete_and_mend(struct unwinder *unwinder, struct sample_setting setting,
-							struct words *chain);
-
-MUST_USE struct stint_error *unwinder_survey_slowly(struct unwinder *unwinder, const struct sample_setting *setting,
-						    unsigned stands_for, struct words chain);
-
-/// For a reader that shows completed chains without mending them: counts what those lack, for which some of them are
-/// enough. SEQUENCE is the sample's place in the recording.
-MUST_USE static inline struct stint_error *unwinder_survey(struct unwinder *unwinder, struct sample_setting setting,
-							   uint64_t sequence, struct words chain)
-{
-	enum {
-		ALL_BEFORE = 64,
-		AT_LEAST_ONE_IN = 251
-	};
-	if (LIKELY(sequence >= (uint64_t)ALL_BEFORE * AT_LEAST_ONE_IN && sequence % AT_LEAST_ONE_IN) ||
-	    !has_walked_chains(setting.event))
-		return NULL;
-	unsigned one_in = MIN(1 + sequence / ALL_BEFORE, AT_LEAST_ONE_IN);
-	return sequence % one_in ? NULL : unwinder_survey_slowly(unwinder, &setting, one_in, chain);
 }

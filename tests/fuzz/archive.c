@@ -36,9 +36,8 @@ static struct stint_error *script(const char *path)
 						.source = SOURCE_INLINES | SOURCE_LINES,
 						.filter = &everything };
 	AUTO_CLOSE int sink = open("/dev/null", O_WRONLY | O_CLOEXEC);
-	SCOPED(shortfall) shortfall = { 0 };
-	TRY(write_script(stream, &options, sink, &shortfall));
-	return shortfall_note(&shortfall, NULL);
+	TRY(write_script(stream, &options, sink));
+	return stream_note_missing(stream, MISSING_ANYTHING);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)

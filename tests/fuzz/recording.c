@@ -48,9 +48,8 @@ static struct stint_error *report(const char *path, int sink, size_t variant)
 	struct collect_options options = { columns_details(&request.order), 200, .time_slot_ns = NS_PER_MS,
 					   .filter = &everything };
 	SCOPED(profile) profile = { 0 };
-	SCOPED(shortfall) shortfall = { 0 };
-	TRY(profile_collect(stream, &options, &profile, &shortfall));
-	TRY(shortfall_note(&shortfall, NULL));
+	TRY(profile_collect(stream, &options, &profile));
+	TRY(stream_note_missing(stream, MISSING_ANYTHING));
 	SCOPED(rows) rows = { 0 };
 	TRY(rows_build(&profile, stream_recording(stream), &request, &rows));
 	struct report_style style = { request.order, .graph = { GRAPH_TREE + variant / 4 % 4, 0.5 },
@@ -77,8 +76,7 @@ static struct stint_error *script(const char *path, const struct view *view, int
 		if (!lacking)
 			options.fields = more;
 	}
-	SCOPED(shortfall) shortfall = { 0 };
-	return write_script(stream, &options, sink, &shortfall);
+	return write_script(stream, &options, sink);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)

@@ -206,12 +206,11 @@ static struct stint_error *annotate(struct annotate_flags *flags)
 	struct collect_options options = { (browses ? BROWSER_DETAILS : DETAIL_ADDRESS) | filter_details(filter),
 					   .filter = filter };
 	SCOPED(profile) profile = { 0 };
-	SCOPED(shortfall) shortfall = { 0 };
-	TRY(profile_collect(stream, &options, &profile, &shortfall));
+	TRY(profile_collect(stream, &options, &profile));
 	SCOPED(sampled_functions) all = { 0 };
 	TRY(sampled_functions_build(&profile, recording, filter, grouping_for(flags->group, recording), &all));
 
-	TRY(input_note_gaps(stream, &shortfall));
+	TRY(stream_note_missing(stream, MISSING_ANYTHING));
 	AUTO_VECTOR struct chosen chosen = { 0 };
 	TRY(choose(flags, &all, recording->path, &chosen));
 	if (!chosen.count)

@@ -66,9 +66,8 @@ static struct stint_error *command_data(char **argv, int *status)
 						  .notes = input_notes(&flags.input) },
 			 &result));
 	struct perf_json_options options = { &flags.samples.filter, input_most_frames(&flags.samples) };
-	SCOPED(shortfall) shortfall = { 0 };
-	TRY(result_end(&result, write_perf_json(stream, &options, result.file.fd, &shortfall)));
-	return input_note_gaps(stream, &shortfall);
+	TRY(result_end(&result, write_perf_json(stream, &options, result.file.fd)));
+	return stream_note_missing(stream, MISSING_ANYTHING);
 }
 
 #define EXAMPLES "stint data convert --to-json perf.json   # the header and every sample\n"

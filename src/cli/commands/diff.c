@@ -190,13 +190,12 @@ static struct stint_error *add_recording(struct diff_flags *flags, struct compar
 			   (gate ? gate_details(gate, recording) : 0),
 		.most_frames = flags->children ? input_most_frames(&flags->samples) : 0,
 		.source = input_source(&flags->samples, flags->children, lines),
-		.mends_sparingly = true,
+		.mending = MEND_SPARINGLY,
 		.filter = filter,
 	};
 	SCOPED(profile) profile = { 0 };
-	SCOPED(shortfall) shortfall = { 0 };
-	TRY(profile_collect(stream, &options, &profile, &shortfall));
-	TRY(input_note_gaps(stream, &shortfall));
+	TRY(profile_collect(stream, &options, &profile));
+	TRY(stream_note_missing(stream, MISSING_ANYTHING));
 	TRY(comparison_add(comparison, &profile, recording, filter));
 	if (!gate)
 		return NULL;

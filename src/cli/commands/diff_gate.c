@@ -35,8 +35,7 @@ struct stint_error *gate_read_elapsed(struct gate *gate, const struct recording 
 	struct collect_options options = { ELAPSED_DETAILS | filter_details(&samples->filter), SIZE_MAX,
 					   .filter = &samples->filter };
 	SCOPED(profile) profile = { 0 };
-	SCOPED(shortfall) shortfall = { 0 };
-	TRY(profile_collect(stream, &options, &profile, &shortfall));
+	TRY(profile_collect(stream, &options, &profile));
 	return gate_add_elapsed(gate, &profile, &spans, &samples->filter);
 }
 

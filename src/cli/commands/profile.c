@@ -146,11 +146,10 @@ static struct stint_error *describe_recording(const char *path, const struct not
 	TRY(stream_open(&options, &stream));
 	const struct filter everything = { 0 };
 	SCOPED(profile) profile = { 0 };
-	SCOPED(shortfall) shortfall = { 0 };
 	TRY(profile_collect(stream,
 			    &(struct collect_options){ OVERVIEW_DETAILS, SIZE_MAX, .filter = &everything,
 						       .whole = WHOLE_IS_RUNNING },
-			    &profile, &shortfall));
+			    &profile));
 	SCOPED(overview) overview = { 0 };
 	TRY(overview_build(&profile, &overview));
 	overview.wall_ns = MAX(overview.wall_ns, length_of(stream_recording(stream)));
@@ -158,9 +157,8 @@ static struct stint_error *describe_recording(const char *path, const struct not
 	FOR_EACH(function, &overview.functions)
 		*has_function |= function->key.frames->symbol != NULL;
 	note_causes(&overview, stream_census(stream), notes);
-	// The recorder has said more exactly how its stacks ended.
-	shortfall.stacks = (struct stack_ends){ 0 };
-	return shortfall_note(&shortfall, notes);
+	// The recorder has said more exactly what it lost, and how its stacks ended.
+	return stream_note_missing(stream, MISSING_DAMAGED | MISSING_NAMES);
 }
 
 /// As a shell would take it back.

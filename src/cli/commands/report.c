@@ -39,7 +39,7 @@ static struct stint_error *report_records(const struct report_flags *flags)
 	}
 	SCOPED(text) out = { 0 };
 	text_census(&out, &census, recording);
-	census_note_losses(&census, recording->notes);
+	TRY(shortfall_note(&(struct shortfall){ 0 }, &census, MISSING_LOST | MISSING_THROTTLED, recording->notes));
 	return text_flush(&out, STDOUT_FILENO);
 }
 
@@ -57,13 +57,11 @@ static struct stint_error *report_samples(struct report_flags *flags, bool brows
 	if (browses)
 		options = report_browser_options(flags, recording, &plan);
 	SCOPED(profile) profile = { 0 };
-	SCOPED(shortfall) shortfall = { 0 };
-	TRY(profile_collect(stream, &plan.collect, &profile, &shortfall));
+	TRY(profile_collect(stream, &plan.collect, &profile));
 	const struct census *census = stream_census(stream);
 	// In a pager, what comes before it or after a long table is never seen.
 	keep_notes();
-	census_note_losses(census, recording->notes);
-	TRY(shortfall_note(&shortfall, recording->notes));
+	TRY(stream_note_missing(stream, MISSING_ANYTHING));
 	if (browses && profile.piles.count) {
 		TRY(browse(&options, &profile, NULL, &flags->output, flags->browser, &browses));
 		if (browses)

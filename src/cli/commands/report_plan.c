@@ -174,7 +174,7 @@ struct stint_error *report_plan_make(const struct report_flags *flags, const str
 		.collect = {
 			.time_slot_ns = flags->time_slot_ns,
 			.by_weight = flags->memory,
-			.mends_sparingly = true,
+			.mending = MEND_SPARINGLY,
 			.filter = &flags->samples.filter,
 			.whole = flags->relative ? WHOLE_IS_SHOWN : WHOLE_IS_ALL,
 		},

@@ -101,9 +101,8 @@ static struct stint_error *print_script(struct script_flags *flags)
 		.other_records = other_records(flags),
 		.filter = &flags->samples.filter,
 	};
-	SCOPED(shortfall) shortfall = { 0 };
-	TRY(write_script(stream, &options, STDOUT_FILENO, &shortfall));
-	return input_note_gaps(stream, &shortfall);
+	TRY(write_script(stream, &options, STDOUT_FILENO));
+	return stream_note_missing(stream, MISSING_ANYTHING);
 }
 
 static struct stint_error *command_script(char **argv, int *status)

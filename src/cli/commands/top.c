@@ -35,9 +35,6 @@ struct top {
 	struct text status;
 	/// The last collection ended for a refresh, and not because the recording did.
 	bool is_due;
-
-	struct shortfall shortfall;
-	bool has_told_shortfall;
 };
 
 static struct stint_error *await_window(void *context, bool *pause)
@@ -84,14 +81,11 @@ static void describe_refresh(struct top *top, const struct profile *fresh)
 		    percent_of(count_samples(fresh, true), samples), stream_census(top->stream)->lost_records);
 }
 
-/// Only once, since notes cannot be taken back.
-static struct stint_error *mind_shortfall(struct top *top, const struct shortfall *more, bool is_last)
+/// Each kind is told only once, so shares wait until there are enough samples.
+static struct stint_error *note_missing(struct top *top)
 {
-	if (top->has_told_shortfall)
-		return NULL;
-	TRY(shortfall_merge(&top->shortfall, more));
-	top->has_told_shortfall = is_last || stream_census(top->stream)->by_type[PERF_RECORD_SAMPLE] >= TELLING_SAMPLES;
-	return top->has_told_shortfall ? shortfall_note(&top->shortfall, stream_recording(top->stream)->notes) : NULL;
+	bool is_telling = !top->is_due || stream_census(top->stream)->by_type[PERF_RECORD_SAMPLE] >= TELLING_SAMPLES;
+	return stream_note_missing(top->stream, is_telling ? MISSING_ANYTHING : MISSING_THROTTLED);
 }
 
 static struct stint_error *print_table(struct top *top)
@@ -162,13 +156,12 @@ static struct stint_error *watch(struct top *top)
 		top->began_ns = monotonic_ns();
 		top->due_ns = top->began_ns + delay_ns;
 		SCOPED(profile) fresh = { 0 };
-		SCOPED(shortfall) shortfall = { 0 };
-		TRY(profile_collect(top->stream, &top->plan.collect, &fresh, &shortfall));
+		TRY(profile_collect(top->stream, &top->plan.collect, &fresh));
 		if (top->terminal.is_done)
 			break;
 		if (!top->is_due)
 			TRY(top_recorder_join(&top->recorder));
-		TRY(mind_shortfall(top, &shortfall, !top->is_due));
+		TRY(note_missing(top));
 		// What is sampled while the picture stands still is dropped.
 		bool stands_still = top->switches.frozen || (browser && browser_has_menu(browser));
 		if (!stands_still && (top->is_due || fresh.piles.count || !top->refreshes))
@@ -225,7 +218,6 @@ static struct stint_error *finish(struct top *top, struct stint_error *error)
 	terminal_release(&top->terminal);
 	profile_release(&top->profiles[0]);
 	profile_release(&top->profiles[1]);
-	shortfall_release(&top->shortfall);
 	text_release(&top->status);
 	stream_free(top->stream);
 	struct stint_error *cause = top_recorder_join(&top->recorder);

@@ -200,13 +200,6 @@ struct stint_error *input_open_stream(const struct input_flags *input, struct sa
 	return filter_check(&flags->filter, recording);
 }
 
-struct stint_error *input_note_gaps(const struct stream *stream, struct shortfall *shortfall)
-{
-	const struct notes *notes = stream_recording(stream)->notes;
-	census_note_losses(stream_census(stream), notes);
-	return shortfall_note(shortfall, notes);
-}
-
 void sample_flags_release(struct sample_flags *flags)
 {
 	word_list_release(&flags->comms);

@@ -5,7 +5,6 @@
 #include "cli/flags/values.h"
 #include "cli/owner.h"
 #include "profile/rows/rows.h"
-#include "stream/shortfall.h"
 #include "stream/stream.h"
 
 struct input_flags {
@@ -70,9 +69,6 @@ extern const struct flag sample_flag_table[];
 /// Opens the recording, and completes the filter for it.
 MUST_USE struct stint_error *input_open_stream(const struct input_flags *input, struct sample_flags *flags,
 					       struct stream **out);
-
-/// Says which samples were lost, and which lack names or whole stacks, once the stream has been read.
-MUST_USE struct stint_error *input_note_gaps(const struct stream *stream, struct shortfall *shortfall);
 
 /// Whether any flag speaks of the header, for the commands that print none.
 static inline bool input_asks_for_header(const struct sample_flags *flags)

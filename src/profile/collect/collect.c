@@ -13,8 +13,6 @@ enum {
 
 struct collection {
 	struct collector_setting setting;
-	const struct window *window;
-	size_t slice_size;
 	/// One for each worker that has had a task.
 	struct collector *collectors[MOST_WORKERS];
 	/// One for each worker, and then that of the leaves.
@@ -34,14 +32,13 @@ static void collection_release(struct collection *collection)
 	trace_printer_free(collection->setting.printer);
 }
 
-static struct stint_error *count_slice(void *context, size_t slice, unsigned worker)
+static struct stint_error *count_slice(void *context, struct slice slice)
 {
 	struct collection *collection = context;
-	if (!collection->collectors[worker])
-		TRY(collector_new(&collection->setting, worker, &collection->collectors[worker]));
-	size_t first = slice * collection->slice_size;
-	return collector_count(collection->collectors[worker], collection->window, first,
-			       MIN(first + collection->slice_size, collection->window->entries.count));
+	struct collector **collector = &collection->collectors[slice.walker->number];
+	if (!*collector)
+		TRY(collector_new(&collection->setting, slice.walker, collector));
+	return collector_count(*collector, slice);
 }
 
 static struct stint_error *finish_collector(void *context, size_t number, unsigned worker)
@@ -54,12 +51,9 @@ static struct stint_error *finish_collector(void *context, size_t number, unsign
 }
 
 static struct stint_error *join_collectors(struct collection *collection, struct workers *workers,
-					   struct profile *profile, struct shortfall *shortfall)
+					   struct profile *profile)
 {
 	free(TAKE(collection->setting.chains));
-	for (size_t i = 0; i < collection->setting.workers; i++)
-		if (collection->collectors[i])
-			collector_add_shortfall(collection->collectors[i], shortfall);
 	TRY(workers_run(workers, collection->setting.workers, finish_collector, collection));
 	return profile_join(profile, collection->shares, workers);
 }
@@ -135,7 +129,7 @@ static struct stint_error *weigh_leaves(const struct profile *profile, const str
 }
 
 struct stint_error *profile_collect(struct stream *stream, const struct collect_options *options,
-				    struct profile *profile, struct shortfall *shortfall)
+				    struct profile *profile)
 {
 	SCOPED(collection) collection = { { options, workers_count(stream_workers(stream)) } };
 	TRY_ALLOC(collection.shares = calloc(collection.setting.workers + 1, sizeof(*collection.shares)));
@@ -147,25 +141,19 @@ struct stint_error *profile_collect(struct stream *stream, const struct collect_
 	if (options->details & DETAIL_TRACE)
 		TRY(trace_printer_new(stream_recording(stream), &collection.setting.printer));
 	stream_time_cuts(stream)->slot_ns = options->details & DETAIL_TIME ? options->time_slot_ns : 0;
-	stream_set_needs(stream, (struct stream_needs){ .symbols = true });
-	for (bool pause = false;;) {
-		if (options->await_window)
-			TRY(options->await_window(options->context, &pause));
-		if (pause)
-			break;
-		TRY(stream_next(stream, &collection.window));
-		if (!collection.window)
-			break;
-		size_t count = collection.window->entries.count;
-		collection.slice_size = workers_slice_size(stream_workers(stream), count,
-							   options->most_frames ? SLICE_CHAINS : SLICE_SAMPLES);
-		TRY(workers_run(stream_workers(stream), howmany(count, collection.slice_size), count_slice,
-				&collection));
-	}
-	TRY(join_collectors(&collection, stream_workers(stream), profile, shortfall));
+	SCOPED(walk) walk = { 0 };
+	walk_begin(&walk, stream,
+		   &(struct walk_options){ .needs.symbols = true,
+					   .mending = options->mending,
+					   .filter = options->filter,
+					   .keeps_hidden = true,
+					   .await_window = options->await_window,
+					   .context = options->context });
+	TRY(walk_visit(&walk, options->most_frames ? SLICE_CHAINS : SLICE_SAMPLES, count_slice, &collection));
+	TRY(join_collectors(&collection, stream_workers(stream), profile));
 	name_kernel_frames(profile);
 	if (options->await_window)
 		TRY(name_generated_frames(profile));
-	TRY(weigh_leaves(profile, stream_recording(stream), options, shortfall));
+	TRY(weigh_leaves(profile, stream_recording(stream), options, stream_shortfall(stream)));
 	return options->source & SOURCE_INLINES ? profile_expand_inlines(profile) : NULL;
 }

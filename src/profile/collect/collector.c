@@ -4,7 +4,6 @@
 #include "perfdata/waits.h"
 #include "profile/collect/pile_counts.h"
 #include "stream/trace.h"
-#include "unwind/unwinder.h"
 
 enum {
 	EXTRA_DETAILS = ~(DETAIL_CGROUP - 1)
@@ -16,23 +15,21 @@ struct collector {
 	const struct collect_options *options;
 	struct trace_printer *printer;
 	struct profile profile;
-	uint64_t damaged;
 	struct text trace;
 
 	const struct window *window;
 	struct observation seen;
-	struct unwinder unwinder;
 };
 
-struct stint_error *collector_new(const struct collector_setting *setting, unsigned worker, struct collector **out)
+struct stint_error *collector_new(const struct collector_setting *setting, struct walker *walker,
+				  struct collector **out)
 {
 	struct collector *collector = *out = cache_alloc(sizeof(*collector));
 	TRY_ALLOC(collector);
 	collector->options = setting->options;
 	collector->printer = setting->printer;
 	collector->piles.chains = setting->chains;
-	collector->piles.unwinder = &collector->unwinder;
-	collector->piles.worker = worker;
+	collector->piles.walker = walker;
 	collector->piles.workers = setting->workers;
 	TRY(pile_counts_init(&collector->piles, collector->options, &collector->profile));
 	collector->leaves.store = setting->leaves;
@@ -48,7 +45,6 @@ void collector_free(struct collector *collector)
 	leaf_counts_release(&collector->leaves);
 	pile_counts_release(&collector->piles);
 	text_release(&collector->trace);
-	unwinder_release(&collector->unwinder);
 	free(collector);
 }
 
@@ -74,7 +70,7 @@ static struct stint_error *count_chain(struct collector *collector, uint32_t con
 {
 	struct observation *seen = &collector->seen;
 	const uint8_t *recorded = seen->sample.chain.bytes;
-	TRY(unwinder_complete(&collector->unwinder, window_setting(collector->window, seen), &seen->sample.chain));
+	TRY(walker_unwind(collector->piles.walker, collector->window, seen, &seen->sample.chain));
 	if (!seen->sample.chain.count)
 		return count_leaf(collector, context, seen->sample.mode, seen->sample.ip, period);
 	TRY(pile_counts_add_chain(&collector->piles, collector->window, seen, context, period));
@@ -157,10 +153,8 @@ static struct stint_error *count_with_extras(struct collector *collector)
 {
 	const struct observation *seen = &collector->seen;
 	struct sample_extras extras;
-	if (!sample_decode_extras(seen->format, &seen->sample, &extras)) {
-		collector->damaged++;
+	if (!walker_extras(collector->piles.walker, seen, &extras))
 		return NULL;
-	}
 	unsigned details = collector->options->details;
 	struct context_key key = plain_context(collector);
 	add_memory_details(collector, &extras, &key);
@@ -234,28 +228,23 @@ static inline uint32_t find_plain_context(struct collector *collector, uint32_t 
 	return last;
 }
 
-struct stint_error *collector_count(struct collector *collector, const struct window *window, size_t first, size_t end)
+struct stint_error *collector_count(struct collector *collector, struct slice slice)
 {
 	const struct collect_options *options = collector->options;
 	const bool has_extras = options->details & EXTRA_DETAILS || options->by_weight;
-	const bool has_runs = !options->most_frames && !(options->details & (DETAIL_CPU | DETAIL_TIME)) &&
-			      !options->filter->cpus.count && !options->filter->times.count;
-	collector->window = window;
+	const bool has_runs =
+		!options->most_frames && !(options->details & (DETAIL_CPU | DETAIL_TIME)) && !slice.walker->filter;
+	collector->window = slice.window;
 	collector->seen = (struct observation){ 0 };
 	uint32_t context = NO_INDEX;
-	for (size_t index = first; index < end;) {
-		window_look_ahead(window, index, end);
-		if (UNLIKELY(!window_observe(window, index++, &collector->seen))) {
-			collector->damaged++;
-		} else if (!filter_spans(options->filter, &collector->seen.sample)) {
-			continue;
-		} else if (UNLIKELY(has_extras)) {
+	while (slice_next(&slice, &collector->seen)) {
+		if (UNLIKELY(has_extras)) {
 			TRY(count_with_extras(collector));
 		} else {
 			context = find_plain_context(collector, context);
 			TRY(count_sample(collector, context, collector->seen.sample.period));
 			if (has_runs && collector->seen.steady_for)
-				TRY(count_run(collector, context, &index, end));
+				TRY(count_run(collector, context, &slice.index, slice.end));
 		}
 	}
 	return pile_counts_flush(&collector->piles);
@@ -268,10 +257,4 @@ struct stint_error *collector_finish(struct collector *collector, struct profile
 	*profile = collector->profile;
 	collector->profile = (struct profile){ 0 };
 	return NULL;
-}
-
-void collector_add_shortfall(const struct collector *collector, struct shortfall *shortfall)
-{
-	shortfall->damaged += collector->damaged;
-	stack_ends_add(&shortfall->stacks, &collector->unwinder.ends);
 }

@@ -19,16 +19,13 @@ struct collector_setting {
 struct collector;
 
 /// OUT must be freed even after an error.
-MUST_USE struct stint_error *collector_new(const struct collector_setting *setting, unsigned worker,
+MUST_USE struct stint_error *collector_new(const struct collector_setting *setting, struct walker *walker,
 					   struct collector **out);
 void collector_free(struct collector *collector);
 
-/// Counts the window's samples from FIRST up to END.
-MUST_USE struct stint_error *collector_count(struct collector *collector, const struct window *window, size_t first,
-					     size_t end);
+/// The slice is of the collector's own walker.
+MUST_USE struct stint_error *collector_count(struct collector *collector, struct slice slice);
 
 /// Hands over what it has counted, here or to the store of leaves. The kernel's frames have no symbols yet, and piles
 /// know their stacks by the numbers of pile_counts.h.
 MUST_USE struct stint_error *collector_finish(struct collector *collector, struct profile *profile);
-
-void collector_add_shortfall(const struct collector *collector, struct shortfall *shortfall);

@@ -28,8 +28,8 @@ struct chain_leaf {
 
 static uint32_t number_stack(struct pile_counts *counts, const uint32_t *frames, size_t depth)
 {
-	uint64_t number =
-		(uint64_t)profile_stack(counts->places.profile, frames, depth) * counts->workers + counts->worker;
+	uint64_t number = (uint64_t)profile_stack(counts->places.profile, frames, depth) * counts->workers +
+			  counts->walker->number;
 	return MIN(number, NO_INDEX);
 }
 
@@ -77,12 +77,6 @@ static struct stint_error *find_frames(struct pile_counts *counts, const struct 
 							 counts->uses.items + known);
 }
 
-/// Whether a frame hides no caller that is to be put back.
-static bool is_sound(const struct pile_counts *counts, enum pointer_use use)
-{
-	return use < POINTER_SAVED || (use == POINTER_IN_PASSING && counts->places.options->mends_sparingly);
-}
-
 static enum pointer_use pointer_use_of_leaf(struct pile_counts *counts, struct chain_leaf leaf)
 {
 	return place_frames_use(&counts->places, leaf.key, leaf.frame, leaf.use);
@@ -91,13 +85,14 @@ static enum pointer_use pointer_use_of_leaf(struct pile_counts *counts, struct c
 /// How many frames are sound, from the leaf on.
 static size_t count_sound(struct pile_counts *counts, struct chain_leaf leaf, bool *is_in_passing)
 {
-	if (leaf.is_apart && !is_sound(counts, pointer_use_of_leaf(counts, leaf)))
+	if (leaf.is_apart && !walker_finds_sound(counts->walker, pointer_use_of_leaf(counts, leaf)))
 		return 0;
 	for (size_t i = 0; i < counts->frames.count; i++) {
 		enum pointer_use use = place_frames_use(&counts->places, counts->keys.items[i], counts->frames.items[i],
 							counts->uses.items[i]);
 		// Only the user's innermost frame can be in passing. A return address is one past its call.
-		if (!is_sound(counts, use) || (use == POINTER_IN_PASSING && (leaf.is_apart || *is_in_passing)))
+		if (!walker_finds_sound(counts->walker, use) ||
+		    (use == POINTER_IN_PASSING && (leaf.is_apart || *is_in_passing)))
 			return i + leaf.is_apart;
 		*is_in_passing |= use == POINTER_IN_PASSING;
 	}
@@ -111,7 +106,7 @@ static enum leaves leaves_of(struct pile_counts *counts, const struct chain_verd
 		return ANY_LEAF;
 	if (verdict->reach == FOR_INNER_FUNCTIONS)
 		return INNER_FUNCTIONS;
-	return verdict->reach == FOR_ANY_LEAF && is_sound(counts, pointer_use_of_leaf(counts, leaf))
+	return verdict->reach == FOR_ANY_LEAF && walker_finds_sound(counts->walker, pointer_use_of_leaf(counts, leaf))
 		       ? LEAVES_THAT_KEEP_POINTER
 		       : ONE_FUNCTION;
 }
@@ -124,30 +119,25 @@ static struct stint_error *mend_frames(struct pile_counts *counts, const struct 
 						.sample = &(struct sample){ .pid = chain->pid, .tid = chain->tid },
 						.space = chain->task.space,
 						.moment = chain->moment };
-	struct code_scene code;
-	TRY(code_scene_init(&code, &counts->unwinder->code, &setting, ANY_MACHINE));
-	struct chain_verdict verdict = judge_walked_chain(&code, chain->walked);
-	bool is_spared =
-		counts->places.options->mends_sparingly && (is_truncation(verdict.end) || verdict.is_in_loader);
-	bool mends_gaps = verdict.code_frames > 1 && !is_spared;
+	struct judged_chain judged;
+	TRY(walker_judge(counts->walker, &setting, chain->walked, &judged));
 	bool is_in_passing = false, has_leaf = leaf.is_apart;
-	size_t depth = counts->frames.count,
-	       sound = mends_gaps ? count_sound(counts, leaf, &is_in_passing) : chain->walked.count;
-	struct words mended = chain->walked;
-	TRY(mend_walked_chain(&code, &verdict, sound, &counts->unwinder->mended, &mended));
-	*end = verdict.end == STACK_WHOLE && is_in_passing ? STACK_IN_PASSING : verdict.end;
-	*leaves = leaves_of(counts, &verdict, leaf, mends_gaps);
+	size_t depth = counts->frames.count;
+	TRY(walker_mend(counts->walker, &judged, judged.mends_gaps ? count_sound(counts, leaf, &is_in_passing) : 0));
+	*end = judged.verdict.end == STACK_WHOLE && is_in_passing ? STACK_IN_PASSING : judged.verdict.end;
+	*leaves = leaves_of(counts, &judged.verdict, leaf, judged.mends_gaps);
+	const struct words mended = judged.words;
 	if (mended.bytes == chain->walked.bytes)
 		return NULL;
 	// The frames before the first change stay, if all were found. Changes come after a frame of the user's.
 	size_t most = counts->places.options->most_frames - has_leaf,
 	       passed = chain->walked.count - chain->walk.rest.count;
-	size_t changed = chain->walked.count - counts->unwinder->mended.unchanged;
+	size_t changed = chain->walked.count - judged.unchanged;
 	struct chain_walk walk = chain->walk;
 	counts->frames.count = 0;
 	if (depth < most && changed <= depth) {
 		counts->frames.count = depth - changed;
-		passed = counts->unwinder->mended.unchanged;
+		passed = judged.unchanged;
 		walk = (struct chain_walk){ .mode = PERF_RECORD_MISC_USER, .in_context = 1 };
 	}
 	walk.rest = (struct words){ mended.bytes + passed * sizeof(uint64_t), mended.count - passed };
@@ -177,7 +167,7 @@ NEVER_INLINE struct stint_error *find_by_leaf(struct pile_counts *counts, const 
 	if (*known % BIT(LEAVES_BITS) == INNER_FUNCTIONS && is_inner_function(frame->key.binary, frame->symbol))
 		return NULL;
 	enum pointer_use use = pointer_use_of_leaf(counts, leaf);
-	if (*known % BIT(LEAVES_BITS) == LEAVES_THAT_KEEP_POINTER && is_sound(counts, use))
+	if (*known % BIT(LEAVES_BITS) == LEAVES_THAT_KEEP_POINTER && walker_finds_sound(counts->walker, use))
 		return NULL;
 	uint64_t function = frame->symbol ? (uintptr_t)frame->symbol : frame->key.address;
 	struct chain_hash hash = chain->hash;
@@ -206,9 +196,9 @@ static inline struct stint_error *find_stack(struct pile_counts *counts, const s
 		return NULL;
 	enum stack_end end = (known >> LEAVES_BITS) % BIT(END_BITS);
 	if (UNLIKELY(leaf.use != POINTER_KEPT + 1) && end == STACK_WHOLE && leaf.is_apart &&
-	    counts->places.options->mends_sparingly && pointer_use_of_leaf(counts, leaf) == POINTER_IN_PASSING)
+	    counts->walker->mending == MEND_SPARINGLY && pointer_use_of_leaf(counts, leaf) == POINTER_IN_PASSING)
 		end = STACK_IN_PASSING;
-	stack_ends_count(&counts->unwinder->ends, chain->format, end, pile->sum.period);
+	walker_count_end(counts->walker, chain->format, end, pile->sum.period);
 	return NULL;
 }
 

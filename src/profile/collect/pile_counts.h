@@ -7,7 +7,7 @@
 
 #include "profile/collect/chain_cache.h"
 #include "profile/collect/place_frames.h"
-#include "unwind/unwinder.h"
+#include "stream/walk_chains.h"
 
 /// A chain that is yet to be looked up, with all that walking it needs.
 struct waiting_chain {
@@ -26,8 +26,8 @@ struct pile_counts {
 	/// NULL if chains are left out.
 	struct chain_cache *chains;
 	/// It mends the chains that the kernel walked, and counts how they end.
-	struct unwinder *unwinder;
-	unsigned worker, workers;
+	struct walker *walker;
+	unsigned workers;
 	const struct timeline *timeline;
 	uint32_t empty_stack;
 
@@ -42,7 +42,7 @@ struct pile_counts {
 	VECTOR(uint8_t) uses;
 };
 
-/// COUNTS must be zeroed but for `chains`, `unwinder`, `worker` and `workers`.
+/// COUNTS must be zeroed but for `chains`, `walker` and `workers`.
 MUST_USE struct stint_error *pile_counts_init(struct pile_counts *counts, const struct collect_options *options,
 					      struct profile *profile);
 void pile_counts_release(struct pile_counts *counts);

@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "perfdata/features.h"
 #include "perfdata/trace/tracepoints.h"
-#include "unwind/unwinder.h"
+#include "stream/walk_chains.h"
 
 #include <inttypes.h>
 
@@ -13,9 +13,8 @@ enum {
 
 struct converter {
 	const struct perf_json_options *options;
-	struct shortfall *shortfall;
 	struct trace_printer *printer;
-	struct unwinder unwinder;
+	struct walk walk;
 	struct text out;
 	bool any_sample;
 };
@@ -23,7 +22,7 @@ struct converter {
 static void converter_release(struct converter *converter)
 {
 	trace_printer_free(converter->printer);
-	unwinder_release(&converter->unwinder);
+	walk_release(&converter->walk);
 	text_release(&converter->out);
 }
 
@@ -102,9 +101,8 @@ static void text_frame(struct text *out, struct place place, bool first)
 static struct stint_error *text_chain(struct converter *converter, const struct window *window,
 				      const struct observation *seen, struct place leaf)
 {
-	struct words chain = seen->sample.chain;
-	TRY(unwinder_complete(&converter->unwinder, window_setting(window, seen), &chain));
-	TRY(unwinder_survey(&converter->unwinder, window_setting(window, seen), seen->entry->sequence, chain));
+	struct words chain;
+	TRY(walker_chain(converter->walk.slice.walker, window, seen, &chain));
 	text_put(&converter->out, ",\n\t\t\t\"callchain\": [");
 	text_frame(&converter->out, leaf, true);
 	struct chain_walk walk = chain_walk(chain);
@@ -131,15 +129,8 @@ static struct stint_error *convert_sample(struct converter *converter, const str
 					  const struct observation *seen)
 {
 	const struct sample *sample = &seen->sample;
-	const struct filter *filter = converter->options->filter;
 	struct place leaf = window_place(window, seen, sample->mode, sample->ip);
-	const struct symbol *symbol = place_symbol(&leaf);
-	struct task task = seen->task;
-	task.pid = sample->pid;
-	if (!filter_spans(filter, sample) || !filter_shows_task(filter, &task) ||
-	    !filter_shows_place(filter, leaf.binary, symbol))
-		return NULL;
-	TRY(shortfall_count(converter->shortfall, leaf.binary, sample->mode, symbol, 1));
+	TRY(walker_count_name(converter->walk.slice.walker, seen, leaf.binary, place_symbol(&leaf)));
 	struct text *out = &converter->out;
 	text_format(out, "%s\n\t\t{\n\t\t\t\"timestamp\": %" PRIu64 ",\n\t\t\t\"pid\": %d,\n\t\t\t\"tid\": %d",
 		    converter->any_sample ? "," : "", sample->time, sample->pid, sample->tid);
@@ -148,7 +139,7 @@ static struct stint_error *convert_sample(struct converter *converter, const str
 		text_format(out, ",\n\t\t\t\"cpu\": %d", sample->cpu);
 	char buffer[COMM_BUFFER_SIZE];
 	text_key(out, 3, "comm");
-	text_json_string(out, comm_or_tid(task.comm, sample->tid, buffer));
+	text_json_string(out, comm_or_tid(seen->task.comm, sample->tid, buffer));
 	TRY(text_chain(converter, window, seen, leaf));
 	struct sample_extras extras;
 	if (seen->format->attr.type == PERF_TYPE_TRACEPOINT && sample_decode_extras(seen->format, sample, &extras)) {
@@ -161,28 +152,21 @@ static struct stint_error *convert_sample(struct converter *converter, const str
 	return NULL;
 }
 
-struct stint_error *write_perf_json(struct stream *stream, const struct perf_json_options *options, int fd,
-				    struct shortfall *shortfall)
+struct stint_error *write_perf_json(struct stream *stream, const struct perf_json_options *options, int fd)
 {
-	SCOPED(converter) converter = { options, shortfall };
-	stream_set_needs(stream, (struct stream_needs){ .time_order = true, .symbols = true });
+	SCOPED(converter) converter = { options };
+	walk_begin(&converter.walk, stream,
+		   &(struct walk_options){ { .time_order = true, .symbols = true }, MEND_NOTHING, options->filter });
 	text_headers(&converter.out, stream_recording(stream));
 	for (;;) {
-		const struct window *window;
-		TRY(stream_next(stream, &window));
-		if (!window)
+		const struct observation *seen;
+		TRY(walk_next(&converter.walk, &seen));
+		if (!seen)
 			break;
-		struct observation seen = { 0 };
-		for (size_t i = 0; i < window->entries.count; i++) {
-			if (window_observe(window, i, &seen))
-				TRY(convert_sample(&converter, window, &seen));
-			else
-				shortfall->damaged++;
-			if (converter.out.count >= FLUSH_SIZE)
-				TRY(text_flush(&converter.out, fd));
-		}
+		TRY(convert_sample(&converter, converter.walk.window, seen));
+		if (converter.out.count >= FLUSH_SIZE)
+			TRY(text_flush(&converter.out, fd));
 	}
-	stack_ends_add(&shortfall->stacks, &converter.unwinder.ends);
 	text_put(&converter.out, "\n\t]\n}\n");
 	return text_flush(&converter.out, fd);
 }

@@ -1,8 +1,7 @@
 // `data convert --to-json`: a recording's header and every sample, in perf's layout.
 #pragma once
 
-#include "profile/filter.h"
-#include "stream/shortfall.h"
+#include "stream/filter.h"
 #include "stream/stream.h"
 
 struct perf_json_options {
@@ -11,5 +10,4 @@ struct perf_json_options {
 };
 
 /// Reads the rest of the stream.
-MUST_USE struct stint_error *write_perf_json(struct stream *stream, const struct perf_json_options *options, int fd,
-					     struct shortfall *shortfall);
+MUST_USE struct stint_error *write_perf_json(struct stream *stream, const struct perf_json_options *options, int fd);

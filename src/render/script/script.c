@@ -13,7 +13,7 @@ enum {
 struct script {
 	struct slice_writer writer;
 	struct script_plan plan;
-	const struct window *window;
+	struct walk walk;
 	bool any_chains;
 	struct script_worker *workers[MOST_WORKERS];
 };
@@ -26,6 +26,7 @@ static void script_release(struct script *script)
 		text_release(&form->label);
 	VECTOR_RELEASE(&script->plan.forms);
 	trace_printer_free(script->plan.printer);
+	walk_release(&script->walk);
 	slice_writer_release(&script->writer);
 }
 
@@ -66,45 +67,39 @@ static struct stint_error *format_slice(void *context, size_t first, size_t end,
 		TRY_ALLOC(script->workers[worker] = cache_alloc(sizeof(struct script_worker)));
 		script->workers[worker]->plan = &script->plan;
 	}
-	return text_script_lines(out, script->workers[worker], script->window, first, end);
+	struct slice slice;
+	TRY(walk_slice(&script->walk, worker, first, end, &slice));
+	return text_script_lines(out, script->workers[worker], slice);
 }
 
 static size_t slice_size(const struct script *script)
 {
 	size_t size = script->any_chains ? CHAINS_PER_SLICE : LINES_PER_SLICE;
 	// The writer of a pipe sets the pace, so more text in hand would only cost memory.
-	return script->window->recording->piped ? size / 2 : size;
+	return script->walk.window->recording->piped ? size / 2 : size;
 }
 
-struct stint_error *write_script(struct stream *stream, const struct script_options *options, int fd,
-				 struct shortfall *shortfall)
+struct stint_error *write_script(struct stream *stream, const struct script_options *options, int fd)
 {
 	// Until a line has a time, every relative time is 0.
 	SCOPED(script) script = { { stream_workers(stream), fd },
 				  { options, .time_origin = options->relative_times ? UINT64_MAX : 0 } };
-	const struct filter *filter = options->filter;
-	script.plan.any_filter =
-		filter->cpus.count || filter->times.count || filter_picks_tasks(filter) || filter_picks_places(filter);
 	TRY(plan_new_events(&script, stream_recording(stream)));
 	// There the first moment is no sample's, and --time counts from it too.
 	struct cursor times = feature_body(stream_recording(stream), FEATURE_SAMPLE_TIME);
 	if (options->relative_times && cursor_left(&times) && recording_has_running_times(stream_recording(stream)))
 		script.plan.time_origin = cursor_u64(&times);
-	stream_set_needs(stream, (struct stream_needs){ true, script.plan.any_symbols, options->other_records });
+	walk_begin(&script.walk, stream,
+		   &(struct walk_options){
+			   { true, script.plan.any_symbols, options->other_records }, MEND_NOTHING, options->filter });
 	for (;;) {
-		TRY(stream_next(stream, &script.window));
-		if (!script.window)
-			break;
-		TRY(plan_new_events(&script, script.window->recording));
+		TRY(walk_next_window(&script.walk));
+		const struct window *window = script.walk.window;
+		if (!window)
+			return NULL;
+		TRY(plan_new_events(&script, window->recording));
 		if (script.plan.time_origin == UINT64_MAX)
-			script.plan.time_origin = first_printed_time(&script.plan, script.window);
-		TRY(write_slices(&script.writer, script.window->entries.count, slice_size(&script), format_slice,
-				 &script));
+			script.plan.time_origin = first_printed_time(&script.plan, window);
+		TRY(write_slices(&script.writer, window->entries.count, slice_size(&script), format_slice, &script));
 	}
-	for (size_t i = 0; i < MOST_WORKERS; i++)
-		if (script.workers[i]) {
-			TRY(shortfall_merge(shortfall, &script.workers[i]->shortfall));
-			stack_ends_add(&shortfall->stacks, &script.workers[i]->unwinder.ends);
-		}
-	return NULL;
 }

@@ -1,10 +1,8 @@
 // `script`: a recording's samples as text, in time order.
 #pragma once
 
-#include "profile/filter.h"
 #include "render/script/script_fields.h"
-#include "stream/shortfall.h"
-#include "stream/stream.h"
+#include "stream/walk.h"
 
 struct script_options {
 	struct field_choice fields;
@@ -20,6 +18,5 @@ struct script_options {
 	const struct filter *filter;
 };
 
-/// Reads the rest of the stream. SHORTFALL must be empty, and be released even after an error.
-MUST_USE struct stint_error *write_script(struct stream *stream, const struct script_options *options, int fd,
-					  struct shortfall *shortfall);
+/// Reads the rest of the stream.
+MUST_USE struct stint_error *write_script(struct stream *stream, const struct script_options *options, int fd);

@@ -144,9 +144,8 @@ static struct stint_error *text_frames(struct text *out, struct script_worker *w
 				       const struct observation *seen, const struct symbol_query *leaf, unsigned fields)
 {
 	text_char(out, '\n');
-	struct words chain = seen->sample.chain;
-	TRY(unwinder_complete(&worker->unwinder, window_setting(window, seen), &chain));
-	TRY(unwinder_survey(&worker->unwinder, window_setting(window, seen), seen->entry->sequence, chain));
+	struct words chain;
+	TRY(walker_chain(worker->walker, window, seen, &chain));
 	size_t start = out->count, most = worker->plan->options->most_frames;
 	struct chain_walk walk = chain_walk(chain);
 	// Leaves seldom repeat, and would crowd the callers out of the cache.
@@ -156,9 +155,11 @@ static struct stint_error *text_frames(struct text *out, struct script_worker *w
 		most--;
 	}
 	TRY(text_chain(out, &worker->chains, window, seen, &walk, most, fields));
-	if (walk.broken)
-		out->count = start;
-	return NULL;
+	if (LIKELY(!walk.broken))
+		return NULL;
+	out->count = start;
+	walk = chain_walk_of_leaf(&seen->sample);
+	return text_chain(out, &worker->chains, window, seen, &walk, 1, fields);
 }
 
 static inline struct stint_error *text_ip(struct text *out, struct script_worker *worker, const struct event_form *form,
@@ -167,7 +168,7 @@ static inline struct stint_error *text_ip(struct text *out, struct script_worker
 {
 	unsigned fields = form->fields & FRAME_FIELDS;
 	if (fields & FIELD_SYMBOL)
-		TRY(shortfall_count(&worker->shortfall, leaf->binary, seen->sample.mode, leaf->symbol, 1));
+		TRY(walker_count_name(worker->walker, seen, leaf->binary, leaf->symbol));
 	if (form->chain)
 		return text_frames(out, worker, window, seen, leaf, fields | form->source);
 	text_leaf(out, worker, ' ', seen, leaf, fields);
@@ -182,10 +183,8 @@ static inline struct stint_error *text_sample(struct text *out, struct script_wo
 	bool has_more = form->fields & (FIELDS_BEFORE_IP | FIELDS_AFTER_IP);
 	if (has_more) {
 		more = (struct extra_fields){ window, seen, form->fields, worker->plan->printer };
-		if (!sample_decode_extras(seen->format, &seen->sample, &more.extras)) {
-			worker->shortfall.damaged++;
+		if (!walker_extras(worker->walker, seen, &more.extras))
 			return NULL;
-		}
 	}
 	struct line_opening *opening = text_line_start(out, worker, form, seen);
 	if (opening->period != seen->sample.period || !opening->middle.count)
@@ -233,38 +232,17 @@ static void text_other_record(struct text *out, struct script_worker *worker, co
 	text_record(out, seen.sample.record);
 }
 
-static inline bool is_shown(const struct filter *filter, const struct window *window, const struct observation *seen)
+static inline bool is_printed(const struct script_plan *plan, const struct observation *seen)
 {
-	const struct sample *sample = &seen->sample;
-	if (filter_picks_tasks(filter)) {
-		struct task task = seen->task;
-		task.pid = sample->pid;
-		if (!filter_shows_task(filter, &task))
-			return false;
-	}
-	if (!filter_picks_places(filter))
-		return true;
-	struct place place = window_place(window, seen, sample->mode, sample->ip);
-	return filter_shows_place(filter, place.binary, filter->symbols.count ? place_symbol(&place) : NULL);
-}
-
-/// As in perf, other records are printed whatever the time and the task, since they explain the samples that are.
-static inline bool is_printed(const struct script_plan *plan, const struct window *window,
-			      const struct observation *seen)
-{
-	const struct filter *filter = plan->options->filter;
-	if (UNLIKELY(record_type(seen->sample.record) != PERF_RECORD_SAMPLE))
-		return ranges_allow(&filter->cpus, (uint32_t)seen->sample.cpu) &&
-		       filter_shows_vcpu(filter, &seen->task);
-	return plan->forms.items[seen->entry->event].fields &&
-	       (LIKELY(!plan->any_filter) || (filter_spans(filter, &seen->sample) && is_shown(filter, window, seen)));
+	return plan->forms.items[seen->entry->event].fields || record_type(seen->sample.record) != PERF_RECORD_SAMPLE;
 }
 
 uint64_t first_printed_time(const struct script_plan *plan, const struct window *window)
 {
 	struct observation seen = { 0 };
 	for (size_t i = 0; i < window->entries.count; i++)
-		if (window_observe(window, i, &seen) && seen.sample.time && is_printed(plan, window, &seen))
+		if (window_observe(window, i, &seen) && seen.sample.time && is_printed(plan, &seen) &&
+		    filter_shows_record(plan->options->filter, window, &seen))
 			return seen.sample.time;
 	return UINT64_MAX;
 }
@@ -276,18 +254,13 @@ struct line_batch {
 	size_t count;
 };
 
-/// Takes the records from INDEX on that are printed. The first observation must be fit for window_observe().
-static struct stint_error *fill_batch(struct line_batch *batch, struct script_worker *worker,
-				      const struct window *window, size_t *index, size_t end)
+/// Takes the slice's next records that are printed. The first observation must be fit for slice_next().
+static struct stint_error *fill_batch(struct line_batch *batch, struct script_worker *worker, struct slice *slice)
 {
-	for (batch->count = 0; batch->count < BATCH_LINES && *index < end; ++*index) {
+	const struct window *window = slice->window;
+	for (batch->count = 0; batch->count < BATCH_LINES && slice_next(slice, &batch->seen[batch->count]);) {
 		struct observation *seen = &batch->seen[batch->count];
-		window_look_ahead(window, *index, end);
-		if (UNLIKELY(!window_observe(window, *index, seen))) {
-			worker->shortfall.damaged++;
-			continue;
-		}
-		if (!is_printed(worker->plan, window, seen))
+		if (!is_printed(worker->plan, seen))
 			continue;
 		struct scene scene = window_scene(window, seen, seen->sample.mode, 0);
 		const struct keyed_span *span = span_around(&worker->spans, &scene, seen->sample.ip);
@@ -300,15 +273,16 @@ static struct stint_error *fill_batch(struct line_batch *batch, struct script_wo
 	return NULL;
 }
 
-struct stint_error *text_script_lines(struct text *out, struct script_worker *worker, const struct window *window,
-				      size_t first, size_t end)
+struct stint_error *text_script_lines(struct text *out, struct script_worker *worker, struct slice slice)
 {
+	const struct window *window = slice.window;
+	worker->walker = slice.walker;
 	struct line_batch batch;
 	if (worker->spans.owners.count > MOST_OWNERS)
 		span_cache_clear(&worker->spans);
 	batch.seen[0] = (struct observation){ 0 };
-	for (size_t index = first; index < end; batch.seen[0] = batch.seen[batch.count]) {
-		TRY(fill_batch(&batch, worker, window, &index, end));
+	for (; slice.index < slice.end; batch.seen[0] = batch.seen[batch.count]) {
+		TRY(fill_batch(&batch, worker, &slice));
 		for (size_t i = 0; i < batch.count; i++) {
 			const struct observation *seen = &batch.seen[i];
 			const struct event_form *form = &worker->plan->forms.items[seen->entry->event];
@@ -325,7 +299,6 @@ void script_worker_free(struct script_worker *worker)
 {
 	if (!worker)
 		return;
-	shortfall_release(&worker->shortfall);
 	for (size_t i = 0; i < OPENING_SLOTS; i++) {
 		text_release(&worker->openings[i].text);
 		text_release(&worker->openings[i].middle);
@@ -333,6 +306,5 @@ void script_worker_free(struct script_worker *worker)
 	span_cache_release(&worker->spans);
 	chain_texts_release(&worker->chains);
 	file_texts_release(&worker->files);
-	unwinder_release(&worker->unwinder);
 	free(worker);
 }

@@ -5,7 +5,7 @@
 #include "render/script/chain_text.h"
 #include "render/script/script.h"
 #include "stream/trace.h"
-#include "unwind/unwinder.h"
+#include "stream/walk_chains.h"
 
 /// How an event's samples are printed.
 struct event_form {
@@ -24,7 +24,7 @@ struct script_plan {
 	VECTOR(struct event_form) forms;
 	struct trace_printer *printer;
 	uint64_t time_origin;
-	bool any_symbols, any_filter;
+	bool any_symbols;
 };
 
 /// The start of a thread's lines, up to the fraction of the time, and what decides it.
@@ -55,12 +55,11 @@ struct script_worker {
 	struct file_texts files;
 	struct line_opening openings[OPENING_SLOTS];
 	const struct script_plan *plan;
-	struct shortfall shortfall;
-	struct unwinder unwinder;
+	/// That of the slice in hand.
+	struct walker *walker;
 };
 
-MUST_USE struct stint_error *text_script_lines(struct text *out, struct script_worker *worker,
-					       const struct window *window, size_t first, size_t end);
+MUST_USE struct stint_error *text_script_lines(struct text *out, struct script_worker *worker, struct slice slice);
 
 /// The first time other than 0 that the window's lines have, or UINT64_MAX.
 uint64_t first_printed_time(const struct script_plan *plan, const struct window *window);

@@ -1,4 +1,4 @@
-#include "profile/filter.h"
+#include "stream/filter.h"
 
 #include "perfdata/features.h"
 #include "perfdata/waits.h"
@@ -152,12 +152,6 @@ bool filter_shows_task(const struct filter *filter, const struct task *task)
 	       (!filter->comms.count || is_listed(&filter->comms, comm_or_tid(task->comm, task->tid, buffer)));
 }
 
-bool filter_shows_context(const struct filter *filter, const struct context_key *context)
-{
-	return filter_shows_task(filter, &(struct task){ context->pid, context->tid, context->comm,
-							 .machine_pid = context->machine_pid, .vcpu = context->vcpu });
-}
-
 bool filter_shows_place(const struct filter *filter, struct binary *binary, const struct symbol *symbol)
 {
 	if (filter->only_named && !symbol)
@@ -166,6 +160,22 @@ bool filter_shows_place(const struct filter *filter, struct binary *binary, cons
 	    !(binary && is_listed(&filter->files, binary_identity(binary)->path)))
 		return false;
 	return !filter->symbols.count || (symbol && is_listed(&filter->symbols, binary_symbol_name(binary, symbol)));
+}
+
+bool filter_shows_record(const struct filter *filter, const struct window *window, const struct observation *seen)
+{
+	const struct sample *sample = &seen->sample;
+	if (record_type(sample->record) != PERF_RECORD_SAMPLE)
+		return ranges_allow(&filter->cpus, (uint32_t)sample->cpu) && filter_shows_vcpu(filter, &seen->task);
+	struct task task = seen->task;
+	task.pid = sample->pid;
+	if (!filter_spans(filter, sample) || (filter_picks_tasks(filter) && !filter_shows_task(filter, &task)))
+		return false;
+	if (!filter_picks_places(filter))
+		return true;
+	struct place place = window_place(window, seen, sample->mode, sample->ip);
+	return filter_shows_place(filter, place.binary,
+				  filter->symbols.count || filter->only_named ? place_symbol(&place) : NULL);
 }
 
 void filter_release(struct filter *filter)
