@@ -26,12 +26,18 @@ void encode_full(struct text *out)
 	encode_bookend(out, FULL_MAGIC, 0);
 }
 
+void encode_stopped(struct text *out)
+{
+	encode_bookend(out, STOPPED_MAGIC, 0);
+}
+
 void bookends_meet(struct bookends *bookends, const uint8_t *record)
 {
 	struct cursor body = record_body(record);
 	uint64_t magic = cursor_u64(&body);
 	bookends->open += (magic == OPENING_MAGIC) - (magic == CLOSING_MAGIC);
 	bookends->is_full |= magic == FULL_MAGIC;
+	bookends->was_stopped |= magic == STOPPED_MAGIC;
 	if (magic == CLOSING_MAGIC)
 		bookends->part_bytes = cursor_u64(&body);
 }

@@ -6,23 +6,26 @@
 
 #include "base/text.h"
 
-/// "stintop1", "stintcl1" and "stintfu1"
+/// "stintop1", "stintcl1", "stintfu1" and "stintso1"
 #define OPENING_MAGIC 0x31706f746e697473ULL
 #define CLOSING_MAGIC 0x316c63746e697473ULL
 #define FULL_MAGIC 0x317566746e697473ULL
+#define STOPPED_MAGIC 0x316f73746e697473ULL
 
 void encode_opening(struct text *out);
 /// PART_BYTES is the size of a directory's other files together, or 0.
 void encode_closing(struct text *out, uint64_t part_bytes);
 /// Before the closing: the recorder stops because the file has reached its limit, though the work goes on.
 void encode_full(struct text *out);
+/// Before the closing: the command did not get to its own end, though its exit may have been recorded.
+void encode_stopped(struct text *out);
 
 /// What the records so far have said. A zeroed one has met none.
 struct bookends {
 	/// Openings, less closings. A merged recording has several of each.
 	int64_t open;
 	uint64_t part_bytes;
-	bool is_full;
+	bool is_full, was_stopped;
 };
 
 /// Takes any RECORD_EVENT_TYPE.

@@ -5,6 +5,7 @@
 #include "kernel/machine_features.h"
 #include "perfdata/bookends.h"
 #include "perfdata/encode.h"
+#include "perfdata/recognise.h"
 #include "perfdata/stack_copy.h"
 #include "record/run.h"
 
@@ -348,7 +349,9 @@ static struct stint_error *put_away(struct run *run)
 	TRY_ALLOC(kept && VECTOR_PUSH(&run->earlier_files, TAKE(kept)));
 	if (run->earlier_files.count > run->options->most_files) {
 		char **files = run->earlier_files.items;
-		unlink(files[0]);
+		// Its user may have put something else there, such as a compressed copy.
+		if (recognise(files[0]) == OCCUPANT_RECORDING)
+			unlink(files[0]);
 		free(files[0]);
 		memmove(files, files + 1, --run->earlier_files.count * sizeof(*files));
 	}
@@ -360,6 +363,8 @@ struct stint_error *output_close(struct run *run)
 	SCOPED(text) closing = { 0 };
 	if (output_is_full(run))
 		encode_full(&closing);
+	if (run->was_stopped)
+		encode_stopped(&closing);
 	encode_closing(&closing, run->crew ? crew_bytes(run->crew) : 0);
 	TRY(writer_append_text(run->drain.writer, &closing));
 	TRY(write_closing_features(run));

@@ -432,6 +432,7 @@ struct stint_error *record(struct event_list *events, const struct record_option
 		host->lend_counters(host->context, NULL);
 	if (run.workload && workload_has_ended(run.workload))
 		summary->wait_status = run.workload->wait_status;
+	run.was_stopped = run.workload && (progress.stop || WIFSIGNALED(summary->wait_status));
 	if (error || (error = complete(&run)))
 		return salvage(&run, error);
 	bool with_kernel = options->all_build_ids || now_ms() - progress.started_ms >= LEAST_MS_TO_KEEP_KERNEL;

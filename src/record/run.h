@@ -25,6 +25,8 @@ struct run {
 	struct rings rings;
 	/// Some ring overwrites. Its records come late, so the file has no rounds.
 	bool overwrites;
+	/// The command was killed, or the recorder was told to stop before its end.
+	bool was_stopped;
 	/// When a pass over the rings last wrote something.
 	uint64_t written_ns;
 

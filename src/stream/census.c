@@ -18,15 +18,19 @@ static void count_readings(struct census *census, const struct recording *record
 	}
 }
 
-static void follow_command(struct census *census, const struct record *record)
+/// Its main thread may end long before the others. Their ends are told only to events that they inherit.
+static void follow_command(struct census *census, const struct recording *recording, const struct record *record)
 {
 	struct comm_record comm;
 	struct task_record task;
-	if (record->type == PERF_RECORD_EXIT)
-		census->command_ended |=
-			census->command_pid && decode_task(record->bytes, &task) && task.tid == census->command_pid;
-	else if (!census->command_pid && decode_comm(record->bytes, &comm) && !strcmp(comm.name, "perf-exec"))
-		census->command_pid = comm.pid;
+	if (record->type == PERF_RECORD_COMM) {
+		if (!census->command_pid && decode_comm(record->bytes, &comm) && !strcmp(comm.name, "perf-exec"))
+			census->command_pid = comm.pid;
+	} else if (census->command_pid && decode_task(record->bytes, &task) && task.pid == census->command_pid) {
+		bool is_main = task.tid == task.pid;
+		if (is_main || (recording->events.count && recording->events.items->attr.inherit))
+			census->command_exits += record->type == PERF_RECORD_EXIT ? 1 : -!is_main;
+	}
 }
 
 struct stint_error *census_count_slowly(struct census *census, const struct recording *recording,
@@ -51,8 +55,9 @@ struct stint_error *census_count_slowly(struct census *census, const struct reco
 		struct cursor body = record_body(record->bytes);
 		uint64_t time = cursor_u64(&body);
 		census->throttled_ns += record->type == PERF_RECORD_THROTTLE ? -time : time;
-	} else if (record->type == PERF_RECORD_COMM || record->type == PERF_RECORD_EXIT) {
-		follow_command(census, record);
+	} else if (record->type == PERF_RECORD_COMM || record->type == PERF_RECORD_FORK ||
+		   record->type == PERF_RECORD_EXIT) {
+		follow_command(census, recording, record);
 	} else if (record->type == RECORD_EVENT_TYPE) {
 		bookends_meet(&census->bookends, record->bytes);
 	} else if (record->type == PERF_RECORD_READ) {

@@ -26,7 +26,8 @@ struct census {
 	struct bookends bookends;
 	/// The command that the recorder started, or 0.
 	int32_t command_pid;
-	bool command_ended;
+	/// How many more of its threads have ended than it has started.
+	int64_t command_exits;
 	/// As long as the recording's events, once anything has been counted.
 	VECTOR(struct event_census) events;
 };
@@ -51,5 +52,11 @@ MUST_USE struct stint_error *census_take(struct census *census, struct reader *r
 /// The part of the samples that the kernel dropped, from 0 to 1: of the event that lost most, where that is known, or
 /// else of all but the waits.
 double census_lost_share(const struct census *census);
+
+/// Whether the recorder started a command, and that got to its own end.
+static inline bool census_command_ended(const struct census *census)
+{
+	return census->command_exits > 0 && !census->bookends.was_stopped;
+}
 
 void census_release(struct census *census);

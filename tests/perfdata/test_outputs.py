@@ -148,6 +148,18 @@ def test_a_switched_file_has_its_binaries_cached_while_the_recorder_goes_on():
         assert [kept.read_bytes() for kept in Path(f"cache{shell}").glob("*/elf")] == [shell.read_bytes()]
 
 
+def test_only_a_recording_is_deleted_for_being_one_too_many():
+    with started(STINT, "record", "-N", "--switch-output", "--switch-max-files", "1", "-o", "out", "sh", "-c",
+                 "echo; cat") as recorder:
+        read_line(recorder.stdout)
+        recorder.send_signal(signal.SIGUSR2)
+        wait_until(lambda: list(Path().glob("out.2*")))
+        first, = Path().glob("out.2*")
+        first.write_text("mine")
+        finish(recorder)
+    assert first.read_text() == "mine"
+
+
 @pytest.mark.parametrize("line", EVERY)
 def test_no_file_of_a_recordings_directory_is_replaced(line):
     stint("record", "-N", "--threads", "-o", "parts", "true")

@@ -1,12 +1,15 @@
 """`diff --fail-above`: it passes only what it could judge, and fails only what got slower."""
 
 import os
+import signal
+import subprocess
 from pathlib import Path
 
 import pytest
 
 from comparing import MS, profile
-from harness import stint
+from harness import STINT, stint
+from processes import finish, read_line, started, wait_until
 from reading import saved, words
 from stream.test_views import PREEMPTED, Waits
 from synthetic import SECOND, USER_FRAMES, Recording
@@ -68,6 +71,38 @@ def test_a_command_that_was_stopped_is_not_judged_against_one_that_ended(old_end
         recording.exit(100 if ends else 101, 2 * SECOND)
         saved(recording, name)
     gate(status)
+
+
+@pytest.mark.parametrize("ends, status", [(2, PASSES), (1, PARTIAL)])
+def test_a_command_has_not_ended_while_it_has_threads(ends, status):
+    for name, count in ("old", 2), ("new", ends):
+        recording = Recording(flags=(18, 1))  # inherited
+        recording.comm("perf-exec")
+        recording.fork(100, 101, 100, SECOND)
+        recording.sample(0x1000, SECOND)
+        for tid in range(100, 100 + count):
+            recording.sideband(4, recording.pack("iiiiQ", 100, 1, tid, 1, 2 * SECOND), 100, tid, 2 * SECOND)
+        saved(recording, name)
+    gate(status)
+
+
+@pytest.mark.parametrize("ending", ["kill -TERM 0", "kill -KILL $$", "trap exit INT; kill -INT 0"])
+def test_a_run_that_a_signal_cut_short_is_not_judged(ending):
+    for name, script in ("old", "true"), ("new", ending):
+        subprocess.run([STINT, "record", "-N", "-q", "-e", "faults:u", "-c", "1", "-o", name, "sh", "-c", script],
+                       start_new_session=True, timeout=60)
+    assert "cannot judge new" in gate(PARTIAL)
+
+
+def test_the_last_of_several_files_is_not_judged_against_a_whole_run():
+    flags = ["record", "-N", "-e", "faults:u", "-c", "1"]
+    stint(*flags, "-o", "old", "true")
+    with started(STINT, *flags, "--switch-output", "-o", "new", "sh", "-c", "echo; cat; exec true") as recorder:
+        read_line(recorder.stdout)
+        recorder.send_signal(signal.SIGUSR2)
+        wait_until(lambda: list(Path().glob("new.2*")))
+        finish(recorder)
+    gate(PARTIAL, new=max(Path().glob("new.2*")))
 
 
 def test_waits_do_not_make_a_loss_look_small():

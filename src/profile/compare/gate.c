@@ -67,8 +67,7 @@ struct stint_error *gate_add(struct gate *gate, struct gate_run run, const struc
 	// A flight recorder keeps as many samples of a slow run as of a quick one.
 	FOR_EACH(event, &recording->events)
 		run.is_partial |= event->attr.write_backward;
-	run.has_command = census->command_pid;
-	run.command_ended = census->command_ended;
+	run.command_ended = census_command_ended(census);
 	double lost = census_lost_share(census);
 	run.dropped = lost < 1 ? lost / (1 - lost) : INFINITY;
 	run.throttled = throttled_share(census, recording);
@@ -317,10 +316,11 @@ static enum gate_verdict blame_the_kernel(const struct gate_run *run, struct tex
 static bool is_unfit(const struct gate *gate, size_t profile, struct text *reason)
 {
 	const struct gate_run *run = &gate->runs.items[profile];
-	// A server is stopped in every run, but a command that ended in one has been cut short in the other.
+	// A server is stopped in every run, but a command that ended in one has been cut short in the other, or
+	// that lacks its start, as the later files of --switch-output do.
 	bool was_stopped = false;
 	FOR_EACH(other, &gate->runs)
-		was_stopped |= other->command_ended && run->has_command && !run->command_ended;
+		was_stopped |= other->command_ended && !run->command_ended;
 	if (run->is_partial || was_stopped)
 		text_format(reason, CANNOT_JUDGE "it holds only a part of its run. Record the whole run again.",
 			    run->path);

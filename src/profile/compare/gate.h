@@ -11,7 +11,7 @@ struct gate_run {
 	/// It is cut, unfinished or damaged, or was recorded so that a part is left out.
 	bool is_partial;
 	/// The recorder started a command, and saw it end.
-	bool has_command, command_ended;
+	bool command_ended;
 	/// How much the kernel dropped or throttled away, as a multiple of what it kept. Infinite if that is unknown.
 	double dropped, throttled;
 	bool has_elapsed;
