@@ -48,7 +48,8 @@ struct stint_error *drain_wait(struct drain *drain, const int *others, size_t co
 	for (size_t i = 0; i < count; i++)
 		TRY_ALLOC(VECTOR_PUSH(&drain->polled, (struct pollfd){ others[i], POLLIN }));
 	timeout_ms = MIN(timeout_ms, mapped_files_patience_ms(drain->mapped));
-	uint64_t ns = MIN(timeout_ms * NS_PER_MS, drain->waits ? waits_patience_ns(drain->waits) : UINT64_MAX);
+	uint64_t patience_ns = drain->instruments ? instruments_patience_ns(drain->instruments) : UINT64_MAX;
+	uint64_t ns = MIN(timeout_ms * NS_PER_MS, patience_ns);
 	const struct timespec timeout = { (time_t)(ns / NS_PER_SECOND), (long)(ns % NS_PER_SECOND) };
 	if (ppoll(drain->polled.items, drain->polled.count, &timeout, NULL) < 0 && errno != EINTR)
 		return error_system(errno, "cannot wait for records");
@@ -194,8 +195,8 @@ static struct stint_error *move_to_backlog(struct drain *drain, struct ring *rin
 	     ring->position - start < ring->size && (record = ring_peek(ring, &drain->taken));
 	     ring_skip(ring, record)) {
 		bool is_kept = true;
-		if (drain->waits)
-			TRY(waits_see(drain->waits, record, &is_kept));
+		if (drain->instruments)
+			TRY(instruments_see(drain->instruments, record, &is_kept));
 		if (!is_kept)
 			continue;
 		if (record_type(record) == PERF_RECORD_SAMPLE)
@@ -228,15 +229,15 @@ static struct stint_error *drain_through_backlog(struct drain *drain, bool finis
 	}
 	TRY(describe_again(drain));
 	text_bytes(backlog_records(drain->backlog), drain->rewritten.items, drain->rewritten.count);
-	if (drain->waits)
-		TRY(waits_end_pass(drain->waits));
+	if (drain->instruments)
+		TRY(instruments_end_pass(drain->instruments));
 	TRY(backlog_end_pass(drain->backlog, finish));
 	for (const struct text *records; (records = backlog_take_unwound(drain->backlog));) {
-		if (drain->waits && records->count) {
-			TRY(waits_take_round(drain->waits, &records));
-			// A wait began before its sample, and the recording's span of time must hold all of it.
-			drain_tally_add(&drain->tally,
-					&(struct drain_tally){ .first_time = waits_round_start(drain->waits) });
+		if (drain->instruments && records->count) {
+			// The recording's span of time must hold all that they tell of.
+			struct drain_tally span = { 0 };
+			TRY(instruments_end_round(drain->instruments, &records, &span.first_time));
+			drain_tally_add(&drain->tally, &span);
 		}
 		if (!records->count)
 			continue;

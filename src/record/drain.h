@@ -4,7 +4,7 @@
 
 #include "kernel/rings.h"
 #include "perfdata/compressor.h"
-#include "record/instruments/waits/waits.h"
+#include "record/instruments/instruments.h"
 #include "record/resurvey.h"
 
 #include <poll.h>
@@ -44,8 +44,8 @@ struct drain {
 	struct compressor *compressor;
 	/// Unless NULL, records go through it to the writer, and their stacks are unwound. The drain frees it.
 	struct backlog *backlog;
-	/// Unless NULL, it sees the records on their way into the backlog, and rewrites the rounds that come out.
-	struct waits *waits;
+	/// Unless NULL, they see the records on their way into the backlog, and rewrite the rounds that come out.
+	struct instruments *instruments;
 	/// Takes the records of rings that have no part.
 	struct writer *writer;
 	/// Gets the pid of each new process, or is NULL.

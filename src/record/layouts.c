@@ -1,20 +1,16 @@
 #include "record/layouts.h"
 
-struct stint_error *event_layouts_fill(struct event_layouts *layouts, const struct written_event *events, size_t count)
+struct stint_error *event_layouts_add(struct event_layouts *layouts, const struct written_event *event)
 {
-	bool alike = true;
-	for (size_t i = 0; i < count; i++) {
-		const struct perf_event_attr *attr = events[i].attr, *first = events->attr;
-		TRY_ALLOC(VECTOR_PUSH(&layouts->events,
-				      (struct recorded_event){ .attr = *attr, .layout = sample_layout_of(attr) }));
-		alike &= attr->sample_type == first->sample_type && attr->read_format == first->read_format;
-	}
-	for (size_t i = 0; i < count && !alike; i++) {
-		for (size_t k = 0; k < events[i].id_count; k++) {
-			struct layout_of_id *entry = SET_ADD(&layouts->ids, events[i].ids[k]);
-			TRY_ALLOC(entry);
-			entry->event = i;
-		}
+	const struct perf_event_attr *attr = event->attr;
+	TRY_ALLOC(VECTOR_PUSH(&layouts->events,
+			      (struct recorded_event){ .attr = *attr, .layout = sample_layout_of(attr) }));
+	const struct perf_event_attr *first = &layouts->events.items->attr;
+	layouts->differ |= attr->sample_type != first->sample_type || attr->read_format != first->read_format;
+	for (size_t i = 0; i < event->id_count; i++) {
+		struct layout_of_id *entry = SET_ADD(&layouts->ids, event->ids[i]);
+		TRY_ALLOC(entry);
+		entry->event = layouts->events.count - 1;
 	}
 	return NULL;
 }
@@ -28,7 +24,7 @@ void event_layouts_release(struct event_layouts *layouts)
 const struct recorded_event *event_of_record(const struct event_layouts *layouts, const uint8_t *record)
 {
 	const struct recorded_event *first = layouts->events.items;
-	if (!layouts->ids.count)
+	if (!layouts->differ)
 		return first;
 	size_t offset = record_type(record) == PERF_RECORD_SAMPLE ? first->layout.id
 								  : record_size(record) - first->layout.trailer.id;

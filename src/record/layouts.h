@@ -7,11 +7,12 @@
 /// Threads share it, and do not change it.
 struct event_layouts {
 	VECTOR(struct recorded_event) events;
-	/// Empty if all events lay their records out alike.
 	SET(struct layout_of_id {
 		uint64_t key;
 		size_t event;
 	}) ids;
+	/// Not all events lay their records out alike, so their ids must tell them apart.
+	bool differ;
 	/// Only the stacks of waits are unwound. The other copies go to the file.
 	bool keeps_copies;
 };
@@ -21,9 +22,8 @@ static inline bool is_unwound_now(const struct event_layouts *layouts, const str
 	return has_stack_copies(&event->attr) && (event->is_wait || !layouts->keeps_copies);
 }
 
-/// EVENTS are those that the file lists.
-MUST_USE struct stint_error *event_layouts_fill(struct event_layouts *layouts, const struct written_event *events,
-						size_t count);
+/// Those that the file lists come first, in its order.
+MUST_USE struct stint_error *event_layouts_add(struct event_layouts *layouts, const struct written_event *event);
 void event_layouts_release(struct event_layouts *layouts);
 
 /// For a record of the kernel's.

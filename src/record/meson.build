@@ -15,4 +15,4 @@ library_sources += files(
   'totals.c',
 )
 
-subdir('instruments/waits')
+subdir('instruments')

@@ -158,19 +158,6 @@ const char *wait_means_name(enum wait_means means)
 	return wait_means[means - WAITS_BY_BPF].name;
 }
 
-void imply_for_waits(struct sampling_options *sampling)
-{
-	if (!sampling->waits.means)
-		return;
-	if (!sampling->waits.least_ns_apart)
-		sampling->waits.least_ns_apart = 500 * NS_PER_MS;
-	sampling->times = PREFER_YES;
-	sampling->identifiers = true;
-	// No system call reads the kernel's default clock.
-	if (!sampling->clock.chosen)
-		sampling->clock = (struct event_clock){ true, CLOCK_MONOTONIC };
-}
-
 struct stint_error *schedule_parse(const char *text, struct schedule *schedule)
 {
 	schedule->changes.count = 0;

@@ -135,8 +135,5 @@ MUST_USE struct stint_error *wait_means_parse(const char *text, enum wait_means 
 /// As --off-cpu takes it. Only for the three that can be chosen.
 const char *wait_means_name(enum wait_means means);
 
-/// Turns on what recording waits needs of every event, and fills in its defaults.
-void imply_for_waits(struct sampling_options *sampling);
-
 /// What the kernel copies for a stack of at least this size.
 MUST_USE struct stint_error *stack_size_round(uint64_t wanted, uint32_t *bytes);

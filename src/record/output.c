@@ -45,8 +45,9 @@ struct stint_error *output_prepare(struct run *run)
 	for (size_t i = 0; i < run->counters->count - run->plan.unlisted; i++)
 		TRY(list_event(run, &run->counters->items[i]));
 	run->layouts.keeps_copies = !run->plan.unwinds;
-	TRY(run->waits ? waits_describe(run->waits, run->listed.items, run->listed.count, &run->layouts)
-		       : event_layouts_fill(&run->layouts, run->listed.items, run->listed.count));
+	FOR_EACH(listed, &run->listed)
+		TRY(event_layouts_add(&run->layouts, listed));
+	TRY(instruments_describe(&run->instruments, run->listed.items, run->listed.count, &run->layouts));
 	// The layouts are those of the rings. In the file, the copies of stacks have become call chains.
 	if (run->plan.unwinds)
 		FOR_EACH(listed, &run->listed)
@@ -208,7 +209,7 @@ struct stint_error *output_begin(struct run *run)
 static bool sees_kernel(const struct run *run)
 {
 	FOR_EACH(event, run->events)
-		if (!event->attr.exclude_kernel && event != run->plan.waits)
+		if (!event->attr.exclude_kernel && !instruments_own(&run->instruments, event - run->events->items))
 			return true;
 	return false;
 }

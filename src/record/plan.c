@@ -4,7 +4,6 @@
 #include "kernel/open_errors.h"
 #include "kernel/rings.h"
 #include "perfdata/format.h"
-#include "perfdata/waits.h"
 
 #include <inttypes.h>
 #include <sys/utsname.h>
@@ -31,12 +30,13 @@ struct planner {
 	const struct record_options *options;
 	const struct sampling_options *sampling;
 	enum target_kind target;
+	const struct instrument_needs *needs;
 	struct utsname system;
 	uint64_t frequency;
 	bool inherit;
 	/// There are descriptors for a dummy that could be done without.
 	bool affords_dummy;
-	/// How many of the events the user asked for. The others are dummies of ours.
+	/// How many of the events the user asked for. The others are the instruments', and the tracker.
 	size_t asked;
 	const struct event *added_dummy;
 	/// Some event copies stacks, whose unwinding reads mappings that are not executable.
@@ -302,10 +302,9 @@ static struct stint_error *choose_tracker(struct planner *planner, struct plan *
 	const struct event *first = events->items;
 	bool overwritten = first->given & GIVEN_OVERWRITE ? first->attr.write_backward : planner->sampling->overwrite;
 	bool narrow = first->cpus || (first->given & GIVEN_INHERIT && !first->attr.inherit && events->count > 1);
-	// A wait can end on any CPU.
-	narrow |= planner->sampling->waits.means && planner->options->target.cpus;
+	narrow |= planner->needs->follows_threads && planner->options->target.cpus;
 	bool listed = planner->options->schedule.delayed || planner->target == TARGET_CPUS ||
-		      (narrow && planner->sampling->waits.means) || event_list_is_hybrid(events);
+		      (narrow && planner->needs->follows_threads) || event_list_is_hybrid(events);
 	bool needed = listed || narrow || overwritten || planner->options->control;
 	// With a dummy, mappings get rings of their own.
 	bool is_timed =
@@ -340,19 +339,17 @@ static struct stint_error *check_request(const struct planner *planner)
 
 static const char *default_event(const struct sampling_options *sampling)
 {
-	// Running and waiting add up only if both are time, and a cycle has no fixed length.
-	if (sampling->waits.means)
-		return "cpu-clock";
 	// A precise sample has the address of the event, but the registers and the stack of a later interrupt.
 	enum call_graph_mode mode = sampling->call_graph.mode;
 	return mode == CALL_GRAPH_DWARF || mode == CALL_GRAPH_AUTO ? "cycles" : "cycles:P";
 }
 
 struct stint_error *plan_events(struct event_list *events, const struct record_options *options,
-				enum target_kind target, size_t places, struct plan *plan)
+				struct instruments *instruments, enum target_kind target, size_t places,
+				struct plan *plan)
 {
 	const struct sampling_options *sampling = &options->sampling;
-	struct planner planner = { events, options, sampling, target };
+	struct planner planner = { events, options, sampling, target, &instruments->needs };
 	uname(&planner.system);
 	// The kernel gives no ring to an inherited event that is on any CPU.
 	planner.inherit =
@@ -360,16 +357,12 @@ struct stint_error *plan_events(struct event_list *events, const struct record_o
 	TRY(check_request(&planner));
 	TRY(choose_frequency(&planner));
 	if (!events->count)
-		TRY(event_list_parse(events, default_event(sampling)));
+		TRY(event_list_parse(events, instruments->needs.default_event ?: default_event(sampling)));
 	planner.asked = events->count;
-	if (sampling->waits.means) {
-		TRY(event_list_parse(events, "dummy:u"));
-		VECTOR_LAST(events)->name = WAIT_EVENT_NAME;
-	}
+	TRY(instruments_add_events(instruments, events));
 	// Threads may begin while the events are opened, and a container's files are held open.
 	planner.affords_dummy = descriptors_would_fit((events->count + 1) * places + places / 4);
 	TRY(choose_tracker(&planner, plan));
-	plan->waits = sampling->waits.means ? &events->items[planner.asked] : NULL;
 	FOR_EACH(event, events) {
 		set_rate(&planner, event);
 		set_fields(&planner, event);
@@ -382,7 +375,7 @@ struct stint_error *plan_events(struct event_list *events, const struct record_o
 			error_new(STINT_ERROR_USAGE, "one recording cannot have both auto and dwarf call graphs"),
 			"Give every event the same one of the two.");
 	plan->unwinds = planner.unwinds;
-	plan->tracker->attr.sample_type |= bit_if(plan->unwinds || plan->waits, PERF_SAMPLE_TIME);
+	plan->tracker->attr.sample_type |= bit_if(plan->unwinds || instruments->count, PERF_SAMPLE_TIME);
 	set_tracking(&planner, &plan->tracker->attr);
 	set_ids(events->items, events->count - plan->unlisted);
 	if (plan->unlisted) {

@@ -4,8 +4,7 @@
 // no times or descriptors are scarce, and the first event would miss none.
 #pragma once
 
-#include "event/event.h"
-#include "record/options.h"
+#include "record/instruments/instruments.h"
 
 struct plan {
 	struct event *tracker;
@@ -16,13 +15,12 @@ struct plan {
 	bool unlisted;
 	/// The copies of stacks are to be unwound while recording.
 	bool unwinds;
-	/// For --off-cpu, or NULL. It is a dummy until a means is chosen.
-	struct event *waits;
 };
 
-/// Adds the default event to an empty list. Each event will take PLACES descriptors.
+/// Adds the default event to an empty list, and those of the instruments. Each event will take PLACES descriptors.
 MUST_USE struct stint_error *plan_events(struct event_list *events, const struct record_options *options,
-					 enum target_kind target, size_t places, struct plan *plan);
+					 struct instruments *instruments, enum target_kind target, size_t places,
+					 struct plan *plan);
 
 /// Gives TO the bits by which FROM asks for a tracker's records.
 void copy_tracking_bits(const struct perf_event_attr *from, struct perf_event_attr *to);

@@ -40,7 +40,7 @@ static void run_release(struct run *run)
 	crew_drop(&run->crew);
 	writer_drop(&run->drain.writer);
 	drain_release(&run->drain);
-	waits_drop(&run->waits);
+	instruments_release(&run->instruments);
 	if (run->mapped != run->summary->mapped)
 		mapped_files_drop(&run->mapped);
 	event_layouts_release(&run->layouts);
@@ -83,10 +83,9 @@ static struct stint_error *check_output(const struct run *run)
 		return conflict("--threads", switching	       ? "--switch-output"
 					     : run->overwrites ? "--overwrite"
 							       : "--per-thread");
-	if (run->plan.waits && (options->threads || run->overwrites))
-		return conflict("--off-cpu", options->threads ? "--threads" : "--overwrite");
-	if (!run->plan.waits && options->sampling.waits.least_ns_apart)
-		return error_new(STINT_ERROR_USAGE, "--off-cpu-thresh needs --off-cpu");
+	if (run->instruments.count && (options->threads || run->overwrites))
+		return conflict(run->instruments.items->instrument->flag,
+				options->threads ? "--threads" : "--overwrite");
 	if (run->plan.unwinds && (options->threads || run->overwrites))
 		return error_cure(conflict("--call-graph auto", options->threads ? "--threads" : "--overwrite"),
 				  "Use --call-graph dwarf, whose stacks are unwound when the file is read.");
@@ -125,12 +124,12 @@ static struct stint_error *open_events(struct run *run)
 		MAX(run->target->threads.count, 1) * (options->sampling.per_thread ? 1 : run->target->cpus.count);
 	if (!run->events->count && event_list_is_hybrid(run->events) && !cycles_can_be_sampled())
 		TRY(event_list_parse(run->events, "cpu-clock"));
-	TRY(plan_events(run->events, options, run->target->kind, places, &run->plan));
+	TRY(plan_events(run->events, options, &run->instruments, run->target->kind, places, &run->plan));
 	FOR_EACH(event, run->events)
 		run->overwrites |= event->attr.write_backward;
 	TRY(check_output(run));
-	if (run->plan.waits)
-		TRY(waits_new(options, run->target, &run->plan, run->events, &run->waits));
+	TRY(instruments_open(&run->instruments, (struct instrument_setting){ options, run->target, run->events,
+									     .tracker = run->plan.tracker }));
 	const struct counters_options opening = {
 		.on_each_cpu = !options->sampling.per_thread,
 		.clock_for_cycles = true,
@@ -158,14 +157,12 @@ static struct stint_error *set_up_drains(struct run *run)
 		drain->processes = &run->processes;
 	FOR_EACH(ring, &run->rings)
 		TRY_ALLOC(VECTOR_PUSH(&drain->rings, (struct drained_ring){ ring, { .fd = -1 } }));
-	if (run->plan.unwinds || run->waits)
+	if (run->plan.unwinds || run->instruments.count)
 		TRY(backlog_new(&run->layouts, run->mapped, options->sampling.user_registers, &drain->backlog));
-	struct ring *more = NULL;
-	size_t count = 0;
-	if ((drain->waits = run->waits))
-		waits_connect(run->waits, drain->backlog, &more, &count);
-	for (size_t i = 0; i < count; i++)
-		TRY_ALLOC(VECTOR_PUSH(&drain->rings, (struct drained_ring){ &more[i], { .fd = -1 } }));
+	drain->instruments = run->instruments.count ? &run->instruments : NULL;
+	TRY(instruments_connect(&run->instruments, drain->backlog));
+	FOR_EACH(ring, &run->instruments.rings)
+		TRY_ALLOC(VECTOR_PUSH(&drain->rings, (struct drained_ring){ *ring, { .fd = -1 } }));
 	return options->compression_level ? compressor_new(options->compression_level, &drain->compressor) : NULL;
 }
 
@@ -191,8 +188,7 @@ static struct stint_error *set_up(struct run *run)
 static struct stint_error *start(struct run *run)
 {
 	struct event *tracker = run->plan.tracker;
-	if (run->waits)
-		TRY(waits_watch(run->waits));
+	TRY(instruments_attach(&run->instruments));
 	if (run->target->kind != TARGET_COMMAND || !tracker->attr.enable_on_exec)
 		TRY(counter_switch(&run->counters->items[tracker - run->events->items], true));
 	TRY(output_existing(run));
@@ -203,8 +199,7 @@ static struct stint_error *start(struct run *run)
 		announce(run, "Events disabled");
 	else
 		TRY(counters_start(run->counters));
-	if (run->waits)
-		TRY(waits_start(run->waits, !run->options->schedule.delayed));
+	TRY(instruments_start(&run->instruments, !run->options->schedule.delayed));
 	if (run->workload)
 		TRY(workload_start(run->workload));
 	return writer_publish(run->drain.writer);
@@ -219,11 +214,10 @@ static struct stint_error *switch_events(struct run *run, const char *name, bool
 		if (*name ? !strcmp(event->name, name)
 			  : event->group_size && !(run->plan.steady && event == run->plan.tracker)) {
 			TRY(counter_switch(counter, on));
-			if (event == run->plan.waits)
-				TRY(waits_switch(run->waits, on));
 			found = true;
 		}
 	}
+	TRY(instruments_enable(&run->instruments, run->events, name, on));
 	SCOPED(text) line = { 0 };
 	text_format(&line, "Event%s%s %s", *name ? " " : "s", name, on ? "enabled" : "disabled");
 	if (found || !*name)
@@ -255,18 +249,18 @@ static void announce_events(const struct run *run, const char *flag)
 	}
 }
 
-/// The rings are drained first, so that the waits know of the last switches.
-static struct stint_error *cut_waits(struct run *run)
+/// The rings are drained first, so that the instruments have seen the last records.
+static struct stint_error *flush_instruments(struct run *run)
 {
-	if (!run->waits)
+	if (!run->instruments.count)
 		return NULL;
 	TRY(output_round(run, false));
-	return waits_cut(run->waits);
+	return instruments_end_file(&run->instruments);
 }
 
 static struct stint_error *switch_file(struct run *run, struct progress *progress)
 {
-	TRY(cut_waits(run));
+	TRY(flush_instruments(run));
 	TRY(output_round(run, true));
 	TRY(output_close(run));
 	progress->file_started_ms = now_ms();
@@ -377,7 +371,7 @@ static struct stint_error *loop(struct run *run, struct progress *progress)
 
 static struct stint_error *complete(struct run *run)
 {
-	TRY(cut_waits(run));
+	TRY(flush_instruments(run));
 	TRY(counters_switch(run->counters, false));
 	if (run->crew)
 		TRY(crew_stop(run->crew, &run->drain));
@@ -387,8 +381,7 @@ static struct stint_error *complete(struct run *run)
 	TRY(output_totals(run));
 	if (!run->options->sampling.per_thread || run->target->kind == TARGET_CPUS)
 		target_mind_new_cpus(run->target, run->options->notes);
-	if (run->waits)
-		run->summary->waits = waits_conclude(run->waits, run->summary->lost + run->drain.tally.lost);
+	instruments_conclude(&run->instruments, run->summary->lost + run->drain.tally.lost);
 	return output_close(run);
 }
 
@@ -420,8 +413,8 @@ struct stint_error *record(struct event_list *events, const struct record_option
 			   const struct recorder_host *host, struct record_summary *summary)
 {
 	struct record_options implied = *options;
-	imply_for_waits(&implied.sampling);
 	SCOPED(run) run = { events, &implied, host, summary };
+	TRY(instruments_plan(&run.instruments, &implied));
 	TRY(set_up(&run));
 	TRY(start(&run));
 	struct progress progress = { now_ms(), now_ms() };

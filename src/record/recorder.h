@@ -6,7 +6,7 @@
 #include "kernel/workload.h"
 #include "machine/stack_ends.h"
 #include "perfdata/writer.h"
-#include "record/instruments/waits/waits.h"
+#include "record/mapped_files.h"
 #include "record/options.h"
 
 enum recorder_request {
@@ -50,13 +50,14 @@ struct record_summary {
 	uint64_t bytes, samples, lost, throttles;
 	/// Some kernels count samples as lost although every ring had room for them. Then this is false.
 	bool overflowed;
+	/// The rings held switches too, so `lost` is not of samples alone.
+	bool has_switches;
 	/// Rings that overwrite take nothing while they are dumped.
 	bool paused;
 	/// Of what came from the rings.
 	uint64_t bytes_before_compression, bytes_after_compression;
 	/// Of the stacks that were unwound while recording.
 	struct stack_ends stacks;
-	struct wait_summary waits;
 	/// Of the events that took no samples of their own.
 	VECTOR(struct counted_total) totals;
 	/// The workload's, if it ended by itself. Otherwise 0.

@@ -13,12 +13,12 @@ struct run {
 	const struct recorder_host *host;
 	struct record_summary *summary;
 
-	/// Each of the four may be NULL.
+	/// Each of the three may be NULL.
 	struct workload *workload;
 	struct control *control;
 	struct crew *crew;
-	struct waits *waits;
 
+	struct instruments instruments;
 	struct target *target;
 	struct plan plan;
 	struct counters *counters;

@@ -88,8 +88,8 @@ struct stint_error *output_totals(struct run *run)
 	SCOPED(text) records = { 0 };
 	uint64_t lost = 0;
 	FOR_EACH(counter, run->counters) {
-		// A wait whose sample was lost has its time all the same.
-		if (counter->event != run->plan.waits)
+		run->summary->has_switches |= counter->event->attr.context_switch;
+		if (!instruments_own(&run->instruments, counter->event - run->events->items))
 			TRY(encode_totals(run, counter, &lost, &records));
 		TRY(mind_unscheduled(run, counter));
 	}

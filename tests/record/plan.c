@@ -59,7 +59,8 @@ static struct stint_error *make_plan(const char *machine, const char *typed, str
 	events->roots.sysfs = arena_format(&events->arena, "%s/%s", sysfs, machine);
 	if (typed)
 		TRY(event_list_parse(events, typed));
-	return plan_events(events, &(struct record_options){ sampling }, TARGET_COMMAND, 1, plan);
+	return plan_events(events, &(struct record_options){ sampling }, &(struct instruments){ 0 }, TARGET_COMMAND, 1,
+			   plan);
 }
 
 static void a_hybrid_cpu_samples_on_both_kinds_of_core_and_a_dummy_tracks_on_all(void **state)

@@ -79,9 +79,7 @@ static void print_summary(struct listener *listener, const struct record_options
 
 	stack_ends_note(&summary->stacks, options->notes);
 	// A ring's count of what it lost takes in the switches, so it gives no share of the samples.
-	enum wait_means means = options->sampling.waits.means;
-	bool has_switches = options->sampling.switches || (means && summary->waits.means != WAITS_BY_BPF);
-	if (summary->lost && summary->overflowed && has_switches)
+	if (summary->lost && summary->overflowed && summary->has_switches)
 		note(options->notes, NOTE_WARNING,
 		     "the kernel lost %" PRIu64 " samples and switches for want of room. Give larger rings with -m.",
 		     summary->lost);

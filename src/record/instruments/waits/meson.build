@@ -6,6 +6,7 @@ library_sources += files(
   'wait_poller.c',
   'wait_queue.c',
   'wait_scope.c',
+  'wait_shortfall.c',
   'wait_sums.c',
   'wait_switches.c',
   'wait_tracing.c',

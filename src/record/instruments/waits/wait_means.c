@@ -3,14 +3,44 @@
 #include "event/registers.h"
 #include "kernel/open_errors.h"
 #include "perfdata/format.h"
+#include "perfdata/waits.h"
 #include "record/instruments/waits/wait_ledger.h"
 
 #include <errno.h>
 #include <sys/utsname.h>
+#include <time.h>
 
 #define HEAD_FIELDS (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME)
 /// Waits have these if the other events do.
 #define OPTIONAL_FIELDS (PERF_SAMPLE_CPU | PERF_SAMPLE_CGROUP)
+
+struct stint_error *plan_waits(struct record_options *options, struct instrument_needs *needs)
+{
+	struct sampling_options *sampling = &options->sampling;
+	if (!sampling->waits.means)
+		return sampling->waits.least_ns_apart ? error_new(STINT_ERROR_USAGE, "--off-cpu-thresh needs --off-cpu")
+						      : NULL;
+	if (!sampling->waits.least_ns_apart)
+		sampling->waits.least_ns_apart = 500 * NS_PER_MS;
+	sampling->times = PREFER_YES;
+	sampling->identifiers = true;
+	// No system call reads the kernel's default clock.
+	if (!sampling->clock.chosen)
+		sampling->clock = (struct event_clock){ true, CLOCK_MONOTONIC };
+	needs->is_wanted = true;
+	// Running and waiting add up only if both are time, and a cycle has no fixed length.
+	needs->default_event = "cpu-clock";
+	// A wait can end on any CPU.
+	needs->follows_threads = true;
+	return NULL;
+}
+
+struct stint_error *add_wait_event(struct event_list *events)
+{
+	TRY(event_list_parse(events, "dummy:u"));
+	VECTOR_LAST(events)->name = WAIT_EVENT_NAME;
+	return NULL;
+}
 
 /// What every form of the event of waits takes from the plan.
 static struct perf_event_attr software_attr(const struct perf_event_attr *planned, uint64_t config, uint64_t fields)
@@ -95,21 +125,21 @@ static struct stint_error *find_means(const struct record_options *options, cons
 	return try_means(wanted, target, chosen);
 }
 
-struct stint_error *choose_wait_means(const struct record_options *options, const struct target *target,
-				      const struct plan *plan, struct event_list *events, struct chosen_means *chosen)
+struct stint_error *choose_wait_means(const struct instrument_setting *setting, struct chosen_means *chosen)
 {
+	const struct record_options *options = setting->options;
 	struct utsname system = { 0 };
 	uname(&system);
 	if (strcmp(system.machine, "x86_64") != 0 && strcmp(system.machine, "aarch64") != 0)
 		return error_cure(error_new(STINT_ERROR_UNSUPPORTED, "stint cannot record waits on %s", system.machine),
 				  "Use -e context-switches -c 1 -g --switch-events.");
-	struct event *event = plan->waits;
+	struct event *event = setting->own;
 	const struct call_graph *graph = &options->sampling.call_graph;
 	chosen->copy_attr = software_attr(&event->attr, PERF_COUNT_SW_CONTEXT_SWITCHES,
 					  PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER);
 	chosen->copy_attr.sample_regs_user = registers_general(system.machine);
 	chosen->copy_attr.sample_stack_user = graph->stack_bytes ? graph->stack_bytes : MOST_STACK_COPY_BYTES;
-	TRY(find_means(options, target, chosen));
+	TRY(find_means(options, setting->target, chosen));
 
 	event->attr = software_attr(&event->attr, PERF_COUNT_SW_DUMMY, 0);
 	event->attr.exclude_kernel = event->attr.exclude_hv = 1;
@@ -118,8 +148,8 @@ struct stint_error *choose_wait_means(const struct record_options *options, cons
 	// Copies come as fast as switches do. Where they overflow, only stacks must be lost, and no times.
 	event->has_own_rings = true;
 	if (chosen->means != WAITS_BY_BPF) {
-		events->items->attr.context_switch = 0;
-		plan->tracker->attr.context_switch = 1;
+		setting->events->items->attr.context_switch = 0;
+		setting->tracker->attr.context_switch = 1;
 	}
 	static const char *const descriptions[] = {
 		[WAITS_BY_BPF] = "a BPF program on the scheduler",

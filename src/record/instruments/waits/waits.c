@@ -1,13 +1,21 @@
-#include "record/instruments/waits/waits.h"
-
+// --off-cpu: chooses a means of seeing waits, and drives it.
+//
+//   bpf      a program on the scheduler times each wait and takes its stack
+//   switch   SWITCH records time it, and a sample of context-switches has its stack
+//   poll     SWITCH records time it, and its stack is read through /proc while it lasts
+//
+// Each leaves notes and copies of stacks in the backlog, and the ledger makes samples of those once they are unwound.
+// The last two read the kernel's counts of each thread, for its time in a CPU's queue.
+// The first two also poll, for the waits that were under way when we came or whose copy found no room.
 #include "base/clock.h"
 #include "record/instruments/waits/wait_counts.h"
+#include "record/instruments/waits/wait_ledger.h"
 #include "record/instruments/waits/wait_means.h"
 #include "record/instruments/waits/wait_queue.h"
 #include "record/instruments/waits/wait_scope.h"
+#include "record/instruments/waits/wait_shortfall.h"
 #include "record/instruments/waits/wait_tracing.h"
 
-#include <inttypes.h>
 #include <sched.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -21,8 +29,6 @@ enum {
 	SHORT_SLICE_NS = 100 * NS_PER_US,
 	/// Seeding looks again while threads keep appearing, but not for ever.
 	MOST_LISTINGS = 8,
-	NOTEWORTHY_PERCENT = 5,
-	NOTEWORTHY_NS = 10 * NS_PER_MS,
 };
 
 struct waits {
@@ -92,19 +98,20 @@ static bool ask_for_slice(uint64_t nanoseconds)
 	return !syscall(SYS_sched_setattr, 0, &attr, 0);
 }
 
-struct stint_error *waits_new(const struct record_options *options, struct target *target, const struct plan *plan,
-			      struct event_list *events, struct waits **out)
+static struct stint_error *open_waits(const struct instrument_setting *setting, void **state)
 {
-	OWNED(waits) waits = malloc(sizeof(*waits));
+	const struct record_options *options = setting->options;
+	struct target *target = setting->target;
+	struct waits *waits = *state = malloc(sizeof(*waits));
 	TRY_ALLOC(waits);
-	*waits = (struct waits){ options, target, plan->waits };
+	*waits = (struct waits){ options, target, setting->own };
 	// Hundreds of busy threads would leave us too little time to empty the rings. The command is forked already.
 	waits->usual_nice = getpriority(PRIO_PROCESS, 0);
 	setpriority(PRIO_PROCESS, 0, PRIO_MIN);
-	waits->follows_births = plan->tracker->attr.inherit || target->kind == TARGET_CPUS;
+	waits->follows_births = setting->tracker->attr.inherit || target->kind == TARGET_CPUS;
 	waits->monotonic_offset = namespace_offset(CLOCK_MONOTONIC);
 	struct chosen_means chosen = { monotonic_time(waits) };
-	TRY(choose_wait_means(options, target, plan, events, &chosen));
+	TRY(choose_wait_means(setting, &chosen));
 	waits->means = chosen.means;
 	waits->copy_attr = chosen.copy_attr;
 	waits->tracing =
@@ -120,12 +127,12 @@ struct stint_error *waits_new(const struct record_options *options, struct targe
 		(struct wait_poller){ polled_attr(&chosen.copy_attr),
 				      has_cgroups && options->sampling.cgroups ? waits->cgroup_root.items : NULL,
 				      recorded_time, waits };
-	*out = TAKE(waits);
 	return NULL;
 }
 
-void waits_free(struct waits *waits)
+static void close_waits(void *state)
 {
+	struct waits *waits = state;
 	if (waits->has_short_slice)
 		ask_for_slice(0);
 	setpriority(PRIO_PROCESS, 0, waits->usual_nice);
@@ -157,19 +164,23 @@ static struct stint_error *open_ledger(struct waits *waits, const struct written
 	return wait_ledger_new(waits->layouts, &rules, &waits->ledger);
 }
 
-struct stint_error *waits_describe(struct waits *waits, struct written_event *listed, size_t count,
-				   struct event_layouts *layouts)
+static struct stint_error *add_layout(struct event_layouts *layouts, struct written_event event)
+{
+	TRY(event_layouts_add(layouts, &event));
+	VECTOR_LAST(&layouts->events)->is_wait = true;
+	return NULL;
+}
+
+static struct stint_error *describe(void *state, struct written_event *listed, size_t count,
+				    struct event_layouts *layouts)
 {
 	static const uint64_t polled_id = POLLED_EVENT_ID;
+	struct waits *waits = state;
 	const struct wait_tracer *tracer = waits->tracing.tracer;
-	AUTO_FREE struct written_event *all = calloc(count + 2, sizeof(*all));
-	TRY_ALLOC(all);
-	memcpy(all, listed, count * sizeof(*all));
-	all[count] = (struct written_event){ &waits->poller.attr, .ids = &polled_id, .id_count = 1 };
-	all[count + 1] = (struct written_event){ &waits->copy_attr, .ids = tracer ? tracer->copy_ids.items : NULL,
-						 .id_count = tracer ? tracer->copy_ids.count : 0 };
-	TRY(event_layouts_fill(layouts, all, count + 2));
-	layouts->events.items[count].is_wait = layouts->events.items[count + 1].is_wait = true;
+	TRY(add_layout(layouts, (struct written_event){ &waits->poller.attr, .ids = &polled_id, .id_count = 1 }));
+	TRY(add_layout(layouts,
+		       (struct written_event){ &waits->copy_attr, .ids = tracer ? tracer->copy_ids.items : NULL,
+					       .id_count = tracer ? tracer->copy_ids.count : 0 }));
 	waits->layouts = layouts;
 	for (size_t i = 0; i < count; i++) {
 		struct perf_event_attr *attr = (struct perf_event_attr *)listed[i].attr;
@@ -183,14 +194,15 @@ struct stint_error *waits_describe(struct waits *waits, struct written_event *li
 	return NULL;
 }
 
-void waits_connect(struct waits *waits, struct backlog *backlog, struct ring **rings, size_t *count)
+static struct instrument_rings connect_backlog(void *state, struct backlog *backlog)
 {
+	struct waits *waits = state;
 	struct wait_tracer *tracer = waits->tracing.tracer;
 	waits->backlog = backlog;
-	*rings = tracer ? tracer->copy_rings.items : NULL;
-	*count = tracer ? tracer->copy_rings.count : 0;
-	if (tracer)
-		backlog_observe_waits(backlog, (struct chain_observer){ wait_tracing_teach, tracer });
+	if (!tracer)
+		return (struct instrument_rings){ 0 };
+	backlog_observe_waits(backlog, (struct chain_observer){ wait_tracing_teach, tracer });
+	return (struct instrument_rings){ tracer->copy_rings.items, tracer->copy_rings.count };
 }
 
 static void add_note(struct waits *waits, enum wait_note_kind kind)
@@ -198,8 +210,9 @@ static void add_note(struct waits *waits, enum wait_note_kind kind)
 	encode_wait_note(backlog_records(waits->backlog), &(struct wait_note){ waits->now, kind }, (struct words){ 0 });
 }
 
-struct stint_error *waits_watch(struct waits *waits)
+static struct stint_error *attach(void *state)
 {
+	struct waits *waits = state;
 	SCOPED(target_threads) threads = { 0 };
 	for (size_t listings = 0, seeded = 0; waits->tracing.tracer && listings < MOST_LISTINGS; listings++) {
 		TRY(list_waiting_threads(waits->target, waits->follows_births, &threads));
@@ -217,8 +230,9 @@ static struct stint_error *tell_counts(struct waits *waits, const struct wait_no
 	return NULL;
 }
 
-struct stint_error *waits_start(struct waits *waits, bool on)
+static struct stint_error *start(void *state, bool on)
 {
+	struct waits *waits = state;
 	SCOPED(target_threads) threads = { 0 };
 	waits->now = waits->last_tick = waits->last_blocking = recorded_time(waits);
 	if (waits->target->kind != TARGET_COMMAND)
@@ -270,16 +284,17 @@ static struct stint_error *settle(struct waits *waits, enum wait_note_kind kind)
 	return NULL;
 }
 
-struct stint_error *waits_switch(struct waits *waits, bool on)
+static struct stint_error *enable(void *state, bool on)
 {
+	struct waits *waits = state;
 	TRY(settle(waits, on ? WAIT_NOTE_ON : WAIT_NOTE_OFF));
 	waits->is_on = on;
 	return NULL;
 }
 
-struct stint_error *waits_cut(struct waits *waits)
+static struct stint_error *end_file(void *state)
 {
-	return settle(waits, WAIT_NOTE_CUT);
+	return settle(state, WAIT_NOTE_CUT);
 }
 
 static bool note_of_record(const struct waits *waits, const uint8_t *record, struct wait_note *note)
@@ -295,8 +310,9 @@ static bool note_of_record(const struct waits *waits, const uint8_t *record, str
 	return true;
 }
 
-struct stint_error *waits_see(struct waits *waits, const uint8_t *record, bool *is_kept)
+static struct stint_error *see(void *state, const uint8_t *record, bool *is_kept)
 {
+	struct waits *waits = state;
 	bool is_loss = record_type(record) == PERF_RECORD_LOST;
 	*is_kept = !is_loss || !event_of_record(waits->layouts, record)->is_wait;
 	struct wait_note note;
@@ -312,8 +328,9 @@ struct stint_error *waits_see(struct waits *waits, const uint8_t *record, bool *
 	return wait_poller_hear(&waits->poller, &note) ? NULL : error_no_memory();
 }
 
-struct stint_error *waits_end_pass(struct waits *waits)
+static struct stint_error *end_pass(void *state)
 {
+	struct waits *waits = state;
 	bool ticks = recorded_time(waits) - waits->last_tick >= WAIT_TICK_NS;
 	if (ticks && waits->has_lost) {
 		TRY_ALLOC(wait_counts_doubt(&waits->counts, true));
@@ -331,8 +348,9 @@ struct stint_error *waits_end_pass(struct waits *waits)
 	return NULL;
 }
 
-uint64_t waits_patience_ns(const struct waits *waits)
+static uint64_t patience_ns(const void *state)
 {
+	const struct waits *waits = state;
 	bool is_polling = waits->is_on && waits->means == WAITS_BY_POLL;
 	if (is_polling && waits->now < waits->last_blocking + QUIET_AFTER_NS)
 		return BUSY_POLL_NS;
@@ -341,96 +359,45 @@ uint64_t waits_patience_ns(const struct waits *waits)
 	return is_polling || (waits->is_on && waits->has_counts) ? QUIET_POLL_NS : UINT64_MAX;
 }
 
-struct stint_error *waits_take_round(struct waits *waits, const struct text **records)
+static struct stint_error *end_round(void *state, const struct text **records, uint64_t *earliest)
 {
-	return wait_ledger_take_round(waits->ledger, records);
+	struct waits *waits = state;
+	TRY(wait_ledger_take_round(waits->ledger, records));
+	// A wait began before its sample.
+	*earliest = wait_ledger_totals(waits->ledger)->round_start;
+	return NULL;
 }
 
-uint64_t waits_round_start(const struct waits *waits)
+static void conclude(const void *state, uint64_t lost)
 {
-	return wait_ledger_totals(waits->ledger)->round_start;
+	const struct waits *waits = state;
+	const struct wait_tracer *tracer = waits->tracing.tracer;
+	const struct wait_outcome outcome = {
+		.means = waits->means,
+		.totals = wait_ledger_totals(waits->ledger),
+		.probe = tracer ? tracer->shared : NULL,
+		.lost = lost,
+		.denied = waits->poller.denied,
+		.has_counts = waits->has_counts,
+	};
+	note_wait_shortfall(&outcome, waits->options->notes);
 }
 
-static void note_denial(const struct waits *waits)
-{
-	const struct notes *notes = waits->options->notes;
-	long scope = kernel_setting("yama/ptrace_scope", 0);
-	if (scope > 0)
-		note(notes, NOTE_WARNING,
-		     "Yama forbids reading the stacks of process %d (kernel.yama.ptrace_scope is %ld), so waits are "
-		     "timed but show as [unsampled wait]. %s as root, or after `sysctl kernel.yama.ptrace_scope=0`.",
-		     waits->poller.denied, scope, scope == 1 ? "Let stint start the program, or run it" : "Run stint");
-	else
-		note(notes, NOTE_WARNING,
-		     "process %d does not let this user read its stacks, so waits are timed but show as "
-		     "[unsampled wait]. That takes root or CAP_SYS_PTRACE.",
-		     waits->poller.denied);
-}
-
-static void note_probe_losses(const struct probe_shared *shared, const struct notes *notes)
-{
-	if (shared->unsummed)
-		note(notes, NOTE_INFO,
-		     "BPF's map of %d sums was full for %" PRIu64 " waits, which were sent one by one", PROBE_MOST_SUMS,
-		     (uint64_t)shared->unsummed);
-	if (shared->lost)
-		note(notes, NOTE_WARNING,
-		     "%" PRIu64 " waits found room in neither BPF's map nor its ring, and so lack their stacks. Record "
-		     "fewer threads, or give stint priority with -r.",
-		     (uint64_t)shared->lost);
-	if (shared->unseen)
-		note(notes, NOTE_INFO,
-		     "the kernel did not report the start of %" PRIu64 " wait%s, whose stacks may be missing",
-		     (uint64_t)shared->unseen, plural(shared->unseen));
-	if (shared->untracked)
-		note(notes, NOTE_WARNING,
-		     "BPF's map of threads, which is made for %d, was full, so the waits of some are missing. Use "
-		     "--off-cpu=switch.",
-		     PROBE_MOST_THREADS);
-}
-
-/// PART's share of the blocked time in percent, or 0 if it is too small to mention.
-static double share_worth_noting(const struct wait_totals *totals, uint64_t part)
-{
-	double percent = 100.0 * (double)part / (double)MAX(totals->blocked_ns, 1);
-	return percent > NOTEWORTHY_PERCENT && part > NOTEWORTHY_NS ? percent : 0;
-}
-
-struct wait_summary waits_conclude(const struct waits *waits, uint64_t lost)
-{
-	const struct notes *notes = waits->options->notes;
-	const struct wait_totals *totals = wait_ledger_totals(waits->ledger);
-	bool polls = waits->means == WAITS_BY_POLL;
-	if (waits->tracing.tracer)
-		note_probe_losses(waits->tracing.tracer->shared, notes);
-	else if (lost && (totals->has_lost_switches || !waits->has_counts))
-		note(notes, NOTE_WARNING, "the rings overflowed and switches were lost, so %s",
-		     waits->has_counts ? "some waits are known only by their sum, and lack their stacks"
-				       : "some waits have the wrong length");
-	if (!waits->tracing.tracer && !waits->has_counts)
-		note(notes, NOTE_WARNING,
-		     "this kernel has no /proc/PID/schedstat, so the wait for a CPU after a wake-up counts as blocked");
-	if (totals->estimated_ns > NOTEWORTHY_NS &&
-	    totals->estimated_ns > totals->preempted_ns / 100 * NOTEWORTHY_PERCENT)
-		note(notes, NOTE_INFO,
-		     "%.0f%% of the wait for a CPU is estimated: those threads ended before /proc could be read. Root "
-		     "sees every wake-up.",
-		     100.0 * (double)totals->estimated_ns / (double)totals->preempted_ns);
-	double unsampled = share_worth_noting(totals, totals->unsampled_ns);
-	double truncated = share_worth_noting(totals, totals->truncated_ns);
-	if (waits->poller.denied && unsampled)
-		note_denial(waits);
-	else if (unsampled)
-		note(notes, NOTE_INFO, "%.0f%% of the blocked time shows as [unsampled wait]: %s", unsampled,
-		     polls ? "those waits ended before their stacks could be read. Root gets the stack of every wait."
-			   : "stacks came faster than they could be copied. A smaller --call-graph auto,BYTES may "
-			     "help.");
-	if (truncated)
-		note(notes, NOTE_INFO, "%.0f%% of the blocked time has stacks that end in " TRUNCATED_NAME ": %s",
-		     truncated,
-		     polls ? "a blocked thread's frame pointer cannot be read, and generated code and frames of no "
-			     "fixed size need it. Root gets every register."
-			   : "they are deeper than the copy, have a page that was not in memory, or reach code with "
-			     "neither unwind tables nor frame pointers.");
-	return (struct wait_summary){ waits->means, *totals };
-}
+const struct instrument waits_instrument = {
+	.flag = "--off-cpu",
+	.plan = plan_waits,
+	.add_events = add_wait_event,
+	.open = open_waits,
+	.describe = describe,
+	.connect = connect_backlog,
+	.attach = attach,
+	.start = start,
+	.enable = enable,
+	.see = see,
+	.end_pass = end_pass,
+	.patience_ns = patience_ns,
+	.end_round = end_round,
+	.end_file = end_file,
+	.conclude = conclude,
+	.close = close_waits,
+};
