@@ -38,7 +38,7 @@ static void stint_sampler_free(struct stint_sampler *sampler)
 }
 DEFINE_OWNED(stint_sampler)
 
-static enum recorder_request next_request(void *context)
+static enum host_request next_request(void *context)
 {
 	const struct stint_sampler *sampler = context;
 	return eventfd_read(sampler->stop_fd, &(eventfd_t){ 0 }) ? REQUEST_NONE : REQUEST_STOP;
@@ -72,7 +72,7 @@ static void *run_recorder(void *context)
 	};
 	// The thread that unwinds is started by this one, and so inherits no events either.
 	options.target.spared_thread = gettid();
-	const struct recorder_host host = { sampler->stop_fd, next_request, announce, sampler,
+	const struct recorder_host host = { { sampler->stop_fd, next_request, announce, sampler },
 					    .lend_counters = lend_counters };
 	SCOPED(record_summary) summary = { 0 };
 	struct stint_error *failure = record(&sampler->events, &options, &host, &summary);

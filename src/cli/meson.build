@@ -6,6 +6,7 @@ command_sources = files(
   'default_input.c',
   'heap.c',
   'interrupts.c',
+  'listener.c',
   'main.c',
   'messages.c',
   'named_input.c',

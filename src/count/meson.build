@@ -1,4 +1,5 @@
 library_sources += files(
+  'counting.c',
   'cpu_times.c',
   'meter.c',
   'ratios.c',

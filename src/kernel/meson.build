@@ -7,6 +7,7 @@ library_sources += files(
   'fallbacks.c',
   'guest_cycles.c',
   'machine_features.c',
+  'measurement.c',
   'old_kernels.c',
   'open_errors.c',
   'rings.c',

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/notes.h"
-#include "kernel/target.h"
+#include "kernel/measurement.h"
 
 enum preference {
 	PREFER_DEFAULT,
@@ -64,15 +64,6 @@ struct sampling_options {
 		bool chosen;
 		clockid_t id;
 	} clock;
-};
-
-/// When events are on. Without `delayed` they are on from the start.
-struct schedule {
-	bool delayed;
-	/// Milliseconds from the start at which they go on, off, on and so on.
-	VECTOR(uint64_t) changes;
-	/// Likewise, when the recording stops, or 0.
-	uint64_t end_ms;
 };
 
 /// When one file ends and the next begins. Each may be off.

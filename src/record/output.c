@@ -72,7 +72,7 @@ struct stint_error *output_open(struct run *run)
 		.passing = is_timestamped(options),
 		.yields = run->host->reads_back,
 		.notes = options->notes,
-		.asked_to_stop = run->host->asked_to_stop,
+		.asked_to_stop = run->host->common.asked_to_stop,
 	};
 	return writer_open_as(request, &run->drain.writer);
 }
@@ -216,15 +216,15 @@ static bool sees_kernel(const struct run *run)
 
 static struct stint_error *list_processes(struct run *run, struct pid_list *pids)
 {
-	if (run->target->kind == TARGET_CPUS)
+	if (run->measurement.target->kind == TARGET_CPUS)
 		return tasks_list_processes(pids);
-	FOR_EACH(thread, &run->target->threads)
+	FOR_EACH(thread, &run->measurement.target->threads)
 		TRY_ALLOC(SET_ADD(&run->processes, thread->pid));
 	// A child that was born after the events were opened has them, but its birth was not recorded until they were
 	// on.
 	SCOPED(pid_list) children = { 0 };
-	if (target_is_attached(run->target) && run->plan.tracker->attr.inherit && !run->summary->files)
-		TRY(target_find_new_children(run->target, &children));
+	if (target_is_attached(run->measurement.target) && run->plan.tracker->attr.inherit && !run->summary->files)
+		TRY(target_find_new_children(run->measurement.target, &children));
 	FOR_EACH(child, &children)
 		TRY_ALLOC(SET_ADD(&run->processes, *child));
 	for (size_t i = run->processes.count; i--;)
@@ -242,7 +242,7 @@ struct stint_error *output_existing(struct run *run)
 	const struct existing_state state = {
 		.attr = run->listed.items->attr,
 		.names = !(omitted & OMIT_EXISTING_TASKS),
-		.forks = run->target->kind == TARGET_CPUS,
+		.forks = run->measurement.target->kind == TARGET_CPUS,
 		.mappings = !(omitted & OMIT_EXISTING_MAPPINGS),
 		.data_mappings = tracker->mmap_data,
 		.namespaces = tracker->namespaces,
@@ -256,8 +256,9 @@ struct stint_error *output_existing(struct run *run)
 		encode_existing_cgroups(&state, &records);
 	SCOPED(pid_list) pids = { 0 };
 	// Until its exec, the workload is only a copy of us.
-	if (run->target->kind == TARGET_COMMAND && !run->summary->files)
-		encode_comm(&state, run->workload->pid, run->workload->pid, "perf-exec", &records);
+	if (run->measurement.target->kind == TARGET_COMMAND && !run->summary->files)
+		encode_comm(&state, run->measurement.workload->pid, run->measurement.workload->pid, "perf-exec",
+			    &records);
 	else
 		TRY(list_processes(run, &pids));
 	FOR_EACH(pid, &pids) {
@@ -343,7 +344,7 @@ static struct stint_error *put_away(struct run *run)
 	TRY(move_to_timestamp(run, name));
 	SCOPED(text) line = { 0 };
 	text_format(&line, "[ stint record: Dump %s ]", text_string(name));
-	run->host->announce(run->host->context, text_string(&line));
+	measurement_announce(&run->measurement, text_string(&line));
 	if (!run->options->most_files)
 		return NULL;
 	AUTO_FREE char *kept = strdup(text_string(name));

@@ -13,19 +13,6 @@ enum {
 	LEAST_MS_TO_KEEP_KERNEL = 250
 };
 
-/// Where the main loop stands. Times are on the monotonic clock.
-struct progress {
-	uint64_t started_ms, file_started_ms;
-	/// How many of the schedule's changes have been made.
-	size_t changes;
-	bool stop;
-};
-
-static uint64_t now_ms(void)
-{
-	return monotonic_ns() / NS_PER_MS;
-}
-
 void record_summary_release(struct record_summary *summary)
 {
 	if (summary->mapped)
@@ -46,9 +33,7 @@ static void run_release(struct run *run)
 	event_layouts_release(&run->layouts);
 	rings_release(&run->rings);
 	counters_drop(&run->counters);
-	target_drop(&run->target);
-	control_drop(&run->control);
-	workload_drop(&run->workload);
+	measurement_release(&run->measurement);
 	FOR_EACH(name, &run->earlier_files)
 		free(*name);
 	VECTOR_RELEASE(&run->earlier_files);
@@ -57,11 +42,6 @@ static void run_release(struct run *run)
 	SET_RELEASE(&run->guests);
 	text_release(&run->tracing_data);
 	arena_release(&run->arena);
-}
-
-static void announce(const struct run *run, const char *line)
-{
-	run->host->announce(run->host->context, line);
 }
 
 static struct stint_error *conflict(const char *one, const char *other)
@@ -104,12 +84,12 @@ static void tell_limits(const struct run *run)
 		     "recording user space only: perf_event_paranoid is %ld, which hides time in the kernel from this "
 		     "user. Root sees it, as does anyone after `sysctl kernel.perf_event_paranoid=1`.",
 		     kernel_setting("perf_event_paranoid", 2));
-	if (run->target->kind == TARGET_COMMAND)
-		workload_mind_privilege(run->workload, notes);
+	if (run->measurement.target->kind == TARGET_COMMAND)
+		workload_mind_privilege(run->measurement.workload, notes);
 	FOR_EACH(event, run->events)
 		if (!event->can_sample && !event->sample_read)
 			note(notes, NOTE_INFO, "%s cannot sample, so it is only counted", event->name);
-	if (run->options->schedule.delayed && !run->options->schedule.changes.count && !run->control &&
+	if (run->options->schedule.delayed && !run->options->schedule.changes.count && !run->measurement.control &&
 	    !run->host->lend_counters)
 		note(notes, NOTE_WARNING, "without --control, nothing will enable the events after -D -1");
 }
@@ -117,18 +97,18 @@ static void tell_limits(const struct run *run)
 static struct stint_error *open_events(struct run *run)
 {
 	const struct record_options *options = run->options;
-	TRY(target_new(&options->target, run->workload ? run->workload->pid : 0, options->notes, &run->target));
-	if (options->sampling.per_thread && run->target->kind == TARGET_CPUS)
+	TRY(measurement_choose_target(&run->measurement, &options->target, options->notes));
+	struct target *target = run->measurement.target;
+	if (options->sampling.per_thread && target->kind == TARGET_CPUS)
 		note(options->notes, NOTE_WARNING, "each CPU has a ring: -a, -C and -G override --per-thread");
-	size_t places =
-		MAX(run->target->threads.count, 1) * (options->sampling.per_thread ? 1 : run->target->cpus.count);
+	size_t places = MAX(target->threads.count, 1) * (options->sampling.per_thread ? 1 : target->cpus.count);
 	if (!run->events->count && event_list_is_hybrid(run->events) && !cycles_can_be_sampled())
 		TRY(event_list_parse(run->events, "cpu-clock"));
-	TRY(plan_events(run->events, options, &run->instruments, run->target->kind, places, &run->plan));
+	TRY(plan_events(run->events, options, &run->instruments, target->kind, places, &run->plan));
 	FOR_EACH(event, run->events)
 		run->overwrites |= event->attr.write_backward;
 	TRY(check_output(run));
-	TRY(instruments_open(&run->instruments, (struct instrument_setting){ options, run->target, run->events,
+	TRY(instruments_open(&run->instruments, (struct instrument_setting){ options, target, run->events,
 									     .tracker = run->plan.tracker }));
 	const struct counters_options opening = {
 		.on_each_cpu = !options->sampling.per_thread,
@@ -141,7 +121,7 @@ static struct stint_error *open_events(struct run *run)
 	TRY(mapped_files_new(&run->plan.tracker->attr, &run->mapped));
 	if (options->live)
 		run->summary->mapped = run->mapped;
-	TRY(counters_open(run->events, run->target, &opening, &run->counters));
+	TRY(counters_open(run->events, target, &opening, &run->counters));
 	return rings_map(run->counters, options->ring_bytes, options->notes, &run->rings);
 }
 
@@ -153,7 +133,7 @@ static struct stint_error *set_up_drains(struct run *run)
 	drain->mapped = run->mapped;
 	if (options->threads)
 		return crew_new(options->threads, &run->rings, drain, options->compression_level, &run->crew);
-	if (switches_files(&options->switching) && run->target->kind != TARGET_CPUS)
+	if (switches_files(&options->switching) && run->measurement.target->kind != TARGET_CPUS)
 		drain->processes = &run->processes;
 	FOR_EACH(ring, &run->rings)
 		TRY_ALLOC(VECTOR_PUSH(&drain->rings, (struct drained_ring){ ring, { .fd = -1 } }));
@@ -169,11 +149,9 @@ static struct stint_error *set_up_drains(struct run *run)
 static struct stint_error *set_up(struct run *run)
 {
 	const struct record_options *options = run->options;
-	if (options->control)
-		TRY(control_open(options->control, &run->control));
+	TRY(measurement_open_control(&run->measurement, options->control));
 	TRY(output_open(run));
-	if (options->command && *options->command)
-		TRY(workload_hold(options->command, &run->host->heritage, !strcmp(options->path, "-"), &run->workload));
+	TRY(measurement_hold(&run->measurement, options->command, !strcmp(options->path, "-")));
 	const struct sched_param priority = { (int)options->realtime_priority };
 	if (options->realtime_priority && sched_setscheduler(0, SCHED_FIFO, &priority))
 		return error_cure(error_system(errno, "cannot take real-time priority %u", options->realtime_priority),
@@ -189,19 +167,19 @@ static struct stint_error *start(struct run *run)
 {
 	struct event *tracker = run->plan.tracker;
 	TRY(instruments_attach(&run->instruments));
-	if (run->target->kind != TARGET_COMMAND || !tracker->attr.enable_on_exec)
+	if (run->measurement.target->kind != TARGET_COMMAND || !tracker->attr.enable_on_exec)
 		TRY(counter_switch(&run->counters->items[tracker - run->events->items], true));
 	TRY(output_existing(run));
 	if (run->crew)
 		TRY(crew_start(run->crew));
 	tell_limits(run);
 	if (run->options->schedule.delayed)
-		announce(run, "Events disabled");
+		measurement_announce(&run->measurement, "Events disabled");
 	else
 		TRY(counters_start(run->counters));
 	TRY(instruments_start(&run->instruments, !run->options->schedule.delayed));
-	if (run->workload)
-		TRY(workload_start(run->workload));
+	if (run->measurement.workload)
+		TRY(workload_start(run->measurement.workload));
 	return writer_publish(run->drain.writer);
 }
 
@@ -221,7 +199,7 @@ static struct stint_error *switch_events(struct run *run, const char *name, bool
 	SCOPED(text) line = { 0 };
 	text_format(&line, "Event%s%s %s", *name ? " " : "s", name, on ? "enabled" : "disabled");
 	if (found || !*name)
-		announce(run, text_string(&line));
+		measurement_announce(&run->measurement, text_string(&line));
 	else
 		note(run->options->notes, NOTE_WARNING, "--control: there is no event '%s'", name);
 	return NULL;
@@ -245,7 +223,7 @@ static void announce_events(const struct run *run, const char *flag)
 				text_format(&line, "%c%s", i ? ',' : '{', listed->name);
 			text_char(&line, '}');
 		}
-		announce(run, text_string(&line));
+		measurement_announce(&run->measurement, text_string(&line));
 	}
 }
 
@@ -258,114 +236,89 @@ static struct stint_error *flush_instruments(struct run *run)
 	return instruments_end_file(&run->instruments);
 }
 
-static struct stint_error *switch_file(struct run *run, struct progress *progress)
+static struct stint_error *switch_file(struct run *run)
 {
 	TRY(flush_instruments(run));
 	TRY(output_round(run, true));
 	TRY(output_close(run));
-	progress->file_started_ms = now_ms();
+	run->file_started_at = monotonic_ns();
 	TRY(output_open(run));
 	TRY(output_begin(run));
 	TRY(output_existing(run));
 	return writer_publish(run->drain.writer);
 }
 
-static struct stint_error *dump(struct run *run, struct progress *progress)
+static struct stint_error *dump(struct run *run)
 {
 	if (run->options->switching.on_request)
-		return switch_file(run, progress);
+		return switch_file(run);
 	TRY(output_round(run, true));
 	if (run->overwrites)
-		announce(run, "[ stint record: Dumped the rings ]");
+		measurement_announce(&run->measurement, "[ stint record: Dumped the rings ]");
 	return NULL;
 }
 
-static struct stint_error *obey(struct run *run, const struct control_command *command, struct progress *progress)
+static struct stint_error *obey(void *context, const struct control_command *command)
 {
-	if (command->verb == CONTROL_UNKNOWN) {
+	struct run *run = context;
+	if (command->verb == CONTROL_UNKNOWN)
 		note(run->options->notes, NOTE_WARNING, "--control: there is no command '%s'", command->argument);
-		return NULL;
-	}
 	if (command->verb == CONTROL_ENABLE || command->verb == CONTROL_DISABLE)
-		TRY(switch_events(run, command->argument, command->verb == CONTROL_ENABLE));
+		return switch_events(run, command->argument, command->verb == CONTROL_ENABLE);
 	if (command->verb == CONTROL_EVLIST)
 		announce_events(run, command->argument);
-	if (command->verb == CONTROL_SNAPSHOT)
-		TRY(dump(run, progress));
-	progress->stop |= command->verb == CONTROL_STOP;
-	control_acknowledge(run->control);
-	return NULL;
+	return command->verb == CONTROL_SNAPSHOT ? dump(run) : NULL;
 }
 
-static struct stint_error *take_requests(struct run *run, struct progress *progress)
+static struct stint_error *take_requests(struct run *run)
 {
-	for (enum recorder_request request; (request = run->host->next_request(run->host->context));) {
-		progress->stop |= request == REQUEST_STOP;
+	for (enum host_request request; (request = measurement_next_request(&run->measurement));)
 		if (request == REQUEST_DUMP)
-			TRY(dump(run, progress));
-	}
+			TRY(dump(run));
 	// One command a pass, so that a flood of them cannot keep us from the rings.
-	struct control_command command = run->control ? control_next(run->control) : (struct control_command){ 0 };
-	return command.verb == CONTROL_NONE ? NULL : obey(run, &command, progress);
+	return measurement_obey(&run->measurement, obey, run, &(bool){ false });
 }
 
-/// Makes the changes that are due, and lowers TIMEOUT to the next one.
-static struct stint_error *follow_schedule(struct run *run, struct progress *progress, int *timeout_ms)
-{
-	const struct schedule *schedule = &run->options->schedule;
-	for (; progress->changes < schedule->changes.count; progress->changes++) {
-		uint64_t due = progress->started_ms + schedule->changes.items[progress->changes], now = now_ms();
-		if (due > now) {
-			*timeout_ms = (int)MIN(due - now, (uint64_t)*timeout_ms);
-			break;
-		}
-		TRY(switch_events(run, "", progress->changes % 2 == 0));
-	}
-	if (schedule->end_ms) {
-		uint64_t left = schedule->end_ms - MIN(now_ms() - progress->started_ms, schedule->end_ms);
-		*timeout_ms = (int)MIN(left, (uint64_t)*timeout_ms);
-		progress->stop = !left;
-	}
-	return NULL;
-}
-
-static struct stint_error *mind_limits(struct run *run, struct progress *progress)
+static struct stint_error *mind_limits(struct run *run)
 {
 	const struct record_options *options = run->options;
 	if (output_is_full(run)) {
 		note(options->notes, NOTE_INFO, "stopping%s: the size limit of --max-size is reached",
-		     run->workload ? ", and ending the command" : "");
-		progress->stop = true;
+		     run->measurement.workload ? ", and ending the command" : "");
+		run->measurement.stopped = true;
 		return NULL;
 	}
 	// Only what came from the rings counts, or a header above the size would begin file after file.
 	const struct file_switching *switching = &options->switching;
 	bool full = switching->bytes && run->drain.tally.bytes_after_compression >= switching->bytes;
-	bool due = switching->seconds && (now_ms() - progress->file_started_ms) / 1000 >= switching->seconds;
-	return full || due ? switch_file(run, progress) : NULL;
+	bool due = switching->seconds && (monotonic_ns() - run->file_started_at) / NS_PER_SECOND >= switching->seconds;
+	return full || due ? switch_file(run) : NULL;
 }
 
 static bool is_over(struct run *run)
 {
-	if (run->workload && workload_has_ended(run->workload))
-		return true;
-	return (run->crew && crew_has_failed(run->crew)) ||
-	       (target_is_attached(run->target) && rings_have_hung_up(&run->rings));
+	return measurement_is_over(&run->measurement) || (run->crew && crew_has_failed(run->crew)) ||
+	       (target_is_attached(run->measurement.target) && rings_have_hung_up(&run->rings));
 }
 
-static struct stint_error *loop(struct run *run, struct progress *progress)
+static struct stint_error *loop(struct run *run)
 {
-	while (!progress->stop) {
-		int timeout_ms = run->drain.backlog ? ROUND_MS : DRAIN_INTERVAL_MS;
-		TRY(follow_schedule(run, progress, &timeout_ms));
-		const int others[] = { run->host->wake_fd, run->control ? run->control->fd : -1 };
-		TRY(drain_wait(&run->drain, others, COUNT_OF(others), timeout_ms));
-		TRY(take_requests(run, progress));
-		if (progress->stop || is_over(run))
+	struct measurement *measurement = &run->measurement;
+	while (!measurement->stopped) {
+		for (bool on; measurement_take_change(measurement, &on);)
+			TRY(switch_events(run, "", on));
+		uint64_t deadline = MIN(measurement_next_change(measurement), measurement->end_at);
+		const int others[] = { measurement->host->wake_fd,
+				       measurement->control ? measurement->control->fd : -1 };
+		TRY(drain_wait(&run->drain, others, COUNT_OF(others),
+			       timeout_until(deadline, run->drain.backlog ? ROUND_MS : DRAIN_INTERVAL_MS)));
+		TRY(take_requests(run));
+		if (is_over(run))
 			break;
 		TRY(output_round(run, false));
-		TRY(mind_limits(run, progress));
+		TRY(mind_limits(run));
 	}
+	measurement->stopped |= monotonic_ns() >= measurement->end_at;
 	return NULL;
 }
 
@@ -379,21 +332,10 @@ static struct stint_error *complete(struct run *run)
 	if (run->drain.backlog)
 		run->summary->stacks = *backlog_ends(run->drain.backlog);
 	TRY(output_totals(run));
-	if (!run->options->sampling.per_thread || run->target->kind == TARGET_CPUS)
-		target_mind_new_cpus(run->target, run->options->notes);
+	if (!run->options->sampling.per_thread || run->measurement.target->kind == TARGET_CPUS)
+		target_mind_new_cpus(run->measurement.target, run->options->notes);
 	instruments_conclude(&run->instruments, run->summary->lost + run->drain.tally.lost);
 	return output_close(run);
-}
-
-/// One that ignores SIGTERM is left behind at the host's next request to stop.
-static void end_workload(struct run *run)
-{
-	if (!run->workload || workload_has_ended(run->workload))
-		return;
-	kill(run->workload->pid, SIGTERM);
-	while (!workload_has_ended(run->workload) && run->host->next_request(run->host->context) != REQUEST_STOP)
-		if (!workload_has_ended(run->workload))
-			poll(&(struct pollfd){ run->host->wake_fd, POLLIN }, 1, DRAIN_INTERVAL_MS);
 }
 
 /// Keeps what a failure has left of the file.
@@ -413,27 +355,32 @@ struct stint_error *record(struct event_list *events, const struct record_option
 			   const struct recorder_host *host, struct record_summary *summary)
 {
 	struct record_options implied = *options;
-	SCOPED(run) run = { events, &implied, host, summary };
+	SCOPED(run) run = { events, &implied, host, summary, { &host->common, &implied.schedule } };
 	TRY(instruments_plan(&run.instruments, &implied));
 	TRY(set_up(&run));
 	TRY(start(&run));
-	struct progress progress = { now_ms(), now_ms() };
+	measurement_start_clock(&run.measurement);
+	run.file_started_at = run.measurement.started_at;
 	if (host->lend_counters)
-		host->lend_counters(host->context, run.counters);
-	struct stint_error *error = loop(&run, &progress);
+		host->lend_counters(host->common.context, run.counters);
+	struct stint_error *error = loop(&run);
 	if (host->lend_counters)
-		host->lend_counters(host->context, NULL);
-	if (run.workload && workload_has_ended(run.workload))
-		summary->wait_status = run.workload->wait_status;
-	run.was_stopped = run.workload && (progress.stop || WIFSIGNALED(summary->wait_status));
+		host->lend_counters(host->common.context, NULL);
+	struct workload *workload = run.measurement.workload;
+	if (workload && workload_has_ended(workload))
+		summary->wait_status = workload->wait_status;
+	run.was_stopped = workload && (run.measurement.stopped || WIFSIGNALED(summary->wait_status));
 	if (error || (error = complete(&run)))
 		return salvage(&run, error);
-	bool with_kernel = options->all_build_ids || now_ms() - progress.started_ms >= LEAST_MS_TO_KEEP_KERNEL;
+	bool with_kernel = options->all_build_ids ||
+			   monotonic_ns() >= after_ms(run.measurement.started_at, LEAST_MS_TO_KEEP_KERNEL);
 	if (options->cache) {
 		cache_close_what_is_private(options->cache);
 		mapped_files_fill_cache(run.mapped, options->cache, with_kernel, options->notes);
 	}
-	end_workload(&run);
+	// One that ignores SIGTERM is left behind at the host's next request to stop.
+	if (measurement_terminate_workload(&run.measurement))
+		measurement_await_workload(&run.measurement, NEVER, true);
 	if (options->cache)
 		mapped_files_keep_generated_names(run.mapped, options->cache, options->notes);
 	return NULL;

@@ -3,34 +3,16 @@
 
 #include "event/event.h"
 #include "kernel/counters.h"
-#include "kernel/workload.h"
 #include "machine/stack_ends.h"
 #include "perfdata/writer.h"
 #include "record/mapped_files.h"
 #include "record/options.h"
 
-enum recorder_request {
-	REQUEST_NONE,
-	REQUEST_STOP,
-	/// Write out the rings that overwrite, and begin a new file if files are switched on request.
-	REQUEST_DUMP,
-};
-
-/// How the recorder meets the program that it runs in, which alone handles signals and prints.
 struct recorder_host {
-	/// Readable when there may be a request, or the workload may have ended.
-	int wake_fd;
-	/// Does not block.
-	enum recorder_request (*next_request)(void *context);
-	/// One line of progress that other programs may wait for, such as "Events enabled".
-	void (*announce)(void *context, const char *line);
-	void *context;
-	struct workload_heritage heritage;
+	struct measurement_host common;
 	/// Unless NULL, it is given the counters once the recording has begun, to switch them from any thread, and then
 	/// NULL before they are closed.
 	void (*lend_counters)(void *context, struct counters *counters);
-	/// For a pipe that has no reader or takes nothing. It takes no request away. May be NULL.
-	stop_check *asked_to_stop;
 	/// The host will read the recording by the summary's path. So that may be another than was asked for, if
 	/// another run has that one, and stays claimed until the summary is released.
 	bool reads_back;

@@ -1,7 +1,6 @@
 // The state of one run of the recorder, which recorder.c drives and output.c and totals.c write down.
 #pragma once
 
-#include "kernel/control.h"
 #include "kernel/guest_cycles.h"
 #include "record/crew.h"
 #include "record/plan.h"
@@ -13,13 +12,11 @@ struct run {
 	const struct recorder_host *host;
 	struct record_summary *summary;
 
-	/// Each of the three may be NULL.
-	struct workload *workload;
-	struct control *control;
+	struct measurement measurement;
+	struct instruments instruments;
+	/// NULL without --threads.
 	struct crew *crew;
 
-	struct instruments instruments;
-	struct target *target;
 	struct plan plan;
 	struct counters *counters;
 	struct rings rings;
@@ -29,6 +26,8 @@ struct run {
 	bool was_stopped;
 	/// When a pass over the rings last wrote something.
 	uint64_t written_ns;
+	/// When the current file was begun.
+	uint64_t file_started_at;
 
 	/// The events as the file lists them. Their attrs and ids are in the arena.
 	VECTOR(struct written_event) listed;

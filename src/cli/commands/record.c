@@ -2,40 +2,12 @@
 
 #include "cli/cache_folder.h"
 #include "cli/commands.h"
+#include "cli/listener.h"
 #include "cli/messages.h"
-#include "cli/signals.h"
 #include "record/recorder.h"
 
 #include <inttypes.h>
 #include <sys/wait.h>
-
-struct listener {
-	struct signals signals;
-	/// The signal that asked us to stop, or 0.
-	int stopped_by;
-	bool quiet;
-};
-
-static enum recorder_request next_request(void *context)
-{
-	struct listener *listener = context;
-	for (int signal; (signal = signals_next(&listener->signals));) {
-		if (signal == SIGUSR2)
-			return REQUEST_DUMP;
-		if (signal_asks_to_stop(signal)) {
-			listener->stopped_by = signal;
-			return REQUEST_STOP;
-		}
-	}
-	return REQUEST_NONE;
-}
-
-static void announce(void *context, const char *words)
-{
-	const struct listener *listener = context;
-	if (!listener->quiet)
-		print_announcement(words);
-}
 
 static double megabytes(uint64_t bytes)
 {
@@ -52,7 +24,7 @@ static void announce_total(struct listener *listener, const struct counted_total
 	else
 		text_format(&line, "%" PRIu64, total->value);
 	text_format(&line, "%s%s ]", *event->unit ? " " : "", event->unit);
-	announce(listener, text_string(&line));
+	listener_announce(listener, text_string(&line));
 }
 
 static void print_summary(struct listener *listener, const struct record_options *options,
@@ -75,7 +47,7 @@ static void print_summary(struct listener *listener, const struct record_options
 			    megabytes(summary->bytes_before_compression),
 			    (double)summary->bytes_before_compression / (double)summary->bytes_after_compression);
 	text_put(&line, " ]");
-	announce(listener, text_string(&line));
+	listener_announce(listener, text_string(&line));
 
 	stack_ends_note(&summary->stacks, options->notes);
 	// A ring's count of what it lost takes in the switches, so it gives no share of the samples.
@@ -105,14 +77,8 @@ struct stint_error *record_as_flagged(struct record_flags *flags, struct record_
 		     "without HOME there is no build-id cache, so a binary that is rebuilt loses its names. Name a "
 		     "folder with PERF_BUILDID_DIR, or give -N.");
 	struct listener listener = { .quiet = flags->quiet };
-	TRY(signals_take_over(&listener.signals));
-	const struct recorder_host host = { listener.signals.fd,
-					    next_request,
-					    announce,
-					    &listener,
-					    listener.signals.heritage,
-					    .asked_to_stop = signals_asked_to_stop,
-					    .reads_back = outcome->reads_back };
+	struct recorder_host host = { .reads_back = outcome->reads_back };
+	TRY(listener_start(&listener, &host.common));
 	SCOPED(record_summary) summary = { 0 };
 	TRY(record(&flags->events, options, &host, &summary));
 	print_summary(&listener, options, &summary);

@@ -41,7 +41,10 @@ static struct stint_error *parse_delay(const struct flag_use *use, void *field)
 	bool waits = !strcmp(use->text, "-1");
 	if (!waits && (!string_to_u64(use->text, &ms) || ms > INT32_MAX))
 		return error_new(STINT_ERROR_USAGE, "'%s' is neither a number of milliseconds nor -1", use->text);
-	*(int *)field = waits ? -1 : (int)ms;
+	struct schedule *schedule = field;
+	schedule->delayed = waits || ms;
+	schedule->changes.count = 0;
+	TRY_ALLOC(!ms || VECTOR_PUSH(&schedule->changes, ms));
 	return NULL;
 }
 
@@ -90,23 +93,27 @@ static const struct flag counting_flags[] = {
 	{ 0, "filter", VALUE_REQUIRED, parse_filter, FIELD(events), "Filter the tracepoints of the last -e", "FILTER" },
 	{ 'd', "detailed", VALUE_NONE, parse_level, FIELD(detail), "Add cache events; more with -dd and -ddd" },
 	{ 'n', "null", VALUE_NONE, parse_switch, FIELD(no_events), "Count nothing: only time the command" },
-	{ 'i', "no-inherit", VALUE_NONE, parse_switch, FIELD(no_inherit), "Leave out new threads and children" },
-	{ 0, "all-user", VALUE_NONE, parse_switch, FIELD(only_user), "Count in user space only" },
-	{ 0, "all-kernel", VALUE_NONE, parse_switch, FIELD(only_kernel), "Count in the kernel only" },
-	{ 'r', "repeat", VALUE_REQUIRED, parse_unsigned, FIELD(runs), "Average N runs; 0 shows run after run", "N" },
+	{ 'i', "no-inherit", VALUE_NONE, parse_switch, FIELD(options.no_inherit),
+	  "Leave out new threads and children" },
+	{ 0, "all-user", VALUE_NONE, parse_switch, FIELD(options.only_user), "Count in user space only" },
+	{ 0, "all-kernel", VALUE_NONE, parse_switch, FIELD(options.only_kernel), "Count in the kernel only" },
+	{ 'r', "repeat", VALUE_REQUIRED, parse_unsigned, FIELD(options.runs), "Average N runs; 0 shows run after run",
+	  "N" },
 	{ 0, "table", VALUE_NONE, parse_switch, FIELD(table), "With -r, show the time of each run" },
-	{ 'I', "interval-print", VALUE_REQUIRED, parse_unsigned, FIELD(interval_ms), "Show the counts this often",
-	  "MS" },
-	{ 0, "interval-count", VALUE_REQUIRED, parse_unsigned, FIELD(interval_count), "Stop after N intervals", "N" },
-	{ 'D', "delay", VALUE_REQUIRED, parse_delay, FIELD(delay_ms), "Start counting late; -1 waits for --control",
-	  "MS" },
+	{ 'I', "interval-print", VALUE_REQUIRED, parse_unsigned, FIELD(options.interval_ms),
+	  "Show the counts this often", "MS" },
+	{ 0, "interval-count", VALUE_REQUIRED, parse_unsigned, FIELD(options.interval_count), "Stop after N intervals",
+	  "N" },
+	{ 'D', "delay", VALUE_REQUIRED, parse_delay, FIELD(options.schedule),
+	  "Start counting late; -1 waits for --control", "MS" },
 	{ 0, "timeout", VALUE_REQUIRED, parse_unsigned, FIELD(timeout_ms), "Stop, and end the command, after this",
 	  "MS" },
-	{ 0, "control", VALUE_REQUIRED, parse_text, FIELD(control), "Take enable, disable and stop from here",
+	{ 0, "control", VALUE_REQUIRED, parse_text, FIELD(options.control), "Take enable, disable and stop from here",
 	  "fd:N[,ACK]|fifo:PATH[,ACK]" },
-	{ 0, "pre", VALUE_REQUIRED, parse_text, FIELD(before), "Run this, uncounted, before each run", "SHELL" },
-	{ 0, "post", VALUE_REQUIRED, parse_text, FIELD(after), "Run this, uncounted, after each run", "SHELL" },
-	{ 'S', "sync", VALUE_NONE, parse_switch, FIELD(sync), "Write out file systems before each run" },
+	{ 0, "pre", VALUE_REQUIRED, parse_text, FIELD(options.before), "Run this, uncounted, before each run",
+	  "SHELL" },
+	{ 0, "post", VALUE_REQUIRED, parse_text, FIELD(options.after), "Run this, uncounted, after each run", "SHELL" },
+	{ 'S', "sync", VALUE_NONE, parse_switch, FIELD(options.sync), "Write out file systems before each run" },
 	{ 'M', "metrics", VALUE_REQUIRED, .refusal = NO_METRICS },
 	{ 'T', "transaction", .refusal = NO_METRICS },
 	{ 0, "topdown", .refusal = NO_METRICS },
@@ -146,7 +153,7 @@ static const struct command_syntax stat_record_syntax = {
 	.examples = "stint stat record -a -I 1000 -- sleep 60    # for stint stat report\n",
 	.groups = (const struct flag_group[]){ { record_flags },
 					       { counting_flags },
-					       { target_flag_table, FIELD(target) },
+					       { target_flag_table, FIELD(options.target) },
 					       { display_flags, FIELD(display) },
 					       { 0 } },
 	.operands = OPERANDS_PROGRAM,
@@ -167,6 +174,7 @@ static const struct command_syntax stat_report_syntax = {
 static struct stint_error *find_conflict(const struct stat_flags *flags, bool records)
 {
 	const struct stat_display_flags *display = &flags->display;
+	const struct schedule *schedule = &flags->options.schedule;
 	const struct {
 		bool holds;
 		const char *message;
@@ -176,14 +184,17 @@ static struct stint_error *find_conflict(const struct stat_flags *flags, bool re
 		  "-B is for text, and -x never groups digits" },
 		{ display->path && display->log_fd, "-o and --log-fd are two places: choose one" },
 		{ display->append && !display->path && !display->log_fd, "--append needs -o or --log-fd" },
-		{ flags->only_user && flags->only_kernel, "--all-user and --all-kernel together would count nothing" },
-		{ flags->interval_count && !flags->interval_ms, "--interval-count needs -I" },
-		{ flags->table && flags->runs < 2, "--table needs -r with two runs or more" },
-		{ flags->delay_ms < 0 && !flags->control, "-D -1 would never start counting without --control" },
+		{ flags->options.only_user && flags->options.only_kernel,
+		  "--all-user and --all-kernel together would count nothing" },
+		{ flags->options.interval_count && !flags->options.interval_ms, "--interval-count needs -I" },
+		{ flags->table && flags->options.runs < 2, "--table needs -r with two runs or more" },
+		{ schedule->delayed && !schedule->changes.count && !flags->options.control,
+		  "-D -1 would never start counting without --control" },
 		{ flags->no_events && (flags->events.count || flags->detail),
 		  "-n counts nothing, so it takes no events" },
 		{ records && flags->no_events, "-n leaves `stat record` nothing to write" },
-		{ records && flags->runs != 1, "a file of counts holds one run, so `stat record` does not take -r" },
+		{ records && flags->options.runs != 1,
+		  "a file of counts holds one run, so `stat record` does not take -r" },
 	};
 	for (size_t i = 0; i < COUNT_OF(conflicts); i++)
 		if (conflicts[i].holds)
@@ -205,7 +216,7 @@ static bool all_are_uncore(const struct event_list *events)
 /// Decides between tasks and CPUs, which the default events and the aggregation depend on.
 static struct stint_error *settle_target(struct stat_flags *flags, bool has_command)
 {
-	struct target_options *target = &flags->target;
+	struct target_options *target = &flags->options.target;
 	struct sheet_options *sheet = &flags->display.sheet;
 	bool tasks = target->pids || target->tids || target->user, some_cpus = target->cpus || target->cgroups;
 	target->all_cpus |= !tasks && !some_cpus && (!has_command || all_are_uncore(&flags->events));
@@ -222,13 +233,14 @@ static struct stint_error *settle_target(struct stat_flags *flags, bool has_comm
 	FOR_EACH(event, &flags->events)
 		if (event->given & GIVEN_CPUS && !cpus && !event->uncore)
 			return error_new(STINT_ERROR_USAGE, "%s names CPUs, so it needs -a or -C", event->name);
-	flags->typed_events = flags->events.count;
+	flags->options.typed_events = flags->events.count;
 	return flags->no_events ? NULL : add_default_events(&flags->events, cpus, flags->detail);
 }
 
 static void stat_flags_release(struct stat_flags *flags)
 {
 	event_list_release(&flags->events);
+	VECTOR_RELEASE(&flags->options.schedule.changes);
 }
 
 /// Whether the first operand is this word, and not a program of that name after "--".
@@ -239,10 +251,11 @@ static bool takes_subcommand(char **operands, const char *word)
 
 static struct stint_error *record_counts(struct stat_flags *flags, char **argv, char **command, int *status)
 {
-	flags->data_path = flags->data_path ?: "perf.data";
+	flags->options.path = flags->data_path ?: "perf.data";
+	flags->options.command_line = argv;
 	// Whoever reads the pipe shows the counts.
-	flags->display.quiet |= !strcmp(flags->data_path, "-");
-	return stat_run(flags, command, argv, status);
+	flags->display.quiet |= !strcmp(flags->options.path, "-");
+	return stat_run(flags, command, status);
 }
 
 /// The flags before the word report must be its own too.
@@ -256,7 +269,7 @@ static struct stint_error *parse_report_flags(char **argv, char **word, struct s
 
 static struct stint_error *command_stat(char **argv, int *status)
 {
-	SCOPED(stat_flags) flags = { .runs = 1, .events.notes = printed_notes(false, false) };
+	SCOPED(stat_flags) flags = { .options.runs = 1, .events.notes = printed_notes(false, false) };
 	char **command;
 	TRY(flags_parse(&stat_syntax, argv, &flags, &command));
 	bool records = takes_subcommand(command, "record"), reports = takes_subcommand(command, "report");
@@ -271,8 +284,9 @@ static struct stint_error *command_stat(char **argv, int *status)
 			flags.data_path ?: default_input(printed_notes(flags.display.quiet, flags.display.verbosity));
 		return stat_report(&flags);
 	}
+	flags.options.schedule.end_ms = flags.timeout_ms;
 	TRY(settle_target(&flags, *command));
-	return records ? record_counts(&flags, argv, command, status) : stat_run(&flags, command, NULL, status);
+	return records ? record_counts(&flags, argv, command, status) : stat_run(&flags, command, status);
 }
 
 const struct command_syntax stat_syntax = {
@@ -284,7 +298,7 @@ const struct command_syntax stat_syntax = {
 		    "stint stat -r 10 -e cycles,instructions ./a   # the mean of ten runs\n"
 		    "stint stat -I 1000 -x, -p 1234                # each second, as CSV\n",
 	.groups = (const struct flag_group[]){ { counting_flags },
-					       { target_flag_table, FIELD(target) },
+					       { target_flag_table, FIELD(options.target) },
 					       { text_output_flags, FIELD(display) },
 					       { display_flags, FIELD(display) },
 					       { 0 } },

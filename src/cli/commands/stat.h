@@ -2,8 +2,8 @@
 #pragma once
 
 #include "cli/flags/values.h"
+#include "count/counting.h"
 #include "count/stat_file.h"
-#include "kernel/target.h"
 #include "perfdata/destination.h"
 #include "render/stat/stat.h"
 
@@ -27,15 +27,10 @@ struct stat_display_flags {
 
 struct stat_flags {
 	struct stat_display_flags display;
-	struct target_options target;
+	struct count_options options;
 	struct event_list events;
-	/// How many of the events the user named.
-	size_t typed_events;
-	unsigned detail, runs, interval_ms, interval_count, timeout_ms;
-	/// -1 waits for a command on the control channel.
-	int delay_ms;
-	bool no_events, no_inherit, only_user, only_kernel, sync, table, force;
-	const char *before, *after, *control;
+	unsigned detail, timeout_ms;
+	bool no_events, table, force;
 	/// The file of `stat record` or `stat report`; NULL without them.
 	const char *data_path;
 };
@@ -69,6 +64,6 @@ MUST_USE struct stint_error *stat_output_totals(struct stat_output *output, stru
 						const struct stat_totals *totals);
 void stat_output_release(struct stat_output *output);
 
-/// COMMAND is empty if there is none. COMMAND_LINE is for `stat record`.
-MUST_USE struct stint_error *stat_run(struct stat_flags *flags, char **command, char **command_line, int *status);
+/// COMMAND is empty if there is none.
+MUST_USE struct stint_error *stat_run(struct stat_flags *flags, char **command, int *status);
 MUST_USE struct stint_error *stat_report(struct stat_flags *flags);

@@ -7,7 +7,7 @@
 #include <fcntl.h>
 
 /// The recorder asks until there is no request. Asked again later, it leaves a command that ignores SIGTERM behind.
-static enum recorder_request next_request(void *context)
+static enum host_request next_request(void *context)
 {
 	struct top_recorder *recorder = context;
 	recorder->has_just_asked = recorder->must_stop && !recorder->has_just_asked;
@@ -31,7 +31,7 @@ static void *run(void *context)
 	sigset_t broken_pipe;
 	sigemptyset(&broken_pipe);
 	sigaddset(&broken_pipe, SIGPIPE);
-	pthread_sigmask(SIG_BLOCK, &broken_pipe, &recorder->host.heritage.signal_mask);
+	pthread_sigmask(SIG_BLOCK, &broken_pipe, &recorder->host.common.heritage.signal_mask);
 	recorder->error =
 		record(&recorder->flags->events, &recorder->flags->options, &recorder->host, &recorder->summary);
 	close(recorder->write_end);
@@ -73,14 +73,14 @@ struct stint_error *top_recorder_start(struct top_recorder *recorder, struct rec
 	*recorder = (struct top_recorder){ .read_end = ends[0],
 					   .held = { .open_held = open_held, .holder = recorder },
 					   .flags = flags,
-					   .host = { -1, next_request, announce, recorder },
+					   .host = { { -1, next_request, announce, recorder } },
 					   .write_end = ends[1],
 					   .has_pipe = true };
 	recorder->path = descriptor_path(ends[0]);
 	recorder->write_path = descriptor_path(ends[1]);
 	flags->options.path = recorder->write_path.text;
 	flags->options.live = true;
-	getrlimit(RLIMIT_NOFILE, &recorder->host.heritage.descriptor_limit);
+	getrlimit(RLIMIT_NOFILE, &recorder->host.common.heritage.descriptor_limit);
 	// While SIGCHLD is ignored the kernel discards a child's status.
 	signal(SIGCHLD, SIG_DFL);
 	if (mute)
