@@ -5,7 +5,6 @@
 #include "perfdata/records.h"
 #include "perfdata/sample.h"
 #include "perfdata/swap.h"
-#include "perfdata/trace/library.h"
 
 enum {
 
@@ -170,7 +169,6 @@ void recording_release(struct recording *recording)
 	VECTOR_RELEASE(&recording->events);
 	SET_RELEASE(&recording->ids);
 	VECTOR_RELEASE(&recording->build_ids);
-	trace_library_free(recording->trace_library);
 	tar_free(recording->archive);
 	VECTOR_RELEASE(&recording->files);
 	arena_release(&recording->arena);

@@ -97,7 +97,7 @@ struct recording {
 	/// Use features.h.
 	struct cursor features[FEATURE_BITS];
 	/// For trace/format.h.
-	struct trace_library *trace_library;
+	const struct traced_kernel *traced_kernel;
 	size_t events_bound;
 	struct arena arena;
 };

@@ -30,6 +30,8 @@ struct trace_field {
 	/// A size of 0 is an array that takes the rest of the data.
 	uint16_t offset, size, element_size;
 	bool is_signed, swapped;
+	/// How its type alone would have it printed.
+	bool may_be_text, shows_as_hex;
 };
 
 static inline bool trace_field_is_number(const struct trace_field *field)

@@ -2,7 +2,7 @@
 
 #include "base/words.h"
 #include "perfdata/features.h"
-#include "perfdata/trace/library.h"
+#include "perfdata/trace/steps.h"
 
 #include <event-parse.h>
 
@@ -24,16 +24,23 @@ static enum trace_field_kind kind_of(const struct tep_format_field *field)
 static struct trace_field field_from(const struct tep_format_field *field, bool swapped)
 {
 	enum trace_field_storage dynamic = field->flags & TEP_FIELD_IS_RELATIVE ? TRACE_REL_LOC : TRACE_DATA_LOC;
+	bool is_signed = field->flags & TEP_FIELD_IS_SIGNED, is_long = field->flags & TEP_FIELD_IS_LONG;
 	return (struct trace_field){
-		.name = field->name,
 		.kind = kind_of(field),
 		.storage = field->flags & TEP_FIELD_IS_DYNAMIC ? dynamic : TRACE_IN_PLACE,
 		.offset = field->offset,
 		.size = field->size,
 		.element_size = is_word_size(field->elementsize) ? field->elementsize : 1,
-		.is_signed = field->flags & TEP_FIELD_IS_SIGNED,
+		.is_signed = is_signed,
 		.swapped = swapped,
+		.may_be_text = field->flags & TEP_FIELD_IS_STRING,
+		.shows_as_hex = field->flags & TEP_FIELD_IS_POINTER || (is_long && (!is_signed || field->size == 4)),
 	};
+}
+
+static const char *copy_name(struct arena *arena, const char *name)
+{
+	return arena_string(arena, name, strlen(name));
 }
 
 /// NULL if there is no memory.
@@ -43,35 +50,89 @@ static const struct trace_field *copy_fields(struct arena *arena, const struct t
 	for (const struct tep_format_field *field = first; field; field = field->next)
 		++*count;
 	struct trace_field *fields = arena_zeroed(arena, *count + 1, sizeof(*fields));
-	for (struct trace_field *copy = fields; copy && first; first = first->next)
-		*copy++ = field_from(first, swapped);
+	for (struct trace_field *copy = fields; copy && first; first = first->next, copy++) {
+		*copy = field_from(first, swapped);
+		if (!(copy->name = copy_name(arena, first->name)))
+			return NULL;
+	}
 	return fields;
 }
 
-/// Leaves OUT alone if the format is unusable.
-static struct stint_error *make_format(struct recording *recording, const struct tracing_data *data,
-				       const struct format_file *file, const struct trace_format **out)
+static bool fields_are_usable(const struct tep_format_field *field)
 {
-	if (!recording->trace_library)
-		TRY(trace_library_new(data, &recording->trace_library));
-	struct tep_event *parsed = trace_library_parse(recording->trace_library, file);
-	if (!parsed)
+	for (; field; field = field->next)
+		if (!field->name || !field->type || (unsigned)field->offset > UINT16_MAX ||
+		    (unsigned)field->size > UINT16_MAX)
+			return false;
+	return true;
+}
+
+/// libtraceevent 1.7 gives up on a tab in a string and on the size of a u64, which later ones take.
+static void respell(struct cursor format, struct text *out)
+{
+	static const char print_fmt[] = "\nprint fmt:", size[] = "sizeof(u64)";
+	const uint8_t *start = memmem(format.at, cursor_left(&format), print_fmt, strlen(print_fmt)) ?: format.end;
+	text_bytes(out, format.at, start - format.at);
+	bool in_string = false, escaped = false;
+	for (format.at = start; cursor_left(&format);) {
+		if (!in_string && cursor_left(&format) >= strlen(size) && !memcmp(format.at, size, strlen(size))) {
+			format.at += strlen(size);
+			text_char(out, '8');
+			continue;
+		}
+		char letter = (char)cursor_u8(&format);
+		if (in_string && letter == '\t')
+			text_put(out, "\\t");
+		else
+			text_char(out, letter);
+		in_string ^= letter == '"' && !escaped;
+		escaped = letter == '\\' && !escaped;
+	}
+}
+
+static void tep_handle_free(struct tep_handle *parser)
+{
+	tep_free(parser);
+}
+DEFINE_OWNED(tep_handle)
+
+struct stint_error *trace_format_new(struct arena *arena, const struct traced_kernel *kernel,
+				     const struct format_file *file, const struct trace_format **out)
+{
+	*out = NULL;
+	OWNED(tep_handle) parser = tep_alloc();
+	SCOPED(text) text = { 0 };
+	respell(file->text, &text);
+	TRY_ALLOC(parser && !text.failed);
+	tep_set_long_size(parser, kernel->long_size);
+	struct tep_event *parsed = NULL;
+	// A format whose `print fmt` is beyond the library still gives an event, with its fields.
+	tep_parse_format(parser, &parsed, text.items, text.count, file->system);
+	if (!parsed || !fields_are_usable(parsed->format.common_fields) || !fields_are_usable(parsed->format.fields))
 		return NULL;
-	struct arena *arena = &recording->arena;
 	struct trace_format *format = arena_zeroed(arena, 1, sizeof(*format));
 	TRY_ALLOC(format);
-	*format = (struct trace_format){ .system = parsed->system,
-					 .name = parsed->name,
+	*format = (struct trace_format){ .system = copy_name(arena, parsed->system),
+					 .name = copy_name(arena, parsed->name),
 					 .id = parsed->id,
-					 .parsed = parsed,
-					 .library = recording->trace_library };
-	bool swapped = data->rest.swapped;
+					 .kernel = kernel };
+	bool swapped = traced_kernel_is_swapped(kernel);
 	format->fields.items = copy_fields(arena, parsed->format.fields, swapped, &format->fields.count);
 	format->common_fields.items =
 		copy_fields(arena, parsed->format.common_fields, swapped, &format->common_fields.count);
-	TRY_ALLOC(format->fields.items && format->common_fields.items);
+	TRY_ALLOC(format->system && format->name && format->fields.items && format->common_fields.items);
 	format->type = trace_field_named(format, "common_type");
+	TRY(steps_compile(arena, parsed, format));
 	*out = format;
+	return NULL;
+}
+
+static struct stint_error *read_kernel(struct recording *recording)
+{
+	struct tracing_data data = tracing_data_open(recording);
+	struct traced_kernel kernel = { data.big_endian, data.long_size };
+	TRY(traced_kernel_read_strings(&kernel, &recording->arena, tracing_data_strings(data)));
+	TRY_ALLOC(recording->traced_kernel = arena_copy(&recording->arena, &kernel, sizeof(kernel)));
 	return NULL;
 }
 
@@ -111,7 +172,9 @@ struct stint_error *recording_bind_formats(struct recording *recording)
 		if (!entry || entry->found)
 			continue;
 		entry->found = true;
-		TRY(make_format(recording, &data, &file, &entry->format));
+		if (!recording->traced_kernel)
+			TRY(read_kernel(recording));
+		TRY(trace_format_new(&recording->arena, recording->traced_kernel, &file, &entry->format));
 	}
 	FOR_EACH(event, &recording->events)
 		if (event->attr.type == PERF_TYPE_TRACEPOINT)
@@ -141,53 +204,4 @@ bool trace_format_describes(const struct trace_format *format, struct cursor raw
 	size_t size = cursor_left(&raw);
 	return format && format->type && size >= sizeof(uint64_t) && (format->fields.count || size <= COMMON_SIZE) &&
 	       trace_bits(format->type, raw) == format->id;
-}
-
-/// Escapes what has been appended since START.
-static void escape_from(struct text *out, size_t start)
-{
-	SCOPED(text) plain = { 0 };
-	text_bytes(&plain, out->items + start, out->count - start);
-	out->count = start;
-	text_name(out, text_string(&plain), 0);
-}
-
-void trace_text(const struct trace_format *format, struct cursor raw, struct kernel_functions functions,
-		struct text *out)
-{
-	if (!trace_format_describes(format, raw)) {
-		text_put(out, "raw=");
-		while (cursor_left(&raw))
-			text_hex(out, cursor_u8(&raw), 2, '0');
-		return;
-	}
-	size_t start = out->count;
-	trace_library_print(format, raw, functions, out);
-	escape_from(out, start);
-}
-
-void trace_field_raw_text(const struct trace_format *format, const struct trace_field *field, struct cursor raw,
-			  struct text *out)
-{
-	trace_library_print_field(format, field->name, raw, out);
-}
-
-void trace_field_text(const struct trace_format *format, const struct trace_field *field, struct cursor raw,
-		      struct kernel_functions functions, struct text *out)
-{
-	size_t start = out->count, length = strlen(field->name);
-	trace_text(format, raw, functions, out);
-	const char *word = text_string(out) + (out->failed ? 0 : start);
-	while (word && (strncmp(word, field->name, length) || word[length] != '='))
-		if ((word = strchr(word, ' ')))
-			word++;
-	out->count = start;
-	if (word) {
-		size_t size = strcspn(word += length + 1, " ");
-		memmove(out->items + start, word, size);
-		out->count += size;
-	} else {
-		trace_field_raw_text(format, field, raw, out);
-		escape_from(out, start);
-	}
 }

@@ -1,12 +1,14 @@
 // A tracepoint's format: its fields, and the text that it makes of a sample's raw data.
 //
 // A recorded event points to its format once the events have been named. A format never changes or moves, and lives as
-// long as its recording, so any thread may use one.
+// long as its recording, so any thread may use one. Its text takes no lock, and no memory but the result's.
 #pragma once
 
 #include "base/text.h"
 #include "perfdata/recording.h"
 #include "perfdata/trace/field.h"
+#include "perfdata/trace/traced_kernel.h"
+#include "perfdata/trace/tracing_data.h"
 
 struct trace_format {
 	const char *system, *name;
@@ -19,10 +21,17 @@ struct trace_format {
 	/// The data starts with this number, in this field.
 	uint64_t id;
 	const struct trace_field *type;
-	/// What libtraceevent made of it.
-	struct tep_event *parsed;
-	struct trace_library *library;
+	const struct traced_kernel *kernel;
+	/// Its `print fmt`.
+	struct {
+		const struct print_step *items;
+		size_t count;
+	} steps;
 };
+
+/// Has libtraceevent parse the file, and compiles that. OUT is NULL if it is unusable. KERNEL must outlive it.
+MUST_USE struct stint_error *trace_format_new(struct arena *arena, const struct traced_kernel *kernel,
+					      const struct format_file *file, const struct trace_format **out);
 
 /// Gives a format to each tracepoint event that has none yet, if the recording has a usable one.
 MUST_USE struct stint_error *recording_bind_formats(struct recording *recording);

@@ -1,6 +1,10 @@
 library_sources += files(
+  'byte_forms.c',
   'format.c',
-  'library.c',
+  'print.c',
+  'steps.c',
+  'term.c',
+  'traced_kernel.c',
   'tracepoints.c',
   'tracing_data.c',
 )

@@ -9,8 +9,3 @@ struct trace_printer;
 MUST_USE struct stint_error *trace_printer_new(const struct recording *recording, struct trace_printer **out);
 void trace_printer_free(struct trace_printer *printer);
 DEFINE_OWNED(trace_printer)
-
-/// Gives the name and the value, as text, of each of the tracepoint's own fields. Without a usable format it has none.
-typedef void trace_field_taker(void *context, const char *name, const char *value);
-void trace_printer_each_field(struct trace_printer *printer, uint64_t id, struct cursor raw, trace_field_taker *take,
-			      void *context);

@@ -39,6 +39,14 @@ bool tracing_data_next(struct tracing_data *data, struct format_file *file)
 	return !cursor->overrun;
 }
 
+struct cursor tracing_data_strings(struct tracing_data data)
+{
+	for (struct format_file file; tracing_data_next(&data, &file);)
+		continue;
+	cursor_part(&data.rest, cursor_u32(&data.rest)); // kallsyms
+	return cursor_part(&data.rest, cursor_u32(&data.rest));
+}
+
 /// Moves TEXT past the next LABEL, and appends what follows that up to the letter END. False if there is no more.
 static bool take_value(struct cursor *text, const char *label, uint8_t end, struct text *out)
 {

@@ -24,6 +24,9 @@ struct tracing_data tracing_data_open(const struct recording *recording);
 /// False after the last.
 bool tracing_data_next(struct tracing_data *data, struct format_file *file);
 
+/// The copy of printk_formats, which follows the formats. Empty if there is none.
+struct cursor tracing_data_strings(struct tracing_data data);
+
 /// The attr.config of its events. False if it does not say.
 bool format_file_id(const struct format_file *file, uint64_t *id);
 

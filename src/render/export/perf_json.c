@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "perfdata/features.h"
-#include "perfdata/trace/tracepoints.h"
+#include "perfdata/trace/format.h"
 #include "stream/walk_chains.h"
 
 #include <inttypes.h>
@@ -13,7 +13,8 @@ enum {
 
 struct converter {
 	const struct perf_json_options *options;
-	struct trace_printer *printer;
+	/// For one field of a tracepoint at a time.
+	struct text value;
 	struct walk walk;
 	struct text out;
 	bool any_sample;
@@ -21,7 +22,7 @@ struct converter {
 
 static void converter_release(struct converter *converter)
 {
-	trace_printer_free(converter->printer);
+	text_release(&converter->value);
 	walk_release(&converter->walk);
 	text_release(&converter->out);
 }
@@ -119,10 +120,17 @@ static struct stint_error *text_chain(struct converter *converter, const struct 
 	return NULL;
 }
 
-static void text_trace_field(void *out, const char *name, const char *value)
+static void text_trace_fields(struct converter *converter, const struct trace_format *format, struct cursor raw)
 {
-	text_key(out, 3, name);
-	text_json_string(out, value);
+	if (!trace_format_describes(format, raw))
+		return;
+	FOR_EACH(field, &format->fields) {
+		converter->value.count = 0;
+		trace_field_raw_text(format, field, raw, &converter->value);
+		text_key(&converter->out, 3, field->name);
+		text_json_string(&converter->out, text_string(&converter->value));
+	}
+	converter->out.failed |= converter->value.failed;
 }
 
 static struct stint_error *convert_sample(struct converter *converter, const struct window *window,
@@ -141,13 +149,7 @@ static struct stint_error *convert_sample(struct converter *converter, const str
 	text_key(out, 3, "comm");
 	text_json_string(out, comm_or_tid(seen->task.comm, sample->tid, buffer));
 	TRY(text_chain(converter, window, seen, leaf));
-	struct sample_extras extras;
-	if (seen->format->attr.type == PERF_TYPE_TRACEPOINT && sample_decode_extras(seen->format, sample, &extras)) {
-		if (!converter->printer)
-			TRY(trace_printer_new(window->recording, &converter->printer));
-		trace_printer_each_field(converter->printer, seen->format->attr.config, extras.raw, text_trace_field,
-					 out);
-	}
+	text_trace_fields(converter, seen->format->trace, sample_raw(seen->format, sample));
 	text_put(out, "\n\t\t}");
 	return NULL;
 }

@@ -25,7 +25,6 @@ static void script_release(struct script *script)
 	FOR_EACH(form, &script->plan.forms)
 		text_release(&form->label);
 	VECTOR_RELEASE(&script->plan.forms);
-	trace_printer_free(script->plan.printer);
 	walk_release(&script->walk);
 	slice_writer_release(&script->writer);
 }
@@ -52,8 +51,6 @@ static struct stint_error *plan_new_events(struct script *script, const struct r
 			text_put(&form->label, ": ");
 			TRY_ALLOC(!form->label.failed);
 		}
-		if (form->fields & FIELD_TRACE && !plan->printer)
-			TRY(trace_printer_new(recording, &plan->printer));
 		script->any_chains |= form->chain;
 		plan->any_symbols |= form->fields & (FIELD_SYMBOL | FIELD_BRANCH_SYMBOLS | FIELD_LINE);
 	}

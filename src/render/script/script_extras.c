@@ -40,8 +40,6 @@ static void text_data_address(struct text *out, const struct extra_fields *line)
 void text_fields_before_ip(struct text *out, const struct extra_fields *line)
 {
 	const struct sample_extras *extras = &line->extras;
-	if (line->fields & FIELD_TRACE)
-		print_trace(line->printer, line->window, line->seen, extras->raw, out);
 	if (line->fields & FIELD_ADDR)
 		text_data_address(out, line);
 	if (line->fields & FIELD_DATA_SOURCE) {

@@ -2,10 +2,10 @@
 #pragma once
 
 #include "render/script/script_fields.h"
-#include "stream/trace.h"
+#include "stream/window.h"
 
 enum {
-	FIELDS_BEFORE_IP = FIELD_TRACE | FIELD_ADDR | FIELD_DATA_SOURCE | FIELD_WEIGHT | FIELD_INSTRUCTION_LATENCY |
+	FIELDS_BEFORE_IP = FIELD_ADDR | FIELD_DATA_SOURCE | FIELD_WEIGHT | FIELD_INSTRUCTION_LATENCY |
 			   FIELD_RETIRE_LATENCY | FIELD_CGROUP,
 	FIELDS_AFTER_IP = ~(FIELD_INTERRUPT_REGISTERS - 1),
 };
@@ -14,7 +14,6 @@ struct extra_fields {
 	const struct window *window;
 	const struct observation *seen;
 	unsigned fields;
-	struct trace_printer *printer;
 	struct sample_extras extras;
 };
 

@@ -182,14 +182,19 @@ static inline struct stint_error *text_sample(struct text *out, struct script_wo
 	struct extra_fields more;
 	bool has_more = form->fields & (FIELDS_BEFORE_IP | FIELDS_AFTER_IP);
 	if (has_more) {
-		more = (struct extra_fields){ window, seen, form->fields, worker->plan->printer };
+		more = (struct extra_fields){ window, seen, form->fields };
 		if (!walker_extras(worker->walker, seen, &more.extras))
 			return NULL;
+	} else if (form->fields & FIELD_TRACE && UNLIKELY(sample_raw(seen->format, &seen->sample).overrun)) {
+		worker->walker->shortfall.damaged++;
+		return NULL;
 	}
 	struct line_opening *opening = text_line_start(out, worker, form, seen);
 	if (opening->period != seen->sample.period || !opening->middle.count)
 		make_middle(opening, form, seen->sample.period);
 	text_padded(out, &opening->middle);
+	if (form->fields & FIELD_TRACE)
+		observed_trace_text(window, seen, out);
 	if (has_more)
 		text_fields_before_ip(out, &more);
 	if (form->fields & FIELD_IP)

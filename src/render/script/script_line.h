@@ -22,7 +22,6 @@ struct event_form {
 struct script_plan {
 	const struct script_options *options;
 	VECTOR(struct event_form) forms;
-	struct trace_printer *printer;
 	uint64_t time_origin;
 	bool any_symbols;
 };
