@@ -5,6 +5,7 @@ library_sources += files(
   'file.c',
   'flag.c',
   'notes.c',
+  'numbers.c',
   'output_name.c',
   'part.c',
   'privacy.c',

@@ -6,6 +6,7 @@
 
 const struct flag named_flag_table[] = {
 	{ 'e', "event", VALUE_REQUIRED, parse_text, offsetof(struct named_flags, event), "Only this event", "NAME" },
+	WEIGHT_FLAG(offsetof(struct named_flags, samples)),
 	{ 0 },
 };
 
@@ -71,10 +72,16 @@ struct stint_error *named_read(struct stream *stream, const struct named_flags *
 	const struct recording *recording = stream_recording(stream);
 	const struct filter *filter = &flags->samples.filter;
 	bool wall = view_mixes_states(flags->samples.view);
-	struct named_request request = { filter, NO_EVENT, plan->thread_roots, wall, wall && plan->waits_apart };
+	struct named_request request = {
+		filter, NO_EVENT, plan->thread_roots, wall, wall && plan->waits_apart, input_weight(&flags->samples)
+	};
 	if (flags->event && flags->samples.view)
 		return error_new(STINT_ERROR_USAGE, "--view chooses its own events, so it cannot be used with --event");
 	TRY(flags->event ? find_event(stream, flags->event, &request.event) : stream_join_cores(stream));
+	if (flags->event && request.weight_field &&
+	    !chosen_field(request.weight_field, recording->events.items[request.event].trace))
+		return error_new(STINT_ERROR_USAGE, "--weight: %s has no field '%s'", flags->event,
+				 flags->samples.weight);
 	bool chains = recording_has_chains(recording);
 	struct collect_options options = {
 		.details =
@@ -82,6 +89,7 @@ struct stint_error *named_read(struct stream *stream, const struct named_flags *
 		.most_frames = chains ? input_most_frames(&flags->samples) : 0,
 		.source = input_source(&flags->samples, chains, false),
 		.time_slot_ns = plan->time_slot_ns,
+		.weight_field = request.weight_field,
 		.filter = filter,
 	};
 	SCOPED(profile) profile = { 0 };

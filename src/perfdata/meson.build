@@ -5,6 +5,7 @@ library_sources += files(
   'blocks.c',
   'bookends.c',
   'clocks.c',
+  'data_source.c',
   'dialects.c',
   'features.c',
   'header.c',

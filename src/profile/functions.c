@@ -16,7 +16,7 @@ struct stint_error *sampled_functions_build(const struct profile *profile, const
 					    struct sampled_functions *functions)
 {
 	functions->request =
-		(struct rows_request){ { { COLUMN_SYMBOL_OFFSET }, 1 }, .grouping = grouping, .filter = filter };
+		(struct rows_request){ { { &symbol_offset_key }, 1 }, .grouping = grouping, .filter = filter };
 	TRY(rows_build(profile, recording, &functions->request, &functions->rows));
 	FOR_EACH(row, &functions->rows.all) {
 		const struct frame *frame = row->subject.frame;

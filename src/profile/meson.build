@@ -6,9 +6,12 @@ library_sources += files(
   'inlines.c',
   'overview.c',
   'profile.c',
+  'source_text.c',
+  'traits.c',
 )
 
 subdir('collect')
 subdir('compare')
+subdir('keys')
 subdir('named')
 subdir('rows')

@@ -96,7 +96,8 @@ static struct stint_error *add_pile(struct overview *overview, const struct prof
 	if (context->state == STATE_BLOCKED) {
 		struct path_key key = list->count ? path_of(list, first_frame_of_wait(list)) : function;
 		key.comm = context->comm;
-		return add_time(&overview->waits, key, nanoseconds, context->weight * pile->sum.samples);
+		return add_time(&overview->waits, key, nanoseconds,
+				key_trait(&local_weight_key, context).number * pile->sum.samples);
 	}
 	TRY(add_time(&overview->functions, function, nanoseconds, 0));
 	return list->count ? add_time(&overview->paths, path_of(list, 0), nanoseconds, 0) : NULL;

@@ -2,10 +2,12 @@
 #pragma once
 
 #include "perfdata/waits.h"
-#include "profile/profile.h"
+#include "profile/keys/columns.h"
 
 /// What the profile must tell apart.
-#define OVERVIEW_DETAILS (DETAIL_COMM | DETAIL_THREAD | DETAIL_STATE | DETAIL_WEIGHT)
+#define OVERVIEW_DETAILS (DETAIL_COMM | DETAIL_THREAD | DETAIL_STATE)
+/// The weight of a wait is how many it stands for.
+#define OVERVIEW_COLUMNS (&(const struct columns){ { &local_weight_key }, 1 })
 
 enum {
 	MOST_PATH_FRAMES = 6

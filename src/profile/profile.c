@@ -1,7 +1,5 @@
 #include "profile/profile.h"
 
-#include "base/text.h"
-
 uint32_t profile_frame(struct profile *profile, const struct frame *frame)
 {
 	struct frame *interned = SET_ADD(&profile->frames, frame->key);
@@ -57,7 +55,7 @@ uint32_t profile_context(struct profile *profile, const struct context_key *key,
 uint32_t profile_copy_context(struct profile *profile, const struct context *context)
 {
 	struct context_key key = context->key;
-	if (key.trace && !(key.trace = strings_intern(&profile->traces, key.trace, strlen(key.trace))))
+	if (key.traits && !(key.traits = traits_copy(&profile->traits, key.traits)))
 		return NO_INDEX;
 	return profile_context(profile, &key, context->last_seen);
 }
@@ -68,6 +66,6 @@ void profile_release(struct profile *profile)
 	SET_RELEASE(&profile->stacks);
 	SET_RELEASE(&profile->contexts);
 	SET_RELEASE(&profile->piles);
-	strings_release(&profile->traces);
+	trait_store_release(&profile->traits);
 	arena_release(&profile->arena);
 }

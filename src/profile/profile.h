@@ -6,6 +6,7 @@
 
 #include "base/words.h"
 #include "binary/dwarf/source.h"
+#include "profile/traits.h"
 
 struct frame_key {
 	/// NULL outside every mapping.
@@ -53,19 +54,10 @@ enum detail {
 	DETAIL_TIME = 1 << 4,
 	/// Places within a function.
 	DETAIL_ADDRESS = 1 << 5,
-
-	// These come from a sample's extras.
-	DETAIL_CGROUP = 1 << 6,
-	DETAIL_TRACE = 1 << 7,
-	DETAIL_WEIGHT = 1 << 8,
-	DETAIL_DATA_SOURCE = 1 << 9,
-	DETAIL_DATA_ADDRESS = 1 << 10,
-	DETAIL_PHYSICAL_ADDRESS = 1 << 11,
-	DETAIL_PAGE_SIZES = 1 << 12,
 	/// Each branch of a sample counts as one sample, whose leaf is the branch's target.
-	DETAIL_BRANCH = 1 << 13,
+	DETAIL_BRANCH = 1 << 6,
 	/// Whether the thread was running, blocked or preempted.
-	DETAIL_STATE = 1 << 14,
+	DETAIL_STATE = 1 << 7,
 };
 
 /// All else that tells samples apart. A member whose detail was not asked for is zero.
@@ -78,19 +70,10 @@ struct context_key {
 	const char *comm;
 	/// The start of its slot of time.
 	uint64_t time;
-	const char *cgroup, *trace;
-	uint64_t weight, data_source, physical_address, data_page_size, code_page_size;
-	uint16_t instruction_latency, retire_latency, branch_cycles;
-	enum __attribute__((packed)) {
-		BRANCH_PREDICTED = 1,
-		BRANCH_MISPREDICTED = 2,
-		BRANCH_IN_TRANSACTION = 4,
-		BRANCH_ABORTED = 8,
-	} branch_flags;
-	/// Of enum thread_state.
-	uint8_t state;
-	/// A branch's source, or the data that was accessed.
-	struct frame other;
+	/// Of enum thread_state. It is a whole word, since a key has no padding.
+	uint64_t state;
+	/// What the columns that were asked for extracted, or NULL. A new key needs no member here.
+	const struct trait *traits;
 };
 
 struct context {
@@ -125,7 +108,7 @@ struct profile {
 	SET(struct stack) stacks;
 	SET(struct context) contexts;
 	SET(struct pile) piles;
-	struct strings traces;
+	struct trait_store traits;
 	/// Holds the stacks' frames.
 	struct arena arena;
 };

@@ -1,8 +1,8 @@
 #include "render/header_text.h"
 
+#include "base/numbers.h"
 #include "event/describe.h"
 #include "perfdata/features.h"
-#include "render/numbers.h"
 
 #include <inttypes.h>
 #include <time.h>

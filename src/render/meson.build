@@ -2,8 +2,6 @@ library_sources += files(
   'event_list.c',
   'evlist.c',
   'header_text.c',
-  'numbers.c',
-  'source_text.c',
 )
 
 subdir('export')

@@ -31,10 +31,7 @@ struct stint_error *browser_new(const struct browser_options *options, struct sc
 	browser->scope.request.least_percent = 0;
 	if (options->threshold_of_row)
 		browser->scope.request.least_chain_percent = 0;
-	const struct columns *columns = &options->style->columns;
-	for (size_t i = 0; i < columns->count; i++)
-		if (!is_measure(columns->items[i]))
-			columns_add(&browser->table.outline.keys, columns->items[i]);
+	browser->table.outline.keys = columns_keys(&options->style->columns);
 	return NULL;
 }
 

@@ -1,5 +1,5 @@
 // The view of a flame graph.
-#include "render/numbers.h"
+#include "base/numbers.h"
 #include "tui/view.h"
 
 #include <inttypes.h>

@@ -116,7 +116,7 @@ static struct stint_error *list_tree(struct outline *outline, struct outline_lin
 			  &visits));
 	// The row has named its own function already.
 	struct branch_visit *trunk = visits.count == 1 ? visits.items : NULL;
-	if (trunk && columns_have(&outline->keys, COLUMN_SYMBOL) &&
+	if (trunk && columns_have(&outline->keys, &symbol_key) &&
 	    function_id(tree_frame(&tree, trunk->node, 0)) == function_id(line.row->subject.frame)) {
 		trunk->first = 1;
 		trunk->depth -= trunk->node->length == 1;
@@ -148,7 +148,7 @@ static struct stint_error *list_lines(struct outline *outline)
 {
 	outline->lines.count = 0;
 	// The fold of the latest row of each level, which those of the next level are under.
-	enum fold above[COLUMN_END + 1] = { outline->all_open ? FOLD_ALL_OPEN : FOLD_OPEN };
+	enum fold above[MOST_COLUMNS + 1] = { outline->all_open ? FOLD_ALL_OPEN : FOLD_OPEN };
 	FOR_EACH(nested, &outline->picked) {
 		enum fold parent = above[nested->level], *own = &above[nested->level + 1];
 		*own = FOLD_SHUT;
@@ -171,9 +171,9 @@ static struct stint_error *list_lines(struct outline *outline)
 /// The word is looked for in the function, or else in any key.
 static bool has_word(const struct outline *outline, const struct row *row, struct text *cell)
 {
-	bool has_symbol = columns_have(&outline->keys, COLUMN_SYMBOL);
+	bool has_symbol = columns_have(&outline->keys, &symbol_key);
 	for (size_t i = 0; i < outline->keys.count; i++) {
-		if (has_symbol && outline->keys.items[i] != COLUMN_SYMBOL)
+		if (has_symbol && outline->keys.items[i] != &symbol_key)
 			continue;
 		cell->count = 0;
 		text_key_cell(cell, outline->keys.items[i], row, outline->style->cells);

@@ -1,5 +1,5 @@
 // The view of a report's rows.
-#include "render/numbers.h"
+#include "base/numbers.h"
 #include "tui/view.h"
 
 enum {
@@ -26,7 +26,7 @@ static const struct frame *frame_at_cursor(const struct browser *browser)
 	const struct columns *keys =
 		browser->style.hierarchy ? &browser->table.outline.keys : &browser->scope.request.order;
 	for (size_t i = 0; i < (browser->style.hierarchy ? line->depth + 1 : keys->count); i++)
-		if (is_frame_key(keys->items[i]))
+		if (keys->items[i]->of_frame)
 			return line->row->subject.frame;
 	return NULL;
 }
@@ -52,11 +52,6 @@ static struct stint_error *refresh(struct browser *browser)
 	return NULL;
 }
 
-static bool is_count(enum column column)
-{
-	return column == COLUMN_SAMPLES || column == COLUMN_PERIOD;
-}
-
 /// A column only grows while the rows are the same, so that it does not jump about as they scroll.
 static void fit_columns(struct browser *browser, size_t first, size_t end)
 {
@@ -64,37 +59,48 @@ static void fit_columns(struct browser *browser, size_t first, size_t end)
 	const struct columns *keys = &table->outline.keys;
 	SCOPED(text) cell = { 0 };
 	for (size_t i = 0; i < keys->count; i++) {
-		enum column key = keys->items[i];
-		int *width = &table->widths[key];
+		const struct column *key = keys->items[i];
+		int *width = &table->widths[i];
 		for (size_t line = first; line < MIN(end, table->outline.lines.count); line++) {
 			cell.count = 0;
 			text_key_cell(&cell, key, table->outline.lines.items[line].row, browser->style.cells);
 			*width = MAX(*width, columns_of(text_string(&cell)));
 		}
-		*width = MAX(*width, (int)strlen(column_title(key)));
+		*width = MAX(*width, (int)strlen(key->title));
 	}
 }
 
 /// Only the last key may run off the screen, unless whole paths were asked for.
-static int key_width(const struct browser *browser, enum column key)
+static int key_width(const struct browser *browser, const struct column *key)
 {
-	int most = MAX(screen_width(browser->screen) / (key_is_ragged(key) ? 2 : 5), LEAST_KEY_WIDTH);
-	int width = browser->table.widths[key];
-	return browser->style.cells.full_paths ? width : MIN(width, MAX(most, (int)strlen(column_title(key))));
+	int most = MAX(screen_width(browser->screen) / (key->is_ragged ? 2 : 5), LEAST_KEY_WIDTH);
+	size_t position = 0;
+	while (browser->table.outline.keys.items[position] != key)
+		position++;
+	int width = browser->table.widths[position];
+	return browser->style.cells.full_paths ? width : MIN(width, MAX(most, (int)strlen(key->title)));
+}
+
+/// Nested rows have a level for each key, so they show them all.
+static struct columns shown_columns(const struct browser *browser, const struct row_table *table)
+{
+	return browser->style.hierarchy
+		       ? browser->style.columns
+		       : columns_of_table(&browser->style.columns, browser->scope.recording, table, false);
 }
 
 static void draw_headings(const struct browser *browser, const struct row_table *table, int y)
 {
-	const struct columns *columns = &browser->style.columns;
+	const struct columns shown = shown_columns(browser, table), *columns = &shown;
 	struct pen pen = pen_at(browser->screen, y);
 	pen.x = 1 - browser->table.scroller.shift;
 	for (size_t i = 0, keys = 0; i < columns->count; i++) {
-		enum column column = columns->items[i];
-		bool is_self = column == COLUMN_OVERHEAD && columns_have(columns, COLUMN_CHILDREN);
-		const char *title = is_self ? "Self" : column_title(column);
+		const struct column *column = columns->items[i];
+		bool is_self = column == &overhead_measure && columns_have(columns, &children_measure);
+		const char *title = is_self ? "Self" : column->title;
 		if (is_measure(column)) {
 			pen_format(&pen, STYLE_BOLD, "%*s",
-				   (int)table->event_count * (is_count(column) ? COUNT_WIDTH : PERCENT_WIDTH), title);
+				   (int)table->event_count * (column->is_count ? COUNT_WIDTH : PERCENT_WIDTH), title);
 		} else if (browser->style.hierarchy) {
 			pen_format(&pen, STYLE_BOLD, "%s%s", keys++ ? " / " : "  ", title + strspn(title, " "));
 		} else {
@@ -111,12 +117,12 @@ static void draw_share(struct pen *pen, double percent, int width)
 	pen_write(pen, percent > 0 ? style_of_share(percent) : STYLE_FAINT, text_string(&text));
 }
 
-static void draw_measure(struct pen *pen, const struct rows *rows, enum column measure, const struct row *row)
+static void draw_measure(struct pen *pen, const struct rows *rows, const struct column *measure, const struct row *row)
 {
 	const struct row_table *table = &rows->tables.items[row->table];
 	for (size_t i = 0; i < table->event_count; i++) {
-		uint64_t value = measure_value(measure, &row->measures[i]);
-		if (is_count(measure))
+		uint64_t value = measure->measure(&row->measures[i]);
+		if (measure->is_count)
 			pen_format(pen, STYLE_PLAIN, " %*llu", COUNT_WIDTH - 1, (unsigned long long)value);
 		else
 			draw_share(pen, percent_of(value, rows->totals[table->first_event + i].period), PERCENT_WIDTH);
@@ -135,13 +141,13 @@ static void draw_marker(struct pen *pen, const struct outline_line *line)
 
 static void draw_row(struct pen *pen, const struct browser *browser, const struct outline_line *line)
 {
-	const struct columns *columns = &browser->style.columns;
+	const struct columns shown = shown_columns(browser, scope_table(&browser->scope)), *columns = &shown;
 	bool nested = browser->style.hierarchy;
 	pen_glyph(pen, STYLE_PLAIN, ' ', (int)line->depth * INDENT);
 	draw_marker(pen, line);
 	SCOPED(text) cell = { 0 };
 	for (size_t i = 0; i < columns->count; i++) {
-		enum column column = columns->items[i];
+		const struct column *column = columns->items[i];
 		if (is_measure(column)) {
 			draw_measure(pen, &browser->scope.rows, column, line->row);
 			continue;
@@ -150,7 +156,7 @@ static void draw_row(struct pen *pen, const struct browser *browser, const struc
 			continue;
 		cell.count = 0;
 		text_key_cell(&cell, column, line->row, browser->style.cells);
-		enum style style = column == COLUMN_SYMBOL ? style_of_frame(line->row->subject.frame) : STYLE_PLAIN;
+		enum style style = column == &symbol_key ? style_of_frame(line->row->subject.frame) : STYLE_PLAIN;
 		pen_write(pen, STYLE_PLAIN, "  ");
 		if (nested || i + 1 == columns->count)
 			pen_write(pen, style, text_string(&cell));

@@ -36,7 +36,8 @@ struct table_view {
 	struct scroller scroller;
 	/// Of the line at the cursor, or 0 while that is the first.
 	uint64_t cursor_id;
-	int widths[COLUMN_END];
+	/// Of the outline's keys.
+	int widths[MOST_COLUMNS];
 	bool hides_headings;
 };
 

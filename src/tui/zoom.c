@@ -1,5 +1,5 @@
 // The keys that the table and the flame graph share, most of which change what is shown, and their menus.
-#include "render/numbers.h"
+#include "base/numbers.h"
 #include "tui/view.h"
 
 enum {
@@ -76,11 +76,11 @@ static struct thread_zoom thread_at_cursor(const struct browser *browser)
 		keys.count = line->depth + 1;
 	const struct context_key *context = line->row->subject.context;
 	struct thread_zoom zoom = { ALL_THREADS, context->pid, context->tid, context->comm, context->machine_pid };
-	if (columns_have(&keys, COLUMN_PID) || columns_have(&keys, COLUMN_TID))
+	if (columns_have(&keys, &pid_key) || columns_have(&keys, &tid_key))
 		zoom.kind = ONE_THREAD;
-	else if (columns_have(&keys, COLUMN_PROCESS))
+	else if (columns_have(&keys, &process_key))
 		zoom.kind = ONE_PROCESS;
-	else if (columns_have(&keys, COLUMN_COMM))
+	else if (columns_have(&keys, &comm_key))
 		zoom.kind = context->comm ? THREADS_BY_NAME : ONE_THREAD;
 	return zoom;
 }
@@ -104,7 +104,7 @@ static bool rows_have_files(const struct browser *browser)
 {
 	const struct columns *order = &browser->scope.request.order;
 	for (size_t i = 0; i < order->count; i++)
-		if (is_frame_key(order->items[i]))
+		if (order->items[i]->of_frame)
 			return true;
 	return false;
 }

@@ -43,10 +43,10 @@ static struct stint_error *report(const char *path, int sink, size_t variant)
 					.filter = &everything,
 					.chains = true,
 					.chain_order = variant % 2 };
-	TRY(columns_parse(&request.order, "overhead_children,overhead"));
-	TRY(columns_parse(&request.order, keys[variant % COUNT_OF(keys)]));
+	TRY(columns_parse(&request.order, "overhead_children,overhead", NULL));
+	TRY(columns_parse(&request.order, keys[variant % COUNT_OF(keys)], NULL));
 	struct collect_options options = { columns_details(&request.order), 200, .time_slot_ns = NS_PER_MS,
-					   .filter = &everything };
+					   .columns = &request.order, .filter = &everything };
 	SCOPED(profile) profile = { 0 };
 	TRY(profile_collect(stream, &options, &profile));
 	TRY(stream_note_missing(stream, MISSING_ANYTHING));

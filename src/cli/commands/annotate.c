@@ -1,3 +1,4 @@
+#include "base/numbers.h"
 #include "base/spelling.h"
 #include "cli/commands.h"
 #include "cli/commands/annotate_browser.h"
@@ -7,7 +8,6 @@
 #include "cli/messages.h"
 #include "cli/output.h"
 #include "profile/collect/collect.h"
-#include "render/numbers.h"
 #include "render/report/listing.h"
 
 struct annotate_flags {

@@ -9,11 +9,6 @@
 
 #include <math.h>
 
-enum {
-	COMPARABLE_DETAILS = DETAIL_COMM | DETAIL_PROCESS | DETAIL_THREAD | DETAIL_CPU | DETAIL_ADDRESS | DETAIL_STATE |
-			     DETAIL_CGROUP | DETAIL_TRACE,
-};
-
 struct diff_flags {
 	struct input_flags input;
 	struct sample_flags samples;
@@ -25,12 +20,14 @@ struct diff_flags {
 	/// Negative if it was not given.
 	double most_rise;
 	VECTOR(char *) paths;
+	struct field_keys fields;
 };
 
 static void diff_flags_release(struct diff_flags *flags)
 {
 	sample_flags_release(&flags->samples);
 	VECTOR_RELEASE(&flags->paths);
+	field_keys_release(&flags->fields);
 }
 
 static struct stint_error *parse_method(const char *text, struct change_method *method)
@@ -79,6 +76,7 @@ static const struct flag diff_flag_table[] = {
 	{ 0, "fail-above", VALUE_REQUIRED, parse_rise, FIELD(most_rise),
 	  "Exit with 3 if running or elapsed time grew by more than this", "PERCENT" },
 	{ 's', "sort", VALUE_REQUIRED, parse_text, FIELD(sort), "Tell rows apart by these keys (dso,symbol)", "KEYS" },
+	WEIGHT_FLAG(FIELD(samples)),
 	{ 'o', "order", VALUE_REQUIRED, parse_unsigned, FIELD(style.order),
 	  "Sort by the change in this recording, or 0 for the baseline (1)", "N" },
 	{ 'b', "baseline-only", VALUE_NONE, parse_switch, FIELD(style.baseline_only),
@@ -141,25 +139,26 @@ static struct stint_error *settle_style(struct diff_flags *flags)
 	return NULL;
 }
 
-static struct stint_error *settle_keys(struct diff_flags *flags, struct columns *keys)
+/// Fields are looked for in the BASELINE.
+static struct stint_error *settle_keys(struct diff_flags *flags, const struct recording *baseline, struct columns *keys)
 {
+	flags->fields.recording = baseline;
 	bool adds = !flags->sort || *flags->sort == '+';
-	TRY(columns_parse(keys, adds ? "dso,symbol" : ""));
+	TRY(columns_parse(keys, adds ? "dso,symbol" : "", NULL));
 	if (flags->sort)
-		TRY(error_within(columns_parse(keys, flags->sort + adds), "--sort"));
+		TRY(error_within(columns_parse(keys, flags->sort + adds, &flags->fields), "--sort"));
 	if (!keys->count)
 		return error_new(STINT_ERROR_USAGE, "no key is named");
 	const struct sample_flags *samples = &flags->samples;
 	for (size_t i = 0; i < keys->count; i++) {
-		enum column key = keys->items[i];
-		if (is_measure(key) || columns_details(&(struct columns){ { key }, 1 }) & ~COMPARABLE_DETAILS)
-			return error_new(STINT_ERROR_USAGE, "--sort: recordings cannot be compared by %s",
-					 column_name(key));
+		const struct column *key = keys->items[i];
+		if (key->topic != TOPIC_GENERAL || key == &time_key)
+			return error_new(STINT_ERROR_USAGE, "--sort: recordings cannot be compared by %s", key->name);
 		// A key that a filter holds to one value is not shown, unless that would leave none.
-		size_t values = key == COLUMN_COMM     ? samples->comms.count
-				: key == COLUMN_FILE   ? samples->files.count
-				: key == COLUMN_SYMBOL ? samples->symbols.count
-						       : 0;
+		size_t values = key == &comm_key     ? samples->comms.count
+				: key == &file_key   ? samples->files.count
+				: key == &symbol_key ? samples->symbols.count
+						     : 0;
 		if (values == 1 && !flags->children && flags->style.hidden.count + 1 < keys->count)
 			columns_add(&flags->style.hidden, key);
 	}
@@ -179,17 +178,24 @@ static struct stint_error *add_recording(struct diff_flags *flags, struct compar
 	TRY(input_open_stream(&flags->input, &flags->samples, &stream));
 	TRY(stream_join_cores(stream));
 	const struct recording *recording = stream_recording(stream);
+	if (!comparison->added) {
+		TRY(settle_keys(flags, recording, &comparison->keys));
+		if (gate)
+			gate_begin(gate, comparison);
+	}
+	TRY(columns_check(&comparison->keys, recording));
 	if (flags->children && !recording_has_chains(recording))
 		return error_cure(
 			error_new(STINT_ERROR_USAGE, "the samples in %s have no call chains", recording->path),
 			"Record with -g to use --children.");
 	const struct filter *filter = &flags->samples.filter;
-	bool lines = columns_have(&comparison->keys, COLUMN_LINE) || columns_have(&comparison->keys, COLUMN_LINE_FILE);
 	struct collect_options options = {
 		.details = columns_details(&comparison->keys) | filter_details(filter) |
 			   (gate ? gate_details(gate, recording) : 0),
 		.most_frames = flags->children ? input_most_frames(&flags->samples) : 0,
-		.source = input_source(&flags->samples, flags->children, lines),
+		.source = input_source(&flags->samples, flags->children, columns_need_lines(&comparison->keys)),
+		.columns = &comparison->keys,
+		.weight_field = input_weight(&flags->samples),
 		.mending = MEND_SPARINGLY,
 		.filter = filter,
 	};
@@ -232,11 +238,11 @@ static struct stint_error *command_diff(char **argv, int *status)
 	SCOPED(comparison) comparison = { .name_cell = text_compared_cell,
 					  .children = flags.children,
 					  .profile_count = flags.paths.count };
-	TRY(settle_keys(&flags, &comparison.keys));
 	bool judges = flags.most_rise >= 0;
+	if (judges && flags.samples.weight)
+		return error_new(STINT_ERROR_USAGE, "--fail-above judges time, so it cannot be used with --weight");
 	SCOPED(gate) gate = { flags.most_rise,
 			      .judges_elapsed = !flags.samples.view || flags.samples.view->needs_waits };
-	gate_begin(&gate, &comparison);
 	TRY(add_recordings(&flags, &comparison, judges ? &gate : NULL));
 	stdout_begin(&flags.output);
 	// The verdict stands even if the reader of the table has gone.

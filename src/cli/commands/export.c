@@ -1,10 +1,10 @@
+#include "render/export/export.h"
 #include "base/clock.h"
 #include "cli/commands.h"
 #include "cli/named_input.h"
 #include "cli/result_file.h"
 #include "perfdata/features.h"
 #include "perfdata/waits.h"
-#include "render/export/folded.h"
 #include "rewrite/distinct.h"
 
 enum {
@@ -14,26 +14,19 @@ enum {
 	SLOTS_PER_BUCKET = 100
 };
 
-#define EACH_SAMPLE                                                                                \
-	{                                                                                          \
-		DETAIL_PROCESS | DETAIL_THREAD | DETAIL_TIME, .time_slot_ns = 1, .one_event = true \
-	}
-
 static const struct format {
 	const char *name;
-	exporter *write;
-	enum naming naming;
-	struct named_plan plan;
-	bool binary, always_gzip, labels, buckets;
-	/// Its readers count samples, whatever their periods.
-	bool unweighted;
+	const struct export_format *is;
 } formats[] = {
-	{ "folded", export_folded, BY_NAME, { .thread_roots = true, .one_event = true } },
-	{ "pprof", export_pprof, BY_BUILD, .binary = true, .always_gzip = true, .labels = true },
-	{ "firefox", export_firefox, BY_FILE, EACH_SAMPLE },
-	{ "perfetto", export_perfetto, BY_BUILD, EACH_SAMPLE, .binary = true, .unweighted = true },
-	{ "jsonl", export_jsonl, BY_BUILD, { DETAIL_TIME }, .labels = true, .buckets = true },
+#define LISTED(name) { #name, &name##_format },
+#include "render/export/list.h"
 };
+
+/// Each follows a bar.
+static const char format_names[] =
+#define LISTED(name) "|" #name
+#include "render/export/list.h"
+	;
 
 struct labels {
 	VECTOR_OF(struct label);
@@ -96,8 +89,7 @@ static struct stint_error *parse_bucket(const struct flag_use *use, void *field)
 
 #define FIELD(name) offsetof(struct export_flags, name)
 static const struct flag export_flag_table[] = {
-	{ 0, "format", VALUE_REQUIRED, parse_format, FIELD(format), "What to write",
-	  "folded|pprof|firefox|perfetto|jsonl" },
+	{ 0, "format", VALUE_REQUIRED, parse_format, FIELD(format), "What to write", format_names + 1 },
 	{ 'o', "output", VALUE_REQUIRED, parse_text, FIELD(output),
 	  "Write to this file, gzipped if it ends with .gz (standard output)", "FILE" },
 	{ 0, "label", VALUE_REQUIRED, parse_label, FIELD(labels), "Add this to each row of jsonl or sample of pprof",
@@ -111,13 +103,16 @@ static const struct flag export_flag_table[] = {
 static struct stint_error *check_flags(const struct export_flags *flags)
 {
 	const struct format *format = flags->format;
-	const char *misplaced = flags->labels.count && !format->labels	    ? "--label"
-				: flags->bucket_seconds && !format->buckets ? "--bucket"
-				: flags->host && !format->buckets	    ? "--host"
-									    : NULL;
+	const char *misplaced = flags->labels.count && !format->is->labels	? "--label"
+				: flags->bucket_seconds && !format->is->buckets ? "--bucket"
+				: flags->host && !format->is->buckets		? "--host"
+										: NULL;
 	if (misplaced)
 		return error_cure(error_new(STINT_ERROR_USAGE, "%s has no place for %s", format->name, misplaced),
 				  "Use --format jsonl.");
+	if (flags->named.samples.weight && format->is->unweighted)
+		return error_cure(error_new(STINT_ERROR_USAGE, "%s has no place for --weight", format->name),
+				  "Use --format firefox or pprof.");
 	return require_distinct(input_path(&flags->named.input), flags->output ? flags->output : "-");
 }
 
@@ -140,7 +135,7 @@ static struct stint_error *measure_skew(const struct named_profile *named, doubl
 /// A wait is one sample however long it is, and at a frequency the kernel may give each sample another period.
 static struct stint_error *require_weights(const struct format *format, const struct named_profile *named)
 {
-	if (!format->unweighted || !named->weights.count)
+	if (!format->is->unweighted || !named->weights.count)
 		return NULL;
 	const char *event = named->events.items[named->weights.items->event].name;
 	bool has_waits = starts_with(event, WAIT_EVENT_NAME) || !strcmp(event, WALL_EVENT_NAME);
@@ -163,7 +158,7 @@ static void settle_times(struct export *export, const struct recording *recordin
 		first = UINT64_MAX;
 		last = 0;
 	}
-	for (size_t i = 0; format->plan.details & DETAIL_TIME && i < export->named->weights.count; i++) {
+	for (size_t i = 0; format->is->plan.details & DETAIL_TIME && i < export->named->weights.count; i++) {
 		uint64_t time = export->named->weights.items[i].time;
 		first = MIN(first, time);
 		last = time < FIRST_FALSE_TIME ? MAX(last, time) : last;
@@ -176,7 +171,7 @@ static void settle_times(struct export *export, const struct recording *recordin
 	uint64_t wall = cursor_u64(&clocks), own = cursor_u64(&clocks);
 	uint64_t written = recording->modified_ns ? recording->modified_ns : clock_ns(CLOCK_REALTIME);
 	export->wall_offset = clocks.overrun ? written - last : wall - own;
-	if (clocks.overrun && format->buckets)
+	if (clocks.overrun && format->is->buckets)
 		note(recording->notes, NOTE_INFO,
 		     "times count back from when %s was last written; record with -k mono for exact ones",
 		     recording->path);
@@ -189,16 +184,16 @@ static struct stint_error *command_export(char **argv, int *status)
 	const struct format *format = flags.format;
 	if (!format)
 		return offer_formats(error_new(STINT_ERROR_USAGE, "no format is named"));
-	SCOPED(sink) sink = { .gzip = format->always_gzip || (flags.output && ends_with(flags.output, ".gz")) };
+	SCOPED(sink) sink = { .gzip = format->is->always_gzip || (flags.output && ends_with(flags.output, ".gz")) };
 	TRY(check_flags(&flags));
 	OWNED(stream) stream = NULL;
 	TRY(input_open_stream(&flags.named.input, &flags.named.samples, &stream));
 
 	uint64_t bucket = flags.bucket_seconds ? flags.bucket_seconds : DEFAULT_BUCKET_SECONDS;
-	struct named_plan plan = format->plan;
-	if (format->buckets)
+	struct named_plan plan = format->is->plan;
+	if (format->is->buckets)
 		plan.time_slot_ns = bucket * (NS_PER_SECOND / SLOTS_PER_BUCKET);
-	SCOPED(named_profile) named = { format->naming };
+	SCOPED(named_profile) named = { format->is->naming };
 	TRY(named_read(stream, &flags.named, &plan, &named));
 	TRY(named_settle(&named));
 	TRY(require_weights(format, &named));
@@ -211,10 +206,10 @@ static struct stint_error *command_export(char **argv, int *status)
 	TRY(result_begin((struct output_request){ flags.output, .sources = { input_path(&flags.named.input) },
 						  .notes = input_notes(&flags.named.input) },
 			 &result));
-	if ((format->binary || sink.gzip) && isatty(result.file.fd))
+	if ((format->is->binary || sink.gzip) && isatty(result.file.fd))
 		return error_cure(error_new(STINT_ERROR_USAGE, "%s is not text", format->name), "Name a file with -o.");
 	sink.fd = result.file.fd;
-	struct stint_error *error = format->write(&export, &sink);
+	struct stint_error *error = format->is->write(&export, &sink);
 	return result_end(&result, error ? error : sink_finish(&sink));
 }
 

@@ -163,8 +163,8 @@ static struct stint_error *read_recordings(struct flame_flags *flags, struct dra
 	if (flags->baseline)
 		TRY(input_open_stream(&before.named.input, &before.named.samples, &baseline));
 	const struct recording *recording = stream_recording(stream);
-	if (!flags->named.samples.view && !flags->named.event && recording_has_wall_time(recording) &&
-	    (!baseline || recording_has_wall_time(stream_recording(baseline)))) {
+	if (!flags->named.samples.view && !flags->named.event && !flags->named.samples.weight &&
+	    recording_has_wall_time(recording) && (!baseline || recording_has_wall_time(stream_recording(baseline)))) {
 		flags->named.samples.view = before.named.samples.view = &wall_view;
 		TRY(stream_set_view(stream, &wall_view));
 		if (baseline)

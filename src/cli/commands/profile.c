@@ -147,8 +147,8 @@ static struct stint_error *describe_recording(const char *path, const struct not
 	const struct filter everything = { 0 };
 	SCOPED(profile) profile = { 0 };
 	TRY(profile_collect(stream,
-			    &(struct collect_options){ OVERVIEW_DETAILS, SIZE_MAX, .filter = &everything,
-						       .whole = WHOLE_IS_RUNNING },
+			    &(struct collect_options){ OVERVIEW_DETAILS, SIZE_MAX, .columns = OVERVIEW_COLUMNS,
+						       .filter = &everything, .whole = WHOLE_IS_RUNNING },
 			    &profile));
 	SCOPED(overview) overview = { 0 };
 	TRY(overview_build(&profile, &overview));

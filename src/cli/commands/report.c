@@ -51,7 +51,7 @@ static struct stint_error *report_samples(struct report_flags *flags, bool brows
 	if (browses)
 		TRY(stream_join_cores(stream));
 	const struct recording *recording = stream_recording(stream);
-	struct report_plan plan;
+	SCOPED(report_plan) plan = { 0 };
 	TRY(report_plan_make(flags, recording, &plan));
 	struct browser_options options = { 0 };
 	if (browses)

@@ -1,17 +1,14 @@
 #include "cli/flags/report_flags.h"
 
-#include "event/event.h"
 #include "perfdata/features.h"
 
+/// As in perf, even the dummy event of a recording of whole CPUs is another kind.
 static bool only_tracepoints(const struct recording *recording)
 {
-	FOR_EACH(event, &recording->events) {
-		bool dummy = attr_is_software(&event->attr, PERF_COUNT_SW_DUMMY);
-		if (!dummy &&
-		    (event->attr.type != PERF_TYPE_TRACEPOINT || !(event->attr.sample_type & PERF_SAMPLE_RAW)))
+	FOR_EACH(event, &recording->events)
+		if (event->attr.type != PERF_TYPE_TRACEPOINT || !(event->attr.sample_type & PERF_SAMPLE_RAW))
 			return false;
-	}
-	return recording_samples_have(recording, PERF_SAMPLE_RAW);
+	return recording->events.count;
 }
 
 /// Branches that are a call stack are not a trace of what ran.
@@ -35,7 +32,10 @@ static const char *default_keys(const struct report_flags *flags, const struct r
 	// With children, the row of [waiting] and the trees tell the two kinds of time apart.
 	if (view_mixes_states(flags->samples.view) && !children)
 		return "state,comm,dso,symbol";
-	return only_tracepoints(recording) ? "trace" : flags->default_keys ? flags->default_keys : "comm,dso,symbol";
+	// A weight asks where it comes from, and is itself a part of the trace.
+	if (only_tracepoints(recording) && !flags->samples.weight)
+		return "trace";
+	return flags->default_keys ? flags->default_keys : "comm,dso,symbol";
 }
 
 static void add_all(struct columns *columns, const struct columns *more)
@@ -45,26 +45,27 @@ static void add_all(struct columns *columns, const struct columns *more)
 }
 
 /// A list that starts with + adds to the defaults.
-static struct stint_error *parse_keys(const char *given, const char *defaults, struct columns *columns)
+static struct stint_error *parse_keys(const char *given, const char *defaults, struct field_keys *fields,
+				      struct columns *columns)
 {
 	if (!given || *given == '+')
-		TRY(columns_parse(columns, defaults));
-	return given ? columns_parse(columns, given + (*given == '+')) : NULL;
+		TRY(columns_parse(columns, defaults, fields));
+	return given ? columns_parse(columns, given + (*given == '+'), fields) : NULL;
 }
 
 static void add_default_measures(struct columns *columns, const struct report_flags *flags, bool children)
 {
 	if (children)
-		columns_add(columns, COLUMN_CHILDREN);
-	columns_add(columns, COLUMN_OVERHEAD);
+		columns_add(columns, &children_measure);
+	columns_add(columns, &overhead_measure);
 	if (flags->show_modes) {
-		columns_add(columns, COLUMN_KERNEL_OVERHEAD);
-		columns_add(columns, COLUMN_USER_OVERHEAD);
+		columns_add(columns, &kernel_overhead_measure);
+		columns_add(columns, &user_overhead_measure);
 	}
 	if (flags->show_samples)
-		columns_add(columns, COLUMN_SAMPLES);
+		columns_add(columns, &samples_measure);
 	if (flags->show_period)
-		columns_add(columns, COLUMN_PERIOD);
+		columns_add(columns, &period_measure);
 }
 
 /// A key that a filter holds to one value is not shown, unless that would leave none.
@@ -73,10 +74,10 @@ static void hide_constant_keys(struct columns *columns, const struct filter *fil
 	struct columns kept = { 0 };
 	bool any_key = false;
 	for (size_t i = 0; i < columns->count; i++) {
-		enum column column = columns->items[i];
-		if ((column == COLUMN_COMM && filter->comms.count == 1) ||
-		    (column == COLUMN_FILE && filter->files.count == 1) ||
-		    (column == COLUMN_SYMBOL && filter->symbols.count == 1))
+		const struct column *column = columns->items[i];
+		if ((column == &comm_key && filter->comms.count == 1) ||
+		    (column == &file_key && filter->files.count == 1) ||
+		    (column == &symbol_key && filter->symbols.count == 1))
 			continue;
 		columns_add(&kept, column);
 		any_key |= !is_measure(column);
@@ -90,37 +91,25 @@ static struct stint_error *plan_columns(const struct report_flags *flags, const 
 {
 	struct columns keys = { 0 }, *shown = &plan->style.columns, *order = &plan->rows.order;
 	bool own_fields = flags->fields && *flags->fields != '+';
-	TRY(error_within(parse_keys(flags->sort, own_fields ? "" : defaults, &keys), "--sort"));
+	TRY(error_within(parse_keys(flags->sort, own_fields ? "" : defaults, &plan->fields, &keys), "--sort"));
 	if (!own_fields) {
 		add_default_measures(shown, flags, plan->rows.children);
-		if (plan->rows.children && !columns_have(&keys, COLUMN_CHILDREN))
-			columns_add(order, COLUMN_CHILDREN);
-		if (!columns_have(&keys, COLUMN_OVERHEAD))
-			columns_add(order, COLUMN_OVERHEAD);
+		if (plan->rows.children && !columns_have(&keys, &children_measure))
+			columns_add(order, &children_measure);
+		if (!columns_have(&keys, &overhead_measure))
+			columns_add(order, &overhead_measure);
 	}
 	if (flags->fields)
-		TRY(error_within(parse_keys(flags->fields, "", shown), "--fields"));
+		TRY(error_within(parse_keys(flags->fields, "", &plan->fields, shown), "--fields"));
 	add_all(shown, &keys);
 	add_all(order, &keys);
 	add_all(order, shown);
-	bool any_key = false;
-	for (size_t i = 0; i < shown->count; i++)
-		any_key |= !is_measure(shown->items[i]);
-	if (!shown->count || (flags->hierarchy && !any_key))
+	if (!shown->count || (flags->hierarchy && !columns_keys(shown).count))
 		return error_new(STINT_ERROR_USAGE, "no key is named");
 	if (!flags->hierarchy)
 		hide_constant_keys(shown, &flags->samples.filter);
-	plan->style.graph.skip_first_frame = !flags->fields && keys.count && keys.items[0] == COLUMN_SYMBOL;
+	plan->style.graph.skip_first_frame = !flags->fields && keys.count && keys.items[0] == &symbol_key;
 	return NULL;
-}
-
-static struct stint_error *require(const struct recording *recording, bool needed, uint64_t fields, const char *what,
-				   const char *flag)
-{
-	if (!needed || recording_samples_have(recording, fields))
-		return NULL;
-	return error_cure(error_new(STINT_ERROR_USAGE, "the samples in %s have no %s", recording->path, what),
-			  "Record with %s.", flag);
 }
 
 static struct stint_error *plan_details(const struct report_flags *flags, const struct recording *recording,
@@ -130,12 +119,12 @@ static struct stint_error *plan_details(const struct report_flags *flags, const 
 	unsigned details = columns_details(&plan->rows.order);
 	if (details & DETAIL_BRANCH && !branches)
 		return error_cure(error_new(STINT_ERROR_USAGE, "the keys of branches need -b"), "Record with -b too.");
-	if (details & DETAIL_DATA_ADDRESS && branches)
-		return error_new(STINT_ERROR_USAGE, "the keys of data addresses cannot be used with -b");
 	plan->collect.details = details | (branches ? DETAIL_BRANCH : 0) | filter_details(filter);
-	TRY(require(recording, branches, PERF_SAMPLE_BRANCH_STACK, "branch stacks", "-b"));
-	TRY(require(recording, flags->memory, PERF_SAMPLE_DATA_SRC | PERF_SAMPLE_ADDR, "memory accesses", "-d"));
-	return require(recording, details & DETAIL_CGROUP, PERF_SAMPLE_CGROUP, "cgroups", "--all-cgroups");
+	if (branches)
+		TRY(require_sample_fields(recording, PERF_SAMPLE_BRANCH_STACK, "branch stacks", "-b"));
+	if (flags->memory)
+		TRY(require_sample_fields(recording, PERF_SAMPLE_DATA_SRC | PERF_SAMPLE_ADDR, "memory accesses", "-d"));
+	return columns_check(&plan->rows.order, recording);
 }
 
 static void plan_graphs(const struct report_flags *flags, bool chains, struct report_plan *plan)
@@ -155,10 +144,8 @@ static void plan_graphs(const struct report_flags *flags, bool chains, struct re
 
 static void plan_source(const struct report_flags *flags, struct report_plan *plan)
 {
-	const struct columns *columns = &plan->rows.order;
 	enum tree_key key = plan->rows.tree_key = plan->rows.chains ? flags->graph.key : TREE_BY_FUNCTION;
-	bool lines = key != TREE_BY_FUNCTION || columns_have(columns, COLUMN_LINE) ||
-		     columns_have(columns, COLUMN_LINE_FILE);
+	bool lines = key != TREE_BY_FUNCTION || columns_need_lines(&plan->rows.order);
 	plan->collect.source = input_source(&flags->samples, plan->collect.most_frames, lines);
 	plan->collect.details |= key == TREE_BY_ADDRESS ? DETAIL_ADDRESS : 0;
 }
@@ -166,13 +153,15 @@ static void plan_source(const struct report_flags *flags, struct report_plan *pl
 struct stint_error *report_plan_make(const struct report_flags *flags, const struct recording *recording,
 				     struct report_plan *plan)
 {
-	bool branches = flags->branches == CHOICE_YES ||
-			(flags->branches == CHOICE_UNSAID && !flags->memory && has_branch_traces(recording));
+	bool branches = flags->branches == CHOICE_YES || (flags->branches == CHOICE_UNSAID && !flags->memory &&
+							  !flags->samples.weight && has_branch_traces(recording));
 	bool chains = !branches && recording_has_chains(recording);
 	double least_percent = MAX(flags->least_percent, 0);
 	*plan = (struct report_plan){
 		.collect = {
 			.time_slot_ns = flags->time_slot_ns,
+			.columns = &plan->rows.order,
+			.weight_field = input_weight(&flags->samples),
 			.by_weight = flags->memory,
 			.mending = MEND_SPARINGLY,
 			.filter = &flags->samples.filter,
@@ -195,14 +184,21 @@ struct stint_error *report_plan_make(const struct report_flags *flags, const str
 			.hierarchy = flags->hierarchy,
 			.least_percent = least_percent,
 			.by_weight = flags->memory,
+			.weight_field = flags->samples.weight_field.name,
 			.times = flags->samples.times,
 		},
+		.fields = { recording, flags->raw_fields },
 	};
 	TRY(plan_columns(flags, default_keys(flags, recording, branches, plan->rows.children), plan));
 	plan_graphs(flags, chains, plan);
 	TRY(plan_details(flags, recording, branches, plan));
 	plan_source(flags, plan);
 	return NULL;
+}
+
+void report_plan_release(struct report_plan *plan)
+{
+	field_keys_release(&plan->fields);
 }
 
 struct browser_options report_browser_options(struct report_flags *flags, const struct recording *recording,

@@ -219,6 +219,7 @@ static struct stint_error *finish(struct top *top, struct stint_error *error)
 	profile_release(&top->profiles[0]);
 	profile_release(&top->profiles[1]);
 	text_release(&top->status);
+	report_plan_release(&top->plan);
 	stream_free(top->stream);
 	struct stint_error *cause = top_recorder_join(&top->recorder);
 	if (cause)

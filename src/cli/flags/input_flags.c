@@ -167,6 +167,15 @@ static struct name_list names_of(struct word_list *words)
 	return (struct name_list){ words->items, words->count };
 }
 
+static struct stint_error *settle_weight(struct sample_flags *flags, const struct recording *recording)
+{
+	if (flags->view)
+		return error_cure(error_new(STINT_ERROR_USAGE, "a view is of time, not of a field"),
+				  "Leave out --view.");
+	TRY(trace_choice_parse(flags->weight, recording, &flags->weight_field));
+	return trace_choice_check(&flags->weight_field, recording, true);
+}
+
 struct stint_error *input_open_stream(const struct input_flags *input, struct sample_flags *flags, struct stream **out)
 {
 	TRY(check_owner(input_path(input), input->force || input->live));
@@ -197,6 +206,8 @@ struct stint_error *input_open_stream(const struct input_flags *input, struct sa
 	if (flags->times)
 		TRY(error_within(filter_set_times(&flags->filter, flags->times, flags->relative_times, recording),
 				 "--time"));
+	if (flags->weight)
+		TRY(error_within(settle_weight(flags, recording), "--weight"));
 	return filter_check(&flags->filter, recording);
 }
 

@@ -4,6 +4,7 @@
 #include "binary/dwarf/source.h"
 #include "cli/flags/values.h"
 #include "cli/owner.h"
+#include "profile/keys/fields.h"
 #include "profile/rows/rows.h"
 #include "stream/stream.h"
 
@@ -62,11 +63,27 @@ struct sample_flags {
 	const char *times;
 	bool relative_times;
 	struct filter filter;
+
+	const char *weight;
+	struct trace_choice weight_field;
 };
 
 extern const struct flag sample_flag_table[];
 
-/// Opens the recording, and completes the filter for it.
+/// A row for the commands that sum samples, for a struct sample_flags at this offset.
+#define WEIGHT_FLAG(offset)                                                                                \
+	{                                                                                                  \
+		0, "weight", VALUE_REQUIRED, parse_text, (offset) + offsetof(struct sample_flags, weight), \
+			"Weigh each sample by this field of its tracepoint, such as bytes", "FIELD"        \
+	}
+
+/// For struct collect_options, once the stream is open.
+static inline const struct trace_choice *input_weight(const struct sample_flags *flags)
+{
+	return flags->weight ? &flags->weight_field : NULL;
+}
+
+/// Opens the recording, and completes the filter and the weight for it.
 MUST_USE struct stint_error *input_open_stream(const struct input_flags *input, struct sample_flags *flags,
 					       struct stream **out);
 

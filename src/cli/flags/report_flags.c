@@ -83,6 +83,8 @@ static const struct flag report_flag_table[] = {
 	{ 0, "group", VALUE_NONE, parse_choice, FIELD(group), "Show events side by side (on, for a recorded group)" },
 	{ 'b', "branch-stack", VALUE_NONE, parse_choice, FIELD(branches), "Count the branches in the samples" },
 	{ 0, "mem-mode", VALUE_NONE, parse_switch, FIELD(memory), "Count memory accesses, by their cost" },
+	WEIGHT_FLAG(FIELD(samples)),
+	{ 0, "raw-trace", VALUE_NONE, parse_switch, FIELD(raw_fields), "Show tracepoints' fields as they are stored" },
 	{ 0, "time-quantum", VALUE_REQUIRED, parse_duration, FIELD(time_slot_ns), "The slot of the time key (100ms)",
 	  "TIME" },
 	{ 0, "stats", VALUE_NONE, parse_switch, FIELD(stats), "Count the records of each type" },
@@ -106,7 +108,6 @@ static const struct flag report_flag_table[] = {
 	{ 0, "latency", .refusal = USE_WALL_VIEW },
 	{ 0, "parallelism", .refusal = USE_WALL_VIEW },
 	{ 0, "pretty", .refusal = "Use -t for text that programs read." },
-	{ 0, "raw-trace", .refusal = "Use --sort trace, or `stint script`." },
 	{ 0, "samples", .refusal = "Use `stint script --symbols` to see a function's samples." },
 	{ 0, "show-ref-call-graph", .refusal = "Record each event with its own call chains." },
 	{ 0, "socket-filter", .refusal = "Give the socket's CPUs to -C." },
@@ -136,12 +137,7 @@ const struct command_syntax report_syntax = {
 					       { 0 } },
 	.operand_refusal = "Name a recording with -i, or functions with --symbols.",
 	.everyday = "-i --stdio -s --children -g -n --percent-limit --view -d --pid --time",
-	.details = "Keys: comm pid tid tgid dso symbol symoff addr srcline srcfile cpu time cgroup trace machine_pid "
-		   "vcpu\n"
-		   "With -b: {dso,symbol,addr}_{from,to} mispredict abort in_tx cycles\n"
-		   "With --mem-mode: mem snoop tlb locked blocked {symbol,dso,phys}_daddr {data,code}_page_size "
-		   "[local_]{weight,ins_lat,p_stage_cyc}\n"
-		   "Measures: overhead overhead_children overhead_sys overhead_us sample period\n",
+	.text_details = text_column_topics,
 };
 
 void report_flags_begin(struct report_flags *flags)
@@ -158,6 +154,9 @@ struct stint_error *report_flags_check(const struct report_flags *flags)
 				 flags->fields ? "--fields" : "--children");
 	if (flags->memory && flags->branches == CHOICE_YES)
 		return error_new(STINT_ERROR_USAGE, "--mem-mode cannot be used with -b");
+	if (flags->samples.weight && (flags->memory || flags->branches == CHOICE_YES))
+		return error_new(STINT_ERROR_USAGE, "--weight cannot be used with %s",
+				 flags->memory ? "--mem-mode" : "-b");
 	return check_separator(flags->separator);
 }
 

@@ -24,7 +24,7 @@ struct report_flags {
 	struct annotator annotator;
 	struct listing_style listing;
 	struct graph_flags graph;
-	bool inverted, show_samples, show_period, show_modes, hierarchy, relative, memory, stats, dump;
+	bool inverted, show_samples, show_period, show_modes, hierarchy, relative, memory, raw_fields, stats, dump;
 	/// Negative if it was not given.
 	double least_percent;
 	uint64_t time_slot_ns;
@@ -39,11 +39,13 @@ struct report_plan {
 	struct collect_options collect;
 	struct rows_request rows;
 	struct report_style style;
+	struct field_keys fields;
 };
 
-/// Settles what the flags leave to the recording.
+/// Settles what the flags leave to the recording. PLAN must not move, and must be released even after an error.
 MUST_USE struct stint_error *report_plan_make(const struct report_flags *flags, const struct recording *recording,
 					      struct report_plan *plan);
+void report_plan_release(struct report_plan *plan);
 
 /// Adds what the browser needs to a plan, which the result points into.
 struct browser_options report_browser_options(struct report_flags *flags, const struct recording *recording,

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/flag.h"
+#include "base/text.h"
 
 /// A table that ends with a zeroed flag, and where its struct is among the command's values. Commands share tables.
 struct flag_group {
@@ -49,6 +50,8 @@ struct command_syntax {
 	const char *everyday;
 	/// More for the full help, a paragraph a line.
 	const char *details;
+	/// In place of that: appends it, where it follows from a list.
+	void (*text_details)(struct text *out);
 	/// Marks one of perf's commands that we lack, and says what to do instead.
 	const char *refusal;
 };
@@ -66,6 +69,15 @@ const char *syntax_word(const struct command_syntax *syntax);
 static inline const char *syntax_gap(const struct command_syntax *syntax)
 {
 	return *syntax->name ? " " : "";
+}
+
+/// NULL if there are none. The result may be in BUFFER.
+static inline const char *syntax_details(const struct command_syntax *syntax, struct text *buffer)
+{
+	if (!syntax->text_details)
+		return syntax->details;
+	syntax->text_details(buffer);
+	return text_string(buffer);
 }
 
 struct flag_list {

@@ -23,7 +23,8 @@ static const struct flag_loan from_report[] = {
 	{ "inline" }, { "demangle" }, { "demangle-kernel" }, { "symfs" }, { "kallsyms" }, { "vmlinux", 'k' },
 	{ "no-source" }, { "asm-raw" }, { "disassembler-style", 'M' }, { "objdump" }, { "prefix" }, { "prefix-strip" },
 	{ "column-widths", 'w' }, { "ignore-callees" }, { "stitch-lbr" }, { "force" }, { "workers" },
-	{ "verbose", 'v' }, { "addr2line" }, { "branch-history" }, { "ignore-vmlinux" }, { 0 },
+	{ "verbose", 'v' }, { "addr2line" }, { "branch-history" }, { "ignore-vmlinux" }, { "weight" },
+	{ "raw-trace" }, { 0 },
 };
 // clang-format on
 
@@ -54,7 +55,6 @@ static const struct flag top_flag_table[] = {
 	{ 0, "sym-annotate", .refusal = "Press a on the function." },
 	{ 0, "group-sort-idx", .refusal = "Press the event's number, from 0." },
 	{ 0, "overwrite", .refusal = "The rings are always drained, and losses are counted." },
-	{ 0, "raw-trace", .refusal = "Use `stint script`." },
 	{ 0, "switch-on", .refusal = USE_FREEZE },
 	{ 0, "switch-off", .refusal = USE_FREEZE },
 	{ 0, "show-on-off-events", .refusal = USE_FREEZE },

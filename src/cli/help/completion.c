@@ -2,6 +2,7 @@
 
 #include "base/words.h"
 #include "cli/flags/values.h"
+#include "profile/keys/columns.h"
 
 enum offer flag_offer(const struct flag *flag)
 {
@@ -11,6 +12,7 @@ enum offer flag_offer(const struct flag *flag)
 	} kinds[] = {
 		{ "FILE", OFFER_FILES },   { "PROGRAM", OFFER_FILES }, { "DIR", OFFER_FOLDERS },
 		{ "EVENT", OFFER_EVENTS }, { "PID", OFFER_PROCESSES }, { "USER", OFFER_USERS },
+		{ "KEYS", OFFER_KEYS },
 	};
 	const char *name = flag->value_name ? flag->value_name : "";
 	for (size_t i = 0; i < COUNT_OF(kinds); i++)
@@ -21,6 +23,10 @@ enum offer flag_offer(const struct flag *flag)
 
 void text_choices(struct text *out, const struct flag *flag)
 {
+	if (flag_offer(flag) == OFFER_KEYS) {
+		text_column_names(out);
+		return;
+	}
 	for (const char *at = flag->value_name; *at; at++)
 		text_char(out, (char)(*at == '|' ? ' ' : *at));
 }

@@ -21,6 +21,8 @@ enum offer {
 	OFFER_USERS,
 	/// Words in lower case, between bars.
 	OFFER_CHOICES,
+	/// KEYS: choices too, with commas between them.
+	OFFER_KEYS,
 };
 
 enum offer flag_offer(const struct flag *flag);

@@ -70,7 +70,7 @@ static void text_offer(struct text *out, const struct flag *flag)
 	};
 	enum offer offer = flag_offer(flag);
 	text_put(out, "]='");
-	if (offer == OFFER_CHOICES)
+	if (offer == OFFER_CHOICES || offer == OFFER_KEYS)
 		text_choices(out, flag);
 	else
 		text_put(out, kinds[offer]);

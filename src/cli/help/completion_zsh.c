@@ -41,13 +41,13 @@ static void text_value(struct text *out, const struct flag *flag)
 	text_put(out, flag->value == VALUE_REQUIRED ? ":" : "::");
 	text_escaped(out, flag->value_name ? flag->value_name : "VALUE");
 	enum offer offer = flag_offer(flag);
-	if (offer != OFFER_CHOICES) {
+	if (offer != OFFER_CHOICES && offer != OFFER_KEYS) {
 		text_format(out, ":%s", actions[offer]);
 		return;
 	}
-	text_put(out, ":(");
+	text_put(out, offer == OFFER_KEYS ? ":_sequence compadd - " : ":(");
 	text_choices(out, flag);
-	text_char(out, ')');
+	text_put(out, offer == OFFER_KEYS ? "" : ")");
 }
 
 static void text_meaning(struct text *out, const struct flag *flag)

@@ -147,8 +147,10 @@ struct stint_error *text_short_help(struct text *out, const struct command_synta
 		if (!flag->refusal && is_everyday_flag(syntax, flag))
 			text_flag(&rows, flag);
 	text_section(out, "", &rows);
-	if (!syntax->everyday && syntax->details)
-		text_folded(&rows, syntax->details, 0, 0);
+	SCOPED(text) buffer = { 0 };
+	const char *details = syntax_details(syntax, &buffer);
+	if (!syntax->everyday && details)
+		text_folded(&rows, details, 0, 0);
 	text_section(out, "", &rows);
 	text_format(out, "\nMore: %s`stint%s%s --help-all`, `man ", *syntax->name ? "" : "`stint COMMAND --help`, ",
 		    syntax_gap(syntax), syntax->name);
@@ -163,8 +165,10 @@ struct stint_error *text_full_help(struct text *out, const struct command_syntax
 	TRY(syntax_list_flags(syntax, &flags));
 	text_opening(out, syntax);
 	SCOPED(text) rows = { 0 };
-	if (syntax->details)
-		text_folded(&rows, syntax->details, 0, 0);
+	SCOPED(text) buffer = { 0 };
+	const char *details = syntax_details(syntax, &buffer);
+	if (details)
+		text_folded(&rows, details, 0, 0);
 	text_section(out, "", &rows);
 	for (int refused = 0; refused <= 1; refused++) {
 		FOR_EACH_SUBCOMMAND(command, syntax)

@@ -142,9 +142,11 @@ struct stint_error *text_man_page(struct text *out, const struct command_syntax 
 	text_synopsis(out, syntax);
 	text_put(out, ".SH EXAMPLES\n");
 	text_examples(out, syntax);
-	if (syntax->details) {
+	SCOPED(text) buffer = { 0 };
+	const char *details = syntax_details(syntax, &buffer);
+	if (details) {
 		text_put(out, ".SH DESCRIPTION\n");
-		text_paragraphs(out, syntax->details);
+		text_paragraphs(out, details);
 	}
 	if (flags.count) {
 		text_put(out, ".SH OPTIONS\n");

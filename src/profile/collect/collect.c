@@ -29,7 +29,6 @@ static void collection_release(struct collection *collection)
 	VECTOR_RELEASE(&collection->leaves.first_piles);
 	free(collection->shares);
 	free(collection->setting.chains);
-	trace_printer_free(collection->setting.printer);
 }
 
 static struct stint_error *count_slice(void *context, struct slice slice)
@@ -138,8 +137,6 @@ struct stint_error *profile_collect(struct stream *stream, const struct collect_
 	collection.setting.leaves = &collection.leaves;
 	if (options->most_frames)
 		TRY_ALLOC(collection.setting.chains = chain_cache_new(collection.setting.workers));
-	if (options->details & DETAIL_TRACE)
-		TRY(trace_printer_new(stream_recording(stream), &collection.setting.printer));
 	stream_time_cuts(stream)->slot_ns = options->details & DETAIL_TIME ? options->time_slot_ns : 0;
 	SCOPED(walk) walk = { 0 };
 	walk_begin(&walk, stream,

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "profile/filter.h"
-#include "profile/profile.h"
+#include "profile/keys/fields.h"
 #include "stream/walk.h"
 
 struct collect_options {
@@ -13,6 +13,10 @@ struct collect_options {
 	/// Of enum source_detail.
 	unsigned source;
 	uint64_t time_slot_ns;
+	/// Unless NULL, contexts get the traits that these extract. Their details must be among the above.
+	const struct columns *columns;
+	/// Unless NULL, a sample weighs this field, not its period. Events without it are left out.
+	const struct trace_choice *weight_field;
 	/// A sample weighs what its access cost, not its period.
 	bool by_weight;
 	enum mending mending;

@@ -2,23 +2,20 @@
 
 #include "base/pages.h"
 #include "perfdata/waits.h"
+#include "profile/collect/extraction.h"
 #include "profile/collect/pile_counts.h"
-#include "stream/trace.h"
-
-enum {
-	EXTRA_DETAILS = ~(DETAIL_CGROUP - 1)
-};
 
 struct collector {
 	struct leaf_counts leaves;
 	struct pile_counts piles;
 	const struct collect_options *options;
-	struct trace_printer *printer;
 	struct profile profile;
-	struct text trace;
+	/// By event, as far as any was met: the field that is its weight, or NULL.
+	VECTOR(const struct trace_field *) weights;
 
 	const struct window *window;
 	struct observation seen;
+	struct extraction extraction;
 };
 
 struct stint_error *collector_new(const struct collector_setting *setting, struct walker *walker,
@@ -27,7 +24,7 @@ struct stint_error *collector_new(const struct collector_setting *setting, struc
 	struct collector *collector = *out = cache_alloc(sizeof(*collector));
 	TRY_ALLOC(collector);
 	collector->options = setting->options;
-	collector->printer = setting->printer;
+	extraction_init(&collector->extraction, setting->options->columns, &collector->profile.traits);
 	collector->piles.chains = setting->chains;
 	collector->piles.walker = walker;
 	collector->piles.workers = setting->workers;
@@ -44,13 +41,9 @@ void collector_free(struct collector *collector)
 	profile_release(&collector->profile);
 	leaf_counts_release(&collector->leaves);
 	pile_counts_release(&collector->piles);
-	text_release(&collector->trace);
+	extraction_release(&collector->extraction);
+	VECTOR_RELEASE(&collector->weights);
 	free(collector);
-}
-
-static struct frame exact_frame(struct place place, uint16_t mode)
-{
-	return (struct frame){ { place.binary, place.offset, place.address, mode }, place_symbol(&place) };
 }
 
 static inline struct stint_error *count_leaf(struct collector *collector, uint32_t context, uint16_t mode,
@@ -107,72 +100,58 @@ ALWAYS_INLINE struct context_key plain_context(const struct collector *collector
 }
 
 static struct stint_error *count_branches(struct collector *collector, struct context_key key,
-					  const struct sample_extras *extras)
+					  struct key_sample *sample)
 {
-	for (size_t i = 0; i < branch_count(extras); i++) {
-		struct branch branch = branch_at(extras, i);
+	for (size_t i = 0; i < branch_count(sample->extras); i++) {
+		sample->branch = branch_at(sample->extras, i);
+		TRY(extract_traits(&collector->extraction, sample, &key.traits));
 		uint16_t mode;
-		struct place source = window_place_anywhere(collector->window, &collector->seen, branch.from, &mode);
-		key.other = exact_frame(source, mode);
-		key.branch_cycles = branch.cycles;
-		key.branch_flags = branch.predicted * BRANCH_PREDICTED | branch.mispredicted * BRANCH_MISPREDICTED |
-				   branch.in_transaction * BRANCH_IN_TRANSACTION | branch.aborted * BRANCH_ABORTED;
-		window_place_anywhere(collector->window, &collector->seen, branch.to, &mode);
+		window_place_anywhere(collector->window, &collector->seen, sample->branch.to, &mode);
 		uint32_t context = profile_context(&collector->profile, &key, collector->seen.moment);
 		TRY_ALLOC(context != NO_INDEX);
-		TRY(count_leaf(collector, context, mode, branch.to, 1));
+		TRY(count_leaf(collector, context, mode, sample->branch.to, 1));
 	}
 	return NULL;
 }
 
-static void add_memory_details(const struct collector *collector, const struct sample_extras *extras,
-			       struct context_key *key)
+static struct stint_error *find_weight_field(struct collector *collector, const struct trace_field **out)
 {
-	unsigned details = collector->options->details;
-	if (details & DETAIL_WEIGHT) {
-		key->weight = extras->weight;
-		key->instruction_latency = extras->instruction_latency;
-		key->retire_latency = extras->retire_latency;
+	const struct recorded_event *events = collector->window->recording->events.items;
+	const uint32_t event = collector->seen.entry->event;
+	while (collector->weights.count <= event) {
+		const struct trace_field *field =
+			chosen_field(collector->options->weight_field, events[collector->weights.count].trace);
+		TRY_ALLOC(VECTOR_PUSH(&collector->weights, field && field->kind == TRACE_INTEGER ? field : NULL));
 	}
-	if (details & DETAIL_DATA_SOURCE)
-		key->data_source = extras->data_source;
-	if (details & DETAIL_PHYSICAL_ADDRESS)
-		key->physical_address = extras->physical_address;
-	if (details & DETAIL_PAGE_SIZES) {
-		key->data_page_size = extras->data_page_size;
-		key->code_page_size = extras->code_page_size;
-	}
-	if (details & DETAIL_DATA_ADDRESS) {
-		uint16_t mode;
-		struct place data = window_place_anywhere(collector->window, &collector->seen, extras->address, &mode);
-		key->other = exact_frame(data, mode);
-	}
+	// A group's members are read with their leader's payload.
+	*out = collector->seen.format->trace == events[event].trace ? collector->weights.items[event] : NULL;
+	return NULL;
 }
 
 static struct stint_error *count_with_extras(struct collector *collector)
 {
+	const struct collect_options *options = collector->options;
 	const struct observation *seen = &collector->seen;
 	struct sample_extras extras;
 	if (!walker_extras(collector->piles.walker, seen, &extras))
 		return NULL;
-	unsigned details = collector->options->details;
-	struct context_key key = plain_context(collector);
-	add_memory_details(collector, &extras, &key);
-	if (details & DETAIL_STATE)
-		key.state = sample_state(seen->format, &seen->sample);
-	if (details & DETAIL_CGROUP)
-		key.cgroup = timeline_cgroup(collector->window->timeline, extras.cgroup);
-	if (details & DETAIL_TRACE && seen->format->attr.type == PERF_TYPE_TRACEPOINT) {
-		collector->trace.count = 0;
-		print_trace(collector->printer, collector->window, seen, extras.raw, &collector->trace);
-		key.trace = strings_intern(&collector->profile.traces, text_string(&collector->trace),
-					   collector->trace.count);
-		TRY_ALLOC(key.trace && !collector->trace.failed);
+	uint64_t period = options->by_weight ? MAX(extras.weight, 1) : seen->sample.period;
+	if (options->weight_field) {
+		const struct trace_field *field;
+		TRY(find_weight_field(collector, &field));
+		if (!field)
+			return NULL;
+		// A call that fails returns a negative number, and moves nothing.
+		period = MAX((int64_t)trace_number(field, extras.raw), 0);
 	}
-	if (details & DETAIL_BRANCH)
-		return count_branches(collector, key, &extras);
-	return count_sample(collector, profile_context(&collector->profile, &key, seen->moment),
-			    collector->options->by_weight ? MAX(extras.weight, 1) : seen->sample.period);
+	struct context_key key = plain_context(collector);
+	if (options->details & DETAIL_STATE)
+		key.state = sample_state(seen->format, &seen->sample);
+	struct key_sample sample = { collector->window, seen, &extras };
+	if (options->details & DETAIL_BRANCH)
+		return count_branches(collector, key, &sample);
+	TRY(extract_traits(&collector->extraction, &sample, &key.traits));
+	return count_sample(collector, profile_context(&collector->profile, &key, seen->moment), period);
 }
 
 /// Counts the samples from INDEX on that differ from the one just seen in nothing but their place, time and period,
@@ -231,7 +210,8 @@ static inline uint32_t find_plain_context(struct collector *collector, uint32_t 
 struct stint_error *collector_count(struct collector *collector, struct slice slice)
 {
 	const struct collect_options *options = collector->options;
-	const bool has_extras = options->details & EXTRA_DETAILS || options->by_weight;
+	const bool has_extras = options->details & (DETAIL_BRANCH | DETAIL_STATE) || options->by_weight ||
+				options->weight_field || extracts_anything(&collector->extraction);
 	const bool has_runs =
 		!options->most_frames && !(options->details & (DETAIL_CPU | DETAIL_TIME)) && !slice.walker->filter;
 	collector->window = slice.window;

@@ -1,7 +1,6 @@
 // One worker's share of a profile: it tells each sample's context, and has the sample counted.
 #pragma once
 
-#include "perfdata/trace/tracepoints.h"
 #include "profile/collect/chain_cache.h"
 #include "profile/collect/leaf_counts.h"
 
@@ -10,8 +9,6 @@ struct collector_setting {
 	const struct collect_options *options;
 	unsigned workers;
 	struct leaf_store *leaves;
-	/// Needed only for DETAIL_TRACE.
-	struct trace_printer *printer;
 	/// Needed only if chains are kept.
 	struct chain_cache *chains;
 };

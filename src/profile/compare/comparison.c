@@ -146,14 +146,14 @@ static const char *cells_of(struct adder *adder, const struct subject *subject, 
 {
 	struct comparison *comparison = adder->comparison;
 	for (size_t i = 0; i < comparison->keys.count; i++) {
-		enum column key = comparison->keys.items[i];
-		if (is_frame_key(key) != !!subject->frame)
+		const struct column *key = comparison->keys.items[i];
+		if (key->of_frame != !!subject->frame)
 			continue;
-		if (key == COLUMN_FILE && file)
+		if (key == &file_key && file)
 			text_name(&adder->text, file, 0);
-		else if (key == COLUMN_SYMBOL && comparison->steady && !subject->frame->symbol)
+		else if (key == &symbol_key && comparison->steady && !subject->frame->symbol)
 			text_name(&adder->text,
-				  file && !columns_have(&comparison->keys, COLUMN_FILE) ? file : UNKNOWN_NAME, 0);
+				  file && !columns_have(&comparison->keys, &file_key) ? file : UNKNOWN_NAME, 0);
 		else
 			comparison->name_cell(&adder->text, key, subject);
 		text_char(&adder->text, '\n');
@@ -258,7 +258,7 @@ struct stint_error *comparison_add(struct comparison *comparison, const struct p
 		comparison->tables.items[adder.tables[waits]].grains[comparison->added] = wait_grain(recording);
 	TRY(namesakes_learn(&comparison->namesakes, profile));
 	FOR_EACH(file, &comparison->namesakes.latest.files)
-		if (file->namesake != file->key && columns_have(&comparison->keys, COLUMN_FILE))
+		if (file->namesake != file->key && columns_have(&comparison->keys, &file_key))
 			note(adder.notes, NOTE_INFO, "%s is compared with %s, which has the same functions", file->key,
 			     file->namesake);
 	adder.context_cells = arena_zeroed(&adder.scratch, profile->contexts.count, sizeof(char *));
@@ -273,10 +273,10 @@ struct stint_error *comparison_add(struct comparison *comparison, const struct p
 
 const char *compared_cell(const struct comparison *comparison, const struct compared_row *row, size_t index)
 {
-	bool of_frame = is_frame_key(comparison->keys.items[index]);
+	bool of_frame = comparison->keys.items[index]->of_frame;
 	const char *cell = of_frame ? row->key.frame_cells : row->key.context_cells;
 	for (size_t i = 0; i < index; i++)
-		if (is_frame_key(comparison->keys.items[i]) == of_frame)
+		if (comparison->keys.items[i]->of_frame == of_frame)
 			cell = strchr(cell, '\n') + 1;
 	return cell;
 }

@@ -6,7 +6,7 @@
 #include "profile/rows/rows.h"
 
 /// Appends a key's cell, which holds no control character.
-typedef void cell_namer(struct text *out, enum column key, const struct subject *subject);
+typedef void cell_namer(struct text *out, const struct column *key, const struct subject *subject);
 
 struct compared_row {
 	struct compared_key {

@@ -27,13 +27,13 @@ void gate_begin(struct gate *gate, const struct comparison *table)
 					  .steady = true,
 					  .profile_count = table->profile_count };
 	for (size_t i = 0; i < table->keys.count; i++) {
-		enum column key = table->keys.items[i];
-		if (key == COLUMN_FILE || key == COLUMN_CGROUP)
+		const struct column *key = table->keys.items[i];
+		if (key == &file_key || key == &cgroup_key)
 			columns_add(&gate->work.keys, key);
-		else if (is_frame_key(key))
-			columns_add(&gate->work.keys, COLUMN_SYMBOL);
-		else if (key == COLUMN_COMM || key == COLUMN_PID || key == COLUMN_TID || key == COLUMN_PROCESS)
-			columns_add(&gate->work.keys, COLUMN_COMM);
+		else if (key->of_frame)
+			columns_add(&gate->work.keys, &symbol_key);
+		else if (key == &comm_key || key == &pid_key || key == &tid_key || key == &process_key)
+			columns_add(&gate->work.keys, &comm_key);
 	}
 }
 

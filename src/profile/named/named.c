@@ -202,6 +202,9 @@ struct stint_error *named_add_profile(struct named_profile *named, const struct 
 	FOR_EACH(event, &recording->events) {
 		struct named_event own = { event->name, attr_is_clock(&event->attr) || event->is_wait,
 					   event->is_wait && !request->wall };
+		if (request->weight_field && chosen_field(request->weight_field, event->trace))
+			TRY_ALLOC(own.name =
+					  arena_format(&namer.scratch, "%s.%s", own.name, request->weight_field->name));
 		TRY_ALLOC(named_add_event(named, own) != NO_INDEX);
 	}
 	if (request->waits_apart)

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "profile/filter.h"
-#include "profile/profile.h"
+#include "profile/keys/fields.h"
 
 /// What tells functions apart. What does not is left empty.
 enum naming {
@@ -90,6 +90,18 @@ struct named_profile {
 	struct arena arena;
 };
 
+/// What a command asks of any recording.
+struct named_plan {
+	/// Of enum detail, beyond the thread's name and what the filter needs.
+	unsigned details;
+	uint64_t time_slot_ns;
+	bool thread_roots;
+	/// The result can hold only one event. Without --event, that is the first that has samples.
+	bool one_event;
+	/// In the wall view, running and waiting are two events, and no frame marks the waits.
+	bool waits_apart;
+};
+
 struct named_request {
 	const struct filter *filter;
 	/// Only this event of the recording, unless it is NO_EVENT.
@@ -101,6 +113,8 @@ struct named_request {
 	/// Its waits then make an event of their own, after the recording's, and lose their mark. It needs
 	/// DETAIL_STATE.
 	bool waits_apart;
+	/// As in struct collect_options. The events that have it are named EVENT.FIELD.
+	const struct trace_choice *weight_field;
 };
 
 /// The profile needs DETAIL_COMM, and the details that the filter goes by.

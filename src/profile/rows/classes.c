@@ -86,7 +86,7 @@ struct stint_error *classify_profile(const struct profile *profile, const struct
 {
 	for (size_t i = 0; i < columns->count; i++)
 		if (!is_measure(columns->items[i]))
-			columns_add(is_frame_key(columns->items[i]) ? &out->frames.keys : &out->contexts.keys,
+			columns_add(columns->items[i]->of_frame ? &out->frames.keys : &out->contexts.keys,
 				    columns->items[i]);
 	TRY_ALLOC(out->of_context = calloc(profile->contexts.count + 1, sizeof(uint32_t)));
 	FOR_EACH(context, &profile->contexts) {

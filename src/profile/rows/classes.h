@@ -2,7 +2,7 @@
 // classes, and with the piles taken one class of context at a time, finding a frame's row is indexing an array.
 #pragma once
 
-#include "profile/rows/keys.h"
+#include "profile/keys/columns.h"
 
 struct classes {
 	/// A subject that stands for each class.

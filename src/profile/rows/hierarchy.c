@@ -34,14 +34,9 @@ static struct stint_error *sum_members(struct nesting *nesting, const struct gro
 	size_t events = nesting->table->event_count;
 	*row = (struct row){ group->members->subject, .table = group->members->table };
 	TRY_ALLOC(row->measures = arena_zeroed(&nesting->hierarchy->arena, events, sizeof(struct measures)));
-	for (const struct row *member = group->members; member < group->members + group->count; member++) {
-		for (size_t i = 0; i < events; i++) {
-			struct measures *sum = &row->measures[i];
-			sum_add(&sum->self, member->measures[i].self);
-			sum->in_kernel += member->measures[i].in_kernel;
-			sum->in_user += member->measures[i].in_user;
-		}
-	}
+	for (const struct row *member = group->members; member < group->members + group->count; member++)
+		for (size_t i = 0; i < events; i++)
+			measures_add(&row->measures[i], &member->measures[i]);
 	return NULL;
 }
 
@@ -49,7 +44,7 @@ static struct stint_error *sum_members(struct nesting *nesting, const struct gro
 // NOLINTNEXTLINE(misc-no-recursion)
 static struct stint_error *nest(struct nesting *nesting, struct row *rows, size_t count, size_t depth)
 {
-	enum column key = nesting->keys->items[depth];
+	const struct column *key = nesting->keys->items[depth];
 	bool innermost = depth + 1 == nesting->keys->count;
 	TRY(order_rows(nesting->rows, &(struct columns){ { key }, 1 }, rows, count));
 	SCOPED(level) level = { 0 };
@@ -64,7 +59,8 @@ static struct stint_error *nest(struct nesting *nesting, struct row *rows, size_
 		if (!innermost)
 			TRY(sum_members(nesting, group, VECTOR_LAST(&level.sums)));
 	}
-	TRY(order_rows(nesting->rows, &(struct columns){ { COLUMN_OVERHEAD }, 1 }, level.sums.items, level.sums.count));
+	TRY(order_rows(nesting->rows, &(struct columns){ { &overhead_measure }, 1 }, level.sums.items,
+		       level.sums.count));
 	FOR_EACH(sum, &level.sums) {
 		if (row_percent(nesting->rows, sum) < nesting->least_percent)
 			continue;

@@ -1,7 +1,6 @@
 library_sources += files(
   'classes.c',
   'hierarchy.c',
-  'keys.c',
   'order.c',
   'row_parts.c',
   'rows.c',

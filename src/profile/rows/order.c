@@ -55,10 +55,10 @@ static void sort_by(struct sorter *sorter, const uint64_t *words)
 	sorter->packed_bits += bits;
 }
 
-static void sort_by_measure(struct sorter *sorter, enum column measure)
+static void sort_by_measure(struct sorter *sorter, const struct column *measure)
 {
 	const struct rows *rows = sorter->rows;
-	if (measure == COLUMN_CHILDREN && rows->request->chains) {
+	if (measure == &children_measure && rows->request->chains) {
 		// Of two rows that hold the same samples, the caller's comes first.
 		for (size_t i = 0; i < sorter->count; i++)
 			sorter->words[i] = rows->request->chain_order == CALLER_FIRST ? ~sorter->list[i].depth
@@ -72,7 +72,7 @@ static void sort_by_measure(struct sorter *sorter, enum column measure)
 		for (size_t i = 0; i < sorter->count; i++) {
 			const struct row *row = &sorter->list[i];
 			bool has_member = members < rows->tables.items[row->table].event_count;
-			sorter->words[i] = ~(has_member ? measure_value(measure, &row->measures[members]) : 0);
+			sorter->words[i] = ~(has_member ? measure->measure(&row->measures[members]) : 0);
 		}
 		sort_by(sorter, sorter->words);
 	}
@@ -80,11 +80,11 @@ static void sort_by_measure(struct sorter *sorter, enum column measure)
 
 static int compare_names(const void *a, const void *b, void *key)
 {
-	return key_compare_names(*(enum column *)key, (*(struct ranked_name *const *)a)->subject,
+	return key_compare_names(key, (*(struct ranked_name *const *)a)->subject,
 				 (*(struct ranked_name *const *)b)->subject);
 }
 
-static struct stint_error *sort_by_key(struct sorter *sorter, enum column key)
+static struct stint_error *sort_by_key(struct sorter *sorter, const struct column *key)
 {
 	SET_CLEAR(&sorter->names);
 	const struct row *list = sorter->list, *end = list + sorter->count;
@@ -102,7 +102,7 @@ static struct stint_error *sort_by_key(struct sorter *sorter, enum column key)
 	AUTO_VECTOR VECTOR(struct ranked_name *) ranking = { 0 };
 	FOR_EACH(each, &sorter->names)
 		TRY_ALLOC(VECTOR_PUSH(&ranking, each));
-	VECTOR_SORT(&ranking, compare_names, &key);
+	VECTOR_SORT(&ranking, compare_names, (void *)key);
 	FOR_EACH(each, &ranking)
 		(*each)->rank = each - ranking.items;
 	for (size_t i = 0; i < (size_t)(end - list); i++)

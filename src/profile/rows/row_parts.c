@@ -87,11 +87,7 @@ struct stint_error *row_parts_make(struct part_maker *maker, const struct pile_o
 		else
 			add_without_chain(summing, pile, position + 1);
 
-		struct measures *measures = &part_of(&summing, order->classes.as_leaf[pile->key.leaf])->measures;
-		uint64_t mode = profile->frames.items[pile->key.leaf].key.mode;
-		sum_add(&measures->self, pile->sum);
-		measures->in_kernel += mode == PERF_RECORD_MISC_KERNEL ? pile->sum.period : 0;
-		measures->in_user += mode == PERF_RECORD_MISC_USER ? pile->sum.period : 0;
+		measures_add_pile(&part_of(&summing, order->classes.as_leaf[pile->key.leaf])->measures, profile, pile);
 	}
 	maker->places += parts->count;
 	return NULL;

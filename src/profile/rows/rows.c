@@ -2,6 +2,7 @@
 
 #include "base/pages.h"
 #include "base/sort.h"
+#include "profile/keys/fields.h"
 #include "profile/rows/order.h"
 #include "profile/rows/row_parts.h"
 
@@ -174,11 +175,7 @@ static struct stint_error *add_parts(struct builder *builder, const struct row_p
 		if (slot->row <= *VECTOR_LAST(&builder->first_rows))
 			TRY(add_row(builder, part));
 		uint32_t member = part->event - rows->tables.items[builder->order.tables[part->event]].first_event;
-		struct measures *measures = &builder->measures.items[slot->measures + member];
-		sum_add(&measures->self, part->measures.self);
-		measures->children += part->measures.children;
-		measures->in_kernel += part->measures.in_kernel;
-		measures->in_user += part->measures.in_user;
+		measures_add(&builder->measures.items[slot->measures + member], &part->measures);
 		if (part->chain_count) {
 			struct row *row = &rows->all.items[slot->row - 1];
 			row->chain_count += part->chain_count;
@@ -257,7 +254,7 @@ static struct stint_error *hand_out_chains(struct builder *builder)
 static void drop_hidden_rows(struct rows *rows)
 {
 	// The filter has hidden the samples without names, but not such callers.
-	bool only_named = rows->request->filter->only_named && columns_have(&rows->request->order, COLUMN_SYMBOL);
+	bool only_named = rows->request->filter->only_named && columns_have(&rows->request->order, &symbol_key);
 	if (!only_named && rows->request->least_percent <= 0)
 		return;
 	size_t kept = 0;
@@ -291,7 +288,7 @@ static void drop_minor_marks(struct rows *rows, const struct recording *recordin
 
 static struct stint_error *fill_tables(struct rows *rows, const struct recording *recording)
 {
-	if (rows->request->children && columns_have(&rows->request->order, COLUMN_SYMBOL))
+	if (rows->request->children && columns_have(&rows->request->order, &symbol_key))
 		drop_minor_marks(rows, recording);
 	drop_hidden_rows(rows);
 	TRY(order_rows(rows, &rows->request->order, rows->all.items, rows->all.count));
@@ -339,4 +336,20 @@ void rows_release(struct rows *rows)
 	VECTOR_RELEASE(&rows->all);
 	free(TAKE(rows->measures));
 	arena_release(&rows->arena);
+}
+
+struct columns columns_of_table(const struct columns *columns, const struct recording *recording,
+				const struct row_table *table, bool nested)
+{
+	const struct recorded_event *events = &recording->events.items[table->first_event];
+	struct columns shown = { 0 };
+	for (size_t i = 0; i < columns->count; i++) {
+		const struct column *column = columns->items[i];
+		bool applies = !column->field;
+		for (size_t member = 0; member < table->event_count && !applies; member++)
+			applies = chosen_field(column->field, events[member].trace);
+		if (applies)
+			shown.items[shown.count++] = column;
+	}
+	return (nested ? columns_keys(&shown).count : shown.count) ? shown : *columns;
 }

@@ -3,7 +3,7 @@
 
 #include "base/workers.h"
 #include "profile/filter.h"
-#include "profile/rows/keys.h"
+#include "profile/keys/columns.h"
 
 enum chain_order {
 	/// From the root towards the leaf.
@@ -52,12 +52,6 @@ struct rows_request {
 	struct workers *workers;
 };
 
-/// What one event adds up to in one row.
-struct measures {
-	struct sum self;
-	uint64_t children, in_kernel, in_user;
-};
-
 /// A pile's call chain, from one position on in the request's order.
 struct chain_part {
 	uint32_t pile, start;
@@ -103,6 +97,10 @@ MUST_USE struct stint_error *rows_build(const struct profile *profile, const str
 					const struct rows_request *request, struct rows *rows);
 void rows_release(struct rows *rows);
 
+/// The columns that a table shows: all but the fields that none of its events has. NESTED rows keep at least one key.
+struct columns columns_of_table(const struct columns *columns, const struct recording *recording,
+				const struct row_table *table, bool nested);
+
 /// Rows in order point all over memory. This fetches what one will need when a walk from ROW towards END reaches it.
 static inline void row_look_ahead(const struct row *row, const struct row *end)
 {
@@ -114,22 +112,6 @@ static inline void row_look_ahead(const struct row *row, const struct row *end)
 		__builtin_prefetch(row[AHEAD].subject.frame);
 		__builtin_prefetch(&row[AHEAD].subject.frame->symbol);
 		__builtin_prefetch(row[AHEAD / 2].subject.frame->symbol);
-	}
-}
-
-static inline uint64_t measure_value(enum column measure, const struct measures *measures)
-{
-	switch (measure) {
-	case COLUMN_CHILDREN:
-		return measures->children;
-	case COLUMN_KERNEL_OVERHEAD:
-		return measures->in_kernel;
-	case COLUMN_USER_OVERHEAD:
-		return measures->in_user;
-	case COLUMN_SAMPLES:
-		return measures->self.samples;
-	default:
-		return measures->self.period;
 	}
 }
 

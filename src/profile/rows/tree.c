@@ -36,7 +36,7 @@ static inline struct key_value identity_of(const struct tree *tree, const struct
 {
 	enum tree_key key = tree->rows->request->tree_key;
 	if (!frame->symbol)
-		return key == TREE_BY_NAME ? key_value(COLUMN_FILE, &(struct subject){ .frame = frame })
+		return key == TREE_BY_NAME ? key_value(&file_key, &(struct subject){ .frame = frame })
 					   : (struct key_value){ frame->key.address };
 	struct key_value identity = { 0, (uintptr_t)frame->symbol };
 	if (key == TREE_BY_LINE || key == TREE_BY_ADDRESS)
@@ -102,12 +102,12 @@ static int compare_siblings(const void *a, const void *b, void *context)
 	// Any of a file's addresses may stand for it, so those cannot settle the order of files.
 	if (!frames[0]->symbol && !frames[1]->symbol)
 		return tree->rows->request->tree_key == TREE_BY_NAME
-			       ? key_compare_names(COLUMN_FILE, subjects, subjects + 1)
+			       ? key_compare_names(&file_key, subjects, subjects + 1)
 			       : COMPARE(frames[0]->key.address, frames[1]->key.address);
-	order = key_compare_names(COLUMN_SYMBOL, subjects, subjects + 1);
-	order = order ? order : key_compare_names(COLUMN_LINE_FILE, subjects, subjects + 1);
+	order = key_compare_names(&symbol_key, subjects, subjects + 1);
+	order = order ? order : key_compare_names(&line_file_key, subjects, subjects + 1);
 	order = order ? order
-		      : COMPARE(key_value(COLUMN_LINE, subjects).number, key_value(COLUMN_LINE, subjects + 1).number);
+		      : COMPARE(key_value(&line_key, subjects).number, key_value(&line_key, subjects + 1).number);
 	return order ? order : COMPARE(frames[0]->key.offset, frames[1]->key.offset);
 }
 

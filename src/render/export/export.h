@@ -34,10 +34,28 @@ static inline bool is_within_caller(const struct function_key *function)
 	return function->inlined || (function->kind == FUNCTION_MARK && !strcmp(function->name, "[waiting]"));
 }
 
-/// The caller finishes the sink.
-typedef struct stint_error *exporter(const struct export *export, struct sink *sink);
+/// folded.c is a short example, and list.h names them all.
+struct export_format {
+	/// It appends to the sink's `out`, and calls sink_drain() now and then. The caller finishes the sink.
+	struct stint_error *(*write)(const struct export *export, struct sink *sink);
+	enum naming naming;
+	struct named_plan plan;
+	/// It is kept off terminals.
+	bool binary;
+	bool always_gzip;
+	/// It takes --label.
+	bool labels;
+	/// It takes --bucket and --host.
+	bool buckets;
+	/// Its readers count samples, whatever their periods.
+	bool unweighted;
+};
 
-exporter export_firefox;
-exporter export_jsonl;
-exporter export_perfetto;
-exporter export_pprof;
+/// The plan of a format that keeps each sample's thread and time.
+#define EACH_SAMPLE                                                                                \
+	{                                                                                          \
+		DETAIL_PROCESS | DETAIL_THREAD | DETAIL_TIME, .time_slot_ns = 1, .one_event = true \
+	}
+
+#define LISTED(name) extern const struct export_format name##_format;
+#include "render/export/list.h"

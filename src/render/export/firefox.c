@@ -235,7 +235,7 @@ static int compare_weights(const void *first, const void *second, void *threads)
 	return order ? order : COMPARE(*(const struct weight *const *)first, *(const struct weight *const *)second);
 }
 
-struct stint_error *export_firefox(const struct export *export, struct sink *sink)
+static struct stint_error *export_firefox(const struct export *export, struct sink *sink)
 {
 	const struct named_profile *named = export->named;
 	AUTO_VECTOR VECTOR(const struct weight *) weights = { 0 };
@@ -255,3 +255,5 @@ struct stint_error *export_firefox(const struct export *export, struct sink *sin
 	text_put(&sink->out, "]}\n");
 	return NULL;
 }
+
+const struct export_format firefox_format = { export_firefox, BY_FILE, EACH_SAMPLE };

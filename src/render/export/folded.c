@@ -9,7 +9,8 @@ void text_folded_name(struct text *out, const char *name)
 			out->items[i] = ':';
 }
 
-struct stint_error *export_folded(const struct export *export, struct sink *sink)
+/// The weights of all the profile's events are added up.
+static struct stint_error *export_folded(const struct export *export, struct sink *sink)
 {
 	const struct named_profile *named = export->named;
 	SCOPED(text) names = { 0 };
@@ -41,3 +42,5 @@ struct stint_error *export_folded(const struct export *export, struct sink *sink
 	}
 	return NULL;
 }
+
+const struct export_format folded_format = { export_folded, BY_NAME, { .thread_roots = true, .one_event = true } };

@@ -6,6 +6,3 @@
 
 /// Appends a name as one frame: as text_utf8_name() does, and with a colon for each semicolon.
 void text_folded_name(struct text *out, const char *name);
-
-/// The weights of all the profile's events are added up.
-exporter export_folded;

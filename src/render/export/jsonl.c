@@ -152,7 +152,7 @@ static struct stint_error *write_rows(struct writer *writer, struct sink *sink)
 	return NULL;
 }
 
-struct stint_error *export_jsonl(const struct export *export, struct sink *sink)
+static struct stint_error *export_jsonl(const struct export *export, struct sink *sink)
 {
 	const struct named_profile *named = export->named;
 	SCOPED(writer) writer = { export };
@@ -173,3 +173,5 @@ struct stint_error *export_jsonl(const struct export *export, struct sink *sink)
 	}
 	return NULL;
 }
+
+const struct export_format jsonl_format = { export_jsonl, BY_BUILD, { DETAIL_TIME }, .labels = true, .buckets = true };

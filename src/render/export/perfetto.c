@@ -227,7 +227,7 @@ static struct stint_error *put_samples(struct tracer *tracer, const struct expor
 	return NULL;
 }
 
-struct stint_error *export_perfetto(const struct export *export, struct sink *sink)
+static struct stint_error *export_perfetto(const struct export *export, struct sink *sink)
 {
 	SCOPED(tracer) tracer = { 0 };
 	TRY(put_opening(export, sink));
@@ -240,3 +240,6 @@ struct stint_error *export_perfetto(const struct export *export, struct sink *si
 		TRY(put_samples(&tracer, export, *weight, count += (*weight)->sum.period, sink));
 	return NULL;
 }
+
+const struct export_format perfetto_format = { export_perfetto, BY_BUILD, EACH_SAMPLE, .binary = true,
+					       .unweighted = true };

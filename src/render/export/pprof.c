@@ -213,7 +213,7 @@ static void put_mappings(struct writer *writer)
 			put_mapping(writer, mapping);
 }
 
-struct stint_error *export_pprof(const struct export *export, struct sink *sink)
+static struct stint_error *export_pprof(const struct export *export, struct sink *sink)
 {
 	const struct named_profile *named = export->named;
 	SCOPED(writer) writer = { export, &sink->out };
@@ -245,3 +245,6 @@ struct stint_error *export_pprof(const struct export *export, struct sink *sink)
 		proto_name(&sink->out, PROFILE_STRING, string->key);
 	return NULL;
 }
+
+const struct export_format pprof_format = { export_pprof, BY_BUILD, .binary = true, .always_gzip = true,
+					    .labels = true };

@@ -1,7 +1,7 @@
 #include "render/report/diff.h"
 
 #include "base/cell.h"
-#include "render/report/cells.h"
+#include "profile/source_text.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -35,7 +35,7 @@ struct printer {
 	const struct compared_table *table;
 	struct ranking ranking;
 	VECTOR(struct figure_column) figures;
-	size_t key_widths[COLUMN_END];
+	size_t key_widths[MOST_COLUMNS];
 	struct text cell;
 };
 
@@ -46,7 +46,7 @@ static void printer_release(struct printer *printer)
 	text_release(&printer->cell);
 }
 
-void text_compared_cell(struct text *out, enum column key, const struct subject *subject)
+void text_compared_cell(struct text *out, const struct column *key, const struct subject *subject)
 {
 	text_key_cell(out, key, &(struct row){ *subject }, (struct cell_style){ 0 });
 }
@@ -177,7 +177,7 @@ static void text_keys(struct text *out, const struct printer *printer, const str
 		size_t length = strcspn(cell, "\n"), start = out->count;
 		text_bytes(out, cell, length);
 		cell_seal(out, start, separator);
-		if (i + 1 < printer->comparison->keys.count || !key_is_ragged(printer->comparison->keys.items[i]))
+		if (i + 1 < printer->comparison->keys.count || !printer->comparison->keys.items[i]->is_ragged)
 			text_repeat(out, ' ', (ptrdiff_t)(printer->key_widths[i] - length));
 	}
 }
@@ -248,8 +248,10 @@ static void text_headings(struct text *out, const struct printer *printer)
 	FOR_EACH(column, &printer->figures)
 		text_format(out, "%s%*s", column == printer->figures.items ? "# " : gap, column->width, column->title);
 	for (size_t i = 0; i < keys->count; i++)
-		if (is_shown_key(printer, i))
-			text_format(out, "%s%-*s", gap, (int)printer->key_widths[i], column_title(keys->items[i]));
+		if (is_shown_key(printer, i)) {
+			text_put(out, gap);
+			text_name(out, keys->items[i]->title, -(int)printer->key_widths[i]);
+		}
 	text_char(out, '\n');
 	if (style->separator)
 		return;
@@ -280,7 +282,7 @@ static struct stint_error *write_table(struct printer *printer, struct text *out
 	TRY(changes_rank(comparison, printer->table, &printer->style->method, printer->style->order,
 			 &printer->ranking));
 	for (size_t i = 0; i < comparison->keys.count; i++) {
-		printer->key_widths[i] = strlen(column_title(comparison->keys.items[i]));
+		printer->key_widths[i] = strlen(comparison->keys.items[i]->title);
 		FOR_EACH(row, printer->table)
 			if (is_shown_row(printer, row))
 				printer->key_widths[i] =

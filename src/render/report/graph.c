@@ -1,7 +1,7 @@
 #include "render/report/graph.h"
 
-#include "render/numbers.h"
-#include "render/report/cells.h"
+#include "base/numbers.h"
+#include "profile/source_text.h"
 
 enum {
 	MARGIN = 12,

@@ -1,6 +1,6 @@
 #include "render/report/listing.h"
 
-#include "render/numbers.h"
+#include "base/numbers.h"
 #include "render/report/arrows.h"
 
 #include <inttypes.h>

@@ -1,6 +1,5 @@
 library_sources += files(
   'arrows.c',
-  'cells.c',
   'diff.c',
   'graph.c',
   'listing.c',

@@ -1,7 +1,7 @@
 #include "render/report/overview.h"
 
+#include "base/numbers.h"
 #include "profile/rows/rows.h"
-#include "render/numbers.h"
 
 #include <inttypes.h>
 

@@ -1,8 +1,9 @@
 #include "render/report/report.h"
 
 #include "base/cell.h"
+#include "base/numbers.h"
+#include "profile/keys/place.h"
 #include "profile/rows/hierarchy.h"
-#include "render/numbers.h"
 #include "render/report/report_headings.h"
 #include "render/script/slices.h"
 
@@ -17,19 +18,19 @@ enum {
 struct worker_space {
 	struct tree tree;
 	struct text cell;
-	size_t widths[COLUMN_END];
+	size_t key_widths[MOST_COLUMNS];
 };
 
 struct printer {
 	struct slice_writer writer;
 	struct rows *rows;
 	const struct report_style *style;
-	struct columns keys;
 	struct worker_space *spaces;
 
 	struct row_table *table;
-	/// By column.
-	size_t widths[COLUMN_END];
+	struct columns columns, keys;
+	/// By position among the columns, and among the keys.
+	size_t widths[MOST_COLUMNS], key_widths[MOST_COLUMNS];
 	struct hierarchy hierarchy;
 };
 
@@ -44,28 +45,33 @@ static void printer_release(struct printer *printer)
 	slice_writer_release(&printer->writer);
 }
 
-static bool is_count(enum column column)
+static const char *title_of(const struct printer *printer, const struct column *column)
 {
-	return column == COLUMN_SAMPLES || column == COLUMN_PERIOD;
-}
-
-static const char *title_of(const struct printer *printer, enum column column)
-{
-	bool beside_children = columns_have(&printer->style->columns, COLUMN_CHILDREN);
-	return column == COLUMN_OVERHEAD && beside_children ? "Self" : column_title(column);
+	bool beside_children = columns_have(&printer->columns, &children_measure);
+	return column == &overhead_measure && beside_children ? "Self" : column->title;
 }
 
 /// Whether two cells certainly have the same text. Most rows are far down the table, where they are in the order of
 /// their keys.
-static inline bool same_key_cell(enum column key, const struct subject *a, const struct subject *b)
+static inline bool same_key_cell(const struct column *key, const struct subject *a, const struct subject *b)
 {
-	return key == COLUMN_COMM ? a->context == b->context
-				  : key == COLUMN_FILE && a->frame->key.binary == b->frame->key.binary;
+	return key == &comm_key ? a->context == b->context
+				: key == &file_key && a->frame->key.binary == b->frame->key.binary;
 }
 
-static bool is_as_wide(enum column key, const struct subject *a, const struct subject *b)
+static bool is_as_wide(const struct column *key, const struct subject *a, const struct subject *b)
 {
-	return key == COLUMN_SYMBOL ? !a->frame->symbol && !b->frame->symbol : same_key_cell(key, a, b);
+	return key == &symbol_key ? !a->frame->symbol && !b->frame->symbol : same_key_cell(key, a, b);
+}
+
+/// How wide perf makes a key's column for the sake of a row whose cell has this length.
+static size_t cell_width(const struct column *key, const struct row *row, size_t length)
+{
+	if (key == &file_key && !row->subject.frame->key.binary)
+		return ADDRESS_DIGITS;
+	if (key == &symbol_key && !row->subject.frame->symbol)
+		return strlen("[.] 0x") + ADDRESS_DIGITS;
+	return MAX(length, key->least_width);
 }
 
 static struct stint_error *measure_slice(void *context, size_t slice, unsigned worker)
@@ -77,12 +83,12 @@ static struct stint_error *measure_slice(void *context, size_t slice, unsigned w
 	     row++) {
 		row_look_ahead(row, printer->table->rows + end);
 		for (size_t i = 0; i < printer->keys.count; i++) {
-			enum column key = printer->keys.items[i];
+			const struct column *key = printer->keys.items[i];
 			if (row > printer->table->rows && is_as_wide(key, &row->subject, &row[-1].subject))
 				continue;
 			space->cell.count = 0;
 			text_key_cell(&space->cell, key, row, printer->style->cells);
-			space->widths[key] = MAX(space->widths[key], key_cell_width(key, row, space->cell.count));
+			space->key_widths[i] = MAX(space->key_widths[i], cell_width(key, row, space->cell.count));
 		}
 	}
 	return space->cell.failed ? error_no_memory() : NULL;
@@ -92,15 +98,19 @@ static struct stint_error *measure_columns(struct printer *printer)
 {
 	struct workers *workers = printer->writer.workers;
 	TRY(workers_run(workers, howmany(printer->table->row_count, ROWS_PER_SLICE), measure_slice, printer));
-	for (enum column column = 0; column < COLUMN_END; column++) {
-		size_t *width = &printer->widths[column];
-		*width = is_measure(column)
-				 ? printer->table->event_count * (is_count(column) ? COUNT_WIDTH : PERCENT_WIDTH)
-				 : strlen(column_title(column));
-		for (size_t i = 0; i < workers_count(workers); i++) {
-			*width = MAX(*width, printer->spaces[i].widths[column]);
-			printer->spaces[i].widths[column] = 0;
+	for (size_t i = 0, key = 0; i < printer->columns.count; i++) {
+		const struct column *column = printer->columns.items[i];
+		if (is_measure(column)) {
+			printer->widths[i] =
+				printer->table->event_count * (column->is_count ? COUNT_WIDTH : PERCENT_WIDTH);
+			continue;
 		}
+		size_t width = text_name_length(column->title);
+		for (size_t worker = 0; worker < workers_count(workers); worker++) {
+			width = MAX(width, printer->spaces[worker].key_widths[key]);
+			printer->spaces[worker].key_widths[key] = 0;
+		}
+		printer->widths[i] = printer->key_widths[key++] = width;
 	}
 	return NULL;
 }
@@ -112,19 +122,20 @@ static const char *separator_of(const struct printer *printer)
 
 static void text_column_headings(struct text *out, const struct printer *printer)
 {
-	const struct columns *columns = &printer->style->columns;
+	const struct columns *columns = &printer->columns;
 	for (size_t i = 0; i < columns->count; i++) {
-		enum column column = columns->items[i];
-		int width = (int)printer->widths[column];
+		const struct column *column = columns->items[i];
+		int width = (int)printer->widths[i];
 		text_put(out, i ? separator_of(printer) : "# ");
-		text_name(out, title_of(printer, column), is_measure(column) ? width : -width);
+		text_name(out, title_of(printer, column),
+			  is_measure(column) || column->is_right_aligned ? width : -width);
 	}
 	text_char(out, '\n');
 	if (printer->style->separator)
 		return;
 	for (size_t i = 0; i < columns->count; i++) {
 		text_put(out, i ? "  " : "# ");
-		text_repeat(out, '.', (ptrdiff_t)printer->widths[columns->items[i]]);
+		text_repeat(out, '.', (ptrdiff_t)printer->widths[i]);
 	}
 	text_put(out, "\n#\n");
 }
@@ -136,20 +147,21 @@ static ptrdiff_t deepest_indent(const struct printer *printer)
 
 static void text_hierarchy_headings(struct text *out, const struct printer *printer)
 {
-	const struct columns *columns = &printer->style->columns;
+	const struct columns *columns = &printer->columns;
 	text_put(out, "# ");
 	size_t start = out->count;
 	text_repeat(out, ' ', deepest_indent(printer));
 	for (size_t i = 0; i < columns->count; i++)
 		if (is_measure(columns->items[i]))
-			text_format(out, "%*s%s", (int)printer->widths[columns->items[i]],
-				    title_of(printer, columns->items[i]), separator_of(printer));
+			text_format(out, "%*s%s", (int)printer->widths[i], title_of(printer, columns->items[i]),
+				    separator_of(printer));
 	size_t measures_width = out->count - start - strlen("  "), keys_width = 0;
 	start = out->count;
 	for (size_t level = 0; level < printer->keys.count; level++) {
-		const char *title = column_title(printer->keys.items[level]);
-		text_format(out, "%s%s", level ? " / " : "", title + strspn(title, " "));
-		keys_width = MAX(keys_width, level * LEVEL_INDENT + printer->widths[printer->keys.items[level]]);
+		const char *title = printer->keys.items[level]->title;
+		text_put(out, level ? " / " : "");
+		text_name(out, title + strspn(title, " "), 0);
+		keys_width = MAX(keys_width, level * LEVEL_INDENT + printer->key_widths[level]);
 	}
 	keys_width = MAX(keys_width, out->count - start);
 	text_put(out, "\n# ");
@@ -159,7 +171,7 @@ static void text_hierarchy_headings(struct text *out, const struct printer *prin
 	}
 	for (size_t i = 0; printer->style->separator && i < columns->count; i++) {
 		if (is_measure(columns->items[i])) {
-			text_repeat(out, '.', (ptrdiff_t)printer->widths[columns->items[i]]);
+			text_repeat(out, '.', (ptrdiff_t)printer->widths[i]);
 			text_put(out, printer->style->separator);
 		}
 	}
@@ -167,52 +179,68 @@ static void text_hierarchy_headings(struct text *out, const struct printer *prin
 	text_put(out, "\n#\n");
 }
 
-static void text_measure(struct text *out, const struct printer *printer, enum column measure, const struct row *row)
+static void text_measure(struct text *out, const struct printer *printer, size_t position, const struct row *row)
 {
+	const struct column *measure = printer->columns.items[position];
 	bool aligned = !printer->style->separator;
 	size_t start = out->count;
 	for (size_t i = 0; i < printer->table->event_count; i++) {
-		uint64_t value = measure_value(measure, &row->measures[i]);
+		uint64_t value = measure->measure(&row->measures[i]);
 		text_char(out, ' ');
-		if (is_count(measure))
+		if (measure->is_count)
 			text_decimal(out, value, aligned ? COUNT_WIDTH - 1 : 0, ' ');
 		else
 			text_percent(out,
 				     percent_of(value, printer->rows->totals[printer->table->first_event + i].period),
 				     aligned ? PERCENT_WIDTH - 2 : 0, printer->style->colour && aligned);
 	}
-	text_repeat(out, ' ', (ptrdiff_t)(start + printer->widths[measure] - out->count));
+	text_repeat(out, ' ', (ptrdiff_t)(start + printer->widths[position] - out->count));
 }
 
-static void text_key(struct text *out, const struct printer *printer, enum column key, const struct row *row, bool last)
+/// Appends a key's cell, and returns how far it falls short of WIDTH.
+static ptrdiff_t text_sealed_cell(struct text *out, const struct printer *printer, const struct column *key,
+				  const struct row *row, size_t width)
 {
 	size_t start = out->count;
 	text_key_cell(out, key, row, printer->style->cells);
 	if (printer->style->separator)
 		cell_seal(out, start, printer->style->separator);
-	if (!last || !key_is_ragged(key))
-		text_repeat(out, ' ', (ptrdiff_t)(start + printer->widths[key] - out->count));
+	return (ptrdiff_t)(start + width - out->count);
 }
 
-static inline bool same_cell(const struct printer *printer, enum column column, const struct row *a,
+static void text_key(struct text *out, const struct printer *printer, size_t position, const struct row *row)
+{
+	const struct column *key = printer->columns.items[position];
+	size_t start = out->count;
+	ptrdiff_t padding = text_sealed_cell(out, printer, key, row, printer->widths[position]);
+	if (padding <= 0 || (key->is_ragged && position + 1 == printer->columns.count))
+		return;
+	size_t length = out->count - start;
+	text_repeat(out, ' ', padding);
+	if (key->is_right_aligned && !out->failed) {
+		memmove(out->items + start + padding, out->items + start, length);
+		memset(out->items + start, ' ', padding);
+	}
+}
+
+static inline bool same_cell(const struct printer *printer, const struct column *column, const struct row *a,
 			     const struct row *b)
 {
 	if (!is_measure(column))
 		return same_key_cell(column, &a->subject, &b->subject);
-	return printer->table->event_count == 1 &&
-	       measure_value(column, a->measures) == measure_value(column, b->measures);
+	return printer->table->event_count == 1 && column->measure(a->measures) == column->measure(b->measures);
 }
 
 /// Where a row's text is, and where each of its columns starts in that.
 struct row_text {
 	const struct row *row;
-	size_t start, columns[COLUMN_END];
+	size_t start, columns[MOST_COLUMNS];
 };
 
 /// Far down a table, a row differs from the LAST only in its last column. So the text of the others is copied.
 static void text_row(struct text *out, const struct printer *printer, const struct row *row, struct row_text *last)
 {
-	const struct columns *columns = &printer->style->columns;
+	const struct columns *columns = &printer->columns;
 	size_t same = 0, start = out->count;
 	while (last->row && same + 1 < columns->count && same_cell(printer, columns->items[same], row, last->row))
 		same++;
@@ -224,9 +252,9 @@ static void text_row(struct text *out, const struct printer *printer, const stru
 			text_put(out, separator_of(printer));
 		last->columns[i] = out->count - start;
 		if (is_measure(columns->items[i]))
-			text_measure(out, printer, columns->items[i], row);
+			text_measure(out, printer, i, row);
 		else
-			text_key(out, printer, columns->items[i], row, i + 1 == columns->count);
+			text_key(out, printer, i, row);
 	}
 	text_char(out, '\n');
 	last->row = row;
@@ -235,17 +263,19 @@ static void text_row(struct text *out, const struct printer *printer, const stru
 
 static void text_nested_row(struct text *out, const struct printer *printer, const struct nested_row *nested)
 {
-	const struct columns *columns = &printer->style->columns;
+	const struct columns *columns = &printer->columns;
 	text_repeat(out, ' ', (ptrdiff_t)nested->level * LEVEL_INDENT);
 	for (size_t i = 0; i < columns->count; i++) {
 		if (is_measure(columns->items[i])) {
 			text_put(out, i || !printer->style->separator ? separator_of(printer) : "");
-			text_measure(out, printer, columns->items[i], &nested->row);
+			text_measure(out, printer, i, &nested->row);
 		}
 	}
 	text_repeat(out, ' ', deepest_indent(printer));
 	text_put(out, separator_of(printer));
-	text_key(out, printer, printer->keys.items[nested->level], &nested->row, true);
+	const struct column *key = printer->keys.items[nested->level];
+	ptrdiff_t padding = text_sealed_cell(out, printer, key, &nested->row, printer->key_widths[nested->level]);
+	text_repeat(out, ' ', key->is_ragged || key->is_right_aligned ? 0 : padding);
 	text_char(out, '\n');
 }
 
@@ -283,6 +313,8 @@ static size_t rows_per_slice(const struct row_table *table)
 static struct stint_error *write_table(struct printer *printer, const struct recording *recording, struct text *out)
 {
 	const struct report_style *style = printer->style;
+	printer->columns = columns_of_table(&style->columns, recording, printer->table, style->hierarchy);
+	printer->keys = columns_keys(&printer->columns);
 	TRY(measure_columns(printer));
 	size_t lines = printer->table->row_count;
 	if (style->hierarchy) {
@@ -307,9 +339,6 @@ struct stint_error *write_report(struct rows *rows, const struct recording *reco
 {
 	SCOPED(printer) printer = { { workers, fd }, rows, style };
 	TRY_ALLOC(printer.spaces = calloc(workers_count(workers), sizeof(*printer.spaces)));
-	for (size_t i = 0; i < style->columns.count; i++)
-		if (!is_measure(style->columns.items[i]))
-			columns_add(&printer.keys, style->columns.items[i]);
 	SCOPED(text) out = { 0 };
 	if (!style->quiet)
 		text_report_opening(&out, rows->request->filter, census);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/workers.h"
-#include "render/report/cells.h"
+#include "profile/source_text.h"
 #include "render/report/graph.h"
 #include "stream/census.h"
 
@@ -21,6 +21,8 @@ struct report_style {
 	double least_percent;
 	/// The rows are weighted by the cost of memory accesses.
 	bool by_weight;
+	/// The name of the field that they are weighted by instead, or NULL.
+	const char *weight_field;
 	/// The user's words for the times that were picked, or NULL.
 	const char *times;
 };

@@ -52,6 +52,12 @@ void text_table_title(struct text *out, const struct rows *rows, const struct ro
 		text_name(out, style->times, 0);
 		text_char(out, ')');
 	}
+	if (style->weight_field) {
+		text_format(out, "\n# Total weight : %" PRIu64 " (", total.period);
+		text_name(out, style->weight_field, 0);
+		text_put(out, ")\n#\n");
+		return;
+	}
 	if (!style->by_weight) {
 		text_format(out, "\n# Event count (approx.): %" PRIu64 "\n#\n", total.period);
 		return;
@@ -59,7 +65,7 @@ void text_table_title(struct text *out, const struct rows *rows, const struct ro
 	text_format(out, "\n# Total weight : %" PRIu64 "\n# Sort order   :", total.period);
 	for (size_t i = 0, keys = 0; i < style->columns.count; i++)
 		if (!is_measure(style->columns.items[i]))
-			text_format(out, "%c%s", keys++ ? ',' : ' ', column_name(style->columns.items[i]));
+			text_format(out, "%c%s", keys++ ? ',' : ' ', style->columns.items[i]->name);
 	text_put(out, "\n#\n");
 }
 

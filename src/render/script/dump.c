@@ -1,6 +1,6 @@
 #include "render/script/dump.h"
 
-#include "render/numbers.h"
+#include "base/numbers.h"
 #include "render/script/record_text.h"
 #include "render/script/script_extras.h"
 

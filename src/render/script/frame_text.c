@@ -1,8 +1,8 @@
 #include "render/script/frame_text.h"
 
 #include "base/digits.h"
+#include "profile/source_text.h"
 #include "render/script/script_fields.h"
-#include "render/source_text.h"
 
 _Static_assert((int)FRAME_AT_RETURN < (int)FIELD_IP, "a frame's own flags lie below its fields");
 

@@ -1,6 +1,5 @@
 library_sources += files(
   'chain_text.c',
-  'data_source.c',
   'dump.c',
   'frame_text.c',
   'record_text.c',

@@ -1,9 +1,9 @@
 #include "render/script/script_extras.h"
 
+#include "base/numbers.h"
 #include "event/registers.h"
+#include "perfdata/data_source.h"
 #include "perfdata/features.h"
-#include "render/numbers.h"
-#include "render/script/data_source.h"
 #include "render/script/frame_text.h"
 
 enum {

@@ -1,4 +1,4 @@
-#include "render/script/data_source.h"
+#include "perfdata/data_source.h"
 
 #include <linux/perf_event.h>
 

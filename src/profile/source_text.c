@@ -1,4 +1,6 @@
-#include "render/source_text.h"
+#include "profile/source_text.h"
+
+#include "base/numbers.h"
 
 #define NO_LINE "??:0"
 
@@ -33,7 +35,7 @@ void text_line_cell(struct text *out, const struct frame *frame)
 	}
 }
 
-void text_tree_place(struct text *out, const struct frame *frame, enum tree_key key)
+static void text_tree_place(struct text *out, const struct frame *frame, enum tree_key key)
 {
 	if (key == TREE_BY_FUNCTION || !frame->symbol)
 		return;
@@ -44,4 +46,15 @@ void text_tree_place(struct text *out, const struct frame *frame, enum tree_key 
 		text_decimal_offset(out, frame);
 	else
 		text_put(out, NO_LINE);
+}
+
+void text_frame_name(struct text *out, const struct frame *frame, enum tree_key key)
+{
+	if (frame->symbol)
+		text_name(out, binary_symbol_name(frame->key.binary, frame->symbol), 0);
+	else
+		text_address(out, frame->key.address, 0);
+	text_tree_place(out, frame, key);
+	if (frame->key.inlined)
+		text_put(out, INLINED_TAG);
 }

@@ -1,4 +1,4 @@
-#include "render/numbers.h"
+#include "base/numbers.h"
 
 #include <math.h>
 

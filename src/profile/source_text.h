@@ -1,4 +1,4 @@
-// Source lines as text, with perf's stand-ins where there is none.
+// Frames and source lines as text, with perf's stand-ins where there is none.
 #pragma once
 
 #include "base/text.h"
@@ -12,5 +12,5 @@ void text_source_line(struct text *out, const struct source_line *line, const st
 /// The cell of the key srcline: FILE:LINE, or else SYMBOL+OFFSET, or else as above.
 void text_line_cell(struct text *out, const struct frame *frame);
 
-/// What follows a frame's name in a tree that tells more than functions apart.
-void text_tree_place(struct text *out, const struct frame *frame, enum tree_key key);
+/// A frame in a call tree: its function and what KEY adds to that, or else its address.
+void text_frame_name(struct text *out, const struct frame *frame, enum tree_key key);

@@ -1,0 +1,12 @@
+library_sources += files(
+  'branch.c',
+  'cgroup.c',
+  'columns.c',
+  'fields.c',
+  'key.c',
+  'measures.c',
+  'memory.c',
+  'place.c',
+  'task.c',
+  'trace.c',
+)
