@@ -24,9 +24,9 @@ def tables(text):
 
 
 def runtimes():
-    """By command, from perf's own text."""
+    """By command, from perf's own text. perf 7 forgets the name of a thread that is exiting."""
     sums = Counter()
-    text = run(need("perf7"), "script", "-i", SCHED, "-F", "comm,event,trace").stdout
+    text = run(need("perf"), "script", "-i", SCHED, "-F", "comm,event,trace").stdout
     for comm, runtime in re.findall(r"^ *(.*?) +sched:sched_stat_runtime: .* runtime=(\d+)", text, re.M):
         sums[comm] += int(runtime)
     assert len(sums) > 2
@@ -39,7 +39,7 @@ def runtimes():
         (CALLS, ""),
         (CALLS, "-s id,sys_exit.ret"),
         (CALLS, "-s comm,%2.* -t ;"),
-        (SCHED, "-s trace"),
+        (CALLS, "-s comm,trace"),
         (SCHED, "-s prev_comm,next_comm"),
         (SCHED, "-s sched:sched_switch.prev_state,waking.target_cpu -n"),
         (SCHED, "-s prev_state/raw"),
