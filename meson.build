@@ -28,7 +28,7 @@ foreach folder : [
   'kernel', 'machine',
   'unwind',
   'count', 'stream',
-  'profile', 'record', 'rewrite',
+  'analysis', 'profile', 'record', 'rewrite',
   'render',
   'tui',
   'api',

@@ -1,6 +1,7 @@
 // stint's own flags, and the list of its commands.
 #include "cli/commands.h"
 
+#include "cli/commands/analyses.h"
 #include "cli/exit_status.h"
 #include "cli/help/help.h"
 #include "cli/messages.h"
@@ -42,6 +43,7 @@ static struct stint_error *command_stint(char **argv, int *status)
 {
 	struct stint_flags flags = { 0 };
 	char **words;
+	TRY(describe_analyses());
 	TRY(flags_parse(&stint_syntax, argv, &flags, &words));
 	flags.build_options |= flags.version_level > 1;
 	if (flags.version_level || flags.build_options) {
@@ -76,7 +78,8 @@ static const struct command_syntax *const commands[] = {
 	&diff_syntax,
 	&script_syntax,
 	&export_syntax,
-	&list_syntax,
+	FOR_EACH_ANALYSIS(ANALYSIS_COMMAND) // Each ends with its comma.
+		& list_syntax,
 	&doctor_syntax,
 	&archive_syntax,
 	&buildid_cache_syntax,
@@ -102,8 +105,6 @@ static const struct command_syntax *const commands[] = {
 	REFUSED_COMMAND("lock", "`stint record --off-cpu -g` and `stint report --view wait` show who waits for locks."),
 	REFUSED_COMMAND("mem", "Use `stint record -d -W -e EVENT` and `stint report --mem-mode`."),
 	REFUSED_COMMAND("probe", "Write the probe to kprobe_events or uprobe_events in tracefs, and give -e its name."),
-	REFUSED_COMMAND("sched",
-			"`stint profile` shows waits and their causes; `stint record -e 'sched:*'` keeps each event."),
 	REFUSED_COMMAND("test", "`stint doctor` says what works on this machine."),
 	REFUSED_COMMAND("timechart", "Use `stint flame`, which has a timeline, or `stint export --format firefox`."),
 	REFUSED_COMMAND("trace", "Use strace, or `stint record -e 'syscalls:*'` and `stint script`."),

@@ -1,4 +1,5 @@
 command_sources += files(
+  'analyses.c',
   'annotate.c',
   'annotate_browser.c',
   'archive.c',

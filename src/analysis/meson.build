@@ -1,0 +1,17 @@
+# Each is a folder here, a command of that name, and a `const struct analysis NAME_analysis`.
+analyses = [
+  'sched',
+]
+
+library_sources += files(
+  'run.c',
+  'stacks.c',
+  'table.c',
+)
+
+listed = []
+foreach name : analyses
+  subdir(name)
+  listed += 'EACH(@0@)'.format(name)
+endforeach
+configure_file(output: 'list.h', configuration: {'FOR_EACH_ANALYSIS(EACH)': ' '.join(listed)})

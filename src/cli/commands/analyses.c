@@ -1,0 +1,195 @@
+#include "cli/commands/analyses.h"
+
+#include "analysis/run.h"
+#include "cli/commands.h"
+#include "cli/flags/input_flags.h"
+#include "cli/flags/refusals.h"
+#include "cli/output.h"
+#include "render/table/table_writer.h"
+
+#define DECLARE(name) extern const struct analysis name##_analysis;
+#define ADDRESS(name) &name##_analysis,
+FOR_EACH_ANALYSIS(DECLARE)
+static const struct analysis *const analyses[] = { FOR_EACH_ANALYSIS(ADDRESS) };
+
+struct command_syntax analysis_syntaxes[ANALYSIS_COUNT];
+static struct arena descriptions;
+
+struct analysis_flags {
+	struct input_flags input;
+	struct sample_flags samples;
+	struct output_flags output;
+	bool json;
+	max_align_t state[];
+};
+
+#define FIELD(name) offsetof(struct analysis_flags, name)
+static const struct flag analysis_flag_table[] = {
+	{ 0, "json", VALUE_NONE, parse_switch, FIELD(json), "Print each row as a line of JSON" },
+	{ 'D', "dump-raw-trace", .refusal = USE_DUMP },
+	{ 0 },
+};
+static const struct flag no_flags[] = { { 0 } };
+static const struct flag_group leading_groups[] = { { input_flag_table, FIELD(input) }, { 0 } };
+static const struct command_syntax lender = { .groups = (const struct flag_group[]){
+						      { sample_flag_table, FIELD(samples) }, { 0 } } };
+static const struct flag_loan usual_loans[] = { { "workers" }, { 0 } };
+
+static struct stint_error *print_report(const struct analysis *analysis, const struct analysis_report *report,
+					const struct command_syntax *syntax, char **argv, struct analysis_flags *flags)
+{
+	char **operands;
+	TRY(flags_parse(syntax, argv, flags, &operands));
+	if (*operands)
+		return error_cure(
+			error_new(STINT_ERROR_USAGE, "%s does not take '%s' after its flags", syntax->name, *operands),
+			"Put a command before its flags.");
+	if (report->check)
+		TRY(report->check(flags->state));
+	OWNED(stream) stream = NULL;
+	TRY(input_open_stream(&flags->input, &flags->samples, &stream));
+	// A terminal is known as one only until the pager takes its place.
+	bool colour = stdout_wants_colour(&flags->output);
+	stdout_begin(&flags->output);
+	SCOPED(table_writer) writer;
+	table_writer_init(&writer, STDOUT_FILENO, flags->json, colour);
+	TRY(analysis_run(analysis, report, flags->state, stream, &flags->samples.filter, &writer.sink));
+	return stream_note_missing(stream, MISSING_ANYTHING);
+}
+
+static struct stint_error *run_report(const struct analysis *analysis, const struct analysis_report *report,
+				      const struct command_syntax *syntax, char **argv)
+{
+	AUTO_FREE struct analysis_flags *flags = calloc(1, sizeof(*flags) + report->state_size);
+	TRY_ALLOC(flags);
+	struct stint_error *error = print_report(analysis, report, syntax, argv, flags);
+	if (report->release)
+		report->release(flags->state);
+	sample_flags_release(&flags->samples);
+	return stdout_end(error);
+}
+
+static struct stint_error *add_record_flags(const struct analysis *analysis, struct word_list *line)
+{
+	char *rest = arena_format(&descriptions, "%s", analysis->record_flags ?: "");
+	TRY_ALLOC(rest);
+	for (char *word; (word = strsep(&rest, " "));)
+		TRY_ALLOC(!*word || VECTOR_PUSH(line, word));
+	for (const struct needed_event *event = analysis->events; event->name; event++)
+		if (event->need != EVENT_UNRECORDED)
+			TRY_ALLOC(VECTOR_PUSH(line, (char *)"-e") && VECTOR_PUSH(line, (char *)event->name));
+	return NULL;
+}
+
+/// As in perf, three letters are enough.
+static struct stint_error *find_command(const struct command_syntax *syntax, const char *word,
+					const struct command_syntax **out)
+{
+	const char *meant = NULL;
+	FOR_EACH_SUBCOMMAND(command, syntax)
+		if (word && strlen(word) >= 3 && starts_with(syntax_word(command), word) &&
+		    (!meant || !strcmp(syntax_word(command), word)))
+			meant = syntax_word(command);
+	return syntax_find_subcommand(syntax, meant ?: word, out);
+}
+
+/// Flags before the subcommand are taken as its own.
+static struct stint_error *command_analysis(char **argv, int *status)
+{
+	size_t index = 0;
+	while (strcmp(analyses[index]->name, *argv) != 0)
+		index++;
+	const struct analysis *analysis = analyses[index];
+	const struct command_syntax *syntax = &analysis_syntaxes[index], *command;
+	const struct analysis_report *const *report = analysis->reports;
+	if (!(*report)->name && (!argv[1] || *argv[1] == '-'))
+		return run_report(analysis, *report, syntax, argv);
+	struct analysis_flags leading = { 0 };
+	char **rest;
+	TRY(flags_parse(syntax, argv, &leading, &rest));
+	TRY(find_command(syntax, *rest, &command));
+	if (command == &record_syntax && leading.input.path)
+		return error_cure(error_new(STINT_ERROR_USAGE, "%s record reads no recording", analysis->name),
+				  "Name its file with -o.");
+	AUTO_VECTOR struct word_list line = { 0 };
+	TRY_ALLOC(VECTOR_PUSH(&line, (char *)syntax_word(command)));
+	for (char **word = argv + 1; word < rest; word++)
+		TRY_ALLOC(!strcmp(*word, "--") || VECTOR_PUSH(&line, *word));
+	if (command == &record_syntax)
+		TRY(add_record_flags(analysis, &line));
+	do
+		TRY_ALLOC(VECTOR_PUSH(&line, *++rest));
+	while (*rest);
+	if (command->run)
+		return command->run(line.items, status);
+	while (!(*report)->name || strcmp((*report)->name, syntax_word(command)) != 0)
+		report++;
+	return run_report(analysis, *report, command, line.items);
+}
+
+static const struct flag_group *groups_of(const struct analysis_report *report)
+{
+	const struct flag_group groups[] = {
+		{ report->flags ?: no_flags, FIELD(state) },
+		{ .lender = &lender, .loans = report->shared_flags },
+		{ input_flag_table, FIELD(input) },
+		{ analysis_flag_table },
+		{ .lender = &lender, .loans = usual_loans },
+		{ output_flag_table, FIELD(output) },
+		{ 0 },
+	};
+	return arena_copy(&descriptions, groups, sizeof(groups));
+}
+
+struct syntax_list {
+	VECTOR_OF(const struct command_syntax *);
+};
+
+static struct stint_error *add_subcommand(struct syntax_list *list, const struct analysis *analysis,
+					  struct command_syntax syntax)
+{
+	TRY_ALLOC(syntax.name = arena_format(&descriptions, "%s %s", analysis->name, syntax.name));
+	const struct command_syntax *kept = arena_copy(&descriptions, &syntax, sizeof(syntax));
+	TRY_ALLOC(kept && (syntax.groups || syntax.refusal) && VECTOR_PUSH(list, kept));
+	return NULL;
+}
+
+static struct stint_error *describe(const struct analysis *analysis, struct command_syntax *syntax)
+{
+	AUTO_VECTOR struct syntax_list list = { 0 };
+	TRY_ALLOC(VECTOR_PUSH(&list, &record_syntax));
+	for (const struct analysis_report *const *at = analysis->reports, *report; (report = *at); at++)
+		if (report->name)
+			TRY(add_subcommand(
+				&list, analysis,
+				(struct command_syntax){ report->name, .summary = report->summary, .usage = "[FLAGS]",
+							 .examples = report->examples, .groups = groups_of(report),
+							 .everyday = report->everyday, .details = report->details }));
+	TRY_ALLOC(VECTOR_PUSH(&list, &script_syntax));
+	for (const struct refused_report *refused = analysis->refused; refused && refused->name; refused++)
+		TRY(add_subcommand(&list, analysis,
+				   (struct command_syntax){ refused->name, .refusal = refused->refusal }));
+	TRY_ALLOC(VECTOR_PUSH(&list, NULL));
+	const struct analysis_report *own = analysis->reports[0]->name ? NULL : analysis->reports[0];
+	*syntax = (struct command_syntax){
+		analysis->name,
+		command_analysis,
+		.summary = analysis->summary,
+		.usage = own ? "[FLAGS] | COMMAND [ITS FLAGS]" : "[FLAGS] COMMAND [ITS FLAGS]",
+		.examples = analysis->examples,
+		.groups = own ? groups_of(own) : leading_groups,
+		.operands = OPERANDS_SUBCOMMAND,
+		.subcommands = arena_copy(&descriptions, list.items, list.count * sizeof(*list.items)),
+		.everyday = own ? own->everyday : NULL,
+		.details = analysis->details,
+	};
+	TRY_ALLOC(syntax->groups && syntax->subcommands);
+	return NULL;
+}
+
+struct stint_error *describe_analyses(void)
+{
+	for (size_t i = 0; i < ANALYSIS_COUNT; i++)
+		TRY(describe(analyses[i], &analysis_syntaxes[i]));
+	return NULL;
+}
