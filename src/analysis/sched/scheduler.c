@@ -35,7 +35,7 @@ static inline struct stint_error *meet_cpu(struct scheduler *scheduler, int32_t 
 }
 
 /// Whether one of its CPUs is still unheard of: the given one, or any for NO_CPU.
-static inline bool awaits(const struct scheduler *scheduler, const struct doubt *doubt, int32_t cpu)
+static inline bool awaits(const struct scheduler *scheduler, const struct silent_cpus *doubt, int32_t cpu)
 {
 	for (int i = 0; i < doubt->count; i++)
 		if ((cpu == NO_CPU || cpu == doubt->cpus[i]) &&
@@ -140,7 +140,7 @@ static inline uint64_t horizon_of(const struct scheduler *scheduler, int32_t cpu
 /// The thread is taken from a CPU's queue, and may have run there unseen.
 static void pull(struct scheduler *scheduler, struct sched_thread *thread, int32_t origin)
 {
-	struct doubt doubt = { scheduler->events, 1, { (int16_t)origin } };
+	struct silent_cpus doubt = { scheduler->events, 1, { (int16_t)origin } };
 	bool is_lost = thread->ready_at < horizon_of(scheduler, origin);
 	for (int i = 0; i < thread->doubt.count; i++) {
 		int16_t cpu = thread->doubt.cpus[i];

@@ -51,7 +51,7 @@ struct sched_step {
 			char state;
 			/// It is the CPU's first, and nothing has been lost.
 			bool is_first;
-			struct doubt doubt;
+			struct silent_cpus doubt;
 		};
 		struct {
 			int32_t origin, destination;

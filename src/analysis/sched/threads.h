@@ -10,7 +10,7 @@ enum {
 };
 
 /// The CPUs from whose queues others took a thread, and that had not been heard of since, as of an event's number.
-struct doubt {
+struct silent_cpus {
 	uint64_t since;
 	int16_t count, cpus[MOST_DOUBTED_CPUS];
 };
@@ -38,7 +38,7 @@ struct sched_thread {
 	int32_t cpu;
 	/// Times, or 0: its last switch out, when it then became runnable, and its last migration since.
 	uint64_t left_at, ready_at, moved_at;
-	struct doubt doubt;
+	struct silent_cpus doubt;
 
 	/// The report's own zeroed bytes.
 	uint64_t tally[];
