@@ -8,7 +8,8 @@ from harness import run, stint
 
 #: `value` is "needed", "optional" or None.
 Flag = namedtuple("Flag", "letter name value")
-INNER_COMMANDS = ["check feature", "data convert", "stat record", "stat report"]
+INNER_COMMANDS = ["check feature", "data convert", "sched latency", "sched map", "sched timehist",
+                  "stat record", "stat report"]
 
 
 def spelling(flag):

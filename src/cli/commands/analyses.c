@@ -26,11 +26,11 @@ struct analysis_flags {
 #define FIELD(name) offsetof(struct analysis_flags, name)
 static const struct flag analysis_flag_table[] = {
 	{ 0, "json", VALUE_NONE, parse_switch, FIELD(json), "Print each row as a line of JSON" },
-	{ 'D', "dump-raw-trace", .refusal = USE_DUMP },
 	{ 0 },
 };
+static const struct flag refused_flag_table[] = { { 'D', "dump-raw-trace", .refusal = USE_DUMP }, { 0 } };
 static const struct flag no_flags[] = { { 0 } };
-static const struct flag_group leading_groups[] = { { input_flag_table, FIELD(input) }, { 0 } };
+static const struct flag_group leading_groups[] = { { input_flag_table, FIELD(input) }, { refused_flag_table }, { 0 } };
 static const struct command_syntax lender = { .groups = (const struct flag_group[]){
 						      { sample_flag_table, FIELD(samples) }, { 0 } } };
 static const struct flag_loan usual_loans[] = { { "workers" }, { 0 } };
@@ -134,6 +134,7 @@ static const struct flag_group *groups_of(const struct analysis_report *report)
 		{ .lender = &lender, .loans = report->shared_flags },
 		{ input_flag_table, FIELD(input) },
 		{ analysis_flag_table },
+		{ refused_flag_table },
 		{ .lender = &lender, .loans = usual_loans },
 		{ output_flag_table, FIELD(output) },
 		{ 0 },
