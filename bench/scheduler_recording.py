@@ -1,4 +1,4 @@
-"""Records the scheduler in the test VM, and repeats that in time, since emulation is too slow for millions of events."""
+"""Records the scheduler in the test VM, and repeats that in time: emulation is too slow for millions of events."""
 
 from __future__ import annotations
 

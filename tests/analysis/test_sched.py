@@ -98,7 +98,8 @@ def test_the_summary_keeps_threads_that_exit_and_tells_two_lives_of_a_tid_apart(
         plan.switch(start + 1, 0, 0, "R", 20)
         plan.exit(20, (start + 5) * MS)
         plan.fire("sched:sched_switch", start + 1 + start / 100, 0, -1, b"x", 20, 120, 32, b"swapper", 0, 120)
-    found = [(row["comm"], row["tid"], row["parent"], *in_ms(row, "run")) for row in rows(plan, "runs", "timehist", "-s")]
+    found = [(row["comm"], row["tid"], row["parent"], *in_ms(row, "run"))
+             for row in rows(plan, "runs", "timehist", "-s")]
     assert found == [("first", 20, 10, 10), ("second", 20, 10, 11)]
 
 
@@ -200,7 +201,7 @@ def test_a_cpu_that_cannot_be_is_damage():
     plan.switch(1040, 2**30, 0, "R", 10)
     plan.migrate(1041, 0, 10, -5, 2**30)
     result = sched(plan, "timehist", "-SMV")
-    assert "2 " in result.stderr and "damaged" in result.stderr and "(x 2)" in result.stdout
+    assert "left out 2 samples" in result.stderr and "(x 2)" in result.stdout
 
 
 def test_what_cannot_be_answered_is_refused_with_the_cure():
@@ -234,7 +235,7 @@ def from_perf(path, *arguments):
 def test_the_text_is_that_of_perf(seed):
     path = random_schedule(seed).save(Path("perf.data"))
     for line in ("latency", "latency -p -s runtime", "timehist -wMnP --state --show-prio", "timehist -wV -p 102",
-                 "timehist -I -C 1", "timehist --prio 110-120", "map", "map --compact --task-name 1,2 --fuzzy-name"):
+                 "timehist -I -C 1", "timehist --prio 100-110", "map", "map --compact --task-name 1,2 --fuzzy-name"):
         assert sched(path, *line.split()).stdout == from_perf(path, *line.split()), line
     for line in ("timehist -sM", "timehist -s --state", "timehist -IsM"):
         ours, theirs = ({row for row in text.splitlines() if "job" in row or "comm" in row}
@@ -251,8 +252,8 @@ def test_a_real_recording_reads_as_in_perf(path):
 
     ours, theirs = (text.splitlines() for text in (sched(path, "timehist", "-w").stdout,
                                                    from_perf(path, "timehist", "-w")))
-    # perf loses each of the two threads when it exits.
-    assert len(ours) == len(theirs) > 200 and sum(one != other for one, other in zip(ours, theirs)) == 2
+    # perf loses each of the two threads when it exits, and so also the waker of the thread that joins the first.
+    assert len(ours) == len(theirs) > 200 and sum(one != other for one, other in zip(ours, theirs)) == 3
 
     ours, theirs = (text.splitlines() for text in (sched(path, "latency", "-s", "max").stdout,
                                                    from_perf(path, "latency", "-s", "max")))

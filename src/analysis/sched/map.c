@@ -228,6 +228,7 @@ const struct analysis_report sched_map = {
 			  "Highlight these threads", "LIST" },
 			{ 0 },
 		},
+	.everyday = "-i --compact --cpus --task-name --fuzzy-name --color-cpus --color-pids --json",
 	.details = "A star marks the CPU that switched, a dot an idle one, and a dash a thread that was not chosen.\n",
 	.other_records = SCHEDULER_RECORDS,
 	.state_size = sizeof(struct map),

@@ -95,7 +95,7 @@ static void end_gap(struct scheduler *scheduler, int32_t number, uint64_t time)
 			drop_delay(scheduler, step);
 	}
 	struct sched_cpu *cpu = &scheduler->cpus.items[number];
-	cpu->running = cpu->just_woken = NULL;
+	cpu->running = NULL;
 	cpu->gap_end = time;
 }
 
@@ -221,7 +221,6 @@ static struct stint_error *take_switch(struct scheduler *scheduler, struct analy
 	if (scheduler->wants_next_comm)
 		TRY_ALLOC(step->next_comm = occurrence_string(run, occurrence, NEXT_COMM));
 	cpu->running = step->other.thread;
-	cpu->just_woken = NULL;
 	cpu->switched_at = step->time;
 	return NULL;
 }
@@ -229,11 +228,10 @@ static struct stint_error *take_switch(struct scheduler *scheduler, struct analy
 static void wake(struct scheduler *scheduler, struct sched_thread *thread, int32_t target, struct sched_step *step)
 {
 	step->kind = STEP_WAKE;
-	scheduler->cpus.items[step->cpu].just_woken = NULL;
 	if (thread->ready_at && thread->ready_at >= horizon_of(scheduler, thread->cpu))
 		return;
 	// If it is still running, its switch out will undo this.
-	scheduler->cpus.items[step->cpu].just_woken = thread;
+	thread->woken_in = scheduler->events;
 	thread->was_seen = true;
 	thread->ready_at = step->time;
 	thread->moved_at = 0;
@@ -244,9 +242,9 @@ static void wake(struct scheduler *scheduler, struct sched_thread *thread, int32
 static void migrate(struct scheduler *scheduler, struct sched_thread *thread, struct sched_step *step)
 {
 	step->kind = STEP_MIGRATE;
-	// The waker chooses a queue for it, before it is in any.
-	bool is_placed = scheduler->cpus.items[step->cpu].just_woken == thread;
-	scheduler->cpus.items[step->cpu].just_woken = NULL;
+	// The waker's very next act is to choose a queue for it, before it is in any.
+	bool is_placed = thread->woken_in == scheduler->cpus.items[step->cpu].heard_in &&
+			 step->time - thread->ready_at < NS_PER_MS;
 	if (thread->ready_at && !is_placed)
 		pull(scheduler, thread, step->origin);
 	thread->cpu = step->destination;

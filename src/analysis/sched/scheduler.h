@@ -64,7 +64,7 @@ struct sched_step {
 struct sched_cpu {
 	/// NULL if it is not known.
 	struct sched_thread *running;
-	struct sched_thread *idle, *just_woken;
+	struct sched_thread *idle;
 	/// Times: its last switch, and the last at which events of it proved to be missing.
 	uint64_t switched_at, gap_end;
 	/// The number of its last event.

@@ -38,6 +38,8 @@ struct sched_thread {
 	int32_t cpu;
 	/// Times, or 0: its last switch out, when it then became runnable, and its last migration since.
 	uint64_t left_at, ready_at, moved_at;
+	/// The number of the event that last woke it.
+	uint64_t woken_in;
 	struct silent_cpus doubt;
 
 	/// The report's own zeroed bytes.
