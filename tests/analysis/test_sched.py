@@ -252,7 +252,7 @@ def test_a_real_recording_reads_as_in_perf(path):
 
     ours, theirs = (text.splitlines() for text in (sched(path, "timehist", "-w").stdout,
                                                    from_perf(path, "timehist", "-w")))
-    # perf loses each of the two threads when it exits, and so also the waker of the thread that joins the first.
+    # perf loses each of the two threads when it exits, and misnames one as a waker after that.
     assert len(ours) == len(theirs) > 200 and sum(one != other for one, other in zip(ours, theirs)) == 3
 
     ours, theirs = (text.splitlines() for text in (sched(path, "latency", "-s", "max").stdout,
