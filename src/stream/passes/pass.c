@@ -48,7 +48,7 @@ struct stint_error *passes_run(struct passes *passes, struct window *window)
 
 void passes_release(struct passes *passes)
 {
-	for (size_t i = 0; i < passes->states.count; i++) {
+	for (size_t i = 0; i < MIN(passes->states.count, COUNT_OF(all)); i++) {
 		all[i]->release(passes->states.items[i]);
 		free(passes->states.items[i]);
 	}
