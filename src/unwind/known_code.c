@@ -1,6 +1,5 @@
 #include "unwind/known_code.h"
 
-#include "base/pages.h"
 #include "binary/code/prologue.h"
 
 #include <elf.h>
@@ -13,12 +12,10 @@ enum question {
 	ASK_ROW,
 	ASK_ROW_AT_RETURN,
 	ASK_FRAME_BYTES,
-	ASK_CALL,
 	ASK_CALL_TARGET,
 	ASK_LINK,
 	ASK_NEVER_RETURNS,
 	ASK_STARTS_THREADS,
-	ASK_BEGINS_STACK,
 	ASK_MAIN,
 	ASK_RETURN,
 	ASK_JUMPS_AWAY,
@@ -37,24 +34,35 @@ struct stint_error *code_scene_init(struct code_scene *scene, struct code_memory
 				    const struct sample_setting *setting, uint16_t machine)
 {
 	if (UNLIKELY(!memory->cache))
-		TRY_ALLOC(memory->cache = cache_alloc(sizeof(*memory->cache)));
+		TRY_ALLOC(memory->cache = calloc(1, sizeof(*memory->cache)));
 	*scene = (struct code_scene){ memory, memory->cache, setting, space_view(setting->space, setting->moment),
 				      machine };
 	return NULL;
 }
 
+/// PLACE has a binary.
+static struct place_facts *facts_of(const struct code_scene *scene, struct known_place place)
+{
+	struct place_facts *facts = &scene->cache->by_place[code_slot_for(place.offset + (uintptr_t)place.binary)];
+	if (facts->place.binary != place.binary || facts->place.offset != place.offset) {
+		*facts = (struct place_facts){ place };
+		uint16_t machine = scene->machine == ANY_MACHINE ? binary_cfi_machine(place.binary) : scene->machine;
+		facts->kind = binary_cfi_at(place.binary, machine, place.offset, &facts->row);
+	}
+	return facts;
+}
+
 void code_look_up(const struct code_scene *scene, size_t slot, uint64_t address)
 {
 	struct known_code *known = &scene->cache->slots[slot];
-	struct known_place *last = &scene->cache->places[slot];
-	struct place place = place_in(scene->setting->space, address, scene->setting->moment);
+	struct known_place *last = &scene->cache->places[slot], place = code_place_in_space(scene, address);
 	if (last->binary != place.binary || last->offset != place.offset) {
-		*last = (struct known_place){ place.binary, place.offset };
+		*last = place;
 		*known = (struct known_code){ 0 };
 		if (place.binary) {
-			uint16_t machine =
-				scene->machine == ANY_MACHINE ? binary_cfi_machine(place.binary) : scene->machine;
-			known->kind = binary_cfi_at(place.binary, machine, place.offset, &known->row);
+			const struct place_facts *facts = facts_of(scene, place);
+			known->kind = facts->kind;
+			known->row = facts->row;
 		}
 		if (known->row)
 			known->step = plain_step_of(known->row);
@@ -63,10 +71,8 @@ void code_look_up(const struct code_scene *scene, size_t slot, uint64_t address)
 	known->view = scene->view;
 }
 
-static bool is_first_frame(struct known_place place)
+static bool is_first_frame(struct known_place place, const struct cfi_row *row)
 {
-	const struct cfi_row *row;
-	binary_cfi_at(place.binary, binary_cfi_machine(place.binary), place.offset, &row);
 	if (!row && binary_call_before(place.binary, place.offset + 1).kind != CALL_NONE)
 		row = binary_inferred_row(place.binary, place.offset, true);
 	const struct symbol *symbol = binary_symbol_at(place.binary, place.offset);
@@ -85,8 +91,6 @@ static uint64_t find_out(enum question question, struct known_place place, struc
 		return (uintptr_t)binary_inferred_row(place.binary, place.offset, question == ASK_ROW_AT_RETURN);
 	case ASK_FRAME_BYTES:
 		return binary_frame_bytes(place.binary, place.offset, &bytes) ? bytes : NO_OFFSET;
-	case ASK_CALL:
-		return binary_call_before(place.binary, place.offset + 1).kind;
 	case ASK_CALL_TARGET:
 		return binary_call_before(place.binary, place.offset + 1).target;
 	case ASK_LINK:
@@ -95,8 +99,6 @@ static uint64_t find_out(enum question question, struct known_place place, struc
 		return binary_never_returns_from(place.binary, place.offset);
 	case ASK_STARTS_THREADS:
 		return binary_starts_threads_at(place.binary, place.offset);
-	case ASK_BEGINS_STACK:
-		return is_first_frame(place);
 	case ASK_MAIN:
 		return (symbol = binary_main(place.binary)) ? symbol->start : NO_OFFSET;
 	case ASK_RETURN:
@@ -179,7 +181,12 @@ enum call_kind call_before(const struct code_scene *scene, uint64_t return_addre
 {
 	if (code_at(scene, return_address - 1).kind == CODE_NONE)
 		return CALL_NONE;
-	return is_read_code(scene, return_address - 1) ? ask(scene, ASK_CALL, return_address - 1) : CALL_UNREAD;
+	if (!is_read_code(scene, return_address - 1))
+		return CALL_UNREAD;
+	struct place_facts *facts = facts_of(scene, code_place_of(scene, return_address - 1));
+	if (!facts->call)
+		facts->call = 1 + binary_call_before(facts->place.binary, facts->place.offset + 1).kind;
+	return facts->call - 1;
 }
 
 enum call_link link_between(const struct code_scene *scene, uint64_t return_address, uint64_t callee)
@@ -201,7 +208,12 @@ bool is_planted_return(const struct code_scene *scene, uint64_t return_address, 
 
 bool begins_stack(const struct code_scene *scene, uint64_t address)
 {
-	return is_read_code(scene, address) && ask(scene, ASK_BEGINS_STACK, address);
+	if (!is_read_code(scene, address))
+		return false;
+	struct place_facts *facts = facts_of(scene, code_place_of(scene, address));
+	if (!facts->begins_stack)
+		facts->begins_stack = 1 + is_first_frame(facts->place, facts->row);
+	return facts->begins_stack - 1;
 }
 
 /// The address of OFFSET in the file that has ADDRESS, or 0 for no offset.

@@ -8,7 +8,9 @@
 #include "unwind/frame.h"
 
 enum {
-	CODE_SLOTS = 1 << 14,
+	CODE_SLOT_BITS = 14,
+	CODE_SLOTS = 1 << CODE_SLOT_BITS,
+	CODE_SPANS = 64,
 	/// Each file's code is taken for that of its own machine.
 	ANY_MACHINE = UINT16_MAX,
 };
@@ -30,11 +32,26 @@ struct known_place {
 	uint64_t offset;
 };
 
+/// What holds for a place in every process.
+struct place_facts {
+	struct known_place place;
+	const struct cfi_row *row;
+	/// An enum code_kind.
+	uint8_t kind;
+	/// The answers that every chain needs, + 1, or 0 until they are asked for.
+	uint8_t call, begins_stack;
+};
+
+/// Each part forgets on a collision.
 struct code_cache {
-	/// It forgets on a collision.
 	struct known_code slots[CODE_SLOTS];
 	/// What each slot's address led to. Any mapping makes a new view, and few of them move any code.
 	struct known_place places[CODE_SLOTS];
+	struct place_facts by_place[CODE_SLOTS];
+	struct viewed_span {
+		uint64_t view;
+		struct space_span span;
+	} spans[CODE_SPANS];
 };
 
 /// A zeroed one is empty.
@@ -63,11 +80,26 @@ struct code_scene {
 MUST_USE struct stint_error *code_scene_init(struct code_scene *scene, struct code_memory *memory,
 					     const struct sample_setting *setting, uint16_t machine);
 
+/// Where an address leads. It reads nothing of the file.
+static inline struct known_place code_place_in_space(const struct code_scene *scene, uint64_t address)
+{
+	struct viewed_span *last = &scene->cache->spans[((address >> 21) + (scene->view >> 32)) % CODE_SPANS];
+	if (last->view != scene->view || address < last->span.first || address > last->span.last)
+		*last = (struct viewed_span){ scene->view,
+					      space_find_span(scene->setting->space, address, scene->setting->moment) };
+	return (struct known_place){ last->span.binary, address - last->span.bias };
+}
+
+static inline size_t code_slot_for(uint64_t word)
+{
+	return word * 0x9e3779b97f4a7c15ULL >> (64 - CODE_SLOT_BITS);
+}
+
 void code_look_up(const struct code_scene *scene, size_t slot, uint64_t address);
 
 static inline size_t code_slot_of(const struct code_scene *scene, uint64_t address)
 {
-	size_t slot = hash_key(&address, sizeof(address)) % CODE_SLOTS;
+	size_t slot = code_slot_for(address);
 	const struct known_code *known = &scene->cache->slots[slot];
 	if (UNLIKELY(known->address != address || known->view != scene->view))
 		code_look_up(scene, slot, address);

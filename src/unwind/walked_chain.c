@@ -98,7 +98,8 @@ static const struct cfi_row *row_of(const struct code_scene *code, uint64_t addr
 static enum pointer_use pointer_use_of(const struct code_scene *code, uint64_t address, bool at_return)
 {
 	struct known_code known = code_at(code, address);
-	known.row = row_of(code, address, at_return);
+	if (known.kind == CODE_UNDESCRIBED)
+		known.row = inferred_row(code, address, at_return);
 	return known.row ? use_by_row(known.row, known.kind)
 			 : use_without_row(code_place_of(code, address).binary, known.kind);
 }
@@ -134,9 +135,12 @@ static bool follows_padding(const struct frames *frames, size_t index)
 
 static enum pointer_use use_of(const struct frames *frames, size_t index)
 {
-	if (follows_padding(frames, index))
+	const struct known_code known = code_at(frames->code, place_of(frames, index));
+	if (!known.row && follows_padding(frames, index))
 		return POINTER_IGNORED;
-	enum pointer_use use = pointer_use_of(frames->code, place_of(frames, index), index > 0);
+	enum pointer_use use = known.row && known.kind != CODE_UNDESCRIBED
+				       ? use_by_row(known.row, known.kind)
+				       : pointer_use_of(frames->code, place_of(frames, index), index > 0);
 	return use == POINTER_IGNORED_BY_LEAF && !index && frames->is_linked ? POINTER_KEPT : use;
 }
 
@@ -155,9 +159,11 @@ static bool follows_no_call(const struct frames *frames, size_t index)
 /// Some files have their data in the segment of their code, and most stray pointers lead there.
 static bool is_data(const struct frames *frames, size_t index)
 {
-	struct known_place place = code_place_of(frames->code, place_of(frames, index));
 	enum code_kind kind = code_at(frames->code, place_of(frames, index)).kind;
-	return kind == CODE_NONE || (kind == CODE_UNDESCRIBED && binary_has_data_at(place.binary, place.offset));
+	if (kind != CODE_UNDESCRIBED)
+		return kind == CODE_NONE;
+	struct known_place place = code_place_of(frames->code, place_of(frames, index));
+	return binary_has_data_at(place.binary, place.offset);
 }
 
 /// A register that holds data leads the kernel to pointers, some of them to functions.
@@ -259,13 +265,11 @@ bool is_inner_function(const struct binary *binary, const struct symbol *symbol)
 /// Most chains of code without frame pointers are so, and this reads no table. A return address of 0 may end a fibre.
 static bool is_lone_leaf(const struct frames *frames)
 {
-	const struct sample_setting *setting = frames->code->setting;
 	for (size_t index = frames->words.count; --index;)
-		if (!word_at(frames->words, index) ||
-		    place_in(setting->space, place_of(frames, index), setting->moment).binary)
+		if (!word_at(frames->words, index) || code_place_in_space(frames->code, place_of(frames, index)).binary)
 			return false;
-	struct place leaf = place_in(setting->space, place_of(frames, 0), setting->moment);
-	return is_inner_function(leaf.binary, place_symbol(&leaf));
+	struct known_place leaf = code_place_in_space(frames->code, place_of(frames, 0));
+	return leaf.binary && is_inner_function(leaf.binary, binary_symbol_at(leaf.binary, leaf.offset));
 }
 
 static struct frames frames_of(const struct code_scene *code, struct words chain, const struct chain_verdict *verdict)

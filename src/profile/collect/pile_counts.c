@@ -37,6 +37,7 @@ struct stint_error *pile_counts_init(struct pile_counts *counts, const struct co
 				     struct profile *profile)
 {
 	place_frames_init(&counts->places, options, profile);
+	place_frames_share_keys(&counts->places);
 	counts->empty_stack = number_stack(counts, NULL, 0);
 	return counts->empty_stack != NO_INDEX ? NULL : error_no_memory();
 }
@@ -45,6 +46,7 @@ void pile_counts_release(struct pile_counts *counts)
 {
 	place_frames_release(&counts->places);
 	VECTOR_RELEASE(&counts->keys);
+	VECTOR_RELEASE(&counts->addresses);
 	VECTOR_RELEASE(&counts->frames);
 	VECTOR_RELEASE(&counts->uses);
 }
@@ -54,9 +56,11 @@ static struct stint_error *find_frames(struct pile_counts *counts, const struct 
 				       struct chain_walk walk, size_t most)
 {
 	size_t known = counts->frames.count;
-	TRY_ALLOC(VECTOR_RESERVE(&counts->keys, walk.rest.count) && VECTOR_RESERVE(&counts->frames, walk.rest.count) &&
+	TRY_ALLOC(VECTOR_RESERVE(&counts->keys, walk.rest.count) &&
+		  VECTOR_RESERVE(&counts->addresses, walk.rest.count) &&
+		  VECTOR_RESERVE(&counts->frames, walk.rest.count) &&
 		  VECTOR_RESERVE(&counts->uses, known + walk.rest.count + 1));
-	uint64_t *keys = counts->keys.items;
+	uint64_t *keys = counts->keys.items, *addresses = counts->addresses.items;
 	const uint64_t at_return = counts->places.options->source ? KEY_FLAG : 0;
 	struct scene scene = { .kind = UINT64_MAX };
 	const struct keyed_span *span = NULL;
@@ -68,13 +72,14 @@ static struct stint_error *find_frames(struct pile_counts *counts, const struct 
 						 chain->moment, walk.mode);
 			TRY_ALLOC(span = span_around(&counts->places.spans, &scene, address));
 		}
+		addresses[depth] = address;
 		keys[depth] =
 			address + span->to_key + (at_return && chain_at_return(&walk, chain->format) ? at_return : 0);
 	}
 	counts->frames.count = walk.broken ? 0 : known + depth;
 	return walk.broken || !depth ? NULL
-				     : place_frames_find(&counts->places, keys, depth, counts->frames.items + known,
-							 counts->uses.items + known);
+				     : place_frames_find(&counts->places, keys, addresses, depth,
+							 counts->frames.items + known, counts->uses.items + known);
 }
 
 static enum pointer_use pointer_use_of_leaf(struct pile_counts *counts, struct chain_leaf leaf)
@@ -206,7 +211,7 @@ struct stint_error *pile_counts_flush(struct pile_counts *counts)
 {
 	uint32_t leaves[PROFILE_BATCH];
 	uint8_t uses[PROFILE_BATCH];
-	TRY(place_frames_find(&counts->places, counts->leaves, counts->batched, leaves, uses));
+	TRY(place_frames_find(&counts->places, counts->leaves, counts->leaf_addresses, counts->batched, leaves, uses));
 	for (size_t i = 0; i < counts->batched; i++) {
 		struct pile *pile = &counts->piles[i];
 		pile->key.leaf = leaves[i];
@@ -228,6 +233,7 @@ static inline struct stint_error *add_pile(struct pile_counts *counts, const str
 	const struct keyed_span *span = span_around(&counts->places.spans, scene, address);
 	TRY_ALLOC(span);
 	counts->leaves[counts->batched] = address + span->to_key;
+	counts->leaf_addresses[counts->batched] = address;
 	counts->piles[counts->batched++] = pile;
 	return counts->batched == PROFILE_BATCH ? pile_counts_flush(counts) : NULL;
 }

@@ -33,11 +33,11 @@ struct pile_counts {
 
 	/// Samples wait here until there are enough to look up together. One whose stack is NO_INDEX has a chain.
 	struct pile piles[PROFILE_BATCH];
-	uint64_t leaves[PROFILE_BATCH];
+	uint64_t leaves[PROFILE_BATCH], leaf_addresses[PROFILE_BATCH];
 	struct waiting_chain waiting[PROFILE_BATCH];
 	size_t batched;
 
-	VECTOR(uint64_t) keys;
+	VECTOR(uint64_t) keys, addresses;
 	VECTOR(uint32_t) frames;
 	VECTOR(uint8_t) uses;
 };

@@ -4,6 +4,10 @@ enum {
 	MOST_KNOWN = 80 << 10
 };
 
+/// What is known of a key is its frame, above that a byte with its use of the frame pointer + 1, and perhaps this: the
+/// frame holds only at the address at which the key was met last.
+#define FOR_ONE_ADDRESS BIT(63)
+
 _Static_assert((int)PROFILE_BATCH <= (int)MOST_SYMBOL_QUERIES, "a batch's symbols are found at once");
 
 void place_frames_init(struct place_frames *places, const struct collect_options *options, struct profile *profile)
@@ -12,6 +16,14 @@ void place_frames_init(struct place_frames *places, const struct collect_options
 	places->profile = profile;
 	// A frame without a symbol keeps its address for call chains to show.
 	places->spans.tells_addresses = options->most_frames || options->details & DETAIL_ADDRESS;
+}
+
+void place_frames_share_keys(struct place_frames *places)
+{
+	if (places->options->details & DETAIL_ADDRESS)
+		return;
+	places->adds_addresses = places->spans.tells_addresses;
+	places->spans.tells_addresses = false;
 }
 
 void place_frames_release(struct place_frames *places)
@@ -91,31 +103,55 @@ static enum pointer_use use_of_key(struct place_frames *places, uint64_t key, ui
 enum pointer_use place_frames_learn_use(struct place_frames *places, uint64_t key, uint32_t frame)
 {
 	struct word_pair *slot = word_map_slot(&places->known, key);
-	if (!(slot->value >> 32))
+	if (!(uint8_t)(slot->value >> 32))
 		slot->value |= (use_of_key(places, key, frame) + 1ULL) << 32;
-	return (slot->value >> 32) - 1;
+	return (uint8_t)(slot->value >> 32) - 1;
 }
 
+/// The places that are sought together, and where their frames go.
+struct sought {
+	const uint64_t *keys, *addresses;
+	uint32_t *indexes;
+};
+
 /// Finds the frames of the keys at these POSITIONS, which are not known.
-NEVER_INLINE struct stint_error *learn(struct place_frames *places, const uint64_t *keys, const uint32_t *positions,
-				       size_t count, uint32_t *indexes)
+NEVER_INLINE struct stint_error *learn(struct place_frames *places, struct sought sought, const uint32_t *positions,
+				       size_t count)
 {
-	uint64_t new_keys[PROFILE_BATCH] = { 0 };
-	uint32_t new_indexes[PROFILE_BATCH];
+	uint64_t keys[PROFILE_BATCH];
+	uint32_t indexes[PROFILE_BATCH];
 	struct frame frames[PROFILE_BATCH];
+	keys[0] = 0;
 	for (size_t i = 0; i < count; i++)
-		new_keys[i] = keys[positions[i]];
-	place_frames_name(places, new_keys, count, frames);
-	TRY(profile_frames(places->profile, frames, count, new_indexes));
+		keys[i] = sought.keys[positions[i]];
+	place_frames_name(places, keys, count, frames);
+	for (size_t i = 0; places->adds_addresses && i < count; i++)
+		frames[i].key.address = frames[i].symbol ? 0 : sought.addresses[positions[i]];
+	TRY(profile_frames(places->profile, frames, count, indexes));
 	for (size_t i = 0; i < count; i++) {
-		word_map_put(&places->known, word_map_slot(&places->known, new_keys[i]), new_keys[i], new_indexes[i]);
-		indexes[positions[i]] = new_indexes[i];
+		// Elsewhere an offset is an address.
+		bool may_move = places->adds_addresses && !frames[i].symbol && frames[i].key.binary &&
+				frames[i].key.mode != PERF_RECORD_MISC_KERNEL;
+		word_map_put(&places->known, word_map_slot(&places->known, keys[i]), keys[i],
+			     indexes[i] | (may_move ? FOR_ONE_ADDRESS : 0));
+		sought.indexes[positions[i]] = indexes[i];
 	}
 	return NULL;
 }
 
-struct stint_error *place_frames_find(struct place_frames *places, const uint64_t *keys, size_t count,
-				      uint32_t *indexes, uint8_t *uses)
+/// Makes the frame in SLOT that of the same place at another address.
+NEVER_INLINE struct stint_error *move_frame(struct profile *profile, struct word_pair *slot, uint64_t address)
+{
+	struct frame frame = profile->frames.items[(uint32_t)slot->value];
+	frame.key.address = address;
+	uint32_t index;
+	TRY(profile_frames(profile, &frame, 1, &index));
+	slot->value = slot->value >> 32 << 32 | index;
+	return NULL;
+}
+
+struct stint_error *place_frames_find(struct place_frames *places, const uint64_t *keys, const uint64_t *addresses,
+				      size_t count, uint32_t *indexes, uint8_t *uses)
 {
 	TRY_ALLOC(word_map_reserve(&places->known, count));
 	const struct word_map known = places->known;
@@ -125,14 +161,17 @@ struct stint_error *place_frames_find(struct place_frames *places, const uint64_
 		for (size_t i = first; i < end; i++)
 			word_map_prefetch(&known, keys[i]);
 		for (size_t i = first; i < end; i++) {
-			const struct word_pair *slot = word_map_slot(&known, keys[i]);
+			struct word_pair *slot = word_map_slot(&known, keys[i]);
+			if (UNLIKELY(slot->value & FOR_ONE_ADDRESS) &&
+			    places->profile->frames.items[(uint32_t)slot->value].key.address != addresses[i])
+				TRY(move_frame(places->profile, slot, addresses[i]));
 			indexes[i] = slot->value;
 			uses[i] = slot->value >> 32;
 			missed[misses] = i;
 			misses += !slot->word;
 		}
 		if (misses)
-			TRY(learn(places, keys, missed, misses, indexes));
+			TRY(learn(places, (struct sought){ keys, addresses, indexes }, missed, misses));
 	}
 	return NULL;
 }

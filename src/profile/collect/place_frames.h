@@ -18,6 +18,8 @@ struct place_frames {
 	struct word_map known;
 	const struct collect_options *options;
 	struct profile *profile;
+	/// Keys serve all processes, though a frame without a symbol keeps its address.
+	bool adds_addresses;
 	/// For each frame, some offsets in its file at which the frame pointer is kept. Most of a function's places are
 	/// among them.
 	VECTOR(struct kept_offsets {
@@ -28,6 +30,8 @@ struct place_frames {
 
 /// PLACES must be zeroed.
 void place_frames_init(struct place_frames *places, const struct collect_options *options, struct profile *profile);
+/// For one that will only be asked through place_frames_find(), which has the addresses.
+void place_frames_share_keys(struct place_frames *places);
 void place_frames_release(struct place_frames *places);
 
 /// Names up to PROFILE_BATCH places as the options have it. The kernel's frames get no symbols yet, so that counting
@@ -35,8 +39,9 @@ void place_frames_release(struct place_frames *places);
 void place_frames_name(const struct place_frames *places, const uint64_t *keys, size_t count, struct frame *frames);
 
 /// Gives the indexes of any number of places' frames. USES gets what place_frames_use() takes.
-MUST_USE struct stint_error *place_frames_find(struct place_frames *places, const uint64_t *keys, size_t count,
-					       uint32_t *indexes, uint8_t *uses);
+MUST_USE struct stint_error *place_frames_find(struct place_frames *places, const uint64_t *keys,
+					       const uint64_t *addresses, size_t count, uint32_t *indexes,
+					       uint8_t *uses);
 
 enum pointer_use place_frames_learn_use(struct place_frames *places, uint64_t key, uint32_t frame);
 
