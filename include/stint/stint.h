@@ -30,7 +30,8 @@ STINT_PUBLIC const char *stint_version(void);
 enum stint_note_level {
 	/// Worth knowing; the result is whole.
 	STINT_NOTE_INFO = 1,
-	/// The result is less than whole, or in doubt: the file was cut short, or samples were lost.
+	/// The result is less than whole, or in doubt: the file or stacks were cut short, samples were lost, or names
+	/// are missing.
 	STINT_NOTE_WARNING,
 };
 
@@ -81,6 +82,43 @@ struct stint_frame {
 	unsigned flags;
 };
 
+enum stint_field_kind {
+	/// An integer or a pointer, in `number`.
+	STINT_FIELD_NUMBER,
+	STINT_FIELD_STRING,
+	STINT_FIELD_ARRAY,
+};
+
+enum stint_field_flag {
+	/// Cast the number, or each element, to int64_t.
+	STINT_FIELD_SIGNED = 1 << 0,
+};
+
+/// One of a tracepoint's values. The members that its kind does not use are zero.
+struct stint_field {
+	/// NULL after the last.
+	const struct stint_field *next;
+	/// As the tracepoint's `format` file has it.
+	const char *name;
+	/// An enum stint_field_kind.
+	unsigned kind;
+	/// Of enum stint_field_flag.
+	unsigned flags;
+	uint64_t number;
+	/// Unlike a name, it lasts only as long as the sample.
+	const char *string;
+	const uint64_t *elements;
+	size_t element_count;
+};
+
+enum stint_thread_state {
+	STINT_THREAD_RUNNING,
+	/// It slept, or waited for a lock or a device.
+	STINT_THREAD_BLOCKED,
+	/// It could have run, but had no CPU.
+	STINT_THREAD_PREEMPTED,
+};
+
 struct stint_sample {
 	/// The innermost frame, which every sample has.
 	const struct stint_frame *leaf;
@@ -94,6 +132,14 @@ struct stint_sample {
 	uint64_t period;
 	/// Each is -1 if it was not recorded.
 	int32_t pid, tid, cpu;
+	/// An enum stint_thread_state. Only a wait is not running.
+	unsigned state;
+	/// The first of a tracepoint's own fields, or NULL.
+	const struct stint_field *fields;
+	/// What `record -W` and `-d` add: the cost of an access, and its address. Each is 0 if it was not recorded.
+	uint64_t weight, data_address;
+	/// In a virtual machine, its hypervisor's pid, and the VCPU or -1. On the host they are 0 and -1.
+	int32_t machine_pid, vcpu;
 };
 
 struct stint_reader;
@@ -102,8 +148,8 @@ struct stint_reader;
 STINT_FALLIBLE struct stint_error *stint_reader_open(const char *path, const struct stint_reader_options *options,
 						     struct stint_reader **reader);
 
-/// Gives the next sample in order of time, or NULL after the last. The sample and its frames last until the next call,
-/// and their strings until the reader is closed. After an error it can only be closed.
+/// Gives the next sample in order of time, or NULL after the last. The sample, its frames and its fields last until the
+/// next call, and their names until the reader is closed. After an error it can only be closed.
 STINT_FALLIBLE struct stint_error *stint_reader_next(struct stint_reader *reader, const struct stint_sample **sample);
 
 STINT_PUBLIC void stint_reader_close(struct stint_reader *reader);

@@ -1,6 +1,7 @@
 api_sources = files(
   'caller.c',
   'counter.c',
+  'fields.c',
   'reader.c',
   'sampler.c',
   'writer.c',

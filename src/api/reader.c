@@ -1,7 +1,9 @@
 // Reading: the stream's windows, handed out a sample at a time on the caller's own thread.
 #include "api/caller.h"
+#include "api/fields.h"
 #include "binary/dwarf/source.h"
 #include "binary/find/cache.h"
+#include "perfdata/waits.h"
 #include "stream/walk_chains.h"
 
 #include <errno.h>
@@ -18,6 +20,7 @@ struct stint_reader {
 
 	struct stint_sample sample;
 	VECTOR(struct stint_frame) frames;
+	struct field_list fields;
 };
 
 static void stint_reader_free(struct stint_reader *reader)
@@ -25,6 +28,7 @@ static void stint_reader_free(struct stint_reader *reader)
 	walk_release(&reader->walk);
 	stream_free(reader->stream);
 	VECTOR_RELEASE(&reader->frames);
+	field_list_release(&reader->fields);
 	free(reader->path);
 	free(reader->symfs);
 	free(reader);
@@ -63,9 +67,7 @@ struct stint_error *stint_reader_open(const char *path, const struct stint_reade
 
 static const char *file_of(const struct binary *binary)
 {
-	const struct binary_identity *identity = binary ? binary_identity(binary) : NULL;
-	bool has_file = identity && identity->kind != BINARY_MARK && identity->kind != BINARY_KERNEL_FUNCTION;
-	return has_file ? identity->path : NULL;
+	return binary && !binary_traits(binary)->is_one_function ? binary_identity(binary)->path : NULL;
 }
 
 /// Adds the frame of an address, after those of the functions that were inlined there.
@@ -121,23 +123,13 @@ static struct stint_error *name_stack(struct stint_reader *reader)
 	return NULL;
 }
 
-static struct stint_error *find_sample(struct stint_reader *reader)
-{
-	const struct observation *seen;
-	TRY(walk_next(&reader->walk, &seen));
-	return seen ? name_stack(reader) : stream_note_missing(reader->stream, MISSING_ANYTHING);
-}
+_Static_assert((int)STINT_THREAD_BLOCKED == STATE_BLOCKED && (int)STINT_THREAD_PREEMPTED == STATE_PREEMPTED,
+	       "a thread's state is handed out as it is");
 
-struct stint_error *stint_reader_next(struct stint_reader *reader, const struct stint_sample **sample)
+static struct stint_error *describe_sample(struct stint_reader *reader, const struct sample_extras *extras)
 {
-	*sample = NULL;
-	if (reader->has_failed)
-		return error_new(STINT_ERROR_USAGE, "the reader of %s has failed already", reader->path);
-	struct stint_error *error = find_sample(reader);
-	reader->has_failed = error;
-	if (error || reader->walk.has_ended)
-		return error;
 	const struct observation *seen = &reader->walk.seen;
+	TRY(name_stack(reader));
 	reader->sample = (struct stint_sample){
 		.leaf = reader->frames.items,
 		.event = reader->walk.window->recording->events.items[seen->entry->event].name,
@@ -147,9 +139,40 @@ struct stint_error *stint_reader_next(struct stint_reader *reader, const struct 
 		.pid = seen->sample.pid,
 		.tid = seen->sample.tid,
 		.cpu = seen->sample.cpu,
+		.state = sample_state(seen->format, &seen->sample),
+		.weight = extras->weight,
+		.data_address = extras->address,
+		.machine_pid = seen->task.machine_pid,
+		.vcpu = seen->task.machine_pid ? seen->task.vcpu : -1,
 	};
-	*sample = &reader->sample;
-	return NULL;
+	return field_list_read(&reader->fields, seen->format->trace, sample_raw(seen->format, &seen->sample),
+			       &reader->sample.fields);
+}
+
+static struct stint_error *find_sample(struct stint_reader *reader)
+{
+	for (;;) {
+		const struct observation *seen;
+		TRY(walk_next(&reader->walk, &seen));
+		if (!seen)
+			return stream_note_missing(reader->stream, MISSING_ANYTHING);
+		struct sample_extras extras = { 0 };
+		if (!(seen->format->attr.sample_type & (PERF_SAMPLE_ADDR | PERF_SAMPLE_WEIGHT_TYPE)) ||
+		    walker_extras(reader->walk.slice.walker, seen, &extras))
+			return describe_sample(reader, &extras);
+	}
+}
+
+struct stint_error *stint_reader_next(struct stint_reader *reader, const struct stint_sample **sample)
+{
+	*sample = NULL;
+	if (reader->has_failed)
+		return error_new(STINT_ERROR_USAGE, "the reader of %s has failed already", reader->path);
+	struct stint_error *error = find_sample(reader);
+	reader->has_failed = error;
+	if (!error && !reader->walk.has_ended)
+		*sample = &reader->sample;
+	return error;
 }
 
 void stint_reader_close(struct stint_reader *reader)

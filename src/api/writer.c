@@ -1,7 +1,4 @@
-// Writing: the caller's samples as records.
-//
-// The one record in which perf.data holds a function's name is KSYMBOL, by which the kernel announces the code that it
-// generates. So each name is announced at an address of its own there, and the file needs nothing beside it.
+// Writing: the caller's samples as records, which need no file beside them to be named (perfdata/named_frames.h).
 #include "perfdata/writer.h"
 
 #include "api/caller.h"
@@ -9,6 +6,7 @@
 #include "binary/elf/file_id.h"
 #include "kernel/machine_features.h"
 #include "perfdata/encode.h"
+#include "perfdata/named_frames.h"
 
 #include <inttypes.h>
 #include <limits.h>
@@ -18,12 +16,9 @@ enum {
 	/// With a marker before each, so many frames still fit a record.
 	MOST_FRAMES = 4000,
 	MOST_NAME_BYTES = 4000,
-	BYTES_PER_FUNCTION = 16,
 	SAMPLES_PER_ROUND = 4096,
 	EVENT_ID = 1,
 };
-
-#define FIRST_FUNCTION_ADDRESS 0xffffa00000000000ULL
 
 struct written_thread {
 	struct {
@@ -200,13 +195,13 @@ static struct stint_error *address_of(struct stint_writer *writer, const char *n
 	const char *key = strings_intern(&writer->names, name, strlen(name));
 	const struct written_function *function = key ? SET_ADD(&writer->functions, key) : NULL;
 	TRY_ALLOC(function);
-	*address = FIRST_FUNCTION_ADDRESS + (function - writer->functions.items) * BYTES_PER_FUNCTION;
+	*address = FIRST_NAMED_ADDRESS + (function - writer->functions.items) * BYTES_PER_NAMED_FUNCTION;
 	if (writer->functions.count == known)
 		return NULL;
 	struct text *out = &writer->records;
 	size_t start = encode_record_begin(out, PERF_RECORD_KSYMBOL, 0);
 	encode_u64(out, *address);
-	encode_u32(out, BYTES_PER_FUNCTION);
+	encode_u32(out, BYTES_PER_NAMED_FUNCTION);
 	const uint16_t kind_and_flags[] = { PERF_RECORD_KSYMBOL_TYPE_OOL, 0 };
 	text_bytes(out, kind_and_flags, sizeof(kind_and_flags));
 	encode_padded_string(out, name);

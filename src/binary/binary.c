@@ -54,16 +54,17 @@ void binaries_cancel(struct binaries *store)
 	store->finder.cancelled = true;
 }
 
-static bool is_in_kernel(enum binary_kind kind)
+/// It is the same for every process, and its names are shown as they are.
+static bool is_machine_wide(enum binary_kind kind)
 {
-	return kind == BINARY_KERNEL || kind == BINARY_MODULE || kind == BINARY_KERNEL_FUNCTION;
+	return binary_kind_traits(kind)->is_kernel_part || binary_kind_traits(kind)->is_one_function;
 }
 
 /// Forgets where a process mapped it, which differs from one to the next.
 static struct binary_identity essence_of(const struct binary_identity *given)
 {
 	struct binary_identity identity = *given;
-	if (!is_in_kernel(identity.kind) && identity.kind != BINARY_MARK) {
+	if (!is_machine_wide(identity.kind)) {
 		identity.start = 0;
 		identity.end = identity.kind == BINARY_VDSO && identity.end && identity.end <= BIT(32) ? BIT(32) : 0;
 	}
@@ -124,7 +125,7 @@ static const char *short_name_of(struct binaries *store, const struct binary_ide
 		snprintf(name, sizeof(name), "[JIT] tid %.*s", (int)MIN(strcspn(pid, "."), 11), pid);
 		return intern(store, name);
 	}
-	return identity->kind == BINARY_KERNEL_FUNCTION || !*file ? identity->path : intern(store, file);
+	return binary_kind_traits(identity->kind)->is_one_function || !*file ? identity->path : intern(store, file);
 }
 
 static struct binary *add_binary(struct binaries *store, struct binary_identity identity, uint64_t hash)
@@ -219,7 +220,7 @@ void binaries_find_symbols(struct symbol_query *queries, size_t count)
 NEVER_INLINE const char *settle_name(struct binary *binary, struct symbol *symbol)
 {
 	// Modules and kernels written in Rust have mangled names too, but perf shows those as they are.
-	if (!looks_mangled(symbol->raw_name) || is_in_kernel(binary->identity.kind)) {
+	if (!looks_mangled(symbol->raw_name) || is_machine_wide(binary->identity.kind)) {
 		atomic_store_explicit(&symbol->shown_name, symbol->raw_name, memory_order_release);
 		return symbol->raw_name;
 	}

@@ -17,7 +17,7 @@
 
 #include <stdatomic.h>
 
-/// Each kind has its own meaning for the OFFSET of a place in it.
+/// Each kind has its own meaning for the OFFSET of a place in it, and a row in the table of load.c.
 enum binary_kind {
 	/// An ELF file. Offsets are those in the file that ran.
 	BINARY_FILE,
@@ -34,7 +34,26 @@ enum binary_kind {
 	BINARY_ANONYMOUS,
 	/// No code, but a frame with a meaning, such as [truncated]. It is named as a kernel function is.
 	BINARY_MARK,
+	/// One function of the user's that the recording itself names, at a made-up address. It is named likewise.
+	BINARY_NAMED_FUNCTION,
+	BINARY_KINDS
 };
+
+struct binary;
+
+/// A source of symbols.
+struct binary_traits {
+	/// With the binary's lock held. NULL if there are none, and then the verdict says why.
+	const struct symbols *(*load)(struct binary *binary);
+	/// Offsets are those of an ELF file, which may have unwind tables and debug information.
+	bool is_program;
+	/// It is the kernel or a module, whose symbols may be in a list.
+	bool is_kernel_part;
+	/// It has no file, and its path is the name of its only symbol.
+	bool is_one_function;
+};
+
+const struct binary_traits *binary_kind_traits(enum binary_kind kind);
 
 /// The path of the BINARY_ANONYMOUS that stands where a lost record may have mapped another library.
 #define LOST_MAPPING_PATH "[lost mapping]"
@@ -145,7 +164,6 @@ struct symbol {
 };
 
 struct binaries;
-struct binary;
 
 MUST_USE struct stint_error *binaries_new(const struct binary_search *search, struct binaries **out);
 void binaries_free(struct binaries *store);
@@ -158,6 +176,11 @@ void binaries_cancel(struct binaries *store);
 struct binary *binaries_get(struct binaries *store, const struct binary_identity *identity);
 
 const struct binary_identity *binary_identity(const struct binary *binary);
+
+static inline const struct binary_traits *binary_traits(const struct binary *binary)
+{
+	return binary_kind_traits(binary_identity(binary)->kind);
+}
 
 /// As `report` prints it: libc.so.6, [kernel.kallsyms], [ext4], [JIT] tid 12. Equal names have equal addresses.
 const char *binary_short_name(const struct binary *binary);

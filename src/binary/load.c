@@ -105,7 +105,7 @@ static const struct symbols *load_program(struct binary *binary)
 	return &shared->symbols;
 }
 
-static const struct symbols *load_kernel_function(struct binary *binary)
+static const struct symbols *load_one_function(struct binary *binary)
 {
 	const struct binary_identity *identity = &binary->identity;
 	struct symbol_draft whole = { identity->start, identity->end, identity->path };
@@ -133,45 +133,58 @@ static const struct symbols *load_archived_symbols(struct binary *binary)
 	return &binary->own;
 }
 
-static const struct symbols *load_by_kind(struct binary *binary)
+static struct kernel_search search_for(struct binary *binary)
 {
-	struct binaries *store = binary->store;
-	bool in_kernel = binary->identity.kind == BINARY_KERNEL || binary->identity.kind == BINARY_MODULE;
-	if (in_kernel && load_archived_symbols(binary))
+	return (struct kernel_search){ binary->finder, &binary->store->kernel_lists, &binary->identity, &binary->own,
+				       &binary->verdict };
+}
+
+static const struct symbols *load_kernel(struct binary *binary)
+{
+	struct kernel_search search = search_for(binary);
+	return load_archived_symbols(binary) ? &binary->own : kernel_symbols_find(&search);
+}
+
+static const struct symbols *load_module(struct binary *binary)
+{
+	if (load_archived_symbols(binary))
 		return &binary->own;
-	struct kernel_search search = { binary->finder, &store->kernel_lists, &binary->identity, &binary->own,
-					&binary->verdict };
-	switch (binary->identity.kind) {
-	case BINARY_FILE:
-	case BINARY_VDSO:
-		return load_program(binary);
-	case BINARY_JIT:
-		return jit_symbols_load(binary);
-	case BINARY_KERNEL:
-		return kernel_symbols_find(&search);
-	case BINARY_MODULE:
-		search.kernel = kernel_of(binary);
-		return module_symbols_find(&search, &binary->identity, binary->short_name);
-	case BINARY_KERNEL_FUNCTION:
-	case BINARY_MARK:
-		return load_kernel_function(binary);
-	case BINARY_ANONYMOUS:
-		if (strcmp(binary->identity.path, LOST_MAPPING_PATH) != 0)
-			verdict_cause(&binary->verdict, NULL, "it is memory with no file behind it");
-		else
-			verdict_cause(
-				&binary->verdict, "Record with `stint record`, or with larger rings (-m).",
-				"the program unloads libraries or may have run another, and the records that would "
-				"tell what was here may be among those that the kernel dropped");
-		break;
-	}
+	struct kernel_search search = search_for(binary);
+	search.kernel = kernel_of(binary);
+	return module_symbols_find(&search, &binary->identity, binary->short_name);
+}
+
+static const struct symbols *explain_anonymous(struct binary *binary)
+{
+	if (strcmp(binary->identity.path, LOST_MAPPING_PATH) != 0)
+		verdict_cause(&binary->verdict, NULL, "it is memory with no file behind it");
+	else
+		verdict_cause(&binary->verdict, "Record with `stint record`, or with larger rings (-m).",
+			      "the program unloads libraries or may have run another, and the records that would "
+			      "tell what was here may be among those that the kernel dropped");
 	return NULL;
+}
+
+const struct binary_traits *binary_kind_traits(enum binary_kind kind)
+{
+	static const struct binary_traits kinds[BINARY_KINDS] = {
+		[BINARY_FILE] = { load_program, .is_program = true },
+		[BINARY_VDSO] = { load_program, .is_program = true },
+		[BINARY_JIT] = { jit_symbols_load },
+		[BINARY_KERNEL] = { load_kernel, .is_kernel_part = true },
+		[BINARY_MODULE] = { load_module, .is_kernel_part = true },
+		[BINARY_KERNEL_FUNCTION] = { load_one_function, .is_one_function = true },
+		[BINARY_ANONYMOUS] = { explain_anonymous },
+		[BINARY_MARK] = { load_one_function, .is_one_function = true },
+		[BINARY_NAMED_FUNCTION] = { load_one_function, .is_one_function = true },
+	};
+	return &kinds[kind];
 }
 
 /// The recording's own symbols are only those that its samples needed, so a file with all of them comes first.
 const struct symbols *binary_load(struct binary *binary)
 {
-	const struct symbols *found = load_by_kind(binary);
+	const struct symbols *found = binary_traits(binary)->load(binary);
 	struct binaries *store = binary->store;
 	if (LIKELY(!store->stored.count) || (found && !binary->verdict.trouble.cause) || binary->identity.guest)
 		return found;

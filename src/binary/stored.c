@@ -172,8 +172,7 @@ void stored_files_release(struct stored_files *files)
 /// What turns the addresses of a file's symbols into the binary's offsets.
 static uint64_t shift_of(const struct parser *parser, const struct binary_identity *identity)
 {
-	if (parser->type != TYPE_ELF || (identity->kind != BINARY_FILE && identity->kind != BINARY_VDSO) ||
-	    identity->by_address)
+	if (parser->type != TYPE_ELF || !binary_kind_traits(identity->kind)->is_program || identity->by_address)
 		return 0;
 	// The first versions of simpleperf took each mapping to start where the code does.
 	return (parser->code_offset == NO_OFFSET ? identity->mapped_offset : parser->code_offset) -

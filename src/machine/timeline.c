@@ -3,6 +3,7 @@
 #include "binary/jit/runtimes.h"
 #include "machine/guests.h"
 #include "machine/losses.h"
+#include "perfdata/named_frames.h"
 
 /// So marks are named as any frame is.
 static struct stint_error *map_marks(struct timeline *timeline)
@@ -26,7 +27,8 @@ static struct stint_error *map_marks(struct timeline *timeline)
 		TRY_ALLOC(mapping.binary);
 		TRY(space_map(timeline->tasks.marks, 1, mapping));
 	}
-	return NULL;
+	// A hole keeps the spans that workers remember from reaching over names that are yet to come.
+	return space_map(timeline->tasks.marks, NAMED_BYTES, (struct mapping){ .start = FIRST_NAMED_ADDRESS });
 }
 
 static struct stint_error *init_machine(struct timeline *timeline, struct timeline *host)
@@ -118,11 +120,23 @@ static struct stint_error *apply_mmap(struct timeline *timeline, const uint8_t *
 	return space_map(timeline->kernel, mmap.length, mapping);
 }
 
+/// It holds from the start and in every process, since no such address is used before it is named, or for two names.
+static struct stint_error *map_named_function(struct timeline *timeline, const struct ksymbol_record *symbol)
+{
+	struct binary_identity identity = { BINARY_NAMED_FUNCTION, symbol->name, .start = symbol->start,
+					    .end = symbol->start + symbol->length };
+	struct mapping mapping = { binaries_get(timeline->catalogue.binaries, &identity), .start = symbol->start };
+	TRY_ALLOC(mapping.binary);
+	return space_map(timeline->tasks.marks, symbol->length, mapping);
+}
+
 static struct stint_error *apply_ksymbol(struct timeline *timeline, const uint8_t *record)
 {
 	struct ksymbol_record symbol;
 	if (!decode_ksymbol(record, &symbol))
 		return NULL;
+	if (is_named_address(symbol.start) && recording_has_named_frames(timeline->catalogue.recording))
+		return map_named_function(timeline, &symbol);
 	struct mapping mapping = { .start = symbol.start, .born = timeline->now };
 	if (!(symbol.flags & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER)) {
 		struct binary_identity identity = { BINARY_KERNEL_FUNCTION, symbol.name, .start = symbol.start,

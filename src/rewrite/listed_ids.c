@@ -45,7 +45,7 @@ static struct table_row *row_of_binary(struct id_table *table, const struct bina
 static bool can_have_id(const struct binary *binary)
 {
 	enum binary_kind kind = binary_identity(binary)->kind;
-	return kind == BINARY_FILE || kind == BINARY_VDSO || kind == BINARY_KERNEL || kind == BINARY_MODULE;
+	return binary_kind_traits(kind)->is_program || binary_kind_traits(kind)->is_kernel_part;
 }
 
 static struct stint_error *want(struct id_table *table, struct binary *binary)
@@ -95,7 +95,7 @@ static void note_missing(const struct id_table *table, const struct notes *notes
 static struct stint_error *add_row(struct recording *output, const struct table_row *row)
 {
 	enum binary_kind kind = binary_identity(row->wanted)->kind;
-	bool in_kernel = kind == BINARY_KERNEL || kind == BINARY_MODULE;
+	bool in_kernel = binary_kind_traits(kind)->is_kernel_part;
 	uint16_t mode = row->key.guest ? in_kernel ? PERF_RECORD_MISC_GUEST_KERNEL : PERF_RECORD_MISC_GUEST_USER
 			: in_kernel    ? PERF_RECORD_MISC_KERNEL
 				       : PERF_RECORD_MISC_USER;

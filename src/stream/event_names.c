@@ -2,17 +2,12 @@
 
 #include "event/describe.h"
 #include "perfdata/features.h"
+#include "perfdata/named_frames.h"
 #include "perfdata/trace/format.h"
 #include "perfdata/trace/tracing_data.h"
 #include "perfdata/waits.h"
 
 #include <inttypes.h>
-
-/// The library's writer describes an event that no recorder would open: enabled from the start, and with no tasks.
-static bool is_of_library_writer(const struct perf_event_attr *attr)
-{
-	return attr->ksymbol && attr->sample_period == 1 && !attr->freq && !attr->task && !attr->disabled;
-}
 
 /// simpleperf and hiperf unwind and join chains themselves.
 static bool is_foreign(const struct recording *recording)
@@ -25,7 +20,7 @@ struct stint_error *name_all_events(struct recording *recording)
 {
 	FOR_EACH(event, &recording->events) {
 		event->is_wait |= event->name && !strcmp(event->name, WAIT_EVENT_NAME);
-		event->has_given_chains = is_of_library_writer(&event->attr) || is_foreign(recording);
+		event->has_given_chains = has_named_frames(&event->attr) || is_foreign(recording);
 		if (event->name)
 			continue;
 		SCOPED(text) name = { 0 };

@@ -76,7 +76,7 @@ static void *write_and_read_back(void *path)
 		size_t depth = 0;
 		for (const struct stint_frame *frame = sample->leaf; frame; frame = frame->caller) {
 			assert_string_equal(frame->function, functions[depth++]);
-			assert_null(frame->file);
+			assert_true(!frame->file && !frame->flags);
 		}
 		assert_int_equal(depth, wanted.depth);
 	}

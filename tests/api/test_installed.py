@@ -16,7 +16,8 @@ pytestmark = pytest.mark.plain
 
 INLINES, LINES = 1, 2
 KERNEL, INLINED = 1, 2
-Sample = namedtuple("Sample", "thread pid tid cpu time period event frames")
+RUNNING, BLOCKED, PREEMPTED = range(3)
+Sample = namedtuple("Sample", "thread pid tid cpu time period event state weight address machine vcpu fields frames")
 Frame = namedtuple("Frame", "function file address flags source line")
 
 
@@ -39,7 +40,8 @@ def samples_in(text):
     for line in text.splitlines():
         first, *rest = line.split("\t")
         if first:
-            samples.append(Sample(first, *map(int, rest[:-1]), rest[-1], []))
+            fields = dict(field.split("=", 1) for field in rest[11:])
+            samples.append(Sample(first, *map(int, rest[:5]), rest[5], *map(int, rest[6:11]), fields, []))
         else:
             samples[-1].frames.append(Frame(*rest[:2], int(rest[2], 16), int(rest[3]), rest[4], int(rest[5])))
     return samples
@@ -126,7 +128,62 @@ def test_samples_come_in_order_of_time_from_a_pipe_and_each_has_a_frame(program)
         (20, 0, "-", [("-", "/absent", 0x1003, 0)]),
         (30, 3, "-", [("in_kernel", "-", 0xF001, KERNEL), ("-", "/absent", 0x1002, 0), ("-", "-", 0x9000, 0)]),
     ]
-    assert re.search(r"info\t.*/absent: there is no such file", result.stderr.decode())
+    assert re.search(r"warning\t.*/absent: there is no such file", result.stderr.decode())
+
+
+def read_samples(program, path):
+    return samples_in(run(program("print_samples"), path).stdout)
+
+
+def test_a_tracepoints_numbers_strings_and_arrays_are_those_that_perf_prints(program):
+    def both(case, event):
+        shutil.copy(CASES / "tracepoints" / case, "perf.data")
+        lines = run(need("perf"), "script", "-F", "event,trace").stdout.splitlines()
+        theirs = [line for line in lines if event in line]
+        ours = [sample.fields for sample in read_samples(program, "perf.data") if sample.event.endswith(event)]
+        assert len(ours) > 100
+        return zip(ours, theirs, strict=True)
+    for fields, line in both("sched.data", "sched_switch"):
+        assert "prev_comm={prev_comm} prev_pid={prev_pid} prev_prio={prev_prio} ".format(**fields) in line
+        assert line.endswith("next_comm={next_comm} next_pid={next_pid} next_prio={next_prio}".format(**fields))
+    for fields, line in both("raw-syscalls.data", "sys_enter"):
+        arguments = ", ".join(f"{int(number):x}" for number in fields["args"].split(","))
+        assert list(fields) == ["id", "args"] and line.endswith(f"NR {fields['id']} ({arguments})")
+    assert [fields["ret"] for fields, _ in both("raw-syscalls.data", "sys_exit")].count("-9") == 7
+
+
+@pytest.mark.parametrize("order", "<>")
+def test_a_sample_has_its_weight_and_data_address_if_they_were_recorded(program, order):
+    for fields, wanted in (synthetic.EVERYTHING, (900, 0xDA7A)), (synthetic.PLAIN, (0, 0)):
+        recording = synthetic.Recording(fields, order)
+        recording.sample(0x1000, 1, weight=900, address=0xDA7A)
+        sample, = read_samples(program, saved(recording.as_file()))
+        assert (sample.weight, sample.address) == wanted
+        assert (sample.state, sample.machine, sample.vcpu, sample.fields) == (RUNNING, 0, -1, {})
+
+
+def test_a_wait_tells_whether_its_thread_was_blocked_or_preempted(program):
+    recording = synthetic.Recording(synthetic.PLAIN | synthetic.CALLCHAIN, event=(1, 10))
+    recording.add(78, recording.words(2, 1) + synthetic.padded("offcpu-time"))
+    for time, ip in enumerate([0x1000, 2**63 - 2], 1):
+        recording.sample(ip, time, chain=[synthetic.USER_FRAMES, ip])
+    assert [s.state for s in read_samples(program, saved(recording.as_file()))] == [BLOCKED, PREEMPTED]
+    samples = read_samples(program, CASES / "offcpu/new-layout.data")
+    states = Counter((sample.event == "offcpu-time", sample.state) for sample in samples)
+    assert states == {(False, RUNNING): 12, (True, BLOCKED): 4}
+
+
+def test_a_guests_sample_tells_its_machine_and_vcpu(program):
+    samples = read_samples(program, CASES / "guest/injected.data")
+    assert Counter(sample.machine for sample in samples) == {0: 1614 + 130, 193: 517 + 83}
+    assert {sample.vcpu for sample in samples if sample.machine} == {0, 1}
+
+
+def test_stacks_that_are_cut_give_a_warning(program):
+    shutil.copy(PROGRAMS / "known.c", "known.c")
+    run("gcc", "-O1", "-pthread", "-o", "known", "known.c")
+    stint("record", "-N", "-e", "cpu-clock:u", "--call-graph", "dwarf,8", "./known", "spin")
+    assert re.search(r"warning\t.* end in \[truncated\]", run(program("print_samples"), "perf.data").stderr)
 
 
 def test_a_cut_file_gives_its_whole_samples_and_a_warning(program):
@@ -171,9 +228,9 @@ def test_write_stacks_makes_a_file_that_perf_and_stint_read_with_names(program, 
     run(program("write_stacks"), input="\n".join(stacks))
     assert folded_by(perf) == stacks
     assert run(program("read_stacks")).stdout.splitlines() == stacks
-    for report in (lambda *words: run(perf, *words)), stint:
+    for report, mode in (lambda *words: run(perf, *words), "k"), (stint, "."):
         result = report("report", "--stdio", "--no-children", "-g", "none", "--sort", "comm,sym")
-        assert re.search(r"(?m)^ +(50\.00|49\.99)% +folded +\[k\] lex\b", result.stdout)
+        assert re.search(rf"(?m)^ +(50\.00|49\.99)% +folded +\[[{mode}]\] lex\b", result.stdout)
         assert "of event 'cpu-clock'" in result.stdout and result.stderr == ""
 
 

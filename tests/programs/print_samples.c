@@ -15,6 +15,15 @@ static void print_note(void *out, enum stint_note_level level, const char *messa
 	fprintf(out, "%s\t%s\n", level == STINT_NOTE_WARNING ? "warning" : "info", message);
 }
 
+static void print_field(const struct stint_field *field)
+{
+	const uint64_t *numbers = field->kind == STINT_FIELD_ARRAY ? field->elements : &field->number;
+	size_t count = field->kind == STINT_FIELD_NUMBER ? 1 : field->element_count;
+	printf("\t%s=%s", field->name, field->kind == STINT_FIELD_STRING ? field->string : "");
+	for (size_t i = 0; i < count; i++)
+		printf(field->flags & STINT_FIELD_SIGNED ? "%s%" PRId64 : "%s%" PRIu64, i ? "," : "", numbers[i]);
+}
+
 int main(int argc, char **argv)
 {
 	const struct stint_reader_options options = { sizeof(options), argc > 2 ? strtoul(argv[2], NULL, 10) : 0,
@@ -23,8 +32,13 @@ int main(int argc, char **argv)
 	struct stint_error *error = stint_reader_open(argv[1], &options, &reader);
 	const struct stint_sample *sample;
 	while (!error && !(error = stint_reader_next(reader, &sample)) && sample) {
-		printf("%s\t%d\t%d\t%d\t%" PRIu64 "\t%" PRIu64 "\t%s\n", or_dash(sample->thread_name), sample->pid,
+		printf("%s\t%d\t%d\t%d\t%" PRIu64 "\t%" PRIu64 "\t%s", or_dash(sample->thread_name), sample->pid,
 		       sample->tid, sample->cpu, sample->time_ns, sample->period, sample->event);
+		printf("\t%u\t%" PRIu64 "\t%" PRIu64 "\t%d\t%d", sample->state, sample->weight, sample->data_address,
+		       sample->machine_pid, sample->vcpu);
+		for (const struct stint_field *field = sample->fields; field; field = field->next)
+			print_field(field);
+		putchar('\n');
 		for (const struct stint_frame *frame = sample->leaf; frame; frame = frame->caller)
 			printf("\t%s\t%s\t%" PRIx64 "\t%u\t%s\t%u\n", or_dash(frame->function), or_dash(frame->file),
 			       frame->address, frame->flags, or_dash(frame->source_file), frame->line);

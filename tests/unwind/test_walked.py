@@ -84,11 +84,11 @@ def test_a_table_keeps_perfs_shares_where_a_long_function_begins_and_returns_and
                 "1: pop %rbp; .cfi_def_cfa 7, 8; ret; .cfi_endproc; .size lengthy, . - lengthy");
         void lengthy(void);
         __attribute__((noinline)) void middle(void) {
-                for (int i = 0; i < 50000000; i++) lengthy();
-                // Some processors stop lengthy only where it hides this function, which must still have a row.
-                for (int i = 0; i < 10000000; i++) sink++;
-            }
-        int main(void) { middle(); return sink++ > 1; }""")
+            for (int i = 0; i < 50000000; i++) lengthy();
+            // Some processors stop lengthy only where it hides this function, which must still have a row.
+            for (int i = 0; i < 10000000; i++) sink++;
+        }
+        int main(void) { middle(); return !sink; }""")
     run(perf, "record", "-o", "perf.data", "-N", "-g", "-e", "cpu-clock:u", "-c", "200000", "./program")
     table = ["report", "--stdio", "-g", "none", "--sort", "symbol"]
     ours = stint(*table)

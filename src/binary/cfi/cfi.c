@@ -108,7 +108,7 @@ static enum code_kind code_at(struct binary *binary, uint64_t address, const str
 
 uint16_t binary_cfi_machine(struct binary *binary)
 {
-	if (binary->identity.kind != BINARY_FILE && binary->identity.kind != BINARY_VDSO)
+	if (!binary_traits(binary)->is_program)
 		return EM_NONE;
 	load_once(binary, &binary->cfi.is_loaded, load_eh_frame);
 	return binary->cfi.machine;
@@ -128,7 +128,7 @@ enum code_kind binary_cfi_at(struct binary *binary, uint16_t machine, uint64_t o
 {
 	*row = NULL;
 	if (!machine || binary_cfi_machine(binary) != machine) {
-		bool has_file = binary->identity.kind == BINARY_FILE || binary->identity.kind == BINARY_VDSO;
+		bool has_file = binary_traits(binary)->is_program;
 		return is_generated(&binary->identity) ? CODE_UNDESCRIBED : has_file ? CODE_UNKNOWN : CODE_NONE;
 	}
 	const struct elf_segment *segment = code_segment_at(binary, offset);

@@ -132,7 +132,7 @@ static struct source *find_source(struct binary *binary)
 	SCOPED(verdict) verdict = { 0 };
 	if (binary->identity.kind == BINARY_KERNEL)
 		files.debug = binary_open_vmlinux(binary, ".debug_info", &binary->source_shift);
-	else if (binary->identity.kind == BINARY_FILE || binary->identity.kind == BINARY_VDSO)
+	else if (binary_traits(binary)->is_program)
 		locate_files(binary->finder, &binary->identity, host_kernel(store), ".debug_info", &files, &verdict);
 	struct elf_file **described = has_dwarf(files.debug) ? &files.debug : &files.runtime;
 	struct shared_symbols *shared = has_dwarf(*described) ? shared_for(store, &files) : NULL;

@@ -108,9 +108,9 @@ struct stint_error *binary_baggage(struct binary *binary, const struct baggage_t
 	struct packing packing = { binary, taker };
 	const char *doubt = binary_trouble(binary).doubt;
 	enum binary_kind kind = binary->identity.kind;
-	if (kind == BINARY_FILE || kind == BINARY_VDSO)
+	if (binary_kind_traits(kind)->is_program)
 		TRY(pack_program(&packing));
-	else if (kind == BINARY_KERNEL || kind == BINARY_MODULE)
+	else if (binary_kind_traits(kind)->is_kernel_part)
 		TRY(pack_kernel_symbols(&packing));
 	else if (kind == BINARY_JIT)
 		TRY(pack_jit_file(&packing));

@@ -36,7 +36,7 @@ struct build_id binary_find_build_id(struct binary *binary)
 	const struct binary_identity *identity = &binary->identity;
 	if (identity->build_id.size)
 		return identity->build_id;
-	if (identity->kind == BINARY_FILE || identity->kind == BINARY_VDSO)
+	if (binary_traits(binary)->is_program)
 		return id_of_files(binary);
 	if (identity->kind == BINARY_MODULE)
 		return id_of_module(binary);

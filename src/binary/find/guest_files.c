@@ -107,7 +107,7 @@ void guest_explain(const struct binary_identity *identity, struct verdict *verdi
 	const char *cure = verdict->trouble.cure;
 	if (!verdict->trouble.cause || (cure && !strstr(cure, "--") && !strstr(cure, "~/.debug")))
 		return;
-	if (identity->kind == BINARY_KERNEL || identity->kind == BINARY_MODULE)
+	if (binary_kind_traits(identity->kind)->is_kernel_part)
 		verdict->trouble.cure = "Give --guestkallsyms a copy of the guest's /proc/kallsyms, or --guestmount a "
 					"folder that has the guest's root under its hypervisor's pid.";
 	else if (identity->kind == BINARY_FILE || identity->kind == BINARY_JIT)

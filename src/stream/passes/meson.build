@@ -1,6 +1,7 @@
 library_sources += files(
   'completion.c',
   'cpu_view.c',
+  'named_frames.c',
   'pass.c',
   'running_shares.c',
   'time_cuts.c',

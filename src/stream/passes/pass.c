@@ -2,6 +2,7 @@
 
 /// In the order in which they run.
 static const struct pass *const all[] = {
+	&named_frames_pass,
 	&completion_pass,
 	&twins_pass,
 	&view_pass,

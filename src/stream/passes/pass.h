@@ -38,7 +38,7 @@ struct pass {
 	void (*release)(void *state);
 };
 
-extern const struct pass completion_pass, twins_pass, view_pass;
+extern const struct pass named_frames_pass, completion_pass, twins_pass, view_pass;
 
 /// The owner fills in the setting of a zeroed one.
 struct passes {
