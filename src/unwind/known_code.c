@@ -1,5 +1,6 @@
 #include "unwind/known_code.h"
 
+#include "base/pages.h"
 #include "binary/code/prologue.h"
 
 #include <elf.h>
@@ -34,7 +35,7 @@ struct stint_error *code_scene_init(struct code_scene *scene, struct code_memory
 				    const struct sample_setting *setting, uint16_t machine)
 {
 	if (UNLIKELY(!memory->cache))
-		TRY_ALLOC(memory->cache = calloc(1, sizeof(*memory->cache)));
+		TRY_ALLOC(memory->cache = cache_alloc(sizeof(*memory->cache)));
 	*scene = (struct code_scene){ memory, memory->cache, setting, space_view(setting->space, setting->moment),
 				      machine };
 	return NULL;
@@ -43,7 +44,7 @@ struct stint_error *code_scene_init(struct code_scene *scene, struct code_memory
 /// PLACE has a binary.
 static struct place_facts *facts_of(const struct code_scene *scene, struct known_place place)
 {
-	struct place_facts *facts = &scene->cache->by_place[code_slot_for(place.offset + (uintptr_t)place.binary)];
+	struct place_facts *facts = &scene->cache->by_place[code_slot_for(place.offset + (uintptr_t)place.binary) / 2];
 	if (facts->place.binary != place.binary || facts->place.offset != place.offset) {
 		*facts = (struct place_facts){ place };
 		uint16_t machine = scene->machine == ANY_MACHINE ? binary_cfi_machine(place.binary) : scene->machine;

@@ -47,7 +47,7 @@ struct code_cache {
 	struct known_code slots[CODE_SLOTS];
 	/// What each slot's address led to. Any mapping makes a new view, and few of them move any code.
 	struct known_place places[CODE_SLOTS];
-	struct place_facts by_place[CODE_SLOTS];
+	struct place_facts by_place[CODE_SLOTS / 2];
 	struct viewed_span {
 		uint64_t view;
 		struct space_span span;

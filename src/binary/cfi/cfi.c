@@ -108,6 +108,8 @@ static enum code_kind code_at(struct binary *binary, uint64_t address, const str
 
 uint16_t binary_cfi_machine(struct binary *binary)
 {
+	if (LIKELY(atomic_load_explicit(&binary->cfi.is_loaded, memory_order_acquire)))
+		return binary->cfi.machine;
 	if (!binary_traits(binary)->is_program)
 		return EM_NONE;
 	load_once(binary, &binary->cfi.is_loaded, load_eh_frame);

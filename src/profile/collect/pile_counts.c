@@ -38,6 +38,7 @@ struct stint_error *pile_counts_init(struct pile_counts *counts, const struct co
 {
 	place_frames_init(&counts->places, options, profile);
 	place_frames_share_keys(&counts->places);
+	counts->truncated_frame = NO_INDEX;
 	counts->empty_stack = number_stack(counts, NULL, 0);
 	return counts->empty_stack != NO_INDEX ? NULL : error_no_memory();
 }
@@ -92,9 +93,12 @@ static size_t count_sound(struct pile_counts *counts, struct chain_leaf leaf, bo
 {
 	if (leaf.is_apart && !walker_finds_sound(counts->walker, pointer_use_of_leaf(counts, leaf)))
 		return 0;
-	for (size_t i = 0; i < counts->frames.count; i++) {
-		enum pointer_use use = place_frames_use(&counts->places, counts->keys.items[i], counts->frames.items[i],
-							counts->uses.items[i]);
+	const uint8_t *uses = counts->uses.items;
+	for (size_t i = 0, depth = counts->frames.count; i < depth; i++) {
+		if (LIKELY(uses[i] == POINTER_KEPT + 1))
+			continue;
+		enum pointer_use use =
+			place_frames_use(&counts->places, counts->keys.items[i], counts->frames.items[i], uses[i]);
 		// Only the user's innermost frame can be in passing. A return address is one past its call.
 		if (!walker_finds_sound(counts->walker, use) ||
 		    (use == POINTER_IN_PASSING && (leaf.is_apart || *is_in_passing)))
@@ -114,6 +118,20 @@ static enum leaves leaves_of(struct pile_counts *counts, const struct chain_verd
 	return verdict->reach == FOR_ANY_LEAF && walker_finds_sound(counts->walker, pointer_use_of_leaf(counts, leaf))
 		       ? LEAVES_THAT_KEEP_POINTER
 		       : ONE_FUNCTION;
+}
+
+/// As find_frames(). Most often all that is left of a mended chain is its last mark, whose frame is always the same.
+static struct stint_error *find_mended_frames(struct pile_counts *counts, const struct waiting_chain *chain,
+					      struct chain_walk walk, size_t most)
+{
+	size_t depth = counts->frames.count;
+	if (walk.rest.count != 1 || word_at(walk.rest, 0) != TRUNCATED_FRAME || depth >= most)
+		return find_frames(counts, chain, walk, most);
+	if (counts->truncated_frame != NO_INDEX)
+		return VECTOR_PUSH(&counts->frames, counts->truncated_frame) ? NULL : error_no_memory();
+	TRY(find_frames(counts, chain, walk, most));
+	counts->truncated_frame = counts->frames.items[depth];
+	return NULL;
 }
 
 /// Replaces the `frames` of a chain that the kernel walked by the mended ones.
@@ -146,7 +164,7 @@ static struct stint_error *mend_frames(struct pile_counts *counts, const struct 
 		walk = (struct chain_walk){ .mode = PERF_RECORD_MISC_USER, .in_context = 1 };
 	}
 	walk.rest = (struct words){ mended.bytes + passed * sizeof(uint64_t), mended.count - passed };
-	return find_frames(counts, chain, walk, most);
+	return find_mended_frames(counts, chain, walk, most);
 }
 
 /// KNOWN gets what the cache is to keep.

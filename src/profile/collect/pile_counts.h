@@ -30,6 +30,8 @@ struct pile_counts {
 	unsigned workers;
 	const struct timeline *timeline;
 	uint32_t empty_stack;
+	/// NO_INDEX until it is met.
+	uint32_t truncated_frame;
 
 	/// Samples wait here until there are enough to look up together. One whose stack is NO_INDEX has a chain.
 	struct pile piles[PROFILE_BATCH];
