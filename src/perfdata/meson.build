@@ -18,6 +18,7 @@ library_sources += files(
   'records.c',
   'sample.c',
   'swap.c',
+  'wait_causes.c',
   'wait_spans.c',
   'waits.c',
 )
