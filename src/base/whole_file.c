@@ -23,20 +23,6 @@ void held_signals_release(struct held_signals *held)
 	pthread_sigmask(SIG_SETMASK, &held->before, NULL);
 }
 
-bool interrupt_is_held(void)
-{
-	static const int interrupts[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM };
-	sigset_t pending;
-	sigpending(&pending);
-	struct sigaction action;
-	// Even one that is ignored waits, as under nohup.
-	for (size_t i = 0; i < COUNT_OF(interrupts); i++)
-		if (sigismember(&pending, interrupts[i]) && !sigaction(interrupts[i], NULL, &action) &&
-		    action.sa_handler != SIG_IGN)
-			return true;
-	return false;
-}
-
 static struct stint_error *cannot_create(const struct whole_file *file)
 {
 	return error_system(errno, "cannot create %s", file->path);

@@ -37,6 +37,3 @@ struct held_signals {
 
 struct held_signals hold_signals(void);
 void held_signals_release(struct held_signals *held);
-
-/// Whether one is waiting that the user sent to end the process.
-bool interrupt_is_held(void);

@@ -86,3 +86,17 @@ void die_by_signal(int number)
 	raise(number);
 	_exit(128 + number);
 }
+
+bool interrupt_is_held(void)
+{
+	static const int interrupts[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM };
+	sigset_t pending;
+	sigpending(&pending);
+	struct sigaction action;
+	// Even one that is ignored waits, as under nohup.
+	for (size_t i = 0; i < COUNT_OF(interrupts); i++)
+		if (sigismember(&pending, interrupts[i]) && !sigaction(interrupts[i], NULL, &action) &&
+		    action.sa_handler != SIG_IGN)
+			return true;
+	return false;
+}

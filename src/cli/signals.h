@@ -21,6 +21,9 @@ int signals_next(const struct signals *signals);
 /// Whether a signal has asked us to stop, be it taken or still pending. It is a stop_check.
 bool signals_asked_to_stop(void);
 
+/// For any command that blocks them: whether a signal is pending that the user sent to end the process.
+bool interrupt_is_held(void);
+
 /// Drops those that are pending, and lets later ones end the process again.
 void signals_give_back(struct signals *signals);
 

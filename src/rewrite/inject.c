@@ -100,6 +100,7 @@ static struct stint_error *prepare(struct injector *injector)
 	}
 	if (options->jit) {
 		TRY(open_pass(injector, &stream));
+		injector->jits.interrupt_is_held = options->interrupt_is_held;
 		TRY(jit_mappings_prepare(&injector->jits, stream, &injector->additions, options->input.notes));
 	}
 	additions_sort(&injector->additions);

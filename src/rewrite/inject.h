@@ -12,6 +12,8 @@ struct inject_options {
 	bool build_ids, all_build_ids;
 	/// Make ELF files and mappings of jitdumps.
 	bool jit;
+	/// Signals are blocked while those files could be left behind. This says whether to give up for one.
+	bool (*interrupt_is_held)(void);
 	/// Turn copies of stacks into call chains.
 	bool unwind;
 	/// Another user may own the input.

@@ -102,7 +102,7 @@ struct stint_error *jit_mappings_prepare(struct jit_mappings *mappings, struct s
 
 struct stint_error *jit_mappings_check_interrupt(const struct jit_mappings *mappings)
 {
-	return mappings->holds && interrupt_is_held() ? error_new(STINT_ERROR_CLOSED, "interrupted") : NULL;
+	return mappings->holds && mappings->interrupt_is_held() ? error_new(STINT_ERROR_CLOSED, "interrupted") : NULL;
 }
 
 void jit_mappings_keep(struct jit_mappings *mappings)

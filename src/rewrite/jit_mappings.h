@@ -11,9 +11,10 @@ struct dumped_process {
 	uint64_t time;
 };
 
-/// A zeroed one is empty.
+/// A zeroed one is empty. Its owner sets `interrupt_is_held` before preparing it.
 struct jit_mappings {
 	SET_OF(struct dumped_process);
+	bool (*interrupt_is_held)(void);
 	/// The paths of the new files, each with its NUL. Until those are kept, signals are held.
 	struct text created;
 	struct held_signals held;

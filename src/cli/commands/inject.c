@@ -3,6 +3,7 @@
 #include "cli/commands.h"
 #include "cli/flags/input_flags.h"
 #include "cli/flags/refusals.h"
+#include "cli/signals.h"
 
 #include <inttypes.h>
 
@@ -73,6 +74,7 @@ static struct stint_error *command_inject(char **argv, int *status)
 	input->notes = input_notes(&flags.input);
 	input->search.cache = cache_folder();
 	input->search.debuginfod = flags.options.unwind;
+	flags.options.interrupt_is_held = interrupt_is_held;
 	struct inject_result result;
 	TRY(inject(&flags.options, &result));
 	if (strcmp(flags.options.output, "-") != 0)
