@@ -167,8 +167,8 @@ struct stint_error *place_frames_find(struct place_frames *places, const uint64_
 				TRY(move_frame(places->profile, slot, addresses[i]));
 			indexes[i] = slot->value;
 			uses[i] = slot->value >> 32;
-			missed[misses] = i;
-			misses += !slot->word;
+			if (UNLIKELY(!slot->word))
+				missed[misses++] = i;
 		}
 		if (misses)
 			TRY(learn(places, (struct sought){ keys, addresses, indexes }, missed, misses));

@@ -2,31 +2,29 @@
 
 #include "base/bisect.h"
 #include "perfdata/waits.h"
+#include "stream/walk.h"
 
 struct stint_error *thread_spans_read(struct stream *stream, const struct filter *filter, struct thread_spans *spans)
 {
 	stream_time_cuts(stream)->slot_ns = 1;
+	SCOPED(walk) walk = { 0 };
+	walk_begin(&walk, stream, &(struct walk_options){ .filter = filter, .keeps_hidden = true });
 	for (;;) {
-		const struct window *window;
-		TRY(stream_next(stream, &window));
-		if (!window)
+		const struct observation *seen;
+		TRY(walk_next(&walk, &seen));
+		if (!seen)
 			return NULL;
-		struct observation seen = { 0 };
-		const struct sample *sample = &seen.sample;
-		for (size_t i = 0; i < window->entries.count; i++) {
-			if (!window_observe(window, i, &seen) || !filter_spans(filter, sample))
-				continue;
-			if (sample->time >= FIRST_FALSE_TIME) {
-				thread_spans_release(spans);
-				*spans = (struct thread_spans){ 0 };
-				return NULL;
-			}
-			struct thread_span *span = SET_ADD(spans, sample->tid);
-			TRY_ALLOC(span);
-			uint64_t start = sample->time - MIN(sample->period, sample->time);
-			span->start = span->end ? MIN(span->start, start) : start;
-			span->end = MAX(span->end, sample->time);
+		const struct sample *sample = &seen->sample;
+		if (sample->time >= FIRST_FALSE_TIME) {
+			thread_spans_release(spans);
+			*spans = (struct thread_spans){ 0 };
+			return NULL;
 		}
+		struct thread_span *span = SET_ADD(spans, sample->tid);
+		TRY_ALLOC(span);
+		uint64_t start = sample->time - MIN(sample->period, sample->time);
+		span->start = span->end ? MIN(span->start, start) : start;
+		span->end = MAX(span->end, sample->time);
 	}
 }
 
