@@ -10,6 +10,7 @@ fuzz_targets = [
   'jit_map',
   'kallsyms',
   'recording',
+  'tracepoint',
 ]
 
 foreach name : fuzz_targets

@@ -116,6 +116,25 @@ def jit_maps(folder):
     (folder / "map").write_text("1000 20 first\r\n0x1010 0x40 JS:*second file.js:1\n\n2000 0 _ZN1a1bEv\n")
 
 
+def tracepoints(folder):
+    fields = [("unsigned short common_type", 0, 2), ("int n", 4, 4), ("char * p", 8, 8), ("char c[8]", 16, 8),
+              ("__u8 b[28]", 24, 28), ("__data_loc char[] s", 52, 4), ("__rel_loc u32[] r", 56, 4), ("char z[]", 60, 0)]
+    lines = [f"\tfield:{name};\toffset:{offset};\tsize:{size};\tsigned:1;\n" for name, offset, size in fields]
+    head = "name: e\nID: 7\nformat:\n" + lines[0] + "\n" + "".join(lines[1:]) + "\nprint fmt: "
+    prints = [
+        '"%-5d %#08llx %c %.*s\\n", REC->n, (u8)REC->n / 3 << 2, REC->c[REC->n], REC->n, __get_str(s)',
+        '"%s %s %pS %p %*o", REC->p, REC->z, REC->p, REC->p, REC->n, ~REC->n',
+        '"%pISpc %pI6c %pI4 %pM %pUL %*phD %*pbl", REC->b, REC->b, REC->b, REC->b, REC->b, 4, REC->b, 64, REC->b',
+        '"%s%s", REC->n ? __print_flags(REC->n, "|", { 1 << 1, "A" }) : "R", __print_symbolic(REC->n, { -1, "B" })',
+        '"%s %s %s %s", __print_hex(REC->b, REC->n), __get_bitmask(s), __get_cpumask(s), '
+        "__print_array(__get_rel_dynamic_array(r), __get_rel_dynamic_array_len(r) / sizeof(u64), 4)",
+        '"%d", unknown(REC->n)',
+    ]
+    payload = struct.pack("<H2xiQ8sH26sII", 7, 3, 0x11, b"comm\033", 10, bytes(range(26)), 8 << 16 | 60, 8 << 16)
+    for index, text in enumerate(prints):
+        (folder / f"format{index}").write_bytes(f'\0{head}{text}\n\0 0x11 : "a"\n\0'.encode() + payload + b"the rest")
+
+
 MAKERS = {
     "archive": archives,
     "cfi": unwind_tables,
@@ -127,6 +146,7 @@ MAKERS = {
     "jit_map": jit_maps,
     "kallsyms": kernel_symbols,
     "recording": recordings,
+    "tracepoint": tracepoints,
 }
 
 if __name__ == "__main__":

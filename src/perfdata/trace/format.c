@@ -3,6 +3,7 @@
 #include "base/words.h"
 #include "perfdata/features.h"
 #include "perfdata/trace/steps.h"
+#include "perfdata/trace/vetting.h"
 
 #include <event-parse.h>
 
@@ -67,29 +68,6 @@ static bool fields_are_usable(const struct tep_format_field *field)
 	return true;
 }
 
-/// libtraceevent 1.7 gives up on a tab in a string and on the size of a u64, which later ones take.
-static void respell(struct cursor format, struct text *out)
-{
-	static const char print_fmt[] = "\nprint fmt:", size[] = "sizeof(u64)";
-	const uint8_t *start = memmem(format.at, cursor_left(&format), print_fmt, strlen(print_fmt)) ?: format.end;
-	text_bytes(out, format.at, start - format.at);
-	bool in_string = false, escaped = false;
-	for (format.at = start; cursor_left(&format);) {
-		if (!in_string && cursor_left(&format) >= strlen(size) && !memcmp(format.at, size, strlen(size))) {
-			format.at += strlen(size);
-			text_char(out, '8');
-			continue;
-		}
-		char letter = (char)cursor_u8(&format);
-		if (in_string && letter == '\t')
-			text_put(out, "\\t");
-		else
-			text_char(out, letter);
-		in_string ^= letter == '"' && !escaped;
-		escaped = letter == '\\' && !escaped;
-	}
-}
-
 static void tep_handle_free(struct tep_handle *parser)
 {
 	tep_free(parser);
@@ -102,8 +80,10 @@ struct stint_error *trace_format_new(struct arena *arena, const struct traced_ke
 	*out = NULL;
 	OWNED(tep_handle) parser = tep_alloc();
 	SCOPED(text) text = { 0 };
-	respell(file->text, &text);
+	enum vetting vetting = vet_format(file->text, &text);
 	TRY_ALLOC(parser && !text.failed);
+	if (vetting == FORMAT_UNUSABLE)
+		return NULL;
 	tep_set_long_size(parser, kernel->long_size);
 	struct tep_event *parsed = NULL;
 	// A format whose `print fmt` is beyond the library still gives an event, with its fields.
@@ -122,7 +102,8 @@ struct stint_error *trace_format_new(struct arena *arena, const struct traced_ke
 		copy_fields(arena, parsed->format.common_fields, swapped, &format->common_fields.count);
 	TRY_ALLOC(format->system && format->name && format->fields.items && format->common_fields.items);
 	format->type = trace_field_named(format, "common_type");
-	TRY(steps_compile(arena, parsed, format));
+	bool is_parsed = vetting == FORMAT_WHOLE && !(parsed->flags & TEP_EVENT_FL_FAILED);
+	TRY(steps_compile(arena, is_parsed ? &parsed->print_fmt : NULL, format));
 	*out = format;
 	return NULL;
 }

@@ -7,4 +7,5 @@ library_sources += files(
   'traced_kernel.c',
   'tracepoints.c',
   'tracing_data.c',
+  'vetting.c',
 )

@@ -265,7 +265,7 @@ static void print_as_number(const struct printing *printing, const struct print_
 	if (!at)
 		return;
 	at = put_fill(at, ' ', padding->left || fills_with_zeros ? 0 : spare);
-	at = put_fill(stpcpy(at, prefix), '0', fills_with_zeros ? spare : zeros);
+	at = put_fill(stpcpy(at, prefix), '0', zeros + (fills_with_zeros ? spare : 0));
 	memcpy(at, digits, MOST_OCTAL_DIGITS);
 	text_end_at(printing->out, put_fill(at + count, ' ', padding->left ? spare : 0));
 }

@@ -164,10 +164,10 @@ static struct stint_error *compile_bare_fields(struct compiler *compiler)
 	return NULL;
 }
 
-struct stint_error *steps_compile(struct arena *arena, const struct tep_event *parsed, struct trace_format *format)
+struct stint_error *steps_compile(struct arena *arena, const struct tep_print_fmt *parsed, struct trace_format *format)
 {
-	SCOPED(compiler) compiler = { { arena, format }, parsed->print_fmt.format, parsed->print_fmt.args };
-	compiler.terms.senseless = !compiler.at || parsed->flags & TEP_EVENT_FL_FAILED;
+	SCOPED(compiler) compiler = { { arena, format }, parsed ? parsed->format : NULL, parsed ? parsed->args : NULL };
+	compiler.terms.senseless = !compiler.at;
 	if (!compiler.terms.senseless)
 		TRY(compile_print_fmt(&compiler));
 	TRY_ALLOC(!compiler.terms.no_memory);

@@ -50,8 +50,8 @@ struct print_step {
 	const struct trace_field *field;
 };
 
-struct tep_event;
+struct tep_print_fmt;
 
-/// Gives the format its steps, from what libtraceevent parsed.
-MUST_USE struct stint_error *steps_compile(struct arena *arena, const struct tep_event *parsed,
+/// Gives the format its steps, from what libtraceevent parsed. If that is NULL, they show each field by name.
+MUST_USE struct stint_error *steps_compile(struct arena *arena, const struct tep_print_fmt *parsed,
 					   struct trace_format *format);
