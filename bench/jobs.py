@@ -39,6 +39,8 @@ JOBS = (
     Job("script-dwarf", "dwarf", "script --no-inline", 4, (*PERFS, "samply")),
     # perf 6.1 finds no inlined frames here. addr2line agrees with perf7 on 93% of samples.
     Job("script-inline", "inline", "script --inline", 100, ("perf7",), 0.85),
+    Job("report-tracepoints", "tracepoints", "report --stdio", 10, agreement=1),
+    Job("script-tracepoints", "tracepoints", "script", 8, agreement=1),
 )
 
 

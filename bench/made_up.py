@@ -7,13 +7,28 @@ import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
-IP, TID, TIME, CALLCHAIN, CPU, PERIOD, USER_REGS, USER_STACK = (1 << bit for bit in (0, 1, 2, 5, 7, 8, 12, 13))
+IP, TID, TIME, CALLCHAIN, CPU, PERIOD, RAW = (1 << bit for bit in (0, 1, 2, 5, 7, 8, 10))
+USER_REGS, USER_STACK = 1 << 12, 1 << 13
 IN_KERNEL, IN_USER = 1, 2
 KERNEL_FRAMES, USER_FRAMES = 2**64 - 128, 2**64 - 512
 PERIOD_NS = 250_000
 STACK_BYTES = 1024
 #: x86-64's bp, sp and ip.
 REGISTERS = 0b111 << 6
+TRACEPOINT_ID = 7
+TRACEPOINT_FORMAT = f"""name: leave
+ID: {TRACEPOINT_ID}
+format:
+\tfield:unsigned short common_type;\toffset:0;\tsize:2;\tsigned:0;
+
+\tfield:char comm[16];\toffset:8;\tsize:16;\tsigned:0;
+\tfield:int pid;\toffset:24;\tsize:4;\tsigned:1;
+\tfield:int state;\toffset:28;\tsize:4;\tsigned:1;
+\tfield:void * caller;\toffset:32;\tsize:8;\tsigned:0;
+
+print fmt: "comm=%s pid=%d state=%s (%02x) caller=%ps", REC->comm, REC->pid, \
+REC->state & 3 ? __print_flags(REC->state & 3, "|", {{ 1, "S" }}, {{ 2, "D" }}) : "R", REC->state, REC->caller
+""".encode()
 
 
 def words(*values: int) -> bytes:
@@ -25,8 +40,19 @@ def padded(text: str) -> bytes:
     return data + bytes(8 - len(data) % 8)
 
 
+def payload(comm: str, pid: int, state: int, caller: int) -> bytes:
+    return struct.pack("<H6x16siiQ4x", TRACEPOINT_ID, comm.encode(), pid, state, caller)
+
+
+def tracing_data() -> bytes:
+    opening = b"\x17\x08\x44tracing0.5\0\0\x08" + struct.pack("<I", 4096)
+    headers = b"header_page\0" + words(0) + b"header_event\0" + words(0)
+    system = struct.pack("<II", 0, 1) + b"made_up\0" + struct.pack("<IQ", 1, len(TRACEPOINT_FORMAT))
+    return opening + headers + system + TRACEPOINT_FORMAT + bytes(8)
+
+
 class Recording:
-    """Samples of cpu-clock on x86-64. Each method adds a record."""
+    """Samples on x86-64: of cpu-clock, or with RAW of one tracepoint. Each method adds a record."""
 
     def __init__(self, fields: int = 0, cpus: int = 1) -> None:
         self.fields, self.cpus = fields | IP | TID | TIME | CPU | PERIOD, cpus
@@ -59,7 +85,7 @@ class Recording:
     def round(self) -> None:
         self.add(68)
 
-    def sample(self, frames: Sequence[int], pid: int, tid: int, time: int, cpu: int = 0) -> None:
+    def sample(self, frames: Sequence[int], pid: int, tid: int, time: int, cpu: int = 0, raw: bytes = b"") -> None:
         """FRAMES go from the leaf to the root. A copy of the stack links them by frame pointers."""
         kernel = [frame for frame in frames if frame >> 63]
         user = frames[len(kernel):]
@@ -68,6 +94,8 @@ class Recording:
             chain = [KERNEL_FRAMES, *kernel] if kernel else []
             chain += [] if self.fields & USER_STACK else [USER_FRAMES, *user]
             body += words(len(chain), *chain)
+        if self.fields & RAW:
+            body += struct.pack("<I", len(raw)) + raw
         if self.fields & USER_STACK:
             top = 0x7FFD_0000_0000
             stack = b"".join(words(top + 16 * depth, caller) for depth, caller in enumerate(user[1:], 1))
@@ -78,9 +106,11 @@ class Recording:
         sample_id_all, exclude_callchain_user = 1 << 18, 1 << 22
         copies = bool(self.fields & USER_STACK)
         flags = sample_id_all | exclude_callchain_user * copies
-        attr = struct.pack("<IIQQQQQ32xQI", 1, 128, 0, PERIOD_NS, self.fields, 0, flags, REGISTERS * copies,
+        kind, config = (2, TRACEPOINT_ID) if self.fields & RAW else (1, 0)
+        attr = struct.pack("<IIQQQQQ32xQI", kind, 128, config, PERIOD_NS, self.fields, 0, flags, REGISTERS * copies,
                            STACK_BYTES * copies).ljust(128, b"\0")
-        features = {6: struct.pack("<I", 8) + padded("x86_64"), 7: struct.pack("<II", self.cpus, self.cpus)}
+        features = {1: tracing_data()} if self.fields & RAW else {}
+        features |= {6: struct.pack("<I", 8) + padded("x86_64"), 7: struct.pack("<II", self.cpus, self.cpus)}
         header = words(0x32454C4946524550, 104, 144, 112, 144, 256, len(self.data), 0, 0)
         header += words(sum(1 << bit for bit in features), 0, 0, 0) + words(1) + attr + words(104, 8)
         place, table = len(header) + len(self.data) + 16 * len(features), b""
