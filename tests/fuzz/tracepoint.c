@@ -2,6 +2,13 @@
 #include "input.h"
 #include "perfdata/trace/format.h"
 
+/// libtraceevent loses a token when it gives up on a field.
+const char *__lsan_default_suppressions(void);
+const char *__lsan_default_suppressions(void)
+{
+	return "leak:libtraceevent";
+}
+
 static const char *name_any(const void *context, uint64_t address, uint64_t *start)
 {
 	*start = address & ~0xffULL;

@@ -123,9 +123,9 @@ static bool compare_format(char *path, const char *strings)
 	*strrchr(path, '/') = '\0';
 	*strrchr(path, '/') = '\0';
 	SCOPED(compared) both;
-	compared_open(&both, &(struct format_file){ basename(path), cursor_over(format.items, format.count) }, strings,
-		      false);
-	assert_non_null(both.format);
+	const struct format_file file = { basename(path), cursor_over(format.items, format.count) };
+	compared_open(&both, &file, strings, false);
+	compared_open_library(&both, &file, strings);
 	printf("%s:%s ", both.format->system, both.format->name);
 	const char *reason = reason_to_skip(&both, format.items);
 	if (reason)

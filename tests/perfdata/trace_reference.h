@@ -55,13 +55,18 @@ struct compared {
 static inline void compared_open(struct compared *both, const struct format_file *file, const char *strings,
 				 bool big_endian)
 {
-	*both = (struct compared){ .kernel = { big_endian, 8 },
-				   .library = tep_alloc(),
-				   .payload = calloc(1, PAYLOAD_ROOM) };
+	*both = (struct compared){ .kernel = { big_endian, 8 }, .payload = calloc(1, PAYLOAD_ROOM) };
 	assert_ok(traced_kernel_read_strings(&both->kernel, &both->arena, cursor_over(strings, strlen(strings))));
 	assert_ok(trace_format_new(&both->arena, &both->kernel, file, &both->format));
+	assert_non_null(both->format);
+}
+
+/// Not every format that we take is safe for it.
+static inline void compared_open_library(struct compared *both, const struct format_file *file, const char *strings)
+{
+	both->library = tep_alloc();
 	tep_set_long_size(both->library, 8);
-	tep_set_file_bigendian(both->library, big_endian ? TEP_BIG_ENDIAN : TEP_LITTLE_ENDIAN);
+	tep_set_file_bigendian(both->library, both->kernel.big_endian ? TEP_BIG_ENDIAN : TEP_LITTLE_ENDIAN);
 	tep_set_function_resolver(both->library, function_for_library, NULL);
 	tep_parse_format(both->library, &both->event, (const char *)file->text.at, cursor_left(&file->text),
 			 file->system);
@@ -71,7 +76,8 @@ static inline void compared_open(struct compared *both, const struct format_file
 
 static inline void compared_release(struct compared *both)
 {
-	tep_reset_function_resolver(both->library);
+	if (both->library)
+		tep_reset_function_resolver(both->library);
 	tep_free(both->library);
 	arena_release(&both->arena);
 	text_release(&both->ours);

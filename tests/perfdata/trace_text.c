@@ -54,19 +54,20 @@ static const struct payload example = {
 	.rest = "/tmp\0\x0f\x01\0\0\2\0\0",
 };
 
-static void open_format(struct compared *both, const char *print_fmt, bool big_endian)
+static void open_format(struct compared *both, const char *print_fmt, bool big_endian, bool in_library_too)
 {
 	SCOPED(text) format = { 0 };
 	text_format(&format, "%s\nprint fmt: %s\n", fields, print_fmt);
-	compared_open(both, &(struct format_file){ "system", cursor_over(format.items, format.count) }, strings,
-		      big_endian);
-	assert_non_null(both->format);
+	const struct format_file file = { "system", cursor_over(format.items, format.count) };
+	compared_open(both, &file, strings, big_endian);
+	if (in_library_too)
+		compared_open_library(both, &file, strings);
 }
 
 static void assert_prints(const char *print_fmt, const struct payload *payload, const char *expected)
 {
 	SCOPED(compared) both;
-	open_format(&both, print_fmt, false);
+	open_format(&both, print_fmt, false, false);
 	memcpy(both.payload, payload, both.size = sizeof(*payload));
 	if (strcmp(our_text(&both), expected) != 0)
 		fail_msg("%s gave '%s', not '%s'", print_fmt, both.ours.items, expected);
@@ -112,6 +113,7 @@ static void what_leads_outside_a_field_is_cut_and_division_by_zero_is_zero(void 
 	assert_prints("\"%d %d\", REC->four[REC->wide], REC->four[4]", &example, "0 0");
 	assert_prints("\"%pI6c\", REC->four", &example, "INVALIDIPv6");
 	assert_prints("\"%d %d\", 7 / REC->sixteen[8], 7 % REC->sixteen[8]", &example, "0 0");
+	assert_prints("\"%d %d\", 1 / 0, 1 % (1 - 1)", &example, "0 0");
 	struct payload payload = example;
 	payload.path = UINT32_MAX;
 	assert_prints("\"<%s>\", __get_str(path)", &payload, "<>");
@@ -123,13 +125,15 @@ static void a_format_that_makes_no_sense_gives_each_field_by_name(void **state)
 					       "\"%d %d\", 1",
 					       "\"%d\", REC->absent",
 					       "\"%n\", 1",
+					       "\"%s\", __print_symbolic(REC->absent, { 1, \"a\" })",
+					       "\"%s\", __print_symbolic(1, { 1 / 0, \"a\" })",
 					       "\"%d\", R%C->n",
 					       "\"%d\", 1 ? 2" };
 	static const char start[] = "[FAILED TO PARSE] tiny=-3 number=-20 wide=4886718345 pointer=0xffffffff82000010 "
 				    "comm=eightful bytes=ARRAY[02, 00, 1f,";
 	for (size_t i = 0; i < COUNT_OF(formats); i++) {
 		SCOPED(compared) both;
-		open_format(&both, formats[i], false);
+		open_format(&both, formats[i], false, false);
 		memcpy(both.payload, &example, both.size = sizeof(example));
 		assert_memory_equal(our_text(&both), start, strlen(start));
 	}
@@ -190,7 +194,7 @@ static void make_up_number_term(struct text *out, uint64_t *seed, int depth)
 			    ONE_OF(seed, "+", "-", "*", "&", "|", "&&", "||", "==", "!=", "<", ">", "<=", ">="));
 	}
 	if (kind == 3)
-		text_put(out, ONE_OF(seed, " / 7", " % 1000", " << 3", " >> 20"));
+		text_put(out, ONE_OF(seed, " / 7", " % 1000", " << 3", " >> 20", " / 7 * 3", " * 9 / 2 + 1"));
 	else if (kind != 1)
 		make_up_number_term(out, seed, depth - 1);
 	text_char(out, ')');
@@ -236,7 +240,7 @@ static void made_up_formats_print_as_libtraceevent_prints_them_in_either_byte_or
 			make_up_value(&string, &arguments, &seed);
 		text_format(&string, "\"%s", text_string(&arguments));
 		SCOPED(compared) both;
-		open_format(&both, text_string(&string), round % 2);
+		open_format(&both, text_string(&string), round % 2, true);
 		for (int i = 0; i < 10; i++) {
 			make_up_payload(&both, &seed, ANY_NUMBERS);
 			if (strcmp(our_text(&both), their_text(&both)) != 0 || strstr(both.ours.items, "FAILED"))

@@ -68,26 +68,44 @@ static bool fields_are_usable(const struct tep_format_field *field)
 	return true;
 }
 
-static void tep_handle_free(struct tep_handle *parser)
+struct parsing {
+	struct text text;
+	struct tep_handle *library;
+	/// NULL if the text made no sense to it.
+	struct tep_event *event;
+};
+
+static void parsing_release(struct parsing *parsing)
 {
-	tep_free(parser);
+	text_release(&parsing->text);
+	tep_free(parsing->library);
 }
-DEFINE_OWNED(tep_handle)
+
+static struct stint_error *parse(struct parsing *parsing, bool is_sound, const struct traced_kernel *kernel,
+				 const char *system)
+{
+	TRY_ALLOC(!parsing->text.failed && (parsing->library = tep_alloc()));
+	tep_set_long_size(parsing->library, kernel->long_size);
+	if (is_sound)
+		tep_parse_format(parsing->library, &parsing->event, parsing->text.items, parsing->text.count, system);
+	return NULL;
+}
+
+static struct stint_error *compile(struct arena *arena, struct cursor file, struct trace_format *format)
+{
+	SCOPED(parsing) whole = { 0 };
+	TRY(parse(&whole, vet_whole_format(file, format, &whole.text), format->kernel, format->system));
+	bool is_parsed = whole.event && !(whole.event->flags & TEP_EVENT_FL_FAILED);
+	return steps_compile(arena, is_parsed ? &whole.event->print_fmt : NULL, format);
+}
 
 struct stint_error *trace_format_new(struct arena *arena, const struct traced_kernel *kernel,
 				     const struct format_file *file, const struct trace_format **out)
 {
 	*out = NULL;
-	OWNED(tep_handle) parser = tep_alloc();
-	SCOPED(text) text = { 0 };
-	enum vetting vetting = vet_format(file->text, &text);
-	TRY_ALLOC(parser && !text.failed);
-	if (vetting == FORMAT_UNUSABLE)
-		return NULL;
-	tep_set_long_size(parser, kernel->long_size);
-	struct tep_event *parsed = NULL;
-	// A format whose `print fmt` is beyond the library still gives an event, with its fields.
-	tep_parse_format(parser, &parsed, text.items, text.count, file->system);
+	SCOPED(parsing) fields = { 0 };
+	TRY(parse(&fields, vet_fields(file->text, &fields.text), kernel, file->system));
+	const struct tep_event *parsed = fields.event;
 	if (!parsed || !fields_are_usable(parsed->format.common_fields) || !fields_are_usable(parsed->format.fields))
 		return NULL;
 	struct trace_format *format = arena_zeroed(arena, 1, sizeof(*format));
@@ -102,8 +120,7 @@ struct stint_error *trace_format_new(struct arena *arena, const struct traced_ke
 		copy_fields(arena, parsed->format.common_fields, swapped, &format->common_fields.count);
 	TRY_ALLOC(format->system && format->name && format->fields.items && format->common_fields.items);
 	format->type = trace_field_named(format, "common_type");
-	bool is_parsed = vetting == FORMAT_WHOLE && !(parsed->flags & TEP_EVENT_FL_FAILED);
-	TRY(steps_compile(arena, is_parsed ? &parsed->print_fmt : NULL, format));
+	TRY(compile(arena, file->text, format));
 	*out = format;
 	return NULL;
 }

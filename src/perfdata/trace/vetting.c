@@ -9,8 +9,10 @@ enum {
 
 struct vetter {
 	struct cursor rest;
+	const struct trace_format *format;
 	struct text *out;
 	unsigned open;
+	bool in_names;
 };
 
 static bool is_plain(uint8_t letter)
@@ -21,8 +23,6 @@ static bool is_plain(uint8_t letter)
 /// Only a field's length is in square brackets, and nothing is in quotes.
 static bool are_sound_fields(struct cursor fields)
 {
-	if (memmem(fields.at, cursor_left(&fields), "fmt:", strlen("fmt:")))
-		return false;
 	bool in_brackets = false;
 	while (cursor_left(&fields)) {
 		uint8_t letter = cursor_u8(&fields);
@@ -105,7 +105,17 @@ static bool copy_strings(struct vetter *vetter)
 	return false;
 }
 
+static bool copy_field_name(struct vetter *vetter)
+{
+	size_t start = vetter->out->count;
+	if (!copy_word(vetter))
+		return false;
+	const char *copied = text_string(vetter->out);
+	return !vetter->out->failed && !vetter->in_names && trace_field_named(vetter->format, copied + start);
+}
+
 static bool copy_expression(struct vetter *vetter);
+static bool copy_arguments(struct vetter *vetter, const char *shape);
 
 /// An index gets brackets, or the library would lose all but its first word.
 static bool copy_index(struct vetter *vetter)
@@ -117,7 +127,7 @@ static bool copy_index(struct vetter *vetter)
 static bool copy_field(struct vetter *vetter)
 {
 	size_t start = vetter->out->count;
-	if (!(replace(vetter, "REC->", " REC->") || replace(vetter, "(REC)->", " REC->")) || !copy_word(vetter))
+	if (!(replace(vetter, "REC->", " REC->") || replace(vetter, "(REC)->", " REC->")) || !copy_field_name(vetter))
 		return false;
 	if (!is_next(vetter, "["))
 		return true;
@@ -147,41 +157,43 @@ static bool copy_cast(struct vetter *vetter)
 	return false;
 }
 
+/// The pairs of a constant and its name.
 static bool copy_names(struct vetter *vetter)
 {
-	while (copy(vetter, ",") && !is_next(vetter, ")"))
-		if (!copy(vetter, "{") || !copy_expression(vetter) || !copy(vetter, ",") || !copy_expression(vetter) ||
-		    !copy(vetter, "}"))
-			return false;
-	return true;
+	bool sound = !vetter->in_names;
+	vetter->in_names = true;
+	while (sound && copy(vetter, ",") && !is_next(vetter, ")"))
+		sound = copy(vetter, "{") && copy_arguments(vetter, "e,e") && copy(vetter, "}");
+	vetter->in_names = false;
+	return sound;
 }
 
-/// SHAPE has a letter for each part of what is between the brackets.
+/// SHAPE has a letter for each part: an expression, a field's name, strings, names or a comma.
 static bool copy_arguments(struct vetter *vetter, const char *shape)
 {
 	for (; *shape; shape++)
 		if (!(*shape == 'e'   ? copy_expression(vetter)
-		      : *shape == 'w' ? copy_word(vetter)
+		      : *shape == 'f' ? copy_field_name(vetter)
 		      : *shape == 's' ? copy_strings(vetter)
 		      : *shape == 'n' ? copy_names(vetter)
 				      : copy(vetter, ",")))
 			return false;
-	return copy(vetter, ")");
+	return true;
 }
 
 static bool copy_operand(struct vetter *vetter)
 {
 	static const char helpers[][2][sizeof("__get_rel_dynamic_array_len(")] = {
-		{ "__get_str(", "w" },
-		{ "__get_rel_str(", "w" },
-		{ "__get_bitmask(", "w" },
-		{ "__get_rel_bitmask(", "w" },
-		{ "__get_cpumask(", "w" },
-		{ "__get_rel_cpumask(", "w" },
-		{ "__get_dynamic_array(", "w" },
-		{ "__get_rel_dynamic_array(", "w" },
-		{ "__get_dynamic_array_len(", "w" },
-		{ "__get_rel_dynamic_array_len(", "w" },
+		{ "__get_str(", "f" },
+		{ "__get_rel_str(", "f" },
+		{ "__get_bitmask(", "f" },
+		{ "__get_rel_bitmask(", "f" },
+		{ "__get_cpumask(", "f" },
+		{ "__get_rel_cpumask(", "f" },
+		{ "__get_dynamic_array(", "f" },
+		{ "__get_rel_dynamic_array(", "f" },
+		{ "__get_dynamic_array_len(", "f" },
+		{ "__get_rel_dynamic_array_len(", "f" },
 		{ "__print_flags(", "e,sn" },
 		{ "__print_symbolic(", "en" },
 		{ "__print_hex(", "e,e" },
@@ -197,28 +209,29 @@ static bool copy_operand(struct vetter *vetter)
 	if (is_next(vetter, "REC->") || is_next(vetter, "(REC)->"))
 		return copy_field(vetter);
 	if (copy(vetter, "("))
-		return copy_arguments(vetter, "e") && (!is_next(vetter, "[") || copy_index(vetter));
+		return copy_expression(vetter) && copy(vetter, ")") && (!is_next(vetter, "[") || copy_index(vetter));
 	if (is_next(vetter, "'"))
 		return copy_quoted(vetter, "'");
 	if (is_next(vetter, "\""))
 		return copy_strings(vetter);
 	for (size_t i = 0; is_next(vetter, "__") && i < COUNT_OF(helpers); i++)
 		if (copy(vetter, helpers[i][0]))
-			return copy_arguments(vetter, helpers[i][1]);
+			return copy_arguments(vetter, helpers[i][1]) && copy(vetter, ")");
 	// libtraceevent 1.7 knows few sizes.
 	return replace(vetter, "sizeof(u64)", "8") || replace(vetter, "sizeof(unsigned int)", "4") || copy_word(vetter);
 }
 
 static bool copy_operator(struct vetter *vetter)
 {
-	static const char operators[][3] = { "<<", ">>", "<=", ">=", "==", "!=", "&&", "||", "<",
-					     ">",  "&",	 "|",  "^",  "+",  "-",	 "*",  "/",  "%" };
+	static const char operators[][3] = { "<<", ">>", "<=", ">=", "==", "!=", "&&", "||",
+					     "<",  ">",	 "&",  "|",  "^",  "+",	 "-",  "*" };
 	for (size_t i = 0; i < COUNT_OF(operators); i++)
 		if (copy(vetter, operators[i])) {
 			text_char(vetter->out, ' ');
 			return true;
 		}
-	return false;
+	// The library would divide constants at once, also by zero, but not across a cast.
+	return !vetter->in_names && (replace(vetter, "/", "/ (u64)") || replace(vetter, "%", "% (u64)"));
 }
 
 static bool copy_expression(struct vetter *vetter)
@@ -233,28 +246,31 @@ static bool copy_expression(struct vetter *vetter)
 	return sound;
 }
 
-static bool copy_print_fmt(struct vetter *vetter)
-{
-	bool sound = copy(vetter, "print fmt:") && copy_strings(vetter);
-	while (sound && copy(vetter, ","))
-		sound = copy_expression(vetter);
-	text_char(vetter->out, '\n');
-	return sound && !next_letter(vetter);
-}
-
-enum vetting vet_format(struct cursor file, struct text *out)
+/// Leaves the `print fmt` in FILE.
+static struct cursor take_fields(struct cursor *file)
 {
 	static const char label[] = "\nprint fmt:";
-	const uint8_t *start = memmem(file.at, cursor_left(&file), label, strlen(label)) ?: file.end;
-	struct cursor fields = cursor_part(&file, start - file.at);
-	if (!are_sound_fields(fields))
-		return FORMAT_UNUSABLE;
+	const uint8_t *end = memmem(file->at, cursor_left(file), label, strlen(label)) ?: file->end;
+	return cursor_part(file, end - file->at);
+}
+
+bool vet_fields(struct cursor file, struct text *out)
+{
+	struct cursor fields = take_fields(&file);
+	text_bytes(out, fields.at, cursor_left(&fields));
+	text_put(out, "\nprint fmt: \"\"\n");
+	return are_sound_fields(fields);
+}
+
+bool vet_whole_format(struct cursor file, const struct trace_format *format, struct text *out)
+{
+	struct cursor fields = take_fields(&file);
 	text_bytes(out, fields.at, cursor_left(&fields));
 	text_char(out, '\n');
-	size_t end_of_fields = out->count;
-	if (copy_print_fmt(&(struct vetter){ file, out }))
-		return FORMAT_WHOLE;
-	out->count = end_of_fields;
-	text_put(out, "print fmt: \"\"\n");
-	return FORMAT_FIELDS_ONLY;
+	struct vetter vetter = { file, format, out };
+	bool sound = copy(&vetter, "print fmt:") && copy_strings(&vetter);
+	while (sound && copy(&vetter, ","))
+		sound = copy_expression(&vetter);
+	text_char(out, '\n');
+	return sound && !next_letter(&vetter);
 }

@@ -2,15 +2,12 @@
 // only expressions that we have followed, with only the helpers that it knows.
 #pragma once
 
-#include "base/cursor.h"
-#include "base/text.h"
+#include "perfdata/trace/format.h"
 
-enum vetting {
-	FORMAT_UNUSABLE,
-	/// Its `print fmt` was left out.
-	FORMAT_FIELDS_ONLY,
-	FORMAT_WHOLE,
-};
+// Each appends a text for the library, and says whether it may have that.
 
-/// Appends what the library may be given, which means the same.
-enum vetting vet_format(struct cursor file, struct text *out);
+/// The file with an empty `print fmt`.
+bool vet_fields(struct cursor file, struct text *out);
+
+/// All of a file whose fields passed, and are in FORMAT. It is respelled, and means the same.
+bool vet_whole_format(struct cursor file, const struct trace_format *format, struct text *out);
