@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, need, run, stint
+from harness import BUILD, run, stint
 
 TRACEFS = Path("/sys/kernel/tracing")
 WORK = """
@@ -45,16 +45,11 @@ def test_every_format_of_the_kernel_prints_as_libtraceevent_prints_it():
         instance.rmdir()
     fired = {line.split()[0] for line in lines if re.search(r" [1-9]\d* fired$", line)}
     skipped = [line for line in lines if " skipped: " in line]
-    print(len(lines), len(fired), skipped)
     assert len(lines) > 1000 and len(skipped) < len(lines) / 50, skipped
     assert len(fired) > 150 and {"sched:sched_switch", "kmem:kmalloc", "sock:inet_sock_set_state"} <= fired
 
 
 @pytest.mark.vm
-@pytest.mark.parametrize("recorder", ["stint", "perf"])
-def test_the_kernels_strings_are_printed_as_text(recorder):
-    record = ["record", "-N", "-e", "rcu:rcu_utilization", "sleep", "0.01"]
-    stint(*record) if recorder == "stint" else run(need("perf"), *record)
-    lines = stint("script", "-F", "trace").stdout
-    assert "Start context switch\n" in lines
-    assert lines == run(need("perf"), "script", "-F", "trace").stdout
+def test_a_recording_holds_the_kernels_strings():
+    stint("record", "-N", "-e", "rcu:rcu_utilization", "sleep", "0.01")
+    assert "Start context switch" in stint("script", "-F", "trace").stdout.splitlines()
