@@ -1,6 +1,7 @@
 #include "stream/indexer.h"
 
 #include "machine/timeline.h"
+#include "perfdata/wait_causes.h"
 #include "perfdata/wait_spans.h"
 #include "stream/passes/completion.h"
 #include "stream/passes/view.h"
@@ -49,6 +50,20 @@ static void end_round_in(struct queue *queue)
 	queue->before_last_round = queue->entries.count;
 }
 
+/// Such a record has the time of the one that it describes, and so stays just before it.
+static bool describes_wait(const uint8_t *record, uint64_t *time)
+{
+	struct spans_record spans;
+	struct wait_cause cause;
+	if (decode_spans(record, &spans))
+		*time = spans.time;
+	else if (decode_wait_cause(record, &cause))
+		*time = cause.time;
+	else
+		return false;
+	return true;
+}
+
 static struct stint_error *index_other(struct indexer *indexer, struct record *record)
 {
 	if (record->type == RECORD_FINISHED_ROUND && reader_has_one_stream(indexer->reader)) {
@@ -70,9 +85,7 @@ static struct stint_error *index_other(struct indexer *indexer, struct record *r
 			indexer->next_tick = running.time;
 		return indexer->running_times ? enqueue(indexer, &indexer->samples, record) : NULL;
 	}
-	struct spans_record spans;
-	if (record->type == RECORD_EVENT_TYPE && decode_spans(record->bytes, &spans)) {
-		record->time = spans.time;
+	if (record->type == RECORD_EVENT_TYPE && describes_wait(record->bytes, &record->time)) {
 		record->event = 0;
 		bool is_viewed = recording_wait_event(indexer->recording) != NO_EVENT;
 		return is_viewed ? enqueue(indexer, &indexer->samples, record) : NULL;

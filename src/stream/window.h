@@ -4,7 +4,7 @@
 
 #include "base/pages.h"
 #include "machine/span_cache.h"
-#include "perfdata/sample.h"
+#include "perfdata/wait_causes.h"
 #include "stream/chain_walk.h"
 #include "stream/passes/completed.h"
 
@@ -82,6 +82,12 @@ static inline void window_look_ahead(const struct window *window, size_t index, 
 	const uint8_t *near = window->entries.items[index + NEAR].record;
 	for (size_t at = CACHE_LINE; at < MIN(record_size(near), (size_t)MOST_LINES * CACHE_LINE); at += CACHE_LINE)
 		__builtin_prefetch(near + at);
+}
+
+/// Why the thread of a wait's sample was blocked, or NULL.
+static inline const struct wait_cause *window_cause(const struct window *window, const struct observation *seen)
+{
+	return window->terms ? window->terms[seen->entry - window->entries.items].cause : NULL;
 }
 
 /// The place of an address that was seen in a PERF_RECORD_MISC_* mode.

@@ -11,6 +11,8 @@ from synthetic import CALLCHAIN, IDENTIFIER, PLAIN, RAW, SECOND, USER_FRAMES, WE
 
 MS = SECOND // 1000
 PREEMPTED, UNSAMPLED = 2**63 - 2, 2**63 - 3
+WAKERS = ["unknown", "thread", "timer", "interrupt"]
+OBJECTS = ["unknown", "file", "socket", "pipe", "lock", "child", "timer", "fault", "call"]
 OLD, NEW = CASES / "offcpu/old-layout.data", CASES / "offcpu/new-layout.data"
 #: From the README of the recordings: each wait's thread, in the order of their lengths.
 WAITS = {
@@ -46,17 +48,28 @@ class Waits(Recording):
         record = self.waits.records.pop()
         self.records.append(record[:8] + self.words(2) + record[16:])
 
-    def spans(self, time, *spans):
+    def cause(self, time, tid=100, waker=None, chain=(), on=None, lengths=()):
+        """Describes the next wait. `waker` is a kind, pid, tid and name; `on` a kind, number and name; and each of
+        `lengths` a count and the longest of those."""
+        kind, pid, waker_tid, name = waker or ("unknown", 0, 0, "")
+        body = b"".join(map(leb128, (time, tid, WAKERS.index(kind), pid, waker_tid))) + name.encode() + b"\0"
+        body += leb128(len(chain)) + self.words(*chain)
+        kind, number, name = on or ("unknown", 0, "")
+        body += leb128(OBJECTS.index(kind)) + leb128(number) + name.encode() + b"\0" + leb128(len(lengths))
+        body += b"".join(leb128(count) + leb128(longest) for count, longest in lengths)
+        self.add(65, self.words(0x316377746E697473) + body + bytes(64 + -len(body) % 8))
+
+    def spans(self, time, *spans, tid=100):
         """Each is a start, an end, and how much of that counts."""
-        numbers, position = [time, 100, len(spans), time - spans[0][0]], spans[0][0]
+        numbers, position = [time, tid, len(spans), time - spans[0][0]], spans[0][0]
         for start, end, own in spans:
             numbers += [start - position, end - start, end - start - own]
             position = end
         body = b"".join(map(leb128, numbers))
         self.add(65, self.words(0x317073746E697473) + body + bytes(64 + -len(body) % 8))
 
-    def ran(self, time, length, last):
-        self.add(65, self.words(0x317472746E697473, time, length, 100, 100, last | 2, 0, 0, 0))
+    def ran(self, time, length, last, pid=100, tid=None):
+        self.add(65, self.words(0x317472746E697473, time, length, pid, tid or pid, last | 2, 0, 0, 0))
 
 
 def wall(recording, *flags):
@@ -66,6 +79,13 @@ def wall(recording, *flags):
     for period, address, name in re.findall(r"^ *(\d+) *\n\s*(\w+) (.*)", text, re.M):
         times[address if name == "[unknown]" else name] += int(period)
     return times
+
+
+def test_a_cause_changes_no_time():
+    recording = Waits()
+    recording.cause(40 * MS, waker=("thread", 200, 200, "other"), chain=[USER_FRAMES, 0x1300], on=("pipe", 7, ""))
+    recording.wait(40 * MS, 30 * MS, 0x1200, 0x1800)
+    assert wall(recording) == {"[waiting]": 30 * MS}
 
 
 @layouts

@@ -4,6 +4,8 @@
 #include "perfdata/recording.h"
 #include "stream/entries.h"
 
+struct wait_cause;
+
 /// What a sample's record and its entry's event no longer tell, once a pass has been over it.
 struct sample_terms {
 	uint64_t period;
@@ -11,6 +13,8 @@ struct sample_terms {
 	const struct recorded_event *format;
 	/// Unless 0, it replaces the record's.
 	uint64_t time;
+	/// Of a wait, if the recording tells. It lasts as long as the window.
+	const struct wait_cause *cause;
 };
 
 /// A zeroed one is empty.

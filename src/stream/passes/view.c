@@ -92,7 +92,7 @@ struct stint_error *viewer_add_pieces(struct viewer *viewer, struct entry entry,
 	TRY(time_cutter_cut(&viewer->cutter, &viewer->spans, terms.period));
 	FOR_EACH(piece, &viewer->cutter.pieces)
 		TRY(completed_add(&viewer->done, entry,
-				  (struct sample_terms){ piece->nanoseconds, terms.format, piece->time }));
+				  (struct sample_terms){ piece->nanoseconds, terms.format, piece->time, terms.cause }));
 	return NULL;
 }
 
@@ -183,11 +183,18 @@ static struct stint_error *take(struct viewer *viewer, const struct recording *r
 	struct spans_record spans;
 	if (record_type(entry.record) == RECORD_EVENT_TYPE && decode_spans(entry.record, &spans))
 		return take_spans(viewer, spans);
+	struct wait_cause cause;
+	if (record_type(entry.record) == RECORD_EVENT_TYPE && decode_wait_cause(entry.record, &cause))
+		return (viewer->cause = arena_copy(&viewer->done.records, &cause, sizeof(cause))) ? NULL
+												  : error_no_memory();
 	struct sample_terms terms = given ? *given : (struct sample_terms){ 0, &recording->events.items[entry.event] };
 	struct sample sample;
 	if (record_type(entry.record) != PERF_RECORD_SAMPLE || !sample_decode(terms.format, entry.record, &sample))
 		return viewer_add(viewer, entry, terms);
 	terms.period = sample.period = given ? given->period : sample.period;
+	if (viewer->cause && terms.format->is_wait && viewer->cause->time == sample.time &&
+	    viewer->cause->tid == sample.tid)
+		terms.cause = TAKE(viewer->cause);
 	return viewer->view->take_sample(viewer, entry, terms, &sample);
 }
 
@@ -197,6 +204,7 @@ static struct stint_error *run(void *state, const struct pass_setting *setting, 
 	const struct view *view = viewer->view;
 	viewer->cutter.cuts = setting->cuts;
 	completed_clear(&viewer->done);
+	viewer->cause = NULL;
 	if (view->start_window)
 		view->start_window(viewer);
 	for (size_t i = 0; i < window->entries.count; i++)

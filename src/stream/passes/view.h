@@ -28,7 +28,7 @@ struct view {
 	const struct view *surveyed;
 
 	void (*start_window)(struct viewer *viewer);
-	/// Adds what the sample becomes, if anything.
+	/// Adds what the sample becomes, if anything. A wait's terms have its cause.
 	struct stint_error *(*take_sample)(struct viewer *viewer, struct entry entry, struct sample_terms terms,
 					   struct sample *sample);
 	/// With this, a window ends only where the recorder wrote running times.
@@ -71,6 +71,8 @@ struct viewer {
 	struct time_spans spans;
 	uint64_t spans_time;
 	int32_t spans_tid;
+	/// Likewise, or NULL.
+	const struct wait_cause *cause;
 	struct completed done;
 	bool has_waits;
 	/// Waits that were too short for their fields.
