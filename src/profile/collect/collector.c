@@ -15,6 +15,10 @@ struct collector {
 
 	const struct window *window;
 	struct observation seen;
+	/// Unless this is set, a payload is all that is needed of them.
+	bool reads_extras;
+	/// Indexes of contexts, by a hash of their traits.
+	uint32_t recent[256];
 	struct extraction extraction;
 };
 
@@ -25,6 +29,8 @@ struct stint_error *collector_new(const struct collector_setting *setting, struc
 	TRY_ALLOC(collector);
 	collector->options = setting->options;
 	extraction_init(&collector->extraction, setting->options->columns, &collector->profile.traits);
+	collector->reads_extras = collector->extraction.of_sample.count || setting->options->by_weight ||
+				  setting->options->details & DETAIL_BRANCH;
 	collector->piles.chains = setting->chains;
 	collector->piles.walker = walker;
 	collector->piles.workers = setting->workers;
@@ -81,37 +87,21 @@ static inline struct stint_error *count_sample(struct collector *collector, uint
 		       : count_leaf(collector, context, collector->seen.sample.mode, collector->seen.sample.ip, period);
 }
 
-ALWAYS_INLINE struct context_key plain_context(const struct collector *collector)
+/// All but the state and the traits. Member by member, since a copy of the whole would wait for its parts to be stored.
+ALWAYS_INLINE void fill_plain_context(const struct collector *collector, struct context_key *key)
 {
 	const struct observation *seen = &collector->seen;
 	unsigned details = collector->options->details;
 	uint64_t time = seen->sample.time;
 	bool nameless = details & DETAIL_COMM && !seen->task.comm;
-	return (struct context_key){
-		.event = seen->entry->event,
-		.pid = details & DETAIL_PROCESS ? seen->sample.pid : 0,
-		.tid = details & DETAIL_THREAD || nameless ? seen->sample.tid : 0,
-		.cpu = details & DETAIL_CPU ? seen->sample.cpu : 0,
-		.machine_pid = seen->task.machine_pid,
-		.vcpu = seen->task.vcpu,
-		.comm = details & DETAIL_COMM ? seen->task.comm : NULL,
-		.time = details & DETAIL_TIME ? time - time % collector->options->time_slot_ns : 0,
-	};
-}
-
-static struct stint_error *count_branches(struct collector *collector, struct context_key key,
-					  struct key_sample *sample)
-{
-	for (size_t i = 0; i < branch_count(sample->extras); i++) {
-		sample->branch = branch_at(sample->extras, i);
-		TRY(extract_traits(&collector->extraction, sample, &key.traits));
-		uint16_t mode;
-		window_place_anywhere(collector->window, &collector->seen, sample->branch.to, &mode);
-		uint32_t context = profile_context(&collector->profile, &key, collector->seen.moment);
-		TRY_ALLOC(context != NO_INDEX);
-		TRY(count_leaf(collector, context, mode, sample->branch.to, 1));
-	}
-	return NULL;
+	key->event = seen->entry->event;
+	key->pid = details & DETAIL_PROCESS ? seen->sample.pid : 0;
+	key->tid = details & DETAIL_THREAD || nameless ? seen->sample.tid : 0;
+	key->cpu = details & DETAIL_CPU ? seen->sample.cpu : 0;
+	key->machine_pid = seen->task.machine_pid;
+	key->vcpu = seen->task.vcpu;
+	key->comm = details & DETAIL_COMM ? seen->task.comm : NULL;
+	key->time = details & DETAIL_TIME ? time - time % collector->options->time_slot_ns : 0;
 }
 
 static struct stint_error *find_weight_field(struct collector *collector, const struct trace_field **out)
@@ -128,30 +118,99 @@ static struct stint_error *find_weight_field(struct collector *collector, const 
 	return NULL;
 }
 
+NEVER_INLINE uint32_t intern_context(struct collector *collector, uint64_t state, const struct trait *traits)
+{
+	struct context_key key;
+	fill_plain_context(collector, &key);
+	key.state = state;
+	key.traits = traits;
+	return profile_context(&collector->profile, &key, collector->seen.moment);
+}
+
+/// Whether the sample has this context, but for its state and traits. If so, that is marked as seen now.
+ALWAYS_INLINE bool revisit_context(const struct collector *collector, struct context *context)
+{
+	const struct context_key *a = &context->key;
+	struct context_key b;
+	fill_plain_context(collector, &b);
+	// With != the compiler joins neighbours through memory, and waits for that.
+	if ((a->event ^ b.event) | (a->pid ^ b.pid) | (a->tid ^ b.tid) | (a->cpu ^ b.cpu) |
+		    (a->machine_pid ^ b.machine_pid) | (a->vcpu ^ b.vcpu) ||
+	    a->comm != b.comm || a->time != b.time)
+		return false;
+	context->last_seen = MAX(context->last_seen, collector->seen.moment);
+	return true;
+}
+
+/// Neighbouring samples nearly always have the same context. LAST is the index of the one before, or NO_INDEX.
+static inline uint32_t find_plain_context(struct collector *collector, uint32_t last)
+{
+	return last != NO_INDEX && revisit_context(collector, &collector->profile.contexts.items[last])
+		       ? last
+		       : intern_context(collector, 0, NULL);
+}
+
+/// A few payloads take turns as a rule, so the last context of each spares a search.
+static inline uint32_t find_context(struct collector *collector, uint64_t state, const struct trait *traits)
+{
+	uint32_t *recent = &collector->recent[hash_mix(state, (uintptr_t)traits) % COUNT_OF(collector->recent)];
+	if (*recent < collector->profile.contexts.count) {
+		struct context *known = &collector->profile.contexts.items[*recent];
+		if (known->key.traits == traits && known->key.state == state && revisit_context(collector, known))
+			return *recent;
+	}
+	return *recent = intern_context(collector, state, traits);
+}
+
+static struct stint_error *count_branches(struct collector *collector, uint64_t state, struct key_sample *sample)
+{
+	for (size_t i = 0; i < branch_count(sample->extras); i++) {
+		sample->branch = branch_at(sample->extras, i);
+		const struct trait *traits;
+		TRY(extract_traits(&collector->extraction, sample, &traits));
+		uint16_t mode;
+		window_place_anywhere(collector->window, &collector->seen, sample->branch.to, &mode);
+		uint32_t context = find_context(collector, state, traits);
+		TRY_ALLOC(context != NO_INDEX);
+		TRY(count_leaf(collector, context, mode, sample->branch.to, 1));
+	}
+	return NULL;
+}
+
+/// Whether a sample has nothing after its payload that could be damaged.
+static inline bool ends_with_payload(const struct observation *seen)
+{
+	struct cursor raw = sample_raw(seen->format, &seen->sample);
+	return cursor_left(&raw) && (seen->format->attr.sample_type & ~PERF_SAMPLE_IDENTIFIER) < 2 * PERF_SAMPLE_RAW;
+}
+
 static struct stint_error *count_with_extras(struct collector *collector)
 {
 	const struct collect_options *options = collector->options;
 	const struct observation *seen = &collector->seen;
 	struct sample_extras extras;
-	if (!walker_extras(collector->piles.walker, seen, &extras))
-		return NULL;
-	uint64_t period = options->by_weight ? MAX(extras.weight, 1) : seen->sample.period;
+	struct key_sample sample = { collector->window, seen };
+	uint64_t period = seen->sample.period;
+	if (collector->reads_extras || !ends_with_payload(seen)) {
+		if (!walker_extras(collector->piles.walker, seen, &extras))
+			return NULL;
+		sample.extras = &extras;
+		period = options->by_weight ? MAX(extras.weight, 1) : period;
+	}
 	if (options->weight_field) {
 		const struct trace_field *field;
 		TRY(find_weight_field(collector, &field));
 		if (!field)
 			return NULL;
 		// A call that fails returns a negative number, and moves nothing.
-		period = MAX((int64_t)trace_number(field, extras.raw), 0);
+		period = MAX((int64_t)trace_number(field, sample_raw(seen->format, &seen->sample)), 0);
 	}
-	struct context_key key = plain_context(collector);
-	if (options->details & DETAIL_STATE)
-		key.state = sample_state(seen->format, &seen->sample);
-	struct key_sample sample = { collector->window, seen, &extras };
-	if (options->details & DETAIL_BRANCH)
-		return count_branches(collector, key, &sample);
-	TRY(extract_traits(&collector->extraction, &sample, &key.traits));
-	return count_sample(collector, profile_context(&collector->profile, &key, seen->moment), period);
+	uint64_t state = options->details & DETAIL_STATE ? sample_state(seen->format, &seen->sample) : 0;
+	if (sample.extras && options->details & DETAIL_BRANCH)
+		return count_branches(collector, state, &sample);
+	const struct trait *traits;
+	TRY(extract_traits(&collector->extraction, &sample, &traits));
+	return count_sample(collector, find_context(collector, state, traits), period);
 }
 
 /// Counts the samples from INDEX on that differ from the one just seen in nothing but their place, time and period,
@@ -186,25 +245,6 @@ NEVER_INLINE struct stint_error *count_run(struct collector *collector, uint32_t
 	}
 	*index = entry - collector->window->entries.items;
 	return NULL;
-}
-
-ALWAYS_INLINE bool same_plain_context(const struct context_key *a, struct context_key b)
-{
-	return a->event == b.event && a->pid == b.pid && a->tid == b.tid && a->cpu == b.cpu &&
-	       a->machine_pid == b.machine_pid && a->vcpu == b.vcpu && a->comm == b.comm && a->time == b.time;
-}
-
-/// Neighbouring samples nearly always have the same context. LAST is the index of the one before, or NO_INDEX.
-static inline uint32_t find_plain_context(struct collector *collector, uint32_t last)
-{
-	if (last == NO_INDEX ||
-	    !same_plain_context(&collector->profile.contexts.items[last].key, plain_context(collector))) {
-		struct context_key key = plain_context(collector);
-		return profile_context(&collector->profile, &key, collector->seen.moment);
-	}
-	uint32_t *last_seen = &collector->profile.contexts.items[last].last_seen;
-	*last_seen = MAX(*last_seen, collector->seen.moment);
-	return last;
 }
 
 struct stint_error *collector_count(struct collector *collector, struct slice slice)

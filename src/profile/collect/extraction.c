@@ -70,9 +70,10 @@ static inline bool same_payload(const struct payload *a, const struct payload *b
 static inline struct stint_error *find_payload(struct extraction *extraction, const struct key_sample *sample,
 					       const struct trait **out)
 {
+	struct cursor raw = sample_raw(sample->seen->format, &sample->seen->sample);
 	const struct payload payload = { sample->seen->format,
-					 space_view(sample->window->timeline->kernel, sample->seen->moment),
-					 sample->extras->raw.at, cursor_left(&sample->extras->raw) };
+					 space_view(sample->window->timeline->kernel, sample->seen->moment), raw.at,
+					 cursor_left(&raw) };
 	uint32_t hash = hash_mix(hash_bytes(payload.bytes, payload.size), payload.kernel_view);
 	uint32_t found = TABLE_FIND(&extraction->payloads.table, hash, at,
 				    same_payload(&extraction->payloads.items[at], &payload));

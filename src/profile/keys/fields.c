@@ -123,7 +123,7 @@ static uint64_t extract_field(const struct column *key, const struct key_sample 
 {
 	const struct trace_format *format = sample->seen->format->trace;
 	const struct trace_field *field = chosen_field(key->field, format);
-	struct cursor raw = sample->extras->raw;
+	struct cursor raw = sample_raw(sample->seen->format, &sample->seen->sample);
 	if (!field || !trace_format_describes(format, raw))
 		return 0;
 	struct kernel_at kernel = { sample->window->timeline->kernel, sample->seen->moment };

@@ -15,7 +15,7 @@ struct key_sample {
 	const struct window *window;
 	/// Its `sample` has the usual fields, and its `task` the thread. See stream/window.h.
 	const struct observation *seen;
-	/// The other fields. See perfdata/sample.h.
+	/// The other fields; see perfdata/sample.h. A key that is `of_payload` may find NULL, and calls sample_raw().
 	const struct sample_extras *extras;
 	/// With -b, the one that is being counted.
 	struct branch branch;
