@@ -9,6 +9,7 @@ enum {
 	SEEDS = 60,
 	MOST_THREADS = 12,
 	FIRST_TID = 100,
+	OBJECTS = 3,
 	STATES = STATE_PREEMPTED + 1,
 };
 
@@ -30,6 +31,8 @@ struct thread {
 	/// What the ledger wrote.
 	uint64_t written[STATES];
 	struct time_spans blocked;
+	/// The blocked time by the number of its object, and how many waits had a length.
+	uint64_t on[OBJECTS + 1], lengths, longest;
 };
 
 struct world {
@@ -96,16 +99,31 @@ static struct wait_note note_of_turn(const struct turn *turn, enum wait_note_kin
 				   time - woken };
 }
 
+static uint64_t object_of(const struct turn *turn)
+{
+	return 1 + turn->left % OBJECTS;
+}
+
+static void tell_object(struct world *world, const struct thread *thread, const struct turn *turn)
+{
+	int32_t tid = FIRST_TID + (int32_t)(thread - world->threads);
+	const struct wait_note note = { turn->left + 1, WAIT_NOTE_CAUSE, .pid = tid, tid, .since = turn->left };
+	encode_detailed_note(&world->round, &note,
+			     &(struct wait_details){ .cause.object = { OBJECT_PIPE, object_of(turn) } });
+}
+
 /// What the rings hold by NOW.
 static void drain(struct world *world, struct thread *thread, uint64_t now)
 {
 	if (!thread->told_birth && (thread->told_birth = thread->born <= now))
 		tell(world, thread, (struct wait_note){ thread->born, WAIT_NOTE_BORN });
 	const struct turn *turns = thread->turns.items;
-	for (; thread->told_left < thread->turns.count && turns[thread->told_left].left <= now; thread->told_left++)
+	for (; thread->told_left < thread->turns.count && turns[thread->told_left].left <= now; thread->told_left++) {
 		if (!world->is_traced && thread->told_left)
 			tell(world, thread,
 			     note_of_turn(&turns[thread->told_left], WAIT_NOTE_LEFT, turns[thread->told_left].left));
+		tell_object(world, thread, &turns[thread->told_left]);
+	}
 	for (; thread->told_returned < thread->turns.count && turns[thread->told_returned].returned <= now;
 	     thread->told_returned++)
 		tell(world, thread,
@@ -126,11 +144,28 @@ static void read_counts(struct world *world, const struct thread *thread, uint64
 				 .running_ns = times[STATE_RUNNING], times[STATE_PREEMPTED] });
 }
 
+static void add_cause(struct thread *thread, struct wait_cause cause, uint64_t period)
+{
+	thread->on[cause.object.number] += period;
+	struct length_group group = { 1, period };
+	for (bool has_group = !cause.group_count; has_group || wait_cause_next_group(&cause, &group);
+	     has_group = false) {
+		thread->lengths += group.count;
+		thread->longest = MAX(thread->longest, group.longest_ns);
+	}
+}
+
 static void take_output(struct world *world, const struct text *records)
 {
 	struct time_spans spans = { 0 };
 	uint64_t latest = world->latest;
+	struct wait_cause cause = { 0 };
 	FOR_EACH_RECORD(record, records) {
+		struct wait_cause decoded;
+		if (record_type(record) == RECORD_EVENT_TYPE && decode_wait_cause(record, &decoded)) {
+			cause = decoded;
+			continue;
+		}
 		struct running_time running;
 		struct spans_record recorded;
 		if (record_type(record) == RECORD_EVENT_TYPE && decode_spans(record, &recorded)) {
@@ -150,6 +185,10 @@ static void take_output(struct world *world, const struct text *records)
 		bool is_blocked = word_at(fields, 1) != PREEMPTED_FRAME;
 		thread->written[is_blocked ? STATE_BLOCKED : STATE_PREEMPTED] += period;
 		assert_true(time >= world->promised);
+		assert_true(!cause.time || cause.time == time);
+		if (is_blocked)
+			add_cause(thread, cause, period);
+		cause = (struct wait_cause){ 0 };
 		latest = MAX(latest, time);
 		assert_true(spans.count || VECTOR_PUSH(&spans, (struct time_span){ time - period, time, period }));
 		assert_true(!is_blocked || VECTOR_APPEND(&thread->blocked, spans.items, spans.count));
@@ -221,6 +260,23 @@ static void check_thread(const struct world *world, const struct thread *thread,
 	}
 }
 
+static void check_causes(const struct world *world, const struct thread *thread)
+{
+	uint64_t on[OBJECTS + 1] = { 0 }, count = 0, longest = 0;
+	FOR_EACH(turn, &thread->turns) {
+		uint64_t length = MIN(turn->woken, END) - MIN(turn->left, END);
+		on[object_of(turn)] += length;
+		count += length > 0;
+		longest = MAX(longest, length);
+	}
+	assert_int_equal(thread->on[0], 0);
+	if (!world->is_traced)
+		return;
+	assert_memory_equal(thread->on, on, sizeof(on));
+	assert_int_equal(thread->lengths, count);
+	assert_int_equal(thread->longest, longest);
+}
+
 static void check_world(uint64_t seed, bool is_traced)
 {
 	struct world world = { seed, is_traced };
@@ -239,6 +295,7 @@ static void check_world(uint64_t seed, bool is_traced)
 	run_pass(&world, END, true);
 	for (struct thread *thread = world.threads; thread < world.threads + world.count; thread++) {
 		check_thread(&world, thread, seed);
+		check_causes(&world, thread);
 		VECTOR_RELEASE(&thread->turns);
 		VECTOR_RELEASE(&thread->blocked);
 	}

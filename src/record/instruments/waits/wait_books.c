@@ -11,6 +11,21 @@ void account_release(struct account *account)
 	VECTOR_RELEASE(&account->running);
 	VECTOR_RELEASE(&account->history.ended);
 	text_release(&account->history.stacks);
+	text_release(&account->history.causes);
+	text_release(&account->cause);
+}
+
+void books_learn_cause(struct books *books, struct account *account, struct cause more)
+{
+	const struct cause known = account_cause(account);
+	cause_complete(&more, &known);
+	struct text packed = { 0 };
+	cause_pack(&packed, &more);
+	books->out.failed |= packed.failed;
+	packed.count = packed.failed ? 0 : packed.count;
+	text_release(&account->cause);
+	account->cause = packed;
+	account->cause_time = books->now;
 }
 
 void account_open(struct account *account, int32_t pid, int32_t cpu, uint64_t opened)
@@ -41,8 +56,8 @@ struct absence books_open_absence(const struct books *books, const struct accoun
 	uint64_t since = account->state == STATE_RUNNING ? books->now : MIN(account->since, books->now);
 	uint64_t woken = account->state == STATE_PREEMPTED ? since : account->woken ? account->woken : books->now;
 	woken = MIN(MAX(woken, since), books->now);
-	return (struct absence){ since,		  books->now, woken - since, books->now - woken,
-				 account->cgroup, 1,	      account->cpu,  account_stack(account) };
+	return (struct absence){ since, books->now,   woken - since,	      books->now - woken,    account->cgroup,
+				 1,	account->cpu, account_stack(account), account_cause(account) };
 }
 
 static void add_running_span(struct books *books, struct account *account, uint64_t end, uint64_t waited_ns)
@@ -104,10 +119,13 @@ static void add_to_totals(struct books *books, const struct wait *wait, uint64_t
 static void enter_part(struct books *books, struct account *account, const struct absence *absence,
 		       enum thread_state state, struct time_span span)
 {
-	const struct wait wait = { account->pid,    account->key,     absence->cpu,	      state,
-				   absence->cgroup, span.nanoseconds, MAX(absence->count, 1), absence->stack };
+	struct wait wait = { account->pid,    account->key,	absence->cpu,		state,
+			     absence->cgroup, span.nanoseconds, MAX(absence->count, 1), absence->stack };
 	if (!span.nanoseconds)
 		return;
+	wait.lengths = state == STATE_BLOCKED ? absence->blocked_lengths : absence->runnable_lengths;
+	if (state == STATE_BLOCKED)
+		wait.cause = absence->cause;
 	add_to_totals(books, &wait, span.start);
 	if (!absence->is_exact || span.nanoseconds < books->rules.least_ns_apart) {
 		books->out.failed |= !wait_sums_add(&books->sums, &wait, span, absence->epoch, &account->latest_sum);

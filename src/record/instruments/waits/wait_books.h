@@ -11,9 +11,14 @@ struct absence {
 	uint32_t count;
 	int32_t cpu;
 	struct words stack;
+	/// Of the blocked part.
+	struct cause cause;
+	struct lengths blocked_lengths, runnable_lengths;
 	/// books_take_out() fills in these. Absences of one epoch share a span.
 	uint32_t epoch;
 	bool is_exact;
+	/// While it is in a history: the size of its packed cause.
+	uint32_t cause_bytes;
 };
 
 /// How long some wake-ups waited for a CPU.
@@ -23,9 +28,10 @@ struct wake_ups {
 
 /// What is known of a thread from its SWITCH records, since the kernel's counts were last compared with that.
 struct switch_history {
-	/// They wait to be told how long they were runnable. Their stacks follow one another in `stacks`.
+	/// They wait to be told how long they were runnable. Their stacks follow one another in `stacks`, and their
+	/// packed causes in `causes`.
 	VECTOR(struct absence) ended;
-	struct text stacks;
+	struct text stacks, causes;
 	/// As the kernel should give them: all but `runnable_ns` run on, while that leaves out the waits after a
 	/// wake-up.
 	uint64_t running_ns, runnable_ns;
@@ -55,6 +61,9 @@ struct account {
 	/// Of its wait, or if `stack_is_ahead`, of the one that it is about to begin.
 	struct text stack;
 	uint64_t stack_time;
+	/// What has been learned of the cause of its wait, packed, and when that last grew.
+	struct text cause;
+	uint64_t cause_time;
 	uint32_t latest_sum;
 
 	/// When it ran, since that was last written. The next span is from `busy_from`, and holds short waits of
@@ -91,6 +100,14 @@ static inline struct words account_stack(const struct account *account)
 {
 	return (struct words){ (const uint8_t *)account->stack.items, account->stack.count / sizeof(uint64_t) };
 }
+
+static inline struct cause account_cause(const struct account *account)
+{
+	return cause_unpack(account->cause.items, account->cause.count);
+}
+
+/// Adds to what is known of the wait that is under way. What MORE knows replaces what was known.
+void books_learn_cause(struct books *books, struct account *account, struct cause more);
 
 /// Starts the account afresh, as that of a thread which runs from the time OPENED.
 void account_open(struct account *account, int32_t pid, int32_t cpu, uint64_t opened);

@@ -130,10 +130,14 @@ static bool was_runnable_all_along(const struct account *account, const struct w
 	return !note->count && account->is_guessed && account->state == STATE_RUNNING;
 }
 
-static void take_waiting(struct books *books, struct account *account, const struct wait_note *note, struct words chain)
+static void take_waiting(struct books *books, struct account *account, const struct wait_note *note,
+			 const struct wait_details *details)
 {
-	if (chain.count)
-		keep_stack(books, account, note, chain);
+	if (account->cause_time < note->since)
+		account->cause.count = 0;
+	books_learn_cause(books, account, details->cause);
+	if (details->chain.count)
+		keep_stack(books, account, note, details->chain);
 	else if (account->stack_time + CLOCK_SLACK_NS < note->since)
 		account->stack.count = 0;
 	account->state = was_runnable_all_along(account, note) ? STATE_PREEMPTED : note->state;
@@ -145,15 +149,22 @@ static void take_waiting(struct books *books, struct account *account, const str
 	account->is_guessed = false;
 }
 
-static void take_waited(struct books *books, struct account *account, const struct wait_note *note, struct words chain)
+static void take_waited(struct books *books, struct account *account, const struct wait_note *note,
+			const struct wait_details *details)
 {
+	const struct words chain = details->chain;
 	bool has_own_stack = note->count <= 1 && account->stack_time + CLOCK_SLACK_NS >= note->since;
 	struct absence absence = {
-		note->since,	  note->time,
-		note->blocked_ns, note->runnable_ns,
-		note->cgroup,	  note->count,
-		note->cpu,	  chain.count || !has_own_stack ? chain : account_stack(account),
+		note->since,	   note->time,
+		note->blocked_ns,  note->runnable_ns,
+		note->cgroup,	   note->count,
+		note->cpu,	   chain.count || !has_own_stack ? chain : account_stack(account),
+		details->cause,	   details->blocked,
+		details->runnable,
 	};
+	const struct cause learned = account_cause(account);
+	if (note->count <= 1 && account->cause_time >= note->since)
+		cause_complete(&absence.cause, &learned);
 	if (was_runnable_all_along(account, note)) {
 		absence.runnable_ns += absence.blocked_ns;
 		absence.blocked_ns = 0;
@@ -161,8 +172,17 @@ static void take_waited(struct books *books, struct account *account, const stru
 	books_take_out(books, account, &absence);
 	books_enter(books, account, &absence);
 	account->state = STATE_RUNNING;
-	account->stack.count = 0;
+	account->stack.count = account->cause.count = 0;
 	account->is_guessed = false;
+}
+
+static void take_cause(struct books *books, struct account *account, const struct wait_note *note, struct cause cause)
+{
+	// BPF tells of a wait only later, and its times then show whether this belongs to it.
+	if (books->rules.is_traced && account->state == STATE_RUNNING)
+		account->cause.count = 0;
+	if (books->rules.is_traced || (account->state == STATE_BLOCKED && account->since <= note->since))
+		books_learn_cause(books, account, cause);
 }
 
 static void take_untold(struct account *account, const struct wait_note *note)
@@ -215,9 +235,10 @@ static void take_disappearance(struct books *books, struct account *account)
 }
 
 static void take_thread_note(struct wait_ledger *ledger, struct account *account, bool is_new,
-			     const struct wait_note *note, struct words chain)
+			     const struct wait_note *note, const struct wait_details *details)
 {
 	struct books *books = &ledger->books;
+	const struct words chain = details->chain;
 	switch (note->kind) {
 	case WAIT_NOTE_FOUND:
 		if (is_new) {
@@ -230,10 +251,13 @@ static void take_thread_note(struct wait_ledger *ledger, struct account *account
 		account->is_kernel = true;
 		break;
 	case WAIT_NOTE_WAITING:
-		take_waiting(books, account, note, chain);
+		take_waiting(books, account, note, details);
 		break;
 	case WAIT_NOTE_WAITED:
-		take_waited(books, account, note, chain);
+		take_waited(books, account, note, details);
+		break;
+	case WAIT_NOTE_CAUSE:
+		take_cause(books, account, note, details->cause);
 		break;
 	case WAIT_NOTE_UNTOLD:
 		take_untold(account, note);
@@ -280,10 +304,11 @@ static bool opens_account(enum wait_note_kind kind)
 {
 	// A thread can name another, which we may not be watching.
 	return kind != WAIT_NOTE_RENAMED && kind != WAIT_NOTE_COUNTED && kind != WAIT_NOTE_GONE &&
-	       kind != WAIT_NOTE_UNTOLD && kind != WAIT_NOTE_DIED;
+	       kind != WAIT_NOTE_UNTOLD && kind != WAIT_NOTE_DIED && kind != WAIT_NOTE_CAUSE;
 }
 
-static struct stint_error *take_note(struct wait_ledger *ledger, const struct wait_note *note, struct words chain)
+static struct stint_error *take_note(struct wait_ledger *ledger, const struct wait_note *note,
+				     const struct wait_details *details)
 {
 	struct books *books = &ledger->books;
 	uint64_t now = books->now = MAX(books->now, note->time);
@@ -310,7 +335,7 @@ static struct stint_error *take_note(struct wait_ledger *ledger, const struct wa
 		account_open(account, note->pid, note->cpu,
 			     is_timed && note->count ? MIN(MAX(note->since, ledger->settled), now) : now);
 	}
-	take_thread_note(ledger, account, is_new, note, chain);
+	take_thread_note(ledger, account, is_new, note, details);
 	books->now = now;
 	return NULL;
 }
@@ -321,9 +346,9 @@ struct stint_error *wait_ledger_take_round(struct wait_ledger *ledger, const str
 	books->out.count = books->totals.round_start = 0;
 	books->earliest = MAX(books->now, ledger->queue.horizon);
 	TRY(wait_queue_add_round(&ledger->queue, *records, &books->out));
-	struct words chain;
-	for (const struct wait_note *note; (note = wait_queue_next(&ledger->queue, &chain));)
-		TRY(take_note(ledger, note, chain));
+	struct wait_details details;
+	for (const struct wait_note *note; (note = wait_queue_next(&ledger->queue, &details));)
+		TRY(take_note(ledger, note, &details));
 	*records = &books->out;
 	return books->out.failed ? error_no_memory() : NULL;
 }

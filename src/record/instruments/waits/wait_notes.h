@@ -3,7 +3,7 @@
 #pragma once
 
 #include "perfdata/encode.h"
-#include "perfdata/waits.h"
+#include "record/instruments/waits/wait_details.h"
 
 /// No file has a record of this type.
 #define RECORD_WAIT_NOTE 0x10000
@@ -42,6 +42,10 @@ enum wait_note_kind {
 	/// It has ended at some time since the last that was heard of it.
 	WAIT_NOTE_GONE,
 
+	/// Its cause holds for the wait that was under way from `since` until this time, if one was. It adds to what is
+	/// known of that.
+	WAIT_NOTE_CAUSE,
+
 	/// The ledger makes these of the kernel's records. A stack comes just before its thread leaves the CPU.
 	WAIT_NOTE_STACK,
 	WAIT_NOTE_LEFT,
@@ -72,11 +76,17 @@ struct wait_note {
 	uint64_t runnable_ns, cgroup;
 };
 
-/// CHAIN has user frames alone, from the leaf, and no marker.
-static inline void encode_wait_note(struct text *out, const struct wait_note *note, struct words chain)
+static inline void encode_detailed_note(struct text *out, const struct wait_note *note,
+					const struct wait_details *details)
 {
 	size_t start = encode_record_begin(out, RECORD_WAIT_NOTE, 0);
 	text_bytes(out, note, sizeof(*note));
-	text_bytes(out, chain.bytes, chain.count * sizeof(uint64_t));
+	wait_details_pack(out, details);
 	encode_record_end(out, start);
+}
+
+/// CHAIN has user frames alone, from the leaf, and no marker.
+static inline void encode_wait_note(struct text *out, const struct wait_note *note, struct words chain)
+{
+	encode_detailed_note(out, note, &(struct wait_details){ chain });
 }

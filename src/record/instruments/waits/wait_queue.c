@@ -9,7 +9,7 @@ enum {
 static void held_notes_release(struct held_notes *notes)
 {
 	VECTOR_RELEASE(notes);
-	text_release(&notes->chains);
+	text_release(&notes->details);
 }
 
 void wait_queue_release(struct wait_queue *queue)
@@ -20,16 +20,27 @@ void wait_queue_release(struct wait_queue *queue)
 	VECTOR_RELEASE(&queue->spare_order);
 }
 
-static struct stint_error *hold(struct held_notes *notes, const struct wait_note *note, struct words chain)
+static struct stint_error *hold(struct held_notes *notes, const struct wait_note *note,
+				const struct wait_details *details)
 {
-	TRY_ALLOC(VECTOR_PUSH(notes, (struct queued_note){ *note, notes->chains.count, chain.count }));
-	text_bytes(&notes->chains, chain.bytes, chain.count * WORD);
-	return notes->chains.failed ? error_no_memory() : NULL;
+	size_t offset = notes->details.count;
+	if (details)
+		wait_details_pack(&notes->details, details);
+	TRY_ALLOC(VECTOR_PUSH(notes, (struct queued_note){ *note, offset, notes->details.count - offset }));
+	return notes->details.failed ? error_no_memory() : NULL;
 }
 
-static struct words chain_of(const struct held_notes *notes, const struct queued_note *queued)
+static struct stint_error *hold_packed(struct held_notes *notes, const struct wait_note *note, const void *details,
+				       size_t size)
 {
-	return (struct words){ (const uint8_t *)notes->chains.items + queued->offset, queued->depth };
+	TRY_ALLOC(VECTOR_PUSH(notes, (struct queued_note){ *note, notes->details.count, size }));
+	text_bytes(&notes->details, details, size);
+	return notes->details.failed ? error_no_memory() : NULL;
+}
+
+static const char *packed_details(const struct held_notes *notes, const struct queued_note *queued)
+{
+	return queued->size ? notes->details.items + queued->offset : NULL;
 }
 
 bool note_of_switch(const struct event_layouts *layouts, const uint8_t *record, struct wait_note *note)
@@ -59,7 +70,7 @@ static struct stint_error *take_note(struct wait_queue *queue, const uint8_t *re
 	}
 	if (note.kind == WAIT_NOTE_CUT)
 		queue->horizon = MAX(queue->horizon, note.time);
-	return hold(&queue->held, &note, cursor_words(&body, cursor_left(&body) / WORD));
+	return hold_packed(&queue->held, &note, body.at, cursor_left(&body));
 }
 
 /// A polled stack has the time at which the read began for its address.
@@ -78,8 +89,8 @@ static struct stint_error *take_stack(struct wait_queue *queue, const struct rec
 		note.cgroup = load_u64(sample.rest.end - WORD);
 	// The unwinder's chain starts with a marker. It has only [truncated] if there was nothing to start from.
 	bool has_frames = sample.chain.count > 1 && word_at(sample.chain, 1) != TRUNCATED_FRAME;
-	return hold(&queue->held, &note,
-		    (struct words){ sample.chain.bytes + WORD, has_frames ? sample.chain.count - 1 : 0 });
+	const struct words chain = { sample.chain.bytes + WORD, has_frames ? sample.chain.count - 1 : 0 };
+	return hold(&queue->held, &note, &(struct wait_details){ chain });
 }
 
 bool note_of_change(const struct event_layouts *layouts, const uint8_t *record, struct wait_note *note)
@@ -112,9 +123,9 @@ static struct stint_error *take_record(struct wait_queue *queue, const uint8_t *
 	if (type == PERF_RECORD_SAMPLE && event_of_record(queue->layouts, record)->is_wait)
 		return take_stack(queue, event_of_record(queue->layouts, record), record);
 	if (note_of_change(queue->layouts, record, &note))
-		TRY(hold(&queue->held, &note, (struct words){ 0 }));
+		TRY(hold(&queue->held, &note, NULL));
 	if (queue->reads_switches && note_of_switch(queue->layouts, record, &note)) {
-		TRY(hold(&queue->held, &note, (struct words){ 0 }));
+		TRY(hold(&queue->held, &note, NULL));
 		if (!queue->keeps_switches)
 			return NULL;
 	}
@@ -128,10 +139,10 @@ static struct stint_error *keep_later_notes(struct wait_queue *queue)
 	struct held_notes old = queue->held;
 	queue->held = queue->spare;
 	queue->spare = old;
-	queue->held.count = queue->held.chains.count = 0;
+	queue->held.count = queue->held.details.count = 0;
 	FOR_EACH(queued, &old)
 		if (queued->note.time > queue->horizon)
-			TRY(hold(&queue->held, &queued->note, chain_of(&old, queued)));
+			TRY(hold_packed(&queue->held, &queued->note, packed_details(&old, queued), queued->size));
 	return NULL;
 }
 
@@ -154,11 +165,11 @@ struct stint_error *wait_queue_add_round(struct wait_queue *queue, const struct 
 	return NULL;
 }
 
-const struct wait_note *wait_queue_next(struct wait_queue *queue, struct words *chain)
+const struct wait_note *wait_queue_next(struct wait_queue *queue, struct wait_details *details)
 {
 	if (queue->next == queue->order.count)
 		return NULL;
 	const struct queued_note *queued = &queue->held.items[queue->order.items[queue->next++].value];
-	*chain = chain_of(&queue->held, queued);
+	*details = wait_details_unpack(packed_details(&queue->held, queued), queued->size);
 	return &queued->note;
 }

@@ -11,13 +11,13 @@
 
 struct queued_note {
 	struct wait_note note;
-	/// Of its chain, in bytes and in words.
-	uint32_t offset, depth;
+	/// Of its packed details.
+	uint32_t offset, size;
 };
 
 struct held_notes {
 	VECTOR_OF(struct queued_note);
-	struct text chains;
+	struct text details;
 };
 
 /// The owner fills in the first three members of a zeroed one.
@@ -38,8 +38,8 @@ void wait_queue_release(struct wait_queue *queue);
 MUST_USE struct stint_error *wait_queue_add_round(struct wait_queue *queue, const struct text *records,
 						  struct text *out);
 
-/// The next note that is due, or NULL. It and its chain last until the next round.
-const struct wait_note *wait_queue_next(struct wait_queue *queue, struct words *chain);
+/// The next note that is due, or NULL. It and its details last until the next round.
+const struct wait_note *wait_queue_next(struct wait_queue *queue, struct wait_details *details);
 
 /// False unless the record is a SWITCH or SWITCH_CPU_WIDE.
 bool note_of_switch(const struct event_layouts *layouts, const uint8_t *record, struct wait_note *note);

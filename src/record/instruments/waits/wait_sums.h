@@ -1,8 +1,9 @@
-// The ledger's output: waits as samples, either one by one or summed by thread and stack.
+// The ledger's output: waits as samples, either one by one or summed by thread, stack and cause.
 #pragma once
 
 #include "base/set.h"
 #include "perfdata/wait_spans.h"
+#include "record/instruments/waits/wait_details.h"
 
 /// One wait, or several that are alike.
 struct wait {
@@ -11,6 +12,9 @@ struct wait {
 	uint64_t cgroup, nanoseconds, count;
 	/// User frames from the leaf, without a marker. It may be empty.
 	struct words stack;
+	struct cause cause;
+	/// Without any, it is one wait if its count says so. If not, only its sum is known.
+	struct lengths lengths;
 };
 
 /// The owner fills in the first two members of a zeroed one.
@@ -20,13 +24,15 @@ struct wait_sums {
 	SET(struct wait_sum {
 		uint64_t key;
 		struct wait wait;
-		/// Where its stack is in `stacks`.
+		/// Where its stack and then its packed cause are in `stacks`, and the size of both.
 		size_t offset;
+		size_t size;
 		/// The thread's sum before it, counting from 1.
 		uint32_t earlier;
 		/// That of its last span.
 		uint32_t epoch;
 		struct time_spans spans;
+		struct length_groups groups;
 		bool is_listed;
 	}) sums;
 	struct text stacks;
@@ -34,7 +40,7 @@ struct wait_sums {
 
 void wait_sums_release(struct wait_sums *sums);
 
-/// Appends a sample.
+/// Appends a sample, after the record of its cause if that has anything to tell. Its lengths must be in order.
 void encode_wait(const struct wait_sums *sums, const struct wait *wait, uint64_t time, struct text *out);
 
 /// LATEST heads the list of the thread's sums, and is 0 while that is empty. False if there is no memory.

@@ -13,6 +13,7 @@ static void begin_state(const struct books *books, struct account *account, enum
 	account->since = books->now;
 	if (state == STATE_RUNNING || !account->stack_is_ahead)
 		account->stack.count = 0;
+	account->cause.count = 0;
 	account->is_guessed = account->stack_is_ahead = false;
 }
 
@@ -30,7 +31,8 @@ static void end_wait(struct books *books, struct account *account)
 		return;
 	}
 	text_bytes(&history->stacks, absence.stack.bytes, absence.stack.count * WORD);
-	books->out.failed |= history->stacks.failed || !VECTOR_PUSH(&history->ended, absence);
+	text_bytes(&history->causes, account->cause.items, absence.cause_bytes = account->cause.count);
+	books->out.failed |= history->stacks.failed || history->causes.failed || !VECTOR_PUSH(&history->ended, absence);
 }
 
 void switches_take_leaving(struct books *books, struct account *account, const struct wait_note *note)
@@ -41,7 +43,7 @@ void switches_take_leaving(struct books *books, struct account *account, const s
 	} else if (!account->is_guessed && !rules->is_partial) {
 		// Its return was lost, and perhaps much more. Any stack is of the wait that begins now.
 		size_t stack_bytes = account->stack.count;
-		account->stack.count = 0;
+		account->stack.count = account->cause.count = 0;
 		end_wait(books, account);
 		account->stack.count = stack_bytes;
 		account->history.arrivals--;
@@ -66,13 +68,18 @@ void switches_give_up(struct books *books, struct account *account)
 {
 	struct switch_history *history = &account->history;
 	const uint8_t *stack = (const uint8_t *)history->stacks.items;
+	const char *cause = history->causes.items;
 	FOR_EACH(absence, &history->ended) {
+		if (books->out.failed)
+			break;
 		size_t depth = absence->stack.count;
 		absence->stack = (struct words){ stack, absence->count ? depth : 0 };
+		absence->cause = cause_unpack(cause, absence->count ? absence->cause_bytes : 0);
 		books_enter(books, account, absence);
 		stack += depth * WORD;
+		cause += absence->cause_bytes;
 	}
-	history->ended.count = history->stacks.count = 0;
+	history->ended.count = history->stacks.count = history->causes.count = 0;
 }
 
 void switches_set_base(struct account *account, const struct wait_note *note)
@@ -162,7 +169,7 @@ static uint64_t correct_running_time(struct books *books, struct account *accoun
 		uint64_t taken = shorten_waits(account, excess, has_lost_switches);
 		if (has_lost_switches && is_steady && account->state != STATE_RUNNING && excess - taken > NOISE_NS) {
 			// The wait that seems to be under way is many too.
-			account->stack.count = 0;
+			account->stack.count = account->cause.count = 0;
 			end_wait(books, account);
 			account->since = books->now;
 			taken += shorten_waits(account, excess - taken, true);
