@@ -2,7 +2,7 @@
 
 #include "event/describe.h"
 
-#include "perfdata/trace/tracepoints.h"
+#include "perfdata/trace/tracing_data.h"
 #include "render/header_text.h"
 
 #include <inttypes.h>

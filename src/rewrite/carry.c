@@ -2,7 +2,7 @@
 
 #include "perfdata/encode.h"
 #include "perfdata/features.h"
-#include "perfdata/trace/tracepoints.h"
+#include "perfdata/trace/tracing_data.h"
 
 #include <inttypes.h>
 

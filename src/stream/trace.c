@@ -21,9 +21,3 @@ void observed_trace_text(const struct window *window, const struct observation *
 	struct kernel_at kernel = { window->timeline->kernel, seen->moment };
 	trace_text(seen->format->trace, sample_raw(seen->format, &seen->sample), kernel_functions_at(&kernel), out);
 }
-
-void print_trace(struct trace_printer *printer, const struct window *window, const struct observation *seen,
-		 struct cursor raw, struct text *out)
-{
-	observed_trace_text(window, seen, out);
-}

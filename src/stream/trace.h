@@ -1,7 +1,7 @@
 // A tracepoint sample's own text, with the kernel's functions named as they were at the time.
 #pragma once
 
-#include "perfdata/trace/tracepoints.h"
+#include "perfdata/trace/format.h"
 #include "stream/window.h"
 
 struct kernel_at {
@@ -14,6 +14,3 @@ struct kernel_functions kernel_functions_at(const struct kernel_at *kernel);
 
 /// Appends trace_text() of a sample.
 void observed_trace_text(const struct window *window, const struct observation *seen, struct text *out);
-
-void print_trace(struct trace_printer *printer, const struct window *window, const struct observation *seen,
-		 struct cursor raw, struct text *out);

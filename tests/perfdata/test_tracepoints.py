@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, run, stint
+from harness import BUILD, CASES, need, run, stint
 
 TRACEFS = Path("/sys/kernel/tracing")
 WORK = """
@@ -53,3 +53,10 @@ def test_every_format_of_the_kernel_prints_as_libtraceevent_prints_it():
 def test_a_recording_holds_the_kernels_strings():
     stint("record", "-N", "-e", "rcu:rcu_utilization", "sleep", "0.01")
     assert "Start context switch" in stint("script", "-F", "trace").stdout.splitlines()
+
+
+def test_the_kernels_strings_in_perfs_recording_print_as_in_perf():
+    arguments = ["script", "-F", "event,trace", "-i", CASES / "tracepoints/kernel-strings.data"]
+    text = stint(*arguments).stdout
+    assert ": Start scheduler-tick\n" in text and ": mas_wr_bnode\tNode 0xffff" in text
+    assert text == run(need("perf7"), *arguments, "-f").stdout

@@ -77,7 +77,7 @@ static inline uint64_t trace_number(const struct trace_field *field, struct curs
 }
 
 /// The bytes of the value, wherever they are stored. The cursor knows their byte order.
-static inline struct cursor trace_bytes(const struct trace_field *field, struct cursor raw)
+ALWAYS_INLINE struct cursor trace_bytes(const struct trace_field *field, struct cursor raw)
 {
 	size_t all = cursor_left(&raw), start = field->offset, size = field->size ? field->size : all - MIN(all, start);
 	if (field->storage != TRACE_IN_PLACE) {

@@ -192,14 +192,3 @@ const struct trace_field *trace_field_named(const struct trace_format *format, c
 			return field;
 	return NULL;
 }
-
-bool trace_format_describes(const struct trace_format *format, struct cursor raw)
-{
-	// More than the common fields and padding, with a format that has no others, is data that it does not describe.
-	enum {
-		COMMON_SIZE = 12
-	};
-	size_t size = cursor_left(&raw);
-	return format && format->type && size >= sizeof(uint64_t) && (format->fields.count || size <= COMMON_SIZE) &&
-	       trace_bits(format->type, raw) == format->id;
-}

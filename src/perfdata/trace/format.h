@@ -40,7 +40,16 @@ MUST_USE struct stint_error *recording_bind_formats(struct recording *recording)
 const struct trace_field *trace_field_named(const struct trace_format *format, const char *name);
 
 /// Whether RAW is the data of such a tracepoint. FORMAT may be NULL.
-bool trace_format_describes(const struct trace_format *format, struct cursor raw);
+static inline bool trace_format_describes(const struct trace_format *format, struct cursor raw)
+{
+	// More than the common fields and padding, with a format that has no others, is data that it does not describe.
+	enum {
+		COMMON_SIZE = 12
+	};
+	size_t size = cursor_left(&raw);
+	return format && format->type && size >= sizeof(uint64_t) && (format->fields.count || size <= COMMON_SIZE) &&
+	       trace_bits(format->type, raw) == format->id;
+}
 
 /// Names kernel functions for %ps and its like. A zeroed one knows none.
 struct kernel_functions {
@@ -49,10 +58,17 @@ struct kernel_functions {
 	const void *context;
 };
 
-/// Appends what the `print fmt` makes of RAW, with control characters escaped. If FORMAT is NULL or does not describe
-/// RAW, the bytes in hexadecimal.
-void trace_text(const struct trace_format *format, struct cursor raw, struct kernel_functions functions,
-		struct text *out);
+/// For trace_text(). These arguments fit in registers, where a cursor would stall on its way through the stack.
+void trace_text_of_bytes(const struct trace_format *format, const uint8_t *bytes, size_t size,
+			 struct kernel_functions functions, struct text *out);
+
+/// Appends what the `print fmt` makes of RAW, with control characters escaped but for the format's own tabs. If FORMAT
+/// is NULL or does not describe RAW, the bytes in hexadecimal.
+static inline void trace_text(const struct trace_format *format, struct cursor raw, struct kernel_functions functions,
+			      struct text *out)
+{
+	trace_text_of_bytes(format, raw.at, cursor_left(&raw), functions, out);
+}
 
 /// Appends a field's value by itself, unescaped: what JSON, --raw-trace and --sort FIELD/raw show.
 void trace_field_raw_text(const struct trace_format *format, const struct trace_field *field, struct cursor raw,

@@ -5,7 +5,6 @@ library_sources += files(
   'steps.c',
   'term.c',
   'traced_kernel.c',
-  'tracepoints.c',
   'tracing_data.c',
   'vetting.c',
 )

@@ -327,7 +327,13 @@ NEVER_INLINE void print_value(const struct printing *printing, const struct prin
 		print_as_number(printing, step, &padding);
 }
 
-/// Most values are numbers with no padding, which go straight after the step's fixed text.
+static inline bool is_plain_string(const struct print_step *step)
+{
+	return step->is_plain && step->conversion == CONVERT_STRING && step->value->kind == TERM_FIELD &&
+	       step->value->field.kind == TRACE_STRING;
+}
+
+/// Most values are numbers or names with no padding, which go straight after the step's fixed text.
 static inline void run_step(const struct printing *printing, const struct print_step *step)
 {
 	struct text *out = printing->out;
@@ -337,7 +343,12 @@ static inline void run_step(const struct printing *printing, const struct print_
 	at = put_padded(at, step->before, step->before_size);
 	if (!step->is_plain || step->conversion > CONVERT_HEX) {
 		text_end_at(out, at);
-		print_value(printing, step);
+		if (is_plain_string(step)) {
+			struct cursor letters = trace_bytes(&step->value->field, printing->raw);
+			print_letters(printing, (const char *)letters.at, cursor_left(&letters));
+		} else {
+			print_value(printing, step);
+		}
 		return;
 	}
 	uint64_t value = low_bytes(term_number(step->value, &printing->raw), step->size);
@@ -348,12 +359,13 @@ static inline void run_step(const struct printing *printing, const struct print_
 	text_end_at(out, step->conversion == CONVERT_HEX ? put_hex(at, value, 0, 0) : put_decimal(at, value, 0, 0));
 }
 
-void trace_text(const struct trace_format *format, struct cursor raw, struct kernel_functions functions,
-		struct text *out)
+void trace_text_of_bytes(const struct trace_format *format, const uint8_t *bytes, size_t size,
+			 struct kernel_functions functions, struct text *out)
 {
+	struct cursor raw = { bytes, bytes + size };
 	if (UNLIKELY(!trace_format_describes(format, raw))) {
 		text_put(out, "raw=");
-		text_hex_bytes(out, raw, "");
+		text_hex_bytes(out, cursor_over(bytes, size), "");
 		return;
 	}
 	const struct printing printing = { out, raw, format->kernel, functions, .escapes = true };

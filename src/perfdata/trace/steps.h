@@ -5,9 +5,11 @@
 
 enum conversion {
 	CONVERT_NOTHING,
+	// These three have a fast path.
 	CONVERT_SIGNED,
 	CONVERT_UNSIGNED,
 	CONVERT_HEX,
+
 	CONVERT_UPPER_HEX,
 	CONVERT_OCTAL,
 	CONVERT_LETTER,
