@@ -3,10 +3,13 @@
 #include "base/text.h"
 #include "event/core_kinds.h"
 #include "profile/collect/collect.h"
+#include "profile/keys/columns.h"
 
 const struct flag named_flag_table[] = {
 	{ 'e', "event", VALUE_REQUIRED, parse_text, offsetof(struct named_flags, event), "Only this event", "NAME" },
 	WEIGHT_FLAG(offsetof(struct named_flags, samples)),
+	{ 0, "cmdlines", VALUE_NONE, parse_switch, offsetof(struct named_flags, command_lines),
+	  "Name threads by their command lines, secrets and all" },
 	{ 0 },
 };
 
@@ -83,12 +86,14 @@ struct stint_error *named_read(struct stream *stream, const struct named_flags *
 		return error_new(STINT_ERROR_USAGE, "--weight: %s has no field '%s'", flags->event,
 				 flags->samples.weight);
 	bool chains = recording_has_chains(recording);
+	const struct columns command_lines = { { &command_line_key }, 1 };
 	struct collect_options options = {
 		.details =
 			plan->details | DETAIL_COMM | filter_details(filter) | (request.waits_apart ? DETAIL_STATE : 0),
 		.most_frames = chains ? input_most_frames(&flags->samples) : 0,
 		.source = input_source(&flags->samples, chains, false),
 		.time_slot_ns = plan->time_slot_ns,
+		.columns = flags->command_lines ? &command_lines : NULL,
 		.weight_field = request.weight_field,
 		.filter = filter,
 	};

@@ -8,9 +8,10 @@ struct named_flags {
 	struct input_flags input;
 	struct sample_flags samples;
 	const char *event;
+	bool command_lines;
 };
 
-/// For --event and --weight. A command adds the tables of the other two members.
+/// For --event, --weight and --cmdlines. A command adds the tables of the other two members.
 extern const struct flag named_flag_table[];
 
 /// Reads the rest of a stream from input_open_stream() into NAMED, and tells the user what the answer lacks.

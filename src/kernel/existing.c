@@ -3,6 +3,7 @@
 #include "base/words.h"
 #include "binary/elf/file_id.h"
 #include "kernel/target.h"
+#include "perfdata/command_lines.h"
 #include "perfdata/encode.h"
 
 #include <fts.h>
@@ -191,6 +192,9 @@ struct stint_error *encode_existing_process(const struct existing_state *state, 
 			encode_namespaces(state, pid, *tid, out);
 		mapped = mapped || encode_mappings(state, pid, *tid, out);
 	}
+	SCOPED(text) line = { 0 };
+	if (state->command_lines && task_read_command_line(pid, &line) && line.count)
+		encode_command_line(out, &(struct command_line_record){ state->time, pid, text_string(&line) });
 	return out->failed ? error_no_memory() : NULL;
 }
 

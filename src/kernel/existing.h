@@ -10,7 +10,7 @@ struct existing_state {
 	/// Of the recording's first event, whose trailer the records carry.
 	const struct perf_event_attr *attr;
 	/// Which records to make for a process. `data_mappings` adds those that are not executable.
-	bool names, forks, mappings, data_mappings, namespaces;
+	bool names, forks, mappings, data_mappings, namespaces, command_lines;
 	/// Of the records; 0 for what was there before the recording.
 	uint64_t time;
 };

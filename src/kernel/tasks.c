@@ -5,7 +5,12 @@
 #include "kernel/settings.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
+
+enum {
+	MOST_COMMAND_LINE_BYTES = 4096
+};
 
 static struct stint_error *list_numbers(const char *path, struct pid_list *list)
 {
@@ -60,6 +65,26 @@ bool task_read_status(pid_t tid, struct task_status *status)
 		.user = (uid_t)status_number(text, "\nUid:"),
 	};
 	copy_name(text + strlen("Name:\t"), status);
+	return true;
+}
+
+bool task_read_command_line(pid_t pid, struct text *line)
+{
+	char path[32], bytes[MOST_COMMAND_LINE_BYTES + 1];
+	snprintf(path, sizeof(path), "/proc/%d/cmdline", pid);
+	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+	ssize_t length = fd < 0 ? -1 : read(fd, bytes, sizeof(bytes));
+	if (length < 0)
+		return false;
+	bool is_cut = length > MOST_COMMAND_LINE_BYTES;
+	// A program that has set its title pads it.
+	while (length && (!bytes[length - 1] || bytes[length - 1] == ' '))
+		length--;
+	for (char *end = bytes; (end = memchr(end, '\0', bytes + length - end));)
+		*end = ' ';
+	line->count = 0;
+	text_bytes(line, bytes, length);
+	text_put(line, is_cut && length >= MOST_COMMAND_LINE_BYTES ? "..." : "");
 	return true;
 }
 

@@ -1,8 +1,7 @@
 // The processes and threads that /proc lists. Any of them may end at any moment, so their absence is no error.
 #pragma once
 
-#include "base/error.h"
-#include "base/vector.h"
+#include "base/text.h"
 
 #include <sys/types.h>
 
@@ -24,5 +23,9 @@ MUST_USE struct stint_error *tasks_list_threads(pid_t pid, struct pid_list *tids
 
 /// False if there is no such thread.
 bool task_read_status(pid_t tid, struct task_status *status);
+
+/// Its arguments with spaces between, cut after some 4,000 bytes. They are empty during an exec, after the exit and for
+/// the kernel's threads. False if there is no such process.
+bool task_read_command_line(pid_t pid, struct text *line);
 
 void pid_list_release(struct pid_list *list);

@@ -15,6 +15,12 @@ struct exec {
 	const struct exec *earlier;
 };
 
+struct command_since {
+	moment_t moment;
+	const char *line;
+	const struct command_since *earlier;
+};
+
 struct space *space_new(struct space *parent, uint32_t serial, moment_t now)
 {
 	struct space *space = malloc(sizeof(*space));
@@ -137,7 +143,23 @@ struct stint_error *space_exec(struct space *space, moment_t now)
 	TRY_ALLOC(exec);
 	space->exec = exec;
 	space->changed = now;
+	return space_set_command_line(space, NULL, now);
+}
+
+struct stint_error *space_set_command_line(struct space *space, const char *line, moment_t now)
+{
+	const struct command_since command = { now, line, space->command };
+	if (line != space_command_line(space, now))
+		TRY_ALLOC(space->command = arena_copy(&space->arena, &command, sizeof(command)));
 	return NULL;
+}
+
+const char *space_command_line(const struct space *space, moment_t moment)
+{
+	const struct command_since *command = space ? space->command : NULL;
+	while (command && command->moment > moment)
+		command = command->earlier;
+	return command ? command->line : NULL;
 }
 
 moment_t space_last_exec(const struct space *space, moment_t moment)

@@ -35,6 +35,8 @@ struct space {
 	uint64_t exec_time;
 	/// The latest, or NULL.
 	const struct exec *exec;
+	/// Likewise.
+	const struct command_since *command;
 	struct space *parent;
 	/// A treap of the ranges that are visible now.
 	struct segment *segments;
@@ -56,6 +58,12 @@ MUST_USE struct stint_error *space_exec(struct space *space, moment_t now);
 
 /// The moment of its last exec up to MOMENT, or 0.
 moment_t space_last_exec(const struct space *space, moment_t moment);
+
+/// LINE must outlive the space, or be NULL if it is not known.
+MUST_USE struct stint_error *space_set_command_line(struct space *space, const char *line, moment_t now);
+
+/// That of its process at a moment, or NULL. SPACE may be NULL.
+const char *space_command_line(const struct space *space, moment_t moment);
 
 /// What covered ADDRESS at a moment, or NULL. SPACE may be NULL.
 const struct mapping *space_find(const struct space *space, uint64_t address, moment_t moment);

@@ -57,7 +57,9 @@ static struct stint_error *add_process(struct tasks *tasks, struct task *task, s
 {
 	task->space = space_new(parent ? parent : tasks->marks, ++*tasks->spaces_made, task->since);
 	TRY_ALLOC(task->space);
-	struct stint_error *error = add_state(tasks, *task, true);
+	struct stint_error *error =
+		space_set_command_line(task->space, space_command_line(parent, task->since), task->since)
+			?: add_state(tasks, *task, true);
 	space_let_go(task->space);
 	return error;
 }

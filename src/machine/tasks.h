@@ -65,6 +65,13 @@ void tasks_forget_exited(struct tasks *tasks, uint64_t time);
 /// A thread that no record has named still has its process's mappings.
 struct task tasks_find(const struct tasks *tasks, int32_t pid, int32_t tid, moment_t moment);
 
+/// The arguments of its process with spaces between, or NULL. Equal lines have equal addresses. They may hold any byte
+/// and any secret: print one with text_name(), and put it in an export only where the user has asked for that.
+static inline const char *task_command_line(const struct task *task, moment_t moment)
+{
+	return space_command_line(task->space, moment);
+}
+
 void tasks_release(struct tasks *tasks);
 
 enum {

@@ -3,6 +3,7 @@
 #include "binary/jit/runtimes.h"
 #include "machine/guests.h"
 #include "machine/losses.h"
+#include "perfdata/command_lines.h"
 #include "perfdata/named_frames.h"
 
 /// So marks are named as any frame is.
@@ -184,8 +185,19 @@ static struct stint_error *apply_cgroup(struct timeline *timeline, const uint8_t
 	return NULL;
 }
 
-static struct stint_error *apply_stamp(struct timeline *timeline, const uint8_t *record)
+static struct stint_error *apply_command_line(struct timeline *timeline, const struct command_line_record *command)
 {
+	const char *line = strings_intern(&timeline->host->names, command->line, strlen(command->line));
+	TRY_ALLOC(line);
+	struct space *space = tasks_find(&timeline->tasks, command->pid, command->pid, timeline->now).space;
+	return space ? space_set_command_line(space, line, timeline->now) : NULL;
+}
+
+static struct stint_error *apply_own_record(struct timeline *timeline, const uint8_t *record)
+{
+	struct command_line_record command;
+	if (decode_command_line(record, &command))
+		return apply_command_line(timeline, &command);
 	struct file_stamp file;
 	struct jit_stamp jit;
 	if (decode_file_stamp(record, &file))
@@ -238,7 +250,7 @@ struct stint_error *timeline_change(struct timeline *timeline, const uint8_t *re
 		decode_cycle_clock(record, &timeline->catalogue.jits.cycles);
 		return NULL;
 	default:
-		return apply_stamp(timeline, record);
+		return apply_own_record(timeline, record);
 	}
 }
 

@@ -5,6 +5,7 @@ library_sources += files(
   'blocks.c',
   'bookends.c',
   'clocks.c',
+  'command_lines.c',
   'data_source.c',
   'dialects.c',
   'features.c',

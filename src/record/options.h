@@ -55,7 +55,7 @@ struct sampling_options {
 	bool only_host, only_guests;
 	/// PERF_SAMPLE_BRANCH_*, and masks of registers.
 	uint64_t branches, interrupt_registers, user_registers;
-	enum preference inherit, times, periods, data_mappings, build_ids_in_mappings;
+	enum preference inherit, times, periods, data_mappings, build_ids_in_mappings, command_lines;
 	bool addresses, data_sources, physical_addresses, data_page_sizes, code_page_sizes;
 	bool weights, transactions, raw, cpus, identifiers, running_times, thread_counts;
 	bool switches, namespaces, cgroups, no_bpf_records;

@@ -246,6 +246,7 @@ struct stint_error *output_existing(struct run *run)
 		.mappings = !(omitted & OMIT_EXISTING_MAPPINGS),
 		.data_mappings = tracker->mmap_data,
 		.namespaces = tracker->namespaces,
+		.command_lines = run->options->sampling.command_lines == PREFER_YES,
 	};
 	SCOPED(text) records = { 0 };
 	if (sees_kernel(run) && !encode_existing_kernel(&state, &records) && !run->summary->files)

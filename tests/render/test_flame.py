@@ -171,8 +171,9 @@ def test_standard_input_is_not_written_over():
 def test_the_heading_is_the_recorded_command(dashes):
     command = ["awk", "BEGIN { for (i = 0; i != 1000000; i++); }"]
     stint("record", "-e", "cpu-clock", "-o", "awk", *dashes, *command)
-    picture = ElementTree.fromstring(stint("flame", "-i", "awk", "--svg", "-o", "-").stdout)
-    assert " ".join(command) in [node.text for node in picture.iter(SVG + "text")]
+    for flags, heading in [([], "awk"), (["--cmdlines"], " ".join(command))]:
+        picture = ElementTree.fromstring(stint("flame", "-i", "awk", *flags, "--svg", "-o", "-").stdout)
+        assert next(picture.iter(SVG + "text")).text == heading
 
 
 @pytest.mark.parallel

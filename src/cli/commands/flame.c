@@ -75,13 +75,15 @@ static struct stint_error *read_folded(const struct flame_flags *flags, struct d
 static bool names_a_thread(const struct named_profile *named, const char *word)
 {
 	FOR_EACH(thread, &named->threads)
-		if (*thread->key.name && !strncmp(thread->key.name, basename(word), 15))
+		if (*thread->key.name &&
+		    (!strncmp(thread->key.name, basename(word), 15) || starts_with(thread->key.name, word)))
 			return true;
 	return false;
 }
 
 /// The title is the command that was recorded. In the recorder's own, that follows -- or begins with a sampled program.
-static void describe(const struct stream *stream, struct drawing *drawing)
+/// Its arguments may hold secrets.
+static void describe(const struct stream *stream, bool with_arguments, struct drawing *drawing)
 {
 	const struct recording *recording = stream_recording(stream);
 	struct cursor words = feature_body(recording, FEATURE_CMDLINE);
@@ -91,7 +93,7 @@ static void describe(const struct stream *stream, struct drawing *drawing)
 		const char *word = feature_string(&words);
 		bool is_output = !strcmp(before, "-o") || !strcmp(before, "--output");
 		begun |= !strcmp(before, "--") || (i > 1 && !is_output && names_a_thread(&drawing->named, word));
-		if (begun)
+		if (begun && (with_arguments || !drawing->title.count))
 			text_format(&drawing->title, "%s%s", drawing->title.count ? " " : "", word);
 		before = word;
 	}
@@ -187,7 +189,7 @@ static struct stint_error *read_recordings(struct flame_flags *flags, struct dra
 		TRY(named_read(baseline, &before.named, &plan, named));
 	size_t earlier = named->weights.count;
 	TRY(named_read(stream, &flags->named, &plan, named));
-	describe(stream, drawing);
+	describe(stream, flags->named.command_lines, drawing);
 	return earlier && earlier < named->weights.count
 		       ? require_same_unit(sampled_event(named, 0), sampled_event(named, earlier))
 		       : NULL;

@@ -307,6 +307,8 @@ static const struct flag sample_flag_table[] = {
 	{ 's', "stat", VALUE_NONE, parse_switch, SAMPLING(thread_counts), "Record each thread's counts" },
 	{ 0, "running-time", VALUE_NONE, parse_switch, SAMPLING(running_times), "Record how long :S events ran" },
 	{ 0, "switch-events", VALUE_NONE, parse_switch, SAMPLING(switches), "Record context switches" },
+	{ 0, "cmdlines", VALUE_NONE, parse_preference, SAMPLING(command_lines),
+	  "Record each process's arguments, as --off-cpu does", .negatable = true },
 	{ 0, "namespaces", VALUE_NONE, parse_switch, SAMPLING(namespaces), "Record namespaces" },
 	{ 0, "all-cgroups", VALUE_NONE, parse_switch, SAMPLING(cgroups), "Record cgroups" },
 	{ 0, "no-bpf-event", VALUE_NONE, parse_switch, SAMPLING(no_bpf_records),

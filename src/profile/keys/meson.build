@@ -2,6 +2,7 @@ library_sources += files(
   'branch.c',
   'cgroup.c',
   'columns.c',
+  'command_line.c',
   'fields.c',
   'key.c',
   'measures.c',

@@ -2,6 +2,7 @@
 
 #include "event/event.h"
 #include "perfdata/waits.h"
+#include "profile/keys/key.h"
 #include "stream/passes/view.h"
 
 static bool keep_text(struct named_profile *named, const char **text)
@@ -163,7 +164,8 @@ static struct stint_error *name_contexts(struct namer *namer)
 		if ((request->event == NO_EVENT || request->event == key->event) &&
 		    filter_shows_context(request->filter, key)) {
 			char buffer[COMM_BUFFER_SIZE];
-			const char *name = comm_or_tid(key->comm, key->tid, buffer);
+			const char *name =
+				key_trait(&command_line_key, key).bytes ?: comm_or_tid(key->comm, key->tid, buffer);
 			named.thread = named_add_thread(namer->named, thread_of(namer, key, name));
 			if (request->thread_roots)
 				named.root = named_add_function(namer->named,

@@ -117,7 +117,8 @@ struct named_request {
 	const struct trace_choice *weight_field;
 };
 
-/// The profile needs DETAIL_COMM, and the details that the filter goes by.
+/// The profile needs DETAIL_COMM, and the details that the filter goes by. If it has the traits of `cmdline`, those
+/// name the threads.
 MUST_USE struct stint_error *named_add_profile(struct named_profile *named, const struct profile *profile,
 					       const struct recording *recording, const struct named_request *request);
 

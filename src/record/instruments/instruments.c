@@ -3,7 +3,8 @@
 /// NAME_instrument is each one's descriptor. They see a record, and a round, in this order.
 // clang-format off
 #define INSTRUMENTS(INSTRUMENT) \
-	INSTRUMENT(waits)
+	INSTRUMENT(waits) \
+	INSTRUMENT(command_lines)
 // clang-format on
 
 #define DECLARE(name) extern const struct instrument name##_instrument;

@@ -1,3 +1,4 @@
 library_sources += files('instruments.c')
 
+subdir('command_lines')
 subdir('waits')
