@@ -103,11 +103,8 @@ static struct stint_error *begin(struct runner *runner)
 	return runner->report->begin ? runner->report->begin(runner->state, &runner->run) : NULL;
 }
 
-static struct stint_error *take_window(void *context, size_t task, unsigned worker)
+static struct stint_error *take_window(struct runner *runner)
 {
-	if (task)
-		return NULL;
-	struct runner *runner = context;
 	struct analysis_run *run = &runner->run;
 	TRY(walk_slice(&runner->walk, 0, 0, runner->walk.window->entries.count, &run->slice));
 	struct slice slice = run->slice;
@@ -126,7 +123,23 @@ static struct stint_error *take_window(void *context, size_t task, unsigned work
 		else
 			TRY(runner->report->take(runner->state, run, &occurrence));
 	}
-	return run->tables->flush(run->tables);
+	return NULL;
+}
+
+enum {
+	TAKE_WINDOW,
+	WRITE_EARLIER_ROWS,
+	WINDOW_TASKS
+};
+
+/// Meanwhile the stream reads the next window.
+static struct stint_error *work(void *context, size_t task, unsigned worker)
+{
+	struct runner *runner = context;
+	if (task == TAKE_WINDOW)
+		return take_window(runner);
+	runner->run.tables->write_earlier(runner->run.tables);
+	return NULL;
 }
 
 struct stint_error *analysis_run(const struct analysis *analysis, const struct analysis_report *report, void *state,
@@ -140,12 +153,12 @@ struct stint_error *analysis_run(const struct analysis *analysis, const struct a
 	TRY(begin(&runner));
 	while (runner.walk.window) {
 		TRY(bind_new_events(&runner));
-		// Only the first task has work. The second wakes a worker for it, while this one reads the next window.
-		TRY(workers_run(stream_workers(stream), 2, take_window, &runner));
+		TRY(workers_run(stream_workers(stream), WINDOW_TASKS, work, &runner));
+		TRY(tables->flush(tables, true));
 		TRY(walk_next_window(&runner.walk));
 	}
 	runner.run.slice = (struct slice){ 0 };
 	if (report->end)
 		TRY(report->end(state, &runner.run));
-	return tables->flush(tables);
+	return tables->flush(tables, false);
 }

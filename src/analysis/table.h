@@ -54,6 +54,9 @@ struct table_shape {
 	/// Put after the last cell of a line. It may be NULL.
 	const char *after;
 	bool only_in_json;
+	/// For a long table: it and the texts of its cells stay as they are until the run ends, so another worker can
+	/// format its rows later.
+	bool can_wait;
 };
 
 /// Failures are kept until the next flush.
@@ -63,7 +66,11 @@ struct table_sink {
 	/// Where headings, rules and other lines go that JSON leaves out. NULL for JSON. Put names with text_name().
 	struct text *text;
 	bool colour;
-	struct stint_error *(*flush)(struct table_sink *sink);
+
+	/// These two are for analysis/run.c. Rows that a flush lets wait are written by the next, or else by
+	/// `write_earlier`, which may run while more rows come.
+	struct stint_error *(*flush)(struct table_sink *sink, bool may_wait);
+	void (*write_earlier)(struct table_sink *sink);
 };
 
 #define TABLE_ROW(sink, shape, ...) (sink)->row(sink, shape, (const union table_cell[]){ __VA_ARGS__ })

@@ -81,7 +81,7 @@ static inline char *put_digits(char *at, uint32_t value, unsigned count)
 }
 
 /// Aligned as put_hex() does.
-static inline char *put_decimal(char *at, uint64_t value, unsigned width, char fill)
+ALWAYS_INLINE char *put_decimal(char *at, uint64_t value, unsigned width, char fill)
 {
 	uint32_t lower[2];
 	unsigned parts = 0;

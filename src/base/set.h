@@ -107,7 +107,8 @@ static inline void table_place(struct table *table, uint64_t hash, size_t positi
 #define SET_CLEAR(set) (table_clear(&(set)->table), (set)->count = 0)
 #define SET_RELEASE(set) (table_release(&(set)->table), VECTOR_RELEASE(set))
 
-static inline void *set_find(const struct table *table, void *items, const void *key, size_t key_size, size_t item_size)
+/// Out of line, the key's size is no constant, and comparing it is a call.
+ALWAYS_INLINE void *set_find(const struct table *table, void *items, const void *key, size_t key_size, size_t item_size)
 {
 	uint8_t *bytes = items;
 	uint32_t found = TABLE_FIND(table, hash_key(key, key_size), at, !memcmp(bytes + at * item_size, key, key_size));

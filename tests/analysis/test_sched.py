@@ -224,7 +224,9 @@ def test_flags_may_come_before_a_command_of_three_letters():
 @pytest.mark.parallel
 def test_the_answer_is_the_same_on_any_number_of_workers():
     path = random_schedule(1, steps=40_000, cpus=8, threads=40).save(Path("perf.data"))
-    assert len({sched(path, "timehist", "-SwM", "--workers", count).stdout for count in (1, 2, 5)}) == 1
+    (text,) = {sched(path, "timehist", "-SwM", "--workers", count).stdout for count in (1, 2, 5)}
+    times = [float(time) for time in re.findall(r"^ +(\d+\.\d{6}) ", text, re.M)]
+    assert len(times) > 10_000 and times == sorted(times) and text.endswith("(x 8)\n")
 
 
 def from_perf(path, *arguments):

@@ -61,9 +61,17 @@ static void lay_out(struct timehist_lines *lines)
 	};
 	memcpy(lines->switch_columns, switches, sizeof(switches));
 	memcpy(lines->other_columns, others, sizeof(others));
-	lines->switch_shape = (struct table_shape){ "switch", lines->switch_columns, " " };
-	lines->other_shapes[0] = (struct table_shape){ "wakeup", lines->other_columns[0] };
-	lines->other_shapes[1] = (struct table_shape){ "migration", lines->other_columns[1] };
+	// These flags' cells are made in buffers that the next line uses again.
+	bool can_wait = !lines->cpu_visual && !lines->shows_prio && !lines->shows_next;
+	for (int i = 0; i < 2; i++) {
+		lines->switch_shapes[i] =
+			(struct table_shape){ "switch", lines->switch_columns, i || lines->shows_next ? NULL : " ",
+					      .can_wait = can_wait };
+		lines->other_shapes[i] = (struct table_shape){ i ? "migration" : "wakeup", lines->other_columns[i],
+							       .can_wait = can_wait };
+	}
+	for (size_t letter = 0; letter < COUNT_OF(lines->states); letter++)
+		lines->states[letter][0] = (char)letter;
 }
 
 static void text_heading(const struct timehist_lines *lines, struct text *out)
@@ -106,39 +114,41 @@ static void mark_cpu(struct timehist_lines *lines, int32_t cpu, char letter)
 		lines->visual.items[cpu] = letter;
 }
 
+static const char *prio_text(struct text *out, int before, int after)
+{
+	out->count = 0;
+	if (before != after) {
+		text_signed(out, before, 0);
+		text_put(out, "->");
+	}
+	text_signed(out, after, 0);
+	return text_string(out);
+}
+
+static const char *next_text(struct text *out, const struct sched_step *step)
+{
+	out->count = 0;
+	text_put(out, "next: ");
+	text_put(out, step->next_comm);
+	text_char(out, '[');
+	text_signed(out, step->other.thread->tid, 0);
+	text_char(out, ']');
+	return text_string(out);
+}
+
 void timehist_give_switch(struct timehist_lines *lines, struct table_sink *tables, const struct sched_step *step,
 			  const struct switch_in *arrival, uint64_t time, uint64_t length,
 			  const struct call_stack *stack)
 {
 	bool is_idle = !step->current.thread->tid;
-	const char state[] = { (char)(is_idle ? 'I' : step->state), 0 };
-	// The priority, a NUL, and then the next thread.
-	struct text *words = &lines->scratch;
-	words->count = 0;
-	if (lines->shows_prio && arrival->prio != step->prio) {
-		text_signed(words, arrival->prio, 0);
-		text_put(words, "->");
-	}
-	if (lines->shows_prio)
-		text_signed(words, step->prio, 0);
-	text_char(words, 0);
-	size_t next = words->count;
-	if (lines->shows_next) {
-		text_put(words, "next: ");
-		text_put(words, step->next_comm);
-		text_char(words, '[');
-		text_signed(words, step->other.thread->tid, 0);
-		text_char(words, ']');
-	}
-	text_char(words, 0);
+	const char *prio = lines->shows_prio ? prio_text(&lines->prio, arrival->prio, step->prio) : "";
+	const char *next = lines->shows_next ? next_text(&lines->next, step) : "";
 	mark_cpu(lines, step->cpu, is_idle ? 'i' : 's');
-	lines->switch_shape.after = stack || lines->shows_next ? NULL : " ";
-	TABLE_ROW(tables, &lines->switch_shape,
-		  FIRST_CELLS(lines, step, time, is_idle ? "<idle>" : step->current.name->label),
-		  { .text = words->failed ? NULL : words->items }, { step->prio }, { arrival->wait },
-		  { arrival->delay }, { length }, { arrival->before_migration }, { .text = state },
-		  { .text = words->failed ? NULL : words->items + next }, { .text = step->other.name->comm },
-		  { step->other.thread->tid }, { .stack = stack });
+	TABLE_ROW(tables, &lines->switch_shapes[stack != NULL],
+		  FIRST_CELLS(lines, step, time, is_idle ? "<idle>" : step->current.name->label), { .text = prio },
+		  { step->prio }, { arrival->wait }, { arrival->delay }, { length }, { arrival->before_migration },
+		  { .text = lines->states[(uint8_t)(is_idle ? 'I' : step->state)] }, { .text = next },
+		  { .text = step->other.name->comm }, { step->other.thread->tid }, { .stack = stack });
 	mark_cpu(lines, step->cpu, ' ');
 }
 
@@ -165,5 +175,6 @@ void timehist_give_other(struct timehist_lines *lines, struct table_sink *tables
 void timehist_lines_release(struct timehist_lines *lines)
 {
 	text_release(&lines->visual);
-	text_release(&lines->scratch);
+	text_release(&lines->prio);
+	text_release(&lines->next);
 }

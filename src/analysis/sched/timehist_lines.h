@@ -12,10 +12,13 @@ struct timehist_lines {
 	bool cpu_visual, shows_prio, shows_state, shows_next, shows_wakeups, shows_before_migration;
 
 	struct table_column switch_columns[MOST_LINE_COLUMNS], other_columns[2][MOST_LINE_COLUMNS];
-	struct table_shape switch_shape, other_shapes[2];
+	/// The second of the first two is for a line that ends with a stack.
+	struct table_shape switch_shapes[2], other_shapes[2];
+	/// Each letter as a string.
+	char states[UINT8_MAX + 1][2];
 	/// A letter for each CPU, and one more.
 	struct text visual;
-	struct text scratch;
+	struct text prio, next;
 };
 
 /// Gives the heading.

@@ -1,3 +1,4 @@
 library_sources += files(
+  'table_row.c',
   'table_writer.c',
 )

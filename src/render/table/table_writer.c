@@ -1,197 +1,116 @@
 #include "render/table/table_writer.h"
 
-#include "analysis/stacks.h"
-#include "base/digits.h"
-
-#include <math.h>
+#include "render/table/table_row.h"
 
 enum {
-	WORTH_WRITING = 128 << 10,
-	/// For a number, beyond its column's width.
-	NUMBER_ROOM = MOST_DECIMAL_DIGITS + DIGITS_SLACK + 8,
-	MILLISECOND_DECIMALS = 3,
-	SECOND_DECIMALS = 6
+	WORTH_WRITING = 256 << 10,
+	/// Fewer rows are written at once, since the next window of a live recording may be far off.
+	WORTH_A_WORKER = 1 << 10,
+	MOST_WAITING_ROWS = 1 << 15
 };
 
-static bool is_unknown(enum cell_kind kind, union table_cell cell)
+static void format_row(const struct table_writer *writer, struct text *out, const struct table_shape *shape,
+		       const union table_cell *cells)
 {
-	return kind == CELL_TEXT      ? !cell.text
-	       : kind == CELL_STACK   ? !cell.stack
-	       : kind == CELL_PERCENT ? !isfinite(cell.percent)
-				      : kind != CELL_SIGNED && cell.number == TABLE_UNKNOWN;
+	(writer->json ? json_table_row : text_table_row)(out, shape, cells);
 }
 
-ALWAYS_INLINE void text_fixed(struct text *out, uint64_t microseconds, uint32_t unit, int decimals, int width)
+static void write_out(struct table_writer *writer)
 {
-	char *at = text_room(out, (size_t)width + NUMBER_ROOM);
-	if (!at)
-		return;
-	at = put_decimal(at, microseconds / unit, MAX(width - decimals - 1, 0), ' ');
-	*at++ = '.';
-	text_end_at(out, put_digits(at, microseconds % unit, decimals));
-}
-
-static void text_stack(struct text *out, const struct call_stack *stack, const char *between)
-{
-	for (size_t i = 0; i < stack->count; i++) {
-		text_put(out, i ? between : "");
-		text_name(out, stack->frames[i].function, 0);
-	}
-}
-
-/// Most are a letter or two, for which a call costs more than the copy.
-static inline void text_gap(struct text *out, const char *gap)
-{
-	for (; *gap; gap++)
-		text_char(out, *gap);
-}
-
-static void text_cell(struct text *out, const struct table_column *column, union table_cell cell)
-{
-	if (column->kind == CELL_STACK && !cell.stack)
-		return;
-	text_gap(out, column->before ?: "  ");
-	if (is_unknown(column->kind, cell)) {
-		text_name(out, column->unknown ?: "-", column->width);
-		return;
-	}
-	switch (column->kind) {
-	case CELL_TEXT:
-		text_name(out, cell.text, column->width);
-		break;
-	case CELL_NUMBER:
-		text_decimal(out, cell.number, column->width, column->zero_filled ? '0' : ' ');
-		break;
-	case CELL_SIGNED:
-		text_signed(out, (int64_t)cell.number, column->width);
-		break;
-	case CELL_MILLISECONDS:
-		text_fixed(out, cell.number / NS_PER_US, NS_PER_MS / NS_PER_US, MILLISECOND_DECIMALS, column->width);
-		break;
-	case CELL_ROUNDED_MILLISECONDS:
-		text_format(out, "%*.3f", column->width, (double)cell.number / NS_PER_MS);
-		break;
-	case CELL_SECONDS:
-		text_fixed(out, cell.number / NS_PER_US, NS_PER_SECOND / NS_PER_US, SECOND_DECIMALS, column->width);
-		break;
-	case CELL_PERCENT:
-		text_format(out, "%*.2f", column->width, cell.percent);
-		break;
-	case CELL_STACK:
-		text_stack(out, cell.stack, column->between ?: " <- ");
-		break;
-	}
-}
-
-static void text_titles(struct text *out, const struct table_shape *shape)
-{
-	size_t start = out->count, end = start;
-	for (const struct table_column *column = shape->columns; column->kind; column++) {
-		if (column->only_in_json)
-			continue;
-		text_repeat(out, ' ', (ptrdiff_t)strlen(column->before ?: "  "));
-		text_name(out, column->title ?: "", column->width);
-		end = column->title ? out->count : end;
-	}
-	out->count = end;
-	text_repeat(out, '\n', end > start);
-}
-
-static void drain(struct table_writer *writer, size_t least)
-{
-	if (writer->error)
-		writer->out.count = 0;
-	else if (writer->out.count >= least)
+	if (!writer->error)
 		writer->error = text_flush(&writer->out, writer->fd);
+	writer->out.count = 0;
 }
 
-static bool has_titles(const struct table_shape *shape)
+static void write_batch(struct table_writer *writer, struct table_batch *batch)
 {
-	const struct table_column *column = shape->columns;
-	while (column->kind && !column->title)
-		column++;
-	return column->kind;
+	size_t copied = 0;
+	FOR_EACH(row, &batch->rows) {
+		if (row->place > copied)
+			text_bytes(&writer->out, batch->text.items + copied, row->place - copied);
+		copied = row->place;
+		format_row(writer, &writer->out, row->shape, batch->cells.items + row->first_cell);
+		if (writer->out.count >= WORTH_WRITING)
+			write_out(writer);
+	}
+	if (batch->text.count > copied)
+		text_bytes(&writer->out, batch->text.items + copied, batch->text.count - copied);
+	writer->out.failed |= batch->text.failed;
+	write_out(writer);
+	batch->text.count = batch->rows.count = batch->cells.count = 0;
 }
 
-static void write_text_row(struct table_sink *sink, const struct table_shape *shape, const union table_cell *cells)
+static void write_batches(struct table_writer *writer, bool all)
+{
+	pthread_mutex_lock(&writer->lock);
+	write_batch(writer, &writer->earlier);
+	if (all)
+		write_batch(writer, &writer->filling);
+	pthread_mutex_unlock(&writer->lock);
+}
+
+static void begin_table(struct table_writer *writer, const struct table_shape *shape)
+{
+	bool has_titles = false;
+	for (writer->cells = 0; shape->columns[writer->cells].kind; writer->cells++)
+		has_titles |= shape->columns[writer->cells].title != NULL;
+	if (has_titles && !writer->json)
+		text_table_titles(&writer->filling.text, shape);
+	writer->shape = shape;
+}
+
+static void take_row(struct table_sink *sink, const struct table_shape *shape, const union table_cell *cells)
 {
 	struct table_writer *writer = (struct table_writer *)sink;
-	struct text *out = &writer->out;
-	if (!shape->only_in_json) {
-		if (shape != writer->shape && has_titles(shape))
-			text_titles(out, shape);
-		writer->shape = shape;
-		for (const struct table_column *column = shape->columns; column->kind; column++, cells++)
-			if (!column->only_in_json)
-				text_cell(out, column, *cells);
-		text_gap(out, shape->after ?: "");
-		text_char(out, '\n');
+	struct table_batch *batch = &writer->filling;
+	if (writer->json || !shape->only_in_json) {
+		if (shape != writer->shape)
+			begin_table(writer, shape);
+		const struct waiting_row row = { shape, batch->text.count, batch->cells.count };
+		if (!shape->can_wait)
+			format_row(writer, &batch->text, shape, cells);
+		else if (!VECTOR_APPEND(&batch->cells, cells, writer->cells) || !VECTOR_PUSH(&batch->rows, row))
+			batch->text.failed = true;
 	}
-	drain(writer, WORTH_WRITING);
+	if (batch->text.count >= WORTH_WRITING || batch->rows.count >= MOST_WAITING_ROWS)
+		write_batches(writer, true);
 }
 
-static void json_stack(struct text *out, const struct call_stack *stack)
+static void write_earlier(struct table_sink *sink)
 {
-	for (size_t i = 0; i < stack->count; i++) {
-		text_put(out, i ? ",{\"function\":" : "[{\"function\":");
-		text_json_string(out, stack->frames[i].function);
-		text_put(out, ",\"file\":");
-		text_json_string(out, stack->frames[i].file);
-		text_char(out, '}');
-	}
-	text_char(out, ']');
+	write_batches((struct table_writer *)sink, false);
 }
 
-static void json_cell(struct text *out, enum cell_kind kind, union table_cell cell)
-{
-	if (is_unknown(kind, cell))
-		text_put(out, "null");
-	else if (kind == CELL_TEXT)
-		text_json_string(out, cell.text);
-	else if (kind == CELL_STACK)
-		json_stack(out, cell.stack);
-	else if (kind == CELL_PERCENT)
-		text_format(out, "%.2f", cell.percent);
-	else if (kind == CELL_SIGNED)
-		text_signed(out, (int64_t)cell.number, 0);
-	else
-		text_decimal(out, cell.number, 0, ' ');
-}
-
-static void write_json_row(struct table_sink *sink, const struct table_shape *shape, const union table_cell *cells)
+static struct stint_error *flush(struct table_sink *sink, bool may_wait)
 {
 	struct table_writer *writer = (struct table_writer *)sink;
-	struct text *out = &writer->out;
-	text_put(out, "{\"row\":");
-	text_json_string(out, shape->name);
-	for (const struct table_column *column = shape->columns; column->kind; column++, cells++) {
-		if (!column->key)
-			continue;
-		text_put(out, ",\"");
-		text_put(out, column->key);
-		text_put(out, "\":");
-		json_cell(out, column->kind, *cells);
-	}
-	text_put(out, "}\n");
-	drain(writer, WORTH_WRITING);
-}
-
-static struct stint_error *flush(struct table_sink *sink)
-{
-	struct table_writer *writer = (struct table_writer *)sink;
-	drain(writer, 0);
+	write_batches(writer, !may_wait || writer->filling.rows.count < WORTH_A_WORKER);
+	struct table_batch empty = writer->earlier;
+	writer->earlier = writer->filling;
+	writer->filling = empty;
 	return TAKE(writer->error);
 }
 
 void table_writer_init(struct table_writer *writer, int fd, bool json, bool colour)
 {
-	*writer = (struct table_writer){
-		{ json ? write_json_row : write_text_row, json ? NULL : &writer->out, colour, flush }, fd
-	};
+	*writer =
+		(struct table_writer){ { take_row, json ? NULL : &writer->filling.text, colour, flush, write_earlier },
+				       fd,
+				       json,
+				       .lock = PTHREAD_MUTEX_INITIALIZER };
+}
+
+static void batch_release(struct table_batch *batch)
+{
+	text_release(&batch->text);
+	VECTOR_RELEASE(&batch->rows);
+	VECTOR_RELEASE(&batch->cells);
 }
 
 void table_writer_release(struct table_writer *writer)
 {
+	batch_release(&writer->filling);
+	batch_release(&writer->earlier);
 	text_release(&writer->out);
 	stint_error_free(TAKE(writer->error));
 }
