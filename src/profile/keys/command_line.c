@@ -1,4 +1,5 @@
 // The key `cmdline`: the arguments with which the process ran its program, or else the thread's name.
+// The trait's number says whether they are known.
 #include "profile/keys/key.h"
 
 static uint64_t extract_command_line(const struct column *key, const struct key_sample *sample, struct text *bytes)
@@ -10,7 +11,7 @@ static uint64_t extract_command_line(const struct column *key, const struct key_
 		text_put(bytes, line);
 	else
 		text_format(bytes, "[%s]", comm_or_tid(task->comm, task->tid, buffer));
-	return 0;
+	return line != NULL;
 }
 
 const struct column command_line_key = {

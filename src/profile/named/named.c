@@ -164,8 +164,8 @@ static struct stint_error *name_contexts(struct namer *namer)
 		if ((request->event == NO_EVENT || request->event == key->event) &&
 		    filter_shows_context(request->filter, key)) {
 			char buffer[COMM_BUFFER_SIZE];
-			const char *name =
-				key_trait(&command_line_key, key).bytes ?: comm_or_tid(key->comm, key->tid, buffer);
+			struct trait line = key_trait(&command_line_key, key);
+			const char *name = line.number ? line.bytes : comm_or_tid(key->comm, key->tid, buffer);
 			named.thread = named_add_thread(namer->named, thread_of(namer, key, name));
 			if (request->thread_roots)
 				named.root = named_add_function(namer->named,
