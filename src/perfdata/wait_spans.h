@@ -3,7 +3,7 @@
 // One or more records of spans come just before the record that they describe, and have its time and thread. They
 // travel as RECORD_EVENT_TYPE. After the magic number come LEB128 numbers: the time, the tid, the count of spans, and
 // how long before that time the first begins. Each span is then its distance from the end of the last, its length, and
-// how much of that was not its own.
+// how much of that was not its own. Then come the numbers of waits in the spans, which older files lack.
 #pragma once
 
 #include "perfdata/waits.h"
@@ -23,6 +23,8 @@ enum {
 /// From `start` up to `end`, over which `nanoseconds` are spread evenly. Only the ratios of those count.
 struct time_span {
 	uint64_t start, end, nanoseconds;
+	/// How many waits it holds, the last of which ends with it; or 0 if that is not known.
+	uint64_t count;
 };
 
 /// In order, and without overlaps.

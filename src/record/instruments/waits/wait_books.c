@@ -139,11 +139,15 @@ static void enter_part(struct books *books, struct account *account, const struc
 
 void books_enter(struct books *books, struct account *account, const struct absence *absence)
 {
-	struct time_span blocked = { absence->since, absence->until, absence->blocked_ns };
-	struct time_span runnable = { absence->since, absence->until, absence->runnable_ns };
+	uint64_t count = MAX(absence->count, 1);
+	struct time_span blocked = { absence->since, absence->until, absence->blocked_ns, count };
+	struct time_span runnable = { absence->since, absence->until, absence->runnable_ns, count };
 	if (absence->is_exact) {
 		runnable.start = blocked.end = blocked.start + blocked.nanoseconds;
 		runnable.end = runnable.start + runnable.nanoseconds;
+	} else if (blocked.end > blocked.start + runnable.nanoseconds / count) {
+		// It ends with the last wake-up, where the critical path moves to the waker.
+		blocked.end -= runnable.nanoseconds / count;
 	}
 	enter_part(books, account, absence, STATE_BLOCKED, blocked);
 	enter_part(books, account, absence, STATE_PREEMPTED, runnable);
