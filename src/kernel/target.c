@@ -1,6 +1,7 @@
 #include "kernel/target.h"
 
 #include "base/words.h"
+#include "kernel/open_errors.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -113,6 +114,64 @@ static bool belongs_to(pid_t pid, uid_t user)
 	return !stat(path, &status) && status.st_uid == user;
 }
 
+/// A descendant may have become another user's.
+static bool is_denied(pid_t pid)
+{
+	const struct perf_event_attr attr = {
+		PERF_TYPE_SOFTWARE, sizeof(attr), PERF_COUNT_SW_DUMMY, .disabled = 1, .exclude_kernel = 1,
+	};
+	AUTO_CLOSE int fd = open_perf_event(&attr, pid, -1, -1, 0);
+	return fd < 0 && (errno == EACCES || errno == EPERM);
+}
+
+struct relative {
+	pid_t key, parent;
+};
+
+struct family {
+	SET_OF(struct relative);
+};
+
+static void family_release(struct family *family)
+{
+	SET_RELEASE(family);
+}
+
+/// We may be a descendant ourselves, of the shell that is the target. Ids are used again, so parents may form a ring.
+static bool is_descendant(const struct target *target, const struct family *family, const struct relative *relative)
+{
+	for (size_t steps = 0; relative && relative->key != getpid() && steps < family->count; steps++) {
+		FOR_EACH(pid, &target->pids)
+			if (*pid == relative->parent)
+				return true;
+		relative = SET_FIND(family, relative->parent);
+	}
+	return false;
+}
+
+static struct stint_error *add_descendants(struct target *target)
+{
+	SCOPED(pid_list) all = { 0 };
+	TRY(tasks_list_processes(&all));
+	SCOPED(family) family = { 0 };
+	FOR_EACH(pid, &all) {
+		struct task_status status;
+		struct relative *relative = SET_ADD(&family, *pid);
+		TRY_ALLOC(relative);
+		relative->parent = task_read_status(*pid, &status) ? status.parent : 0;
+	}
+	target->denied_descendants = 0;
+	FOR_EACH(relative, &family) {
+		if (!is_descendant(target, &family, relative))
+			continue;
+		if (is_denied(relative->key))
+			target->denied_descendants++;
+		else
+			TRY(add_process(target, relative->key));
+	}
+	return NULL;
+}
+
 struct stint_error *target_find_new_threads(struct target *target, size_t *count)
 {
 	size_t before = target->threads.count;
@@ -120,6 +179,8 @@ struct stint_error *target_find_new_threads(struct target *target, size_t *count
 	FOR_EACH(pid, &target->pids)
 		if (task_read_status(*pid, &status))
 			TRY(add_process(target, status.pid));
+	if (target->options.descendants)
+		TRY(add_descendants(target));
 	FOR_EACH(tid, &target->tids)
 		if (task_read_status(*tid, &status))
 			TRY(add_thread(target, status.pid, *tid));
@@ -205,6 +266,10 @@ static struct stint_error *choose_tasks(struct target *target, const struct note
 	TRY(note_earlier_processes(target));
 	size_t count;
 	TRY(target_find_new_threads(target, &count));
+	if (target->denied_descendants)
+		note(notes, NOTE_WARNING,
+		     "left out %zu descendant%s that this user may not measure. Run stint as root.",
+		     target->denied_descendants, plural(target->denied_descendants));
 	return count ? NULL : error_new(STINT_ERROR_NOT_FOUND, "the target has no running threads");
 }
 

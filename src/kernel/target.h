@@ -10,6 +10,8 @@
 struct target_options {
 	/// -p, -t, -u, -C and -G.
 	const char *pids, *tids, *user, *cpus, *cgroups;
+	/// With -p: the processes that descend from those too.
+	bool descendants;
 	/// -a.
 	bool all_cpus;
 	/// With all_cpus: each thread of the machine in place of each CPU, as for `stat -a --per-thread`.
@@ -50,6 +52,8 @@ struct target {
 	struct target_threads threads;
 	/// As given to -p and -t.
 	struct pid_list pids, tids;
+	/// How many of their descendants this user may not measure, at the last look.
+	size_t denied_descendants;
 	uid_t user;
 	/// If it is attached: every process of the machine at the time.
 	SET(struct earlier_process { pid_t key; }) earlier;

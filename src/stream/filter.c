@@ -4,6 +4,7 @@
 #include "perfdata/waits.h"
 
 #include <ctype.h>
+#include <fnmatch.h>
 
 struct stint_error *ranges_parse(struct ranges *ranges, const char *text)
 {
@@ -141,6 +142,9 @@ static int compare_with_listed(const void *name, const void *listed)
 
 static bool is_listed(const struct name_list *list, const char *name)
 {
+	for (size_t i = 0; list->has_globs && i < list->count; i++)
+		if (!fnmatch(list->names[i], name, 0))
+			return true;
 	return bsearch(name, list->names, list->count, sizeof(*list->names), compare_with_listed);
 }
 

@@ -8,7 +8,15 @@
 struct name_list {
 	char *const *names;
 	size_t count;
+	/// Some are the shell's patterns. Each still matches itself, as a thread may be called `[x]`.
+	bool has_globs;
 };
+
+/// Whether only one name can pass.
+static inline bool name_list_is_one(const struct name_list *list)
+{
+	return list->count == 1 && !list->has_globs;
+}
 
 struct filter {
 	/// A sample outside these is as if it had never been taken.

@@ -229,3 +229,16 @@ def test_a_jit_function_whose_start_was_reused_keeps_its_own_samples(folder, ord
         recording.sample(place, time, period=period)
     rows = words("report", "-s", "sym", "--symfs", folder, "-i", saved(recording))
     assert rows == [["75.00%", "[.]", "new"], ["25.00%", "[.]", "old"]]
+
+
+def test_comms_takes_globs_and_a_name_that_looks_like_one_still_matches_itself():
+    recording = Recording()
+    for tid, name in enumerate(["pool-1", "pool-22", "main", "[x]"], 100):
+        recording.comm(name, tid=tid)
+        recording.sample(0x1000, tid, tid=tid)
+    Path("perf.data").write_bytes(recording.as_file())
+    assert stint("script", "-F", "comm", "--comms", "pool-*").stdout.split() == ["pool-1", "pool-22"]
+    assert stint("script", "-F", "comm", "--comms", "pool-?,[x],mai").stdout.split() == ["pool-1", "[x]"]
+    # One glob is not one name, so the column stays.
+    assert "pool-22" in stint("report", "--stdio", "--comms", "pool-*").stdout
+    assert "pool-22" in stint("diff", "-s", "comm,dso", "--comms", "pool-*", "perf.data", "perf.data").stdout

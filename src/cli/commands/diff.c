@@ -94,7 +94,8 @@ static const struct flag diff_flag_table[] = {
 	{ 'q', "quiet", VALUE_NONE, parse_switch, FIELD(input.quiet), "Print no comments or notes" },
 	{ 'f', "force", VALUE_NONE, parse_switch, FIELD(input.force), FORCE_HELP },
 	// perf's diff has -c for the method, and so -C for these.
-	{ 'C', "comms", VALUE_REQUIRED, parse_names, FIELD(samples.comms), "Only threads with these names", "NAMES" },
+	{ 'C', "comms", VALUE_REQUIRED, parse_names, FIELD(samples.comms), "Only threads with these names or globs",
+	  "NAMES" },
 	{ 0, "stdio", VALUE_NONE, parse_nothing, 0, "Print text (always)" },
 	{ 'i', "input", .refusal = "Name the recordings, as in `stint diff old.data new.data`." },
 	{ 'D', "dump-raw-trace", .refusal = USE_DUMP },
@@ -149,17 +150,16 @@ static struct stint_error *settle_keys(struct diff_flags *flags, const struct re
 		TRY(error_within(columns_parse(keys, flags->sort + adds, &flags->fields), "--sort"));
 	if (!keys->count)
 		return error_new(STINT_ERROR_USAGE, "no key is named");
-	const struct sample_flags *samples = &flags->samples;
+	const struct filter *filter = &flags->samples.filter;
 	for (size_t i = 0; i < keys->count; i++) {
 		const struct column *key = keys->items[i];
 		if (key->topic != TOPIC_GENERAL || key == &time_key)
 			return error_new(STINT_ERROR_USAGE, "--sort: recordings cannot be compared by %s", key->name);
 		// A key that a filter holds to one value is not shown, unless that would leave none.
-		size_t values = key == &comm_key     ? samples->comms.count
-				: key == &file_key   ? samples->files.count
-				: key == &symbol_key ? samples->symbols.count
-						     : 0;
-		if (values == 1 && !flags->children && flags->style.hidden.count + 1 < keys->count)
+		bool is_constant = (key == &comm_key && name_list_is_one(&filter->comms)) ||
+				   (key == &file_key && name_list_is_one(&filter->files)) ||
+				   (key == &symbol_key && name_list_is_one(&filter->symbols));
+		if (is_constant && !flags->children && flags->style.hidden.count + 1 < keys->count)
 			columns_add(&flags->style.hidden, key);
 	}
 	return NULL;

@@ -97,6 +97,7 @@ static struct stint_error *record_profile(const struct profile_flags *given, cha
 	TRY(flags_parse(&record_syntax, (char **)words, &flags, NULL));
 	flags.options.path = given->path;
 	flags.options.target.pids = given->pids;
+	flags.options.target.descendants = given->pids;
 	flags.options.command = command;
 	flags.options.command_line = argv;
 	flags.options.notes = notes;

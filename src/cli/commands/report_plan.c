@@ -75,7 +75,7 @@ static void hide_constant_keys(struct columns *columns, const struct filter *fil
 	bool any_key = false;
 	for (size_t i = 0; i < columns->count; i++) {
 		const struct column *column = columns->items[i];
-		if ((column == &comm_key && filter->comms.count == 1) ||
+		if ((column == &comm_key && name_list_is_one(&filter->comms)) ||
 		    (column == &file_key && filter->files.count == 1) ||
 		    (column == &symbol_key && filter->symbols.count == 1))
 			continue;

@@ -105,8 +105,8 @@ static struct stint_error *parse_view(const struct flag_use *use, void *field)
 const struct flag sample_flag_table[] = {
 	{ 0, "view", VALUE_REQUIRED, parse_view, FIELD(view), "Show " VIEWS(VIEW_HELP, LAST_VIEW_HELP),
 	  VIEWS(VIEW_NAME, LAST_VIEW_NAME) },
-	{ 'c', "comms", VALUE_REQUIRED, parse_names, FIELD(comms), "Only threads with these names (or file://LIST)",
-	  "NAMES" },
+	{ 'c', "comms", VALUE_REQUIRED, parse_names, FIELD(comms),
+	  "Only threads with these names or globs (or file://LIST)", "NAMES" },
 	{ 'd', "dsos", VALUE_REQUIRED, parse_names, FIELD(files), "Only samples in these files", "NAMES" },
 	{ 'S', "symbols", VALUE_REQUIRED, parse_names, FIELD(symbols), "Only samples in these functions", "NAMES" },
 	{ 0, "pid", VALUE_REQUIRED, parse_ranges, FIELD(filter.pids), "Only these processes", "PID,..." },
@@ -200,6 +200,8 @@ struct stint_error *input_open_stream(const struct input_flags *input, struct sa
 	TRY(check_opened_owner(stream_recording(*out), input->force || input->live));
 	stream_time_cuts(*out)->ranges = &flags->filter.times;
 	flags->filter.comms = names_of(&flags->comms);
+	FOR_EACH(comm, &flags->comms)
+		flags->filter.comms.has_globs |= strpbrk(*comm, "*?[") != NULL;
 	flags->filter.files = names_of(&flags->files);
 	flags->filter.symbols = names_of(&flags->symbols);
 	const struct recording *recording = stream_recording(*out);
