@@ -114,6 +114,7 @@ static void what_leads_outside_a_field_is_cut_and_division_by_zero_is_zero(void 
 	assert_prints("\"%pI6c\", REC->four", &example, "INVALIDIPv6");
 	assert_prints("\"%d %d\", 7 / REC->sixteen[8], 7 % REC->sixteen[8]", &example, "0 0");
 	assert_prints("\"%d %d\", 1 / 0, 1 % (1 - 1)", &example, "0 0");
+	assert_prints("\"%d %d\", 64 % -REC->sixteen[8], 1 ? 0 : (REC->four)[9]", &example, "0 0");
 	struct payload payload = example;
 	payload.path = UINT32_MAX;
 	assert_prints("\"<%s>\", __get_str(path)", &payload, "<>");

@@ -117,25 +117,15 @@ static bool copy_field_name(struct vetter *vetter)
 static bool copy_expression(struct vetter *vetter);
 static bool copy_arguments(struct vetter *vetter, const char *shape);
 
-/// An index gets brackets, or the library would lose all but its first word.
-static bool copy_index(struct vetter *vetter)
+/// Copies an index, if there is one, of the array that was copied after a space at START. The index gets brackets, or
+/// the library would lose all but its first word. So does the element, which would crash it at the end of a choice.
+static bool copy_index(struct vetter *vetter, size_t start)
 {
-	return replace(vetter, "[", "[(") && copy_expression(vetter) && replace(vetter, "]", ")]");
-}
-
-/// An element gets brackets, or it would crash the library at the end of a choice.
-static bool copy_field(struct vetter *vetter)
-{
-	size_t start = vetter->out->count;
-	if (!(replace(vetter, "REC->", " REC->") || replace(vetter, "(REC)->", " REC->")) || !copy_field_name(vetter))
-		return false;
-	if (!is_next(vetter, "["))
+	if (!replace(vetter, "[", "[("))
 		return true;
-	bool whole = copy_index(vetter);
-	text_char(vetter->out, ')');
 	if (!vetter->out->failed)
 		vetter->out->items[start] = '(';
-	return whole;
+	return copy_expression(vetter) && replace(vetter, "]", ")])");
 }
 
 /// Copies nothing unless it is one.
@@ -206,10 +196,11 @@ static bool copy_operand(struct vetter *vetter)
 		text_char(vetter->out, ' ');
 	if (vetter->open >= MOST_OPEN)
 		return false;
-	if (is_next(vetter, "REC->") || is_next(vetter, "(REC)->"))
-		return copy_field(vetter);
-	if (copy(vetter, "("))
-		return copy_expression(vetter) && copy(vetter, ")") && (!is_next(vetter, "[") || copy_index(vetter));
+	size_t start = vetter->out->count;
+	if (replace(vetter, "REC->", " REC->") || replace(vetter, "(REC)->", " REC->"))
+		return copy_field_name(vetter) && copy_index(vetter, start);
+	if (replace(vetter, "(", " ("))
+		return copy_expression(vetter) && copy(vetter, ")") && copy_index(vetter, start);
 	if (is_next(vetter, "'"))
 		return copy_quoted(vetter, "'");
 	if (is_next(vetter, "\""))
@@ -230,16 +221,23 @@ static bool copy_operator(struct vetter *vetter)
 			text_char(vetter->out, ' ');
 			return true;
 		}
-	// The library would divide constants at once, also by zero, but not across a cast.
-	return !vetter->in_names && (replace(vetter, "/", "/ (u64)") || replace(vetter, "%", "% (u64)"));
+	return false;
+}
+
+/// The library would divide constants at once, also by zero, but not across a cast.
+static bool copy_division(struct vetter *vetter)
+{
+	return !vetter->in_names && (replace(vetter, "/", "/ (u64)(") || replace(vetter, "%", "% (u64)("));
 }
 
 static bool copy_expression(struct vetter *vetter)
 {
 	unsigned open = vetter->open;
 	bool sound = copy_operand(vetter);
-	while (sound && copy_operator(vetter))
+	for (bool divides; sound && ((divides = copy_division(vetter)) || copy_operator(vetter));) {
 		sound = copy_operand(vetter);
+		text_put(vetter->out, divides ? ")" : "");
+	}
 	if (sound && copy(vetter, "?"))
 		sound = copy_expression(vetter) && copy(vetter, ":") && copy_expression(vetter);
 	vetter->open = open;
