@@ -14,19 +14,14 @@ enum {
 	SLOTS_PER_BUCKET = 100
 };
 
+#define NAMED_FORMAT(name) { #name, &name##_format },
 static const struct format {
 	const char *name;
 	const struct export_format *is;
-} formats[] = {
-#define LISTED(name) { #name, &name##_format },
-#include "render/export/list.h"
-};
+} formats[] = { FOR_EACH_FORMAT(NAMED_FORMAT) };
 
-/// Each follows a bar.
-static const char format_names[] =
-#define LISTED(name) "|" #name
-#include "render/export/list.h"
-	;
+#define AFTER_BAR(name) "|" #name
+static const char format_names[] = FOR_EACH_FORMAT(AFTER_BAR);
 
 struct labels {
 	VECTOR_OF(struct label);

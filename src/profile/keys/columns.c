@@ -3,10 +3,8 @@
 #include "base/spelling.h"
 #include "profile/keys/fields.h"
 
-static const struct column *const listed[] = {
-#define LISTED(name) &(name),
-#include "profile/keys/list.h"
-};
+#define ADDRESS(name) &(name),
+static const struct column *const listed[] = { FOR_EACH_COLUMN(ADDRESS) };
 _Static_assert(COUNT_OF(listed) + MOST_FIELD_KEYS <= MOST_COLUMNS, "a list has room for every column");
 
 bool columns_have(const struct columns *columns, const struct column *column)

@@ -1,10 +1,11 @@
 // The descriptor of a report's column: a key, which tells rows apart, or a measure of what is in a row.
 //
-// A key needs only a name, a title and `extract`; cgroup.c is a short example, and list.h names them all. Extracting
-// runs for each sample, on any worker. The rest runs for each distinct value, after the samples were summed.
+// A key needs only a name, a title and `extract`; cgroup.c is a short example, and meson.build lists them all.
+// Extracting runs for each sample, on any worker. The rest runs for each distinct value, after the samples were summed.
 #pragma once
 
 #include "base/text.h"
+#include "profile/keys/list.h"
 #include "profile/keys/measures.h"
 #include "stream/window.h"
 
@@ -100,8 +101,8 @@ struct column {
 	const struct trace_choice *field;
 };
 
-#define LISTED(name) extern const struct column name;
-#include "profile/keys/list.h"
+#define DECLARE_COLUMN(name) extern const struct column name;
+FOR_EACH_COLUMN(DECLARE_COLUMN)
 
 static inline bool is_measure(const struct column *column)
 {

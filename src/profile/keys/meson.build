@@ -1,13 +1,82 @@
+# Every column of a report. Help lists them in this order, and a name that begins several means the first.
+
+# Each is NAME_measure, in measures.c.
+measures = [
+  'children',
+  'overhead',
+  'kernel_overhead',
+  'user_overhead',
+  'samples',
+  'period',
+]
+
+# Each is NAME_key, in NAME.c or else in one of the files below.
+keys = [
+  'file',
+  'symbol',
+  'symbol_offset',
+  'address',
+  'line',
+  'line_file',
+  'target_file',
+  'target_symbol',
+  'target_address',
+  'comm',
+  'pid',
+  'tid',
+  'process',
+  'cpu',
+  'time',
+  'state',
+  'cgroup',
+  'command_line',
+  'trace',
+  'source_file',
+  'source_symbol',
+  'source_address',
+  'mispredicted',
+  'aborted',
+  'in_transaction',
+  'branch_cycles',
+  'data_file',
+  'data_symbol',
+  'physical_address',
+  'data_page_size',
+  'code_page_size',
+  'memory_level',
+  'snoop',
+  'tlb',
+  'locked',
+  'blocked',
+  'local_weight',
+  'weight',
+  'local_instruction_latency',
+  'instruction_latency',
+  'local_retire_latency',
+  'retire_latency',
+  'machine',
+  'vcpu',
+]
+
 library_sources += files(
   'branch.c',
-  'cgroup.c',
   'columns.c',
-  'command_line.c',
   'fields.c',
   'key.c',
   'measures.c',
   'memory.c',
   'place.c',
   'task.c',
-  'trace.c',
 )
+
+listed = []
+foreach name : measures
+  listed += 'EACH(@0@_measure)'.format(name)
+endforeach
+foreach name : keys
+  if import('fs').exists(name + '.c')
+    library_sources += files(name + '.c')
+  endif
+  listed += 'EACH(@0@_key)'.format(name)
+endforeach
+configure_file(output: 'list.h', configuration: {'FOR_EACH_COLUMN(EACH)': ' '.join(listed)})

@@ -1,16 +1,11 @@
 #include "record/instruments/instruments.h"
 
-/// NAME_instrument is each one's descriptor. They see a record, and a round, in this order.
-// clang-format off
-#define INSTRUMENTS(INSTRUMENT) \
-	INSTRUMENT(waits) \
-	INSTRUMENT(command_lines)
-// clang-format on
+#include "record/instruments/list.h"
 
 #define DECLARE(name) extern const struct instrument name##_instrument;
 #define ADDRESS(name) &name##_instrument,
-INSTRUMENTS(DECLARE)
-static const struct instrument *const all[] = { INSTRUMENTS(ADDRESS) };
+FOR_EACH_INSTRUMENT(DECLARE)
+static const struct instrument *const all[] = { FOR_EACH_INSTRUMENT(ADDRESS) };
 
 struct stint_error *instruments_plan(struct instruments *instruments, struct record_options *options)
 {

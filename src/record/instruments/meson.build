@@ -1,4 +1,14 @@
+# Each is a folder here, and a `const struct instrument NAME_instrument`. They see a record, and a round, in this order.
+instruments = [
+  'waits',
+  'command_lines',
+]
+
 library_sources += files('instruments.c')
 
-subdir('command_lines')
-subdir('waits')
+listed = []
+foreach name : instruments
+  subdir(name)
+  listed += 'EACH(@0@)'.format(name)
+endforeach
+configure_file(output: 'list.h', configuration: {'FOR_EACH_INSTRUMENT(EACH)': ' '.join(listed)})

@@ -3,6 +3,7 @@
 
 #include "base/sink.h"
 #include "profile/named/named.h"
+#include "render/export/list.h"
 
 struct label {
 	const char *key, *value;
@@ -34,7 +35,7 @@ static inline bool is_within_caller(const struct function_key *function)
 	return function->inlined || (function->kind == FUNCTION_MARK && !strcmp(function->name, "[waiting]"));
 }
 
-/// folded.c is a short example, and list.h names them all.
+/// folded.c is a short example, and meson.build lists them all.
 struct export_format {
 	/// It appends to the sink's `out`, and calls sink_drain() now and then. The caller finishes the sink.
 	struct stint_error *(*write)(const struct export *export, struct sink *sink);
@@ -57,5 +58,5 @@ struct export_format {
 		DETAIL_PROCESS | DETAIL_THREAD | DETAIL_TIME, .time_slot_ns = 1, .one_event = true \
 	}
 
-#define LISTED(name) extern const struct export_format name##_format;
-#include "render/export/list.h"
+#define DECLARE_FORMAT(name) extern const struct export_format name##_format;
+FOR_EACH_FORMAT(DECLARE_FORMAT)

@@ -1,8 +1,17 @@
-library_sources += files(
-  'firefox.c',
-  'folded.c',
-  'jsonl.c',
-  'perf_json.c',
-  'perfetto.c',
-  'pprof.c',
-)
+# Each is a format of `export`: NAME_format, in NAME.c. Help lists them in this order.
+formats = [
+  'folded',
+  'pprof',
+  'firefox',
+  'perfetto',
+  'jsonl',
+]
+
+library_sources += files('perf_json.c')
+
+listed = []
+foreach name : formats
+  library_sources += files(name + '.c')
+  listed += 'EACH(@0@)'.format(name)
+endforeach
+configure_file(output: 'list.h', configuration: {'FOR_EACH_FORMAT(EACH)': ' '.join(listed)})

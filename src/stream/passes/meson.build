@@ -1,6 +1,12 @@
+# Each is a name for --view, with its words in the help: NAME_view, in NAME_view.c.
+views = [
+  ['cpu', 'running time'],
+  ['wait', 'waiting time'],
+  ['wall', 'both as one'],
+]
+
 library_sources += files(
   'completion.c',
-  'cpu_view.c',
   'named_frames.c',
   'pass.c',
   'running_shares.c',
@@ -9,6 +15,11 @@ library_sources += files(
   'twins.c',
   'view.c',
   'view_names.c',
-  'wait_view.c',
-  'wall_view.c',
 )
+
+listed = []
+foreach view : views
+  library_sources += files(view[0] + '_view.c')
+  listed += '@0@(@1@, "@2@")'.format(view == views[-1] ? 'LAST_VIEW' : 'VIEW', view[0], view[1])
+endforeach
+configure_file(output: 'list.h', configuration: {'VIEWS(VIEW, LAST_VIEW)': ' '.join(listed)})

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "perfdata/waits.h"
+#include "stream/passes/list.h"
 #include "stream/passes/time_cuts.h"
 #include "stream/passes/time_events.h"
 #include "stream/window.h"
@@ -38,14 +39,6 @@ struct view {
 	struct stint_error *(*end_window)(struct viewer *viewer, const struct recording *recording, bool is_last);
 	void (*release)(void *state);
 };
-
-/// Each view's name for --view, and its words in the help. NAME_view is its descriptor.
-// clang-format off
-#define VIEWS(VIEW, LAST_VIEW) \
-	VIEW(cpu, "running time") \
-	VIEW(wait, "waiting time") \
-	LAST_VIEW(wall, "both as one")
-// clang-format on
 
 #define DECLARE_VIEW(name, help) extern const struct view name##_view;
 VIEWS(DECLARE_VIEW, DECLARE_VIEW)
