@@ -2,6 +2,7 @@
 
 #include "machine/losses.h"
 #include "perfdata/encode.h"
+#include "perfdata/wait_causes.h"
 
 #include <errno.h>
 
@@ -59,6 +60,15 @@ struct stint_error *drain_wait(struct drain *drain, const int *others, size_t co
 	return NULL;
 }
 
+static bool note_chain(struct drain *drain, struct words chain)
+{
+	bool stored = true;
+	for (size_t i = 0; i < chain.count; i++)
+		if (word_at(chain, i) < (uint64_t)PERF_CONTEXT_MAX)
+			stored &= hit_pages_add(&drain->hit_pages, word_at(chain, i));
+	return stored;
+}
+
 static bool note_sample(struct drain *drain, const uint8_t *record)
 {
 	const struct recorded_event *event = event_of_record(drain->layouts, record);
@@ -69,11 +79,17 @@ static bool note_sample(struct drain *drain, const uint8_t *record)
 	if (sample.time && (sample.time < drain->tally.first_time || !drain->tally.first_time))
 		drain->tally.first_time = sample.time;
 	drain->tally.last_time = MAX(drain->tally.last_time, sample.time);
-	bool stored = hit_pages_add(&drain->hit_pages, sample.ip) && resurvey_see_sample(&drain->resurvey, sample.pid);
-	for (size_t i = 0; i < sample.chain.count; i++)
-		if (word_at(sample.chain, i) < (uint64_t)PERF_CONTEXT_MAX)
-			stored &= hit_pages_add(&drain->hit_pages, word_at(sample.chain, i));
-	return stored;
+	return hit_pages_add(&drain->hit_pages, sample.ip) && resurvey_see_sample(&drain->resurvey, sample.pid) &&
+	       note_chain(drain, sample.chain);
+}
+
+/// For one that comes out of the backlog. A waker's binaries are kept like those of samples.
+static bool note_record(struct drain *drain, const uint8_t *record)
+{
+	struct wait_cause cause;
+	if (record_type(record) == RECORD_EVENT_TYPE && decode_wait_cause(record, &cause))
+		return note_chain(drain, cause.waker.chain);
+	return record_type(record) != PERF_RECORD_SAMPLE || note_sample(drain, record);
 }
 
 static void rewrite_loss(struct drain *drain, const uint8_t *record, struct text *out)
@@ -242,7 +258,7 @@ static struct stint_error *drain_through_backlog(struct drain *drain, bool finis
 		if (!records->count)
 			continue;
 		FOR_EACH_RECORD(record, records)
-			TRY_ALLOC(record_type(record) != PERF_RECORD_SAMPLE || note_sample(drain, record));
+			TRY_ALLOC(note_record(drain, record));
 		TRY(write_out(drain, records, NULL));
 		TRY(drain_end_round(drain));
 	}

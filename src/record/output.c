@@ -211,6 +211,10 @@ static bool sees_kernel(const struct run *run)
 	FOR_EACH(event, run->events)
 		if (!event->attr.exclude_kernel && !instruments_own(&run->instruments, event - run->events->items))
 			return true;
+	// An instrument's event may be opened as one thing, and listed as another.
+	FOR_EACH(listed, &run->listed)
+		if (!((const struct perf_event_attr *)listed->attr)->exclude_kernel)
+			return true;
 	return false;
 }
 

@@ -33,7 +33,24 @@ struct sched_entity {
 	__u64 sum_exec_runtime;
 } RELOCATED;
 
+struct thread_info {
+	unsigned long flags;
+} RELOCATED;
+
+/// Not every kernel counts these.
+struct task_io_accounting {
+	__u64 syscr, syscw;
+} RELOCATED;
+
+struct irqaction {
+	const char *name;
+} RELOCATED;
+
 struct task_struct {
+	struct thread_info thread_info;
+	struct task_io_accounting ioac;
+	struct mm_struct *mm;
+	char comm[16];
 	unsigned __state, flags; // NOLINT(*-reserved-identifier,cert-dcl*)
 	int pid, tgid;
 	void *stack;
@@ -43,8 +60,15 @@ struct task_struct {
 } RELOCATED;
 
 struct pt_regs {
-	unsigned long bp, ip, sp;
+	unsigned long bp, bx, di, si, dx, orig_ax, ip, sp;
 } RELOCATED;
+
+enum {
+	TASK_IS_EXITING = 0x4,
+	TASK_IS_KERNEL = 0x00200000,
+	TASK_STATE_UNINTERRUPTIBLE = 0x2,
+	TASK_STATE_DEAD = 0x80,
+};
 
 #define MAP(name, kind, key_type, value_type, count, flags) \
 	struct {                                            \

@@ -1,4 +1,4 @@
-// The part of our BPF program that takes the user stack of the thread that runs, as wait_probe.h describes.
+// The part of our BPF program that takes stacks, as wait_probe.h describes.
 #pragma once
 
 #include "kernel/bpf/kernel_types.bpf.h"
@@ -30,9 +30,10 @@ struct room {
 	__u64 frames[PROBE_MOST_FRAMES];
 	/// On the stack, the verifier would follow its values from step to step, and that of Linux 6.12 never finishes.
 	struct walk walk;
+	struct probe_summed new_sum;
 };
 
-MAP(rooms, BPF_MAP_TYPE_PERCPU_ARRAY, __u32, struct room, 1, 0);
+MAP(rooms, BPF_MAP_TYPE_PERCPU_ARRAY, __u32, struct room, 2, 0);
 /// Events on each CPU. A sample of the second has the registers and a copy of the stack of the thread that runs.
 MAP(messages, BPF_MAP_TYPE_PERF_EVENT_ARRAY, __u32, __u32, 0, 0);
 MAP(copies, BPF_MAP_TYPE_PERF_EVENT_ARRAY, __u32, __u32, 0, 0);
@@ -106,13 +107,33 @@ static long step(__u32 index, const struct walk_context *context)
 	return walk->is_whole;
 }
 
+static __always_inline struct room *own_room(void)
+{
+	return bpf_map_lookup_elem(&rooms, &(__u32){ 0 });
+}
+
+/// Names the frames that the walk has left in the room, and sends them if they are new.
+static __always_inline __u64 name_frames(void *context, struct probe_shared *state, struct room *room)
+{
+	__u64 stack = room->walk.hash | PROBE_STACK_WALKED, *seen = &state->seen[stack % (1 << PROBE_SEEN_BITS)];
+	if (*seen == stack)
+		return stack;
+	__u64 size = sizeof(room->message) + (__u64)room->walk.depth * sizeof(__u64);
+	if (size > sizeof(*room))
+		return PROBE_STACK_NONE;
+	room->message.kind = PROBE_NEW_STACK;
+	room->message.depth = room->walk.depth;
+	room->message.wait.stack = stack;
+	if (bpf_perf_event_output(context, &messages, BPF_F_CURRENT_CPU, room, size))
+		return PROBE_STACK_NONE;
+	return *seen = stack;
+}
+
 /// TASK is the one that runs.
-static __always_inline __u64 take_stack(void *context, struct probe_shared *state, struct task_struct *task, __s32 pid)
+static __always_inline __u64 take_stack(void *context, struct probe_shared *state, struct room *room,
+					struct task_struct *task, __s32 pid, bool is_waker)
 {
 	const struct pt_regs *registers = (void *)bpf_task_pt_regs(task); // NOLINT(*-int-to-ptr)
-	struct room *room = bpf_map_lookup_elem(&rooms, &(__u32){ 0 });
-	if (!room)
-		return PROBE_STACK_NONE;
 	struct walk *walk = &room->walk;
 	__builtin_memset(walk, 0, offsetof(struct walk, window));
 	walk->address = registers->ip;
@@ -121,19 +142,32 @@ static __always_inline __u64 take_stack(void *context, struct probe_shared *stat
 	walk->pid = pid;
 	walk->hash = state->secret;
 	bpf_loop(PROBE_MOST_FRAMES, step, &(struct walk_context){ state, room }, 0);
-	if (!walk->is_whole)
-		return bpf_perf_event_output(context, &copies, BPF_F_CURRENT_CPU, room, 0) ? PROBE_STACK_NONE
-											   : PROBE_STACK_COPIED;
-	__u64 stack = walk->hash | 1ULL << 63, *seen = &state->seen[stack % (1 << PROBE_SEEN_BITS)];
-	if (*seen == stack)
-		return stack;
-	__u64 size = sizeof(room->message) + (__u64)walk->depth * sizeof(__u64);
-	if (size > sizeof(*room))
+	if (walk->is_whole)
+		return name_frames(context, state, room);
+	__u64 copy =
+		is_waker ? PROBE_STACK_LOST + 1 + __sync_fetch_and_add(&state->waker_copies, 1) : PROBE_STACK_COPIED;
+	return bpf_perf_event_output(context, &copies, BPF_F_CURRENT_CPU, &copy, sizeof(copy)) ? PROBE_STACK_NONE
+											       : copy;
+}
+
+static long hash_frame(__u32 index, const struct walk_context *context)
+{
+	struct room *room = context->room;
+	room->walk.hash = probe_mix(room->walk.hash, room->frames[index % PROBE_MOST_FRAMES]);
+	return 0;
+}
+
+/// Of a TASK that sleeps, or else of the one that runs.
+static __always_inline __u64 take_kernel_stack(void *context, struct probe_shared *state, struct room *room,
+					       struct task_struct *task)
+{
+	const __u32 most = PROBE_MOST_KERNEL_FRAMES * sizeof(__u64);
+	long bytes =
+		task ? bpf_get_task_stack(task, room->frames, most, 0) : bpf_get_stack(context, room->frames, most, 0);
+	if (bytes <= 0)
 		return PROBE_STACK_NONE;
-	room->message.kind = PROBE_NEW_STACK;
-	room->message.depth = walk->depth;
-	room->message.wait.stack = stack;
-	if (bpf_perf_event_output(context, &messages, BPF_F_CURRENT_CPU, room, size))
-		return PROBE_STACK_NONE;
-	return *seen = stack;
+	room->walk.hash = state->secret;
+	room->walk.depth = (__u64)bytes / sizeof(__u64);
+	bpf_loop(room->walk.depth, hash_frame, &(struct walk_context){ state, room }, 0);
+	return name_frames(context, state, room);
 }

@@ -1,142 +1,92 @@
 // Runs in the kernel at each switch: takes the stack of the thread that leaves, and ends the wait of the one that
 // comes. A wake-up divides that wait into its blocked and its runnable part.
-#include "kernel/bpf/stack_walk.bpf.h"
+#include "kernel/bpf/wakers.bpf.h"
 
 /// The kernel lets only a program that may be used under the GPL read its tasks.
 char licence[] SEC("license") = "Dual MIT/GPL";
 
 enum {
-	TASK_IS_EXITING = 0x4,
-	TASK_IS_KERNEL = 0x00200000,
-	TASK_STATE_DEAD = 0x80,
+	/// A switch sets this flag of a thread's, and only a return to user space clears it: its floating-point
+	/// registers are to be loaded. Linux 6.18 moved it from the first of these bits to the second.
+	THREAD_STAYED_IN_KERNEL = 1 << 14 | 1 << 19,
 	/// The kernel's count of CPU time may part from the times of switches by this much before it is told.
 	NOISE_NS = 100000,
 	MOST_OWED_NS = 1000000,
-	MOST_NAMESPACE_LEVELS = 32,
 };
 
-MAP(shared, BPF_MAP_TYPE_ARRAY, __u32, struct probe_shared, 1, BPF_F_MMAPABLE);
-MAP(buckets, BPF_MAP_TYPE_ARRAY, __u32, struct probe_bucket, PROBE_BUCKETS, BPF_F_MMAPABLE);
-/// The tids of the threads that were there before us, each until it is first seen.
-MAP(seeds, BPF_MAP_TYPE_HASH, __s32, __u32, 2 * PROBE_MOST_THREADS, BPF_F_NO_PREALLOC);
-MAP(sums, BPF_MAP_TYPE_HASH, struct probe_wait, struct probe_sum, PROBE_MOST_SUMS, 0);
-MAP(cgroups, BPF_MAP_TYPE_CGROUP_ARRAY, __u32, __u32, PROBE_MOST_CGROUPS, 0);
-
-/// 0 if the task is outside the namespace.
-static __s32 number_in(__u32 namespace, struct task_struct *task)
-{
-	struct pid *pid = BPF_CORE_READ(task, thread_pid);
-	unsigned deepest = BPF_CORE_READ(pid, level);
-	const char *numbers = (const char *)pid + bpf_core_field_offset(pid->numbers);
-	for (unsigned level = 0; level <= deepest && level <= MOST_NAMESPACE_LEVELS; level++) {
-		const struct upid *number = (const void *)(numbers + (size_t)level * bpf_core_type_size(struct upid));
-		if (BPF_CORE_READ(number, ns, ns.inum) == namespace)
-			return BPF_CORE_READ(number, nr);
-	}
-	return 0;
-}
-
-static __always_inline __s32 tid_of(const struct probe_shared *state, struct task_struct *task)
-{
-	return state->namespace ? number_in(state->namespace, task) : task->pid;
-}
-
-static __always_inline void identify(const struct probe_shared *state, struct task_struct *task,
-				     struct probe_thread *thread)
-{
-	thread->global_tid = task->pid;
-	thread->wait.tid = tid_of(state, task);
-	thread->wait.pid = state->namespace ? number_in(state->namespace, task->group_leader) : task->tgid;
-}
-
-/// The address of its kernel stack, which is its own for life. The verifier allows no arithmetic on that of the task.
-static __always_inline __u64 name_of(struct task_struct *task)
-{
-	return (__u64)task->stack;
-}
-
-static __always_inline struct probe_bucket *bucket_of(struct task_struct *task)
-{
-	return bpf_map_lookup_elem(&buckets, &(__u32){ probe_mix(0, name_of(task)) % PROBE_BUCKETS });
-}
-
-static __always_inline struct probe_thread *track(struct probe_shared *state, struct task_struct *task,
-						  enum probe_state as)
-{
-	struct probe_thread thread = {
-		.wait.state = as, state->start, .run_time = task->se.sum_exec_runtime, .is_early = true
-	};
-	struct probe_bucket *bucket = bucket_of(task);
-	identify(state, task, &thread);
-	if (!thread.wait.tid || !bucket)
-		return NULL;
-	for (__u32 place = 0; place < PROBE_BUCKET_THREADS; place++) {
-		if (!__sync_val_compare_and_swap(&bucket->tasks[place], 0, name_of(task))) {
-			bucket->threads[place] = thread;
-			return &bucket->threads[place];
-		}
-	}
-	__sync_fetch_and_add(&state->untracked, 1);
-	return NULL;
-}
-
-/// LEFT is what stands in place of its name.
-static __always_inline void forget(struct task_struct *task, __u64 left)
-{
-	struct probe_bucket *bucket = bucket_of(task);
-	for (__u32 place = 0; bucket && place < PROBE_BUCKET_THREADS; place++)
-		if (bucket->tasks[place] == name_of(task))
-			bucket->tasks[place] = left;
-}
-
-/// A seeded thread is tracked from here on, and is taken to be in the state AS.
-static __always_inline struct probe_thread *find(struct probe_shared *state, struct task_struct *task,
-						 enum probe_state as)
-{
-	struct probe_bucket *bucket = bucket_of(task);
-	if (!bucket || task->flags & TASK_IS_KERNEL)
-		return NULL;
-	for (__u32 place = 0; place < PROBE_BUCKET_THREADS; place++)
-		if (bucket->tasks[place] == name_of(task))
-			return &bucket->threads[place];
-	__s32 tid = state->seeds ? tid_of(state, task) : 0;
-	if (!tid || !bpf_map_lookup_elem(&seeds, &tid))
-		return NULL;
-	bpf_map_delete_elem(&seeds, &tid);
-	__sync_fetch_and_add(&state->seeds, -1);
-	return track(state, task, as);
-}
-
-/// Whether a wait counts that the running thread begins here.
-static __always_inline bool passes_filters(const struct probe_shared *state)
-{
-	__u32 cpu = state->has_cpu_filter ? bpf_get_smp_processor_id() % PROBE_MOST_CPUS : 0;
-	if (state->has_cpu_filter && !(state->cpus[cpu / 8] >> cpu % 8 & 1))
-		return false;
-	for (__u32 i = 0; i < state->cgroups && i < PROBE_MOST_CGROUPS; i++)
-		if (bpf_current_task_under_cgroup(&cgroups, i) == 1)
-			return true;
-	return !state->cgroups;
-}
+MAP(sums, BPF_MAP_TYPE_HASH, __u64, struct probe_summed, PROBE_MOST_SUMS, 0);
 
 static __always_inline bool send(void *context, const struct probe_thread *thread, enum probe_message_kind kind,
 				 __u64 start, const struct probe_sum *sum)
 {
-	struct probe_message message = { kind, .wait = thread->wait, *sum, { thread->untold[0], thread->untold[1] } };
-	message.wait.epoch = start;
-	message.sum.count = !thread->is_early;
-	return !bpf_perf_event_output(context, &messages, BPF_F_CURRENT_CPU, &message, sizeof(message));
+	struct room *room = own_room();
+	if (!room)
+		return false;
+	struct probe_message *message = &room->message;
+	message->kind = kind;
+	message->wait = thread->wait;
+	message->wait.epoch = start;
+	message->sum = *sum;
+	message->sum.count = !thread->is_early;
+	message->untold[0] = thread->untold[0];
+	message->untold[1] = thread->untold[1];
+	return !bpf_perf_event_output(context, &messages, BPF_F_CURRENT_CPU, message, sizeof(*message));
+}
+
+/// Each word has a factor of its own, so that the products need not wait for one another.
+static __always_inline __u64 hash_of_wait(const struct probe_shared *state, const struct probe_wait *wait)
+{
+	const __u64 *words = (const __u64 *)wait;
+	__u64 hash = 0;
+#pragma unroll
+	for (__u32 i = 0; i < sizeof(*wait) / sizeof(*words); i++)
+		hash += probe_mix(state->secret + i * 0x632be59bU, words[i]);
+	return hash;
+}
+
+static __always_inline void count_length(struct probe_lengths *classes, __u64 length)
+{
+	// No instruction finds the highest bit, and each branch would double the verifier's work.
+	__u64 rest = length >> PROBE_LEAST_LENGTH_BIT, class = 0;
+#pragma unroll
+	for (__u32 bits = 8; bits; bits /= 2) {
+		__u64 above = -(rest >> bits);
+		__asm__("" : "+r"(above));
+		__u64 shift = (above >> 63) * bits;
+		class += shift;
+		rest >>= shift;
+	}
+	__asm__("" : "+r"(class));
+	if (!length || class >= PROBE_LENGTH_CLASSES)
+		return;
+	classes[class].count++;
+	if (length > classes[class].longest_ns)
+		classes[class].longest_ns = length;
 }
 
 /// A thread is on one CPU at a time, so no other adds to its sums.
-static __always_inline bool add_to_sum(const struct probe_thread *thread, const struct probe_sum *wait)
+static __always_inline bool add_to_sum(const struct probe_shared *state, const struct probe_thread *thread,
+				       const struct probe_sum *wait)
 {
-	struct probe_sum *sum = bpf_map_lookup_elem(&sums, &thread->wait);
-	if (!sum)
-		return !bpf_map_update_elem(&sums, &thread->wait, wait, BPF_NOEXIST);
-	*sum = (struct probe_sum){ sum->blocked_ns + wait->blocked_ns, sum->runnable_ns + wait->runnable_ns,
-				   sum->count + 1, wait->last_end };
-	return true;
+	__u64 key = hash_of_wait(state, &thread->wait);
+	struct probe_summed *known = bpf_map_lookup_elem(&sums, &key), *summed = known;
+	if (!known) {
+		struct room *room = own_room();
+		if (!room)
+			return false;
+		summed = &room->new_sum;
+		__builtin_memset(summed, 0, sizeof(*summed));
+		summed->wait = thread->wait;
+		summed->sum.earlier_ns = wait->earlier_ns;
+	}
+	summed->sum.blocked_ns += wait->blocked_ns;
+	summed->sum.runnable_ns += wait->runnable_ns;
+	summed->sum.count++;
+	summed->sum.last_end = wait->last_end;
+	summed->sum.last_waking = wait->last_waking;
+	count_length(summed->blocked, wait->blocked_ns);
+	count_length(summed->runnable, wait->runnable_ns);
+	return known || !bpf_map_update_elem(&sums, &key, summed, BPF_NOEXIST);
 }
 
 static __always_inline __u64 least(__u64 a, __u64 b)
@@ -152,14 +102,18 @@ static __always_inline void keep_wait(void *context, struct probe_shared *state,
 					     : thread->woken			   ? least(thread->woken, arrival)
 										   : arrival;
 	__u64 end = arrival - (thread->run_time_owed > 0 ? least(thread->run_time_owed, arrival - woken) : 0);
-	const struct probe_sum wait = { woken - since, end - woken, 1, arrival };
+	bool was_blocked = thread->wait.state == PROBE_BLOCKED;
+	const struct probe_sum wait = {
+		woken - since, end - woken, 1, arrival, thread->waking, was_blocked ? thread->call.blocked_ns : 0,
+	};
 	bool is_apart = since < state->cut || end - since >= state->least_ns_apart ||
-			thread->wait.stack == PROBE_STACK_COPIED || thread->is_early;
+			thread->wait.stack == PROBE_STACK_COPIED || thread->is_early || wait.earlier_ns ||
+			(__s64)thread->wait.waker.stack > PROBE_STACK_LOST;
 	if (is_apart || thread->wait.epoch < state->cut || since - thread->wait.epoch >= state->epoch_ns)
 		thread->wait.epoch = since;
 	// Each way is tried if the other has no room.
-	bool is_kept = is_apart ? send(context, thread, PROBE_WAIT_ENDED, since, &wait) || add_to_sum(thread, &wait)
-				: add_to_sum(thread, &wait);
+	bool is_kept =
+		(is_apart && send(context, thread, PROBE_WAIT_ENDED, since, &wait)) || add_to_sum(state, thread, &wait);
 	if (!is_kept && !is_apart) {
 		__sync_fetch_and_add(&state->unsummed, 1);
 		is_kept = send(context, thread, PROBE_WAIT_ENDED, since, &wait);
@@ -171,7 +125,13 @@ static __always_inline void keep_wait(void *context, struct probe_shared *state,
 	}
 	if (end - since >= state->least_ns_apart)
 		thread->wait.epoch = 0;
+	if (was_blocked) {
+		thread->call.blocked_ns += wait.blocked_ns;
+		thread->call.end = arrival;
+	}
 	thread->wait.state = PROBE_RUNNING;
+	thread->wait.kernel_stack = 0;
+	thread->wait.waker = (struct probe_waker){ 0 };
 	// We read meanwhile, and must not take this for the start of a wait.
 	__asm__ volatile("" ::: "memory");
 	thread->since = end;
@@ -208,6 +168,33 @@ static __always_inline void end_thread(void *context, struct probe_shared *state
 		__sync_fetch_and_add(&state->untold_ends, 1);
 }
 
+/// Code in the kernel that uses vector registers sets THREAD_STAYED_IN_KERNEL too, so calls are also told apart by
+/// this.
+static __always_inline __u64 signature_of_call(struct task_struct *task)
+{
+	const struct pt_regs *at = (void *)bpf_task_pt_regs(task); // NOLINT(*-int-to-ptr)
+	__u64 transfers = bpf_core_field_exists(task->ioac.syscw) ? task->ioac.syscr + task->ioac.syscw : 0;
+	return at->ip + 3 * at->sp + 5 * at->orig_ax + 7 * at->di + 11 * at->si + 13 * at->dx + 17 * at->bx +
+	       19 * at->bp + 23 * transfers;
+}
+
+/// A system call that blocks again is still one wait, so the count of the one before is taken back.
+static __always_inline void follow_call(void *context, struct probe_thread *thread, struct task_struct *task,
+					bool blocks)
+{
+	struct probe_call *call = &thread->call;
+	__u64 signature = signature_of_call(task);
+	if (!(task->thread_info.flags & THREAD_STAYED_IN_KERNEL) || signature != call->signature) {
+		*call = (struct probe_call){ signature };
+	} else if (blocks && call->end) {
+		const struct probe_sum so_far = { call->blocked_ns, .last_end = call->end };
+		if (!send(context, thread, PROBE_CALL_GOES_ON, 0, &so_far))
+			call->blocked_ns = 0;
+		// That wait is to stay the last of its sum.
+		call->end = thread->wait.epoch = 0;
+	}
+}
+
 static __always_inline void begin_wait(void *context, struct probe_shared *state, struct task_struct *task,
 				       bool is_preempted, __u64 *now)
 {
@@ -230,15 +217,19 @@ static __always_inline void begin_wait(void *context, struct probe_shared *state
 		return;
 	if (thread->global_tid != task->pid && !(task->flags & TASK_IS_EXITING))
 		identify(state, task, thread);
+	struct room *room = own_room();
+	bool blocks = !is_preempted && task->__state;
+	follow_call(context, thread, task, blocks);
 	thread->since = *now;
 	thread->woken = thread->is_early = 0;
 	thread->run_time = task->se.sum_exec_runtime;
-	thread->wait.stack =
-		task->flags & TASK_IS_EXITING ? PROBE_STACK_NONE : take_stack(context, state, task, thread->wait.pid);
+	thread->wait.stack = task->flags & TASK_IS_EXITING || !room
+				     ? PROBE_STACK_NONE
+				     : take_stack(context, state, room, task, thread->wait.pid, false);
 	thread->wait.cpu = state->records_cpus ? (__s32)bpf_get_smp_processor_id() : 0;
 	thread->wait.cgroup = state->records_cgroups ? bpf_get_current_cgroup_id() : 0;
 	__asm__ volatile("" ::: "memory");
-	thread->wait.state = is_preempted || !task->__state ? PROBE_PREEMPTED : PROBE_BLOCKED;
+	thread->wait.state = blocks ? PROBE_BLOCKED : PROBE_PREEMPTED;
 }
 
 static __always_inline void end_wait(void *context, struct probe_shared *state, struct task_struct *task, __u64 now)
@@ -252,6 +243,7 @@ static __always_inline void end_wait(void *context, struct probe_shared *state, 
 		thread->since += ran_lately(thread, task, now);
 		thread->woken = thread->woken > thread->since ? thread->woken : 0;
 		thread->wait.stack = PROBE_STACK_NONE;
+		thread->call = (struct probe_call){ 0 };
 		thread->wait.state = thread->woken ? PROBE_BLOCKED : PROBE_PREEMPTED;
 		__sync_fetch_and_add(&state->unseen, 1);
 	}
@@ -270,10 +262,11 @@ int on_fork(__u64 *arguments);
 SEC("tp_btf/sched_switch")
 int on_switch(__u64 *arguments)
 {
-	struct probe_shared *state = bpf_map_lookup_elem(&shared, &(__u32){ 0 });
+	struct probe_shared *state = shared_state();
 	__u64 now = 0;
 	if (!state)
 		return 0;
+	leave_all_interrupts();
 	begin_wait(arguments, state, (struct task_struct *)arguments[1], (bool)arguments[0], &now);
 	end_wait(arguments, state, (struct task_struct *)arguments[2], now);
 	return 0;
@@ -283,7 +276,7 @@ int on_switch(__u64 *arguments)
 SEC("tp_btf/sched_wakeup")
 int on_wakeup(__u64 *arguments)
 {
-	struct probe_shared *state = bpf_map_lookup_elem(&shared, &(__u32){ 0 });
+	struct probe_shared *state = shared_state();
 	struct probe_thread *thread = state ? find(state, (struct task_struct *)arguments[0], PROBE_BLOCKED) : NULL;
 	if (thread && (!thread->woken || thread->wait.state == PROBE_RUNNING))
 		thread->woken = bpf_ktime_get_ns();
@@ -294,7 +287,7 @@ int on_wakeup(__u64 *arguments)
 SEC("tp_btf/sched_process_fork")
 int on_fork(__u64 *arguments)
 {
-	struct probe_shared *state = bpf_map_lookup_elem(&shared, &(__u32){ 0 });
+	struct probe_shared *state = shared_state();
 	struct task_struct *parent = (struct task_struct *)arguments[0];
 	// The name may have been that of a task whose last switch we were not shown.
 	forget((struct task_struct *)arguments[1], 0);

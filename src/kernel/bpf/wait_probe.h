@@ -2,7 +2,7 @@
 //
 // The program walks a stack by rules that we have taught it, one for each return address. Where it lacks one, it has
 // the kernel send a copy of the stack instead. We unwind that and teach the rules, so a stack is copied only while it
-// is new.
+// is new. The stack of a thread that wakes another is taken in the same way.
 #pragma once
 
 #include <linux/types.h>
@@ -17,16 +17,45 @@ enum {
 	PROBE_MOST_CPUS = 1 << 13,
 	/// Deeper stacks are always copied.
 	PROBE_MOST_FRAMES = 256,
+	PROBE_MOST_KERNEL_FRAMES = 64,
+	/// The lengths of short waits are counted by powers of two, of which the first holds all below 2 << 9 ns.
+	PROBE_LENGTH_CLASSES = 11,
+	PROBE_LEAST_LENGTH_BIT = 9,
+	PROBE_NAME_BYTES = 16,
 	PROBE_RULE_BITS = 15,
 	PROBE_SEEN_BITS = 16,
 	/// In a bucket, in place of a name: the thread has ended, and there was no room to say so. We clear it.
 	PROBE_TASK_ENDED = 1,
 };
 
-/// A stack is one of these, or else the hash of its frames.
+/// A stack is one of these, or the hash of its frames with PROBE_STACK_WALKED, or else the number of a waker's copy.
+/// That is in the copy's RAW field too.
 enum {
 	PROBE_STACK_NONE,
+	/// A waiter's.
 	PROBE_STACK_COPIED,
+	/// A waker's, for which there was no room.
+	PROBE_STACK_LOST,
+};
+
+#define PROBE_STACK_WALKED (1ULL << 63)
+
+enum probe_waker_kind {
+	PROBE_WAKER_UNKNOWN,
+	PROBE_WAKER_THREAD,
+	PROBE_WAKER_TIMER,
+	PROBE_WAKER_INTERRUPT,
+};
+
+struct probe_waker {
+	/// Only a thread that we watch has these.
+	__u64 stack, kernel_stack;
+	__s32 pid, tid;
+	__u32 kind;
+	/// The kernel's number of a soft interrupt, plus 1.
+	__u32 soft_interrupt;
+	/// A thread's or a device's. It may fill the array.
+	__u64 name[PROBE_NAME_BYTES / sizeof(__u64)];
 };
 
 enum probe_state {
@@ -43,6 +72,17 @@ struct probe_wait {
 	__u64 epoch;
 	__s32 pid, tid, cpu;
 	__u32 state;
+	/// The waker fills these in. They mean nothing unless the thread was blocked, and has been woken.
+	__u64 kernel_stack;
+	struct probe_waker waker;
+};
+
+/// The system call or fault in which a thread last blocked, for as long as the thread may still be in that.
+struct probe_call {
+	/// Made of its registers, or 0.
+	__u64 signature;
+	/// How long it has been blocked in all, and when the last of those waits ended.
+	__u64 blocked_ns, end;
 };
 
 /// Times are on the kernel's monotonic clock.
@@ -50,6 +90,11 @@ struct probe_thread {
 	struct probe_wait wait;
 	/// When its state began. While it is blocked, `woken` is 0 until it is put in a CPU's queue.
 	__u64 since, woken;
+	/// When its waker began that.
+	__u64 waking;
+	struct probe_call call;
+	/// The stack with which it began to exit.
+	__u64 last_stack;
 	/// The kernel's count of its CPU time at its last switch, and how much more that is than our times say.
 	__u64 run_time;
 	__s64 run_time_owed;
@@ -68,20 +113,37 @@ struct probe_thread {
 struct probe_bucket {
 	/// A name for each task, or 0.
 	__u64 tasks[PROBE_BUCKET_THREADS];
+	__u32 zero;
 	struct probe_thread threads[PROBE_BUCKET_THREADS];
 };
 
 struct probe_sum {
-	__u64 blocked_ns, runnable_ns, count, last_end;
+	__u64 blocked_ns, runnable_ns, count, last_end, last_waking;
+	/// Of a single wait: how long its system call had been blocked before.
+	__u64 earlier_ns;
+};
+
+struct probe_lengths {
+	__u32 count, longest_ns;
+};
+
+/// An entry of the map of sums, whose key is a hash of `wait`.
+struct probe_summed {
+	struct probe_wait wait;
+	struct probe_sum sum;
+	struct probe_lengths blocked[PROBE_LENGTH_CLASSES], runnable[PROBE_LENGTH_CLASSES];
 };
 
 enum probe_message_kind {
 	PROBE_WAIT_ENDED,
 	PROBE_THREAD_ENDED,
 	PROBE_NEW_STACK,
+	/// The system call of the wait that ended at `last_end`, which had the length `blocked_ns`, has blocked again.
+	PROBE_CALL_GOES_ON,
 };
 
-/// The RAW field of a sample. For a new stack, `depth` addresses follow: from the leaf, and those of callers less 1.
+/// The RAW field of a sample. For a new stack, `depth` addresses follow: from the leaf, and those of callers in
+/// user space less 1.
 struct probe_message {
 	__u32 kind, depth;
 	/// The epoch of one wait is its start. That of a thread which has ended is its `last_arrival`.
@@ -121,7 +183,7 @@ struct probe_shared {
 	__u32 namespace;
 	/// With `watches_all`, a thread needs no seed. Then it may have to be in one of `cgroups` cgroups.
 	__u32 cgroups;
-	__u8 watches_all, follows_births, has_cpu_filter, records_cpus, records_cgroups;
+	__u8 watches_all, follows_births, has_cpu_filter, records_cpus, records_cgroups, records_kernel;
 	__u8 cpus[PROBE_MOST_CPUS / 8];
 
 	/// How many seeds have not been seen yet.
@@ -132,6 +194,7 @@ struct probe_shared {
 	__u64 untold_ends;
 	/// How many waits began at a switch for which the kernel did not run the program.
 	__u64 unseen;
+	__u64 waker_copies;
 	/// Stacks whose frames were sent, by their hash.
 	__u64 seen[1 << PROBE_SEEN_BITS];
 	struct probe_rule rules[1 << PROBE_RULE_BITS][2];

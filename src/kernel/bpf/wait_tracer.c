@@ -68,15 +68,42 @@ static struct stint_error *load(struct wait_tracer *tracer)
 	return failure ? explain(-failure, "load") : NULL;
 }
 
-/// Births come last: a thread that is tracked must be seen to end.
+/// Interrupts are seen to end before they are seen to begin, and a thread that is tracked must be seen to end.
+static const struct {
+	/// Without a tracepoint, the program names its own.
+	const char *program, *tracepoint;
+} hooks[] = {
+	{ "after_hard", "irq_handler_exit" },
+	{ "after_hard", "hrtimer_expire_exit" },
+	{ "after_hard", "irq_work_exit" },
+	{ "after_hard", "call_function_single_exit" },
+	{ "after_soft" },
+	{ "on_device" },
+	{ "on_timer", "hrtimer_expire_entry" },
+	{ "on_other_cpu", "irq_work_entry" },
+	{ "on_other_cpu", "call_function_single_entry" },
+	{ "on_soft" },
+	{ "on_raise" },
+	{ "on_memory_lock" },
+	{ "on_waking" },
+	{ "on_wakeup" },
+	{ "on_switch" },
+	{ "on_fork" },
+};
+
 static struct stint_error *attach(struct wait_tracer *tracer)
 {
-	static const char *const names[] = { "on_wakeup", "on_switch", "on_fork" };
-	for (size_t i = 0; i < COUNT_OF(names); i++) {
-		struct bpf_link *link = bpf_program__attach(bpf_object__find_program_by_name(tracer->object, names[i]));
-		if (libbpf_get_error(link))
+	TRY_ALLOC(VECTOR_RESERVE(&tracer->links, COUNT_OF(hooks)));
+	for (size_t i = 0; i < COUNT_OF(hooks); i++) {
+		struct bpf_program *program = bpf_object__find_program_by_name(tracer->object, hooks[i].program);
+		struct bpf_link *link = hooks[i].tracepoint
+						? bpf_program__attach_raw_tracepoint(program, hooks[i].tracepoint)
+						: bpf_program__attach(program);
+		// A kernel lacks the tracepoint of an interrupt that it does not have.
+		if (!libbpf_get_error(link))
+			tracer->links.items[tracer->links.count++] = link;
+		else if (errno != ENOENT || !hooks[i].tracepoint)
 			return explain(errno, "attach");
-		tracer->links[i] = link;
 	}
 	return NULL;
 }
@@ -88,8 +115,9 @@ static int map_fd(const struct wait_tracer *tracer, const char *name)
 
 static void unload(struct wait_tracer *tracer)
 {
-	for (size_t i = 0; i < COUNT_OF(tracer->links); i++)
-		bpf_link__destroy(tracer->links[i]);
+	FOR_EACH(link, &tracer->links)
+		bpf_link__destroy(*link);
+	VECTOR_RELEASE(&tracer->links);
 	bpf_object__close(tracer->object);
 }
 #endif
@@ -118,7 +146,7 @@ static struct stint_error *open_ring(struct perf_event_attr attr, int cpu, size_
 	attr.size = sizeof(attr);
 	attr.config = PERF_COUNT_SW_BPF_OUTPUT;
 	attr.sample_period = 1;
-	attr.inherit = attr.disabled = attr.enable_on_exec = 0;
+	attr.inherit = attr.disabled = attr.enable_on_exec = attr.exclude_kernel = 0;
 	int fd = open_perf_event(&attr, -1, cpu, -1, 0);
 	if (fd < 0)
 		return error_system(errno, "cannot open the BPF program's output on CPU %d", cpu);
@@ -188,9 +216,10 @@ struct stint_error *wait_tracer_new(const struct target *target, const struct pe
 	shared->follows_births = copy_attr->inherit || target->kind == TARGET_CPUS;
 	shared->records_cpus = (copy_attr->sample_type & PERF_SAMPLE_CPU) != 0;
 	shared->records_cgroups = (copy_attr->sample_type & PERF_SAMPLE_CGROUP) != 0;
+	shared->records_kernel = !copy_attr->exclude_kernel;
 	TRY(set_filters(tracer, target));
 	TRY(open_rings(tracer, &target->online, copy_attr));
-	TRY_ALLOC(VECTOR_RESERVE(&tracer->waits, PROBE_MOST_SUMS) && VECTOR_RESERVE(&tracer->sums, PROBE_MOST_SUMS));
+	TRY_ALLOC(VECTOR_RESERVE(&tracer->keys, PROBE_MOST_SUMS) && VECTOR_RESERVE(&tracer->sums, PROBE_MOST_SUMS));
 	TRY(attach(tracer));
 	*out = TAKE(tracer);
 	return NULL;
@@ -218,7 +247,7 @@ void wait_tracer_free(struct wait_tracer *tracer)
 	VECTOR_RELEASE(&tracer->message_rings);
 	VECTOR_RELEASE(&tracer->copy_rings);
 	VECTOR_RELEASE(&tracer->copy_ids);
-	VECTOR_RELEASE(&tracer->waits);
+	VECTOR_RELEASE(&tracer->keys);
 	VECTOR_RELEASE(&tracer->sums);
 	VECTOR_RELEASE(&tracer->threads);
 	VECTOR_RELEASE(&tracer->ended_threads);
@@ -241,13 +270,13 @@ struct stint_error *wait_tracer_take_sums(struct wait_tracer *tracer)
 	memset(&request, 0, sizeof(request));
 	request.batch.map_fd = tracer->sums_fd;
 	request.batch.out_batch = (uintptr_t)&position;
-	request.batch.keys = (uintptr_t)tracer->waits.items;
+	request.batch.keys = (uintptr_t)tracer->keys.items;
 	request.batch.values = (uintptr_t)tracer->sums.items;
 	request.batch.count = PROBE_MOST_SUMS;
 	// ENOENT says that there are no more.
 	if (syscall(SYS_bpf, BPF_MAP_LOOKUP_AND_DELETE_BATCH, &request, sizeof(request)) && errno != ENOENT)
 		return error_system(errno, "cannot read the waits from the kernel");
-	tracer->waits.count = tracer->sums.count = request.batch.count;
+	tracer->sums.count = request.batch.count;
 	return NULL;
 }
 

@@ -13,12 +13,12 @@ struct wait_tracer {
 	VECTOR(uint64_t) copy_ids;
 
 	/// What was last read of the maps.
-	VECTOR(struct probe_wait) waits;
-	VECTOR(struct probe_sum) sums;
+	VECTOR(uint64_t) keys;
+	VECTOR(struct probe_summed) sums;
 	VECTOR(struct probe_thread) threads, ended_threads;
 
 	struct bpf_object *object;
-	struct bpf_link *links[3];
+	VECTOR(struct bpf_link *) links;
 	int seeds_fd, sums_fd;
 };
 
@@ -28,7 +28,7 @@ struct wait_tracer_times {
 };
 
 /// Nothing is watched yet, unless the target is CPUs. COPY_ATTR has the fields and the clock for copies of stacks, and
-/// its `inherit` says whether to follow births.
+/// its `inherit` says whether to follow births. Kernel frames are taken unless it has `exclude_kernel`.
 MUST_USE struct stint_error *wait_tracer_new(const struct target *target, const struct perf_event_attr *copy_attr,
 					     struct wait_tracer_times times, struct wait_tracer **out);
 void wait_tracer_free(struct wait_tracer *tracer);
@@ -37,7 +37,7 @@ DEFINE_OWNED(wait_tracer)
 /// Watches a thread that exists.
 MUST_USE struct stint_error *wait_tracer_seed(struct wait_tracer *tracer, pid_t tid);
 
-/// Moves the sums from the kernel to `waits` and `sums`, which are in step.
+/// Moves the sums from the kernel to `sums`.
 MUST_USE struct stint_error *wait_tracer_take_sums(struct wait_tracer *tracer);
 
 /// Fills `threads` with those that are tracked, and `ended_threads` with those whose ends found no room.

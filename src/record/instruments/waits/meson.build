@@ -11,5 +11,6 @@ library_sources += files(
   'wait_sums.c',
   'wait_switches.c',
   'wait_tracing.c',
+  'wait_wakers.c',
   'waits.c',
 )

@@ -1,5 +1,7 @@
 #include "record/instruments/waits/wait_books.h"
 
+#include "record/instruments/waits/wait_wakers.h"
+
 enum {
 	/// Untold waits are written once they are this share of the running time.
 	UNTOLD_PARTS = 100
@@ -124,15 +126,21 @@ static void enter_part(struct books *books, struct account *account, const struc
 	if (!span.nanoseconds)
 		return;
 	wait.lengths = state == STATE_BLOCKED ? absence->blocked_lengths : absence->runnable_lengths;
+	for (size_t i = 0; i < wait.lengths.count; i++)
+		wait.count = (i ? wait.count : 0) + wait.lengths.items[i].count;
 	if (state == STATE_BLOCKED)
 		wait.cause = absence->cause;
+	uint64_t deadline = wakers_admit(books, &wait);
 	add_to_totals(books, &wait, span.start);
-	if (!absence->is_exact || span.nanoseconds < books->rules.least_ns_apart) {
+	if (deadline) {
+		span.end = MIN(span.end, deadline);
+		span.start = MIN(span.start, span.end - 1);
+	} else if (!absence->is_exact || span.nanoseconds < books->rules.least_ns_apart) {
 		books->out.failed |= !wait_sums_add(&books->sums, &wait, span, absence->epoch, &account->latest_sum);
 		return;
 	}
 	uint64_t time = MAX(span.end, books->earliest);
-	if (time > span.end)
+	if (time > span.end || deadline)
 		encode_spans(&books->out, time, account->key, &(struct time_spans){ &span, 1 });
 	encode_wait(&books->sums, &wait, time, &books->out);
 }
@@ -169,7 +177,7 @@ static uint64_t write_untold(struct books *books, struct account *account, uint6
 			state,
 			account->cgroup,
 			MIN(account->untold_ns[state], ran),
-			1,
+			.lengths = no_whole_wait,
 		};
 		if (!wait.nanoseconds || (!is_last && wait.nanoseconds < ran / UNTOLD_PARTS))
 			continue;

@@ -64,6 +64,8 @@ struct account {
 	/// What has been learned of the cause of its wait, packed, and when that last grew.
 	struct text cause;
 	uint64_t cause_time;
+	/// Its latest WAIT_NOTE_GOES_ON, until that is used.
+	uint64_t goes_on_time, goes_on_ns;
 	uint32_t latest_sum;
 
 	/// When it ran, since that was last written. The next span is from `busy_from`, and holds short waits of
@@ -92,13 +94,19 @@ struct books {
 	SET(struct { int32_t key; }) unwritten;
 	/// Of all threads. It is halved at each tick.
 	struct wake_ups recent;
+	/// The processes whose frames may be in wakers' chains that are not written yet.
+	SET(struct { int32_t key; }) wakers;
+	/// Those of the last WAKER_MEMORY_NS, in order.
+	VECTOR(struct code_change) changes;
+	struct text waker_chain;
+	struct length_groups groups;
 	struct wait_totals totals;
 	struct text out;
 };
 
 static inline struct words account_stack(const struct account *account)
 {
-	return (struct words){ (const uint8_t *)account->stack.items, account->stack.count / sizeof(uint64_t) };
+	return text_words(&account->stack);
 }
 
 static inline struct cause account_cause(const struct account *account)

@@ -13,7 +13,7 @@ enum {
 };
 
 struct packed_cause {
-	uint64_t number;
+	uint64_t number, waking, waker_copy;
 	int32_t pid, tid;
 	uint16_t waker_kind, object_kind;
 	uint32_t waker_depth, kernel_depth, unused;
@@ -41,8 +41,9 @@ void cause_pack(struct text *out, const struct cause *cause)
 		return;
 	const struct waker *waker = &cause->waker;
 	const struct packed_cause head = {
-		cause->object.number,	    waker->pid, waker->tid, waker->kind, cause->object.kind, waker->chain.count,
-		cause->kernel_frames.count,
+		cause->object.number, cause->waking,	  cause->waker_copy,
+		waker->pid,	      waker->tid,	  waker->kind,
+		cause->object.kind,   waker->chain.count, cause->kernel_frames.count,
 	};
 	size_t start = out->count;
 	text_bytes(out, &head, sizeof(head));
@@ -61,6 +62,8 @@ struct cause cause_unpack(const void *bytes, size_t size)
 	memcpy(&head, bytes, sizeof(head));
 	struct cursor rest = cursor_over((const uint8_t *)bytes + sizeof(head), size - sizeof(head));
 	struct cause cause = { { head.waker_kind, head.pid, head.tid }, { head.object_kind, head.number } };
+	cause.waking = head.waking;
+	cause.waker_copy = head.waker_copy;
 	cause.waker.chain = cursor_words(&rest, head.waker_depth);
 	cause.kernel_frames = cursor_words(&rest, head.kernel_depth);
 	cause.waker.name = cursor_string(&rest);
@@ -70,8 +73,10 @@ struct cause cause_unpack(const void *bytes, size_t size)
 
 void cause_complete(struct cause *cause, const struct cause *more)
 {
-	if (!cause->waker.kind)
+	if (!cause->waker.kind) {
 		cause->waker = more->waker;
+		cause->waking = more->waking;
+	}
 	if (!cause->object.kind)
 		cause->object = more->object;
 	if (!cause->kernel_frames.count)
@@ -127,3 +132,11 @@ bool length_groups_add(struct length_groups *groups, struct length_group more)
 	groups->items[place].longest_ns = MAX(groups->items[place].longest_ns, more.longest_ns);
 	return true;
 }
+
+void length_groups_take_back(struct length_groups *groups, uint64_t length)
+{
+	FOR_EACH(group, groups)
+		group->count -= group->count && class_of(group->longest_ns) == class_of(length);
+}
+
+const struct lengths no_whole_wait = { &(const struct length_group){ 0 }, 1 };

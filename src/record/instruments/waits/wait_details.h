@@ -5,12 +5,25 @@
 
 #include "perfdata/wait_causes.h"
 
+/// A thread that gets no CPU for so long after it was woken loses its waker's user frames. Readers would not know the
+/// mappings of a waker that has ended for much longer.
+#define WAKER_MEMORY_NS (1500 * NS_PER_MS)
+
+static inline struct words text_words(const struct text *text)
+{
+	return (struct words){ (const uint8_t *)text->items, text->count / sizeof(uint64_t) };
+}
+
 /// A zeroed one knows nothing. Names may be NULL, except in one that was unpacked.
 struct cause {
 	struct waker waker;
 	struct wait_object object;
 	/// Where the thread waited in the kernel: from the leaf, and without a marker.
 	struct words kernel_frames;
+	/// When the waker's chain was taken; for a sum, the last time.
+	uint64_t waking;
+	/// Unless 0, the waker's user frames are those of the copy with this number, which the queue of notes adds.
+	uint64_t waker_copy;
 };
 
 /// Appends whole words, and nothing for a cause that knows nothing.
@@ -20,7 +33,7 @@ struct cause cause_unpack(const void *bytes, size_t size);
 /// Takes from MORE each part that CAUSE lacks.
 void cause_complete(struct cause *cause, const struct cause *more);
 
-/// In any order. A count may be negative, in two's complement, to take back a wait whose system call went on.
+/// From the shortest.
 struct lengths {
 	const struct length_group *items;
 	size_t count;
@@ -38,10 +51,16 @@ struct wait_details {
 void wait_details_pack(struct text *out, const struct wait_details *details);
 struct wait_details wait_details_unpack(const void *bytes, size_t size);
 
-/// From the shortest.
+/// Likewise.
 struct length_groups {
 	VECTOR_OF(struct length_group);
 };
 
 /// Joins a group to that of its class. False if there is no memory.
 MUST_USE bool length_groups_add(struct length_groups *groups, struct length_group more);
+
+/// Takes one wait of this length out of its group, if that has any.
+void length_groups_take_back(struct length_groups *groups, uint64_t length);
+
+/// Its length is not known, or is told with a later part of its system call.
+extern const struct lengths no_whole_wait;

@@ -2,6 +2,7 @@
 
 #include "record/instruments/waits/wait_queue.h"
 #include "record/instruments/waits/wait_switches.h"
+#include "record/instruments/waits/wait_wakers.h"
 
 /// A CPU's records go on about a thread that has ended, until it leaves for good.
 #define ACCOUNT_GRACE_NS (10 * NS_PER_SECOND)
@@ -35,6 +36,10 @@ void wait_ledger_free(struct wait_ledger *ledger)
 	wait_queue_release(&ledger->queue);
 	wait_sums_release(&ledger->books.sums);
 	SET_RELEASE(&ledger->books.unwritten);
+	SET_RELEASE(&ledger->books.wakers);
+	VECTOR_RELEASE(&ledger->books.changes);
+	VECTOR_RELEASE(&ledger->books.groups);
+	text_release(&ledger->books.waker_chain);
 	text_release(&ledger->books.out);
 	free(ledger);
 }
@@ -87,6 +92,7 @@ static void take_general_note(struct wait_ledger *ledger, enum wait_note_kind ki
 		}
 	}
 	wait_sums_clear(&books->sums);
+	wakers_start_afresh(books);
 	ledger->settled = kind == WAIT_NOTE_TICK ? ledger->settled : books->now;
 	if (kind == WAIT_NOTE_ON || kind == WAIT_NOTE_OFF)
 		books->is_on = kind == WAIT_NOTE_ON;
@@ -99,14 +105,26 @@ static void write_before_change(struct books *books, struct account *account)
 	books_write_sums(books, account, books->now - 1);
 }
 
+static void write_before_waker_changes(struct wait_ledger *ledger, int32_t pid, uint64_t address, uint64_t length)
+{
+	struct books *books = &ledger->books;
+	const struct code_change change = { books->now, address, length, pid };
+	if (!wakers_see_change(books, &change))
+		return;
+	FOR_EACH(account, &ledger->accounts)
+		if (wait_sums_have_waker_in(&books->sums, account->latest_sum, &change))
+			books_write_sums(books, account, books->now - 1);
+}
+
 static void take_mapping(struct wait_ledger *ledger, const struct wait_note *note)
 {
 	struct books *books = &ledger->books;
+	write_before_waker_changes(ledger, note->pid, note->address, note->length);
 	if (!SET_FIND(&books->unwritten, note->pid))
 		return;
 	FOR_EACH(account, &ledger->accounts) {
 		const struct text *kept = &account->history.stacks;
-		struct words frames = { (const uint8_t *)kept->items, kept->count / sizeof(uint64_t) };
+		struct words frames = text_words(kept);
 		if (account->pid == note->pid &&
 		    (has_frame_in(frames, note->address, note->length) ||
 		     wait_sums_have_frame_in(&books->sums, account->latest_sum, note->address, note->length)))
@@ -149,6 +167,17 @@ static void take_waiting(struct books *books, struct account *account, const str
 	account->is_guessed = false;
 }
 
+/// The last of these waits is counted with the part in which its system call ends.
+static void leave_out_last_length(struct books *books, struct absence *absence, uint64_t length)
+{
+	books->groups.count = 0;
+	books->out.failed |=
+		!VECTOR_APPEND(&books->groups, absence->blocked_lengths.items, absence->blocked_lengths.count);
+	length_groups_take_back(&books->groups, length);
+	absence->blocked_lengths =
+		absence->count > 1 ? (struct lengths){ books->groups.items, books->groups.count } : no_whole_wait;
+}
+
 static void take_waited(struct books *books, struct account *account, const struct wait_note *note,
 			const struct wait_details *details)
 {
@@ -165,6 +194,9 @@ static void take_waited(struct books *books, struct account *account, const stru
 	const struct cause learned = account_cause(account);
 	if (note->count <= 1 && account->cause_time >= note->since)
 		cause_complete(&absence.cause, &learned);
+	if (note->state == STATE_BLOCKED && account->goes_on_time + CLOCK_SLACK_NS >= note->time)
+		leave_out_last_length(books, &absence, account->goes_on_ns);
+	account->goes_on_time = 0;
 	if (was_runnable_all_along(account, note)) {
 		absence.runnable_ns += absence.blocked_ns;
 		absence.blocked_ns = 0;
@@ -259,6 +291,11 @@ static void take_thread_note(struct wait_ledger *ledger, struct account *account
 	case WAIT_NOTE_CAUSE:
 		take_cause(books, account, note, details->cause);
 		break;
+	case WAIT_NOTE_GOES_ON:
+		// It may have come too late.
+		account->goes_on_time = note->time == books->now ? note->time : 0;
+		account->goes_on_ns = note->blocked_ns;
+		break;
 	case WAIT_NOTE_UNTOLD:
 		take_untold(account, note);
 		break;
@@ -304,7 +341,8 @@ static bool opens_account(enum wait_note_kind kind)
 {
 	// A thread can name another, which we may not be watching.
 	return kind != WAIT_NOTE_RENAMED && kind != WAIT_NOTE_COUNTED && kind != WAIT_NOTE_GONE &&
-	       kind != WAIT_NOTE_UNTOLD && kind != WAIT_NOTE_DIED && kind != WAIT_NOTE_CAUSE;
+	       kind != WAIT_NOTE_UNTOLD && kind != WAIT_NOTE_DIED && kind != WAIT_NOTE_CAUSE &&
+	       kind != WAIT_NOTE_GOES_ON;
 }
 
 static struct stint_error *take_note(struct wait_ledger *ledger, const struct wait_note *note,
@@ -316,6 +354,8 @@ static struct stint_error *take_note(struct wait_ledger *ledger, const struct wa
 		note->kind == WAIT_NOTE_MAPPED ? take_mapping(ledger, note) : take_general_note(ledger, note->kind);
 		return NULL;
 	}
+	if (note->kind == WAIT_NOTE_EXECUTED || (note->kind == WAIT_NOTE_BORN && note->pid == note->tid))
+		write_before_waker_changes(ledger, note->pid, 0, ALL_USER_CODE);
 	books->rules.awaits_exec &= note->kind != WAIT_NOTE_EXECUTED;
 	if (books->rules.awaits_exec && note->kind == WAIT_NOTE_COUNTED)
 		ledger->first_counts = *note;

@@ -36,6 +36,8 @@ struct wait_totals {
 	uint64_t blocked_ns, preempted_ns;
 	/// The parts of the blocked time that have no stack, and one that ends in [truncated].
 	uint64_t unsampled_ns, truncated_ns;
+	/// The part whose waker's stack ends so.
+	uint64_t cut_waker_ns;
 	/// The part of the preempted time that no counts bore out.
 	uint64_t estimated_ns;
 	bool has_lost_switches;

@@ -63,12 +63,12 @@ static struct perf_event_attr software_attr(const struct perf_event_attr *planne
 	};
 }
 
-struct perf_event_attr stored_wait_attr(const struct perf_event_attr *opened)
+struct perf_event_attr stored_wait_attr(const struct perf_event_attr *opened, bool has_kernel_frames)
 {
 	struct perf_event_attr attr = software_attr(opened, PERF_COUNT_SW_BPF_OUTPUT,
 						    PERF_SAMPLE_PERIOD | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_WEIGHT);
 	// Or perf would miss the kernel's symbols in a plain user's file.
-	attr.exclude_kernel = attr.exclude_hv = 1;
+	attr.exclude_kernel = attr.exclude_hv = attr.exclude_callchain_kernel = !has_kernel_frames;
 	return attr;
 }
 
@@ -90,14 +90,24 @@ static struct stint_error *check_switch(const struct target *target, const struc
 			  "Use --off-cpu=poll, or allow them with `sysctl kernel.perf_event_paranoid=1`.");
 }
 
+static struct stint_error *try_bpf(const struct wait_options *options, const struct target *target,
+				   struct chosen_means *chosen)
+{
+	struct perf_event_attr attr = chosen->copy_attr;
+	// It tells a waker's copy from a waiter's.
+	attr.sample_type |= PERF_SAMPLE_RAW;
+	attr.exclude_kernel = !chosen->has_kernel_frames;
+	const struct wait_tracer_times times = { chosen->start, exact_wait_ns(options->least_ns_apart), EPOCH_NS };
+	TRY(wait_tracer_new(target, &attr, times, &chosen->tracer));
+	chosen->copy_attr = attr;
+	return NULL;
+}
+
 static struct stint_error *try_means(const struct wait_options *options, const struct target *target,
 				     struct chosen_means *chosen)
 {
 	if (chosen->means == WAITS_BY_BPF)
-		return wait_tracer_new(
-			target, &chosen->copy_attr,
-			(struct wait_tracer_times){ chosen->start, exact_wait_ns(options->least_ns_apart), EPOCH_NS },
-			&chosen->tracer);
+		return try_bpf(options, target, chosen);
 	if (chosen->means == WAITS_BY_SWITCH)
 		return check_switch(target, &chosen->copy_attr);
 	if (!target_is_in_cgroups(target))
@@ -139,7 +149,9 @@ struct stint_error *choose_wait_means(const struct instrument_setting *setting, 
 					  PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER);
 	chosen->copy_attr.sample_regs_user = registers_general(system.machine);
 	chosen->copy_attr.sample_stack_user = graph->stack_bytes ? graph->stack_bytes : MOST_STACK_COPY_BYTES;
+	chosen->has_kernel_frames = !options->sampling.only_user && !options->sampling.only_user_chains;
 	TRY(find_means(options, setting->target, chosen));
+	chosen->has_kernel_frames &= chosen->means == WAITS_BY_BPF;
 
 	event->attr = software_attr(&event->attr, PERF_COUNT_SW_DUMMY, 0);
 	event->attr.exclude_kernel = event->attr.exclude_hv = 1;

@@ -16,6 +16,7 @@ struct chosen_means {
 	enum wait_means means;
 	/// Of samples that have a copy of the stack of a thread which is leaving the CPU.
 	struct perf_event_attr copy_attr;
+	bool has_kernel_frames;
 	/// For BPF, loaded and attached. The caller frees it.
 	struct wait_tracer *tracer;
 };
@@ -25,4 +26,4 @@ struct chosen_means {
 MUST_USE struct stint_error *choose_wait_means(const struct instrument_setting *setting, struct chosen_means *chosen);
 
 /// The event of waits as the file describes it.
-struct perf_event_attr stored_wait_attr(const struct perf_event_attr *opened);
+struct perf_event_attr stored_wait_attr(const struct perf_event_attr *opened, bool has_kernel_frames);

@@ -31,6 +31,8 @@ enum wait_note_kind {
 	WAIT_NOTE_WAITING,
 	/// Likewise, for `count` waits that have ended between `since` and this time.
 	WAIT_NOTE_WAITED,
+	/// The last wait of the note that comes next had the length `blocked_ns`, and its system call blocks again.
+	WAIT_NOTE_GOES_ON,
 	/// So much of its time, in all its life, was blocked and runnable without a note.
 	WAIT_NOTE_UNTOLD,
 	/// It has left the CPU for good.

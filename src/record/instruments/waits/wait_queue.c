@@ -1,6 +1,7 @@
 #include "record/instruments/waits/wait_queue.h"
 
 #include "base/words.h"
+#include "kernel/bpf/wait_probe.h"
 
 enum {
 	WORD = sizeof(uint64_t)
@@ -16,6 +17,10 @@ void wait_queue_release(struct wait_queue *queue)
 {
 	held_notes_release(&queue->held);
 	held_notes_release(&queue->spare);
+	FOR_EACH(copy, &queue->copies)
+		text_release(&copy->frames);
+	SET_RELEASE(&queue->copies);
+	text_release(&queue->waker_chain);
 	VECTOR_RELEASE(&queue->order);
 	VECTOR_RELEASE(&queue->spare_order);
 }
@@ -73,6 +78,40 @@ static struct stint_error *take_note(struct wait_queue *queue, const uint8_t *re
 	return hold_packed(&queue->held, &note, body.at, cursor_left(&body));
 }
 
+static struct stint_error *keep_waker_copy(struct wait_queue *queue, uint64_t number, uint64_t time,
+					   struct words frames)
+{
+	struct waker_copy *copy = SET_ADD(&queue->copies, number);
+	TRY_ALLOC(copy);
+	copy->time = time;
+	text_bytes(&copy->frames, frames.bytes, frames.count * WORD);
+	return copy->frames.failed ? error_no_memory() : NULL;
+}
+
+static void forget_old_copies(struct wait_queue *queue)
+{
+	for (size_t i = queue->copies.count; i--;) {
+		struct waker_copy *copy = &queue->copies.items[i];
+		if (copy->time + WAKER_MEMORY_NS < queue->horizon) {
+			text_release(&copy->frames);
+			SET_REMOVE(&queue->copies, copy);
+		}
+	}
+}
+
+static void add_copied_frames(struct wait_queue *queue, struct cause *cause)
+{
+	const struct waker_copy *copy = SET_FIND(&queue->copies, cause->waker_copy);
+	struct text *chain = &queue->waker_chain;
+	chain->count = cause->waker_copy = 0;
+	text_bytes(chain, cause->waker.chain.bytes, cause->waker.chain.count * WORD);
+	if (copy && copy->frames.count)
+		text_bytes(chain, copy->frames.items, copy->frames.count);
+	else
+		encode_u64(chain, TRUNCATED_FRAME);
+	cause->waker.chain = text_words(chain);
+}
+
 /// A polled stack has the time at which the read began for its address.
 static struct stint_error *take_stack(struct wait_queue *queue, const struct recorded_event *event,
 				      const uint8_t *record)
@@ -90,6 +129,12 @@ static struct stint_error *take_stack(struct wait_queue *queue, const struct rec
 	// The unwinder's chain starts with a marker. It has only [truncated] if there was nothing to start from.
 	bool has_frames = sample.chain.count > 1 && word_at(sample.chain, 1) != TRUNCATED_FRAME;
 	const struct words chain = { sample.chain.bytes + WORD, has_frames ? sample.chain.count - 1 : 0 };
+	if (event->attr.sample_type & PERF_SAMPLE_RAW) {
+		struct cursor raw = cursor_part(&sample.rest, cursor_u32(&sample.rest));
+		uint64_t number = cursor_u64(&raw);
+		if (number != PROBE_STACK_COPIED)
+			return keep_waker_copy(queue, number, sample.time, chain);
+	}
 	return hold(&queue->held, &note, &(struct wait_details){ chain });
 }
 
@@ -148,7 +193,9 @@ static struct stint_error *keep_later_notes(struct wait_queue *queue)
 
 struct stint_error *wait_queue_add_round(struct wait_queue *queue, const struct text *records, struct text *out)
 {
+	TRY_ALLOC(!queue->waker_chain.failed);
 	TRY(keep_later_notes(queue));
+	forget_old_copies(queue);
 	queue->horizon = MAX(queue->horizon, queue->drained);
 	FOR_EACH_RECORD(record, records)
 		TRY(take_record(queue, record, out));
@@ -171,5 +218,7 @@ const struct wait_note *wait_queue_next(struct wait_queue *queue, struct wait_de
 		return NULL;
 	const struct queued_note *queued = &queue->held.items[queue->order.items[queue->next++].value];
 	*details = wait_details_unpack(packed_details(&queue->held, queued), queued->size);
+	if (details->cause.waker_copy)
+		add_copied_frames(queue, &details->cause);
 	return &queued->note;
 }

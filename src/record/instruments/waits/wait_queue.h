@@ -30,6 +30,13 @@ struct wait_queue {
 	uint64_t horizon, drained;
 	VECTOR(struct word_pair) order, spare_order;
 	size_t next;
+	/// The user frames of wakers whose stacks were copied, by the copy's number.
+	SET(struct waker_copy {
+		uint64_t key;
+		uint64_t time;
+		struct text frames;
+	}) copies;
+	struct text waker_chain;
 };
 
 void wait_queue_release(struct wait_queue *queue);
@@ -38,7 +45,7 @@ void wait_queue_release(struct wait_queue *queue);
 MUST_USE struct stint_error *wait_queue_add_round(struct wait_queue *queue, const struct text *records,
 						  struct text *out);
 
-/// The next note that is due, or NULL. It and its details last until the next round.
+/// The next note that is due, or NULL. It and its details last until the next call.
 const struct wait_note *wait_queue_next(struct wait_queue *queue, struct wait_details *details);
 
 /// False unless the record is a SWITCH or SWITCH_CPU_WIDE.

@@ -81,6 +81,12 @@ void note_wait_shortfall(const struct wait_outcome *outcome, const struct notes 
 		     polls ? "those waits ended before their stacks could be read. Root gets the stack of every wait."
 			   : "stacks came faster than they could be copied. A smaller --call-graph auto,BYTES may "
 			     "help.");
+	double cut_wakers = share_worth_noting(totals, totals->cut_waker_ns);
+	if (cut_wakers)
+		note(notes, NOTE_INFO,
+		     "%.0f%% of the blocked time has wakers whose stacks end in " TRUNCATED_NAME
+		     ": they came faster than they could be copied, or could not be unwound to their end.",
+		     cut_wakers);
 	if (truncated)
 		note(notes, NOTE_INFO, "%.0f%% of the blocked time has stacks that end in " TRUNCATED_NAME ": %s",
 		     truncated,

@@ -5,7 +5,7 @@
 enum {
 	WORD = sizeof(uint64_t),
 	/// What a record has room for beside its other fields and a mark.
-	MOST_FRAMES = MOST_RECORD_BYTES / WORD - 16,
+	MOST_FRAMES = MOST_RECORD_BYTES / WORD - 128,
 };
 
 void wait_sums_release(struct wait_sums *sums)
@@ -41,7 +41,11 @@ void encode_wait(const struct wait_sums *sums, const struct wait *wait, uint64_t
 	if (sums->sample_type & PERF_SAMPLE_CPU)
 		text_bytes(out, (int32_t[]){ MAX(wait->cpu, 0), 0 }, WORD);
 	encode_u64(out, wait->nanoseconds);
-	encode_u64(out, (mark ? 2 : 0) + (frames ? frames + 1 : 0));
+	const struct words kernel = wait->cause.kernel_frames;
+	encode_u64(out, (kernel.count ? kernel.count + 1 : 0) + (mark ? 2 : 0) + (frames ? frames + 1 : 0));
+	if (kernel.count)
+		encode_u64(out, PERF_CONTEXT_KERNEL);
+	text_bytes(out, kernel.bytes, kernel.count * WORD);
 	if (mark)
 		text_bytes(out, (uint64_t[]){ PERF_CONTEXT_USER, mark }, 2 * sizeof(uint64_t));
 	if (frames) {
@@ -140,13 +144,37 @@ bool wait_sums_have_frame_in(const struct wait_sums *sums, uint32_t latest, uint
 	return false;
 }
 
+bool waker_has_frame_in(const struct waker *waker, const struct code_change *change)
+{
+	return waker->pid == change->pid && has_frame_in(waker->chain, change->address, change->length);
+}
+
+bool wait_sums_have_waker_in(const struct wait_sums *sums, uint32_t latest, const struct code_change *change)
+{
+	for (; latest; latest = sums->sums.items[latest - 1].earlier) {
+		const struct cause cause = cause_of(sums, &sums->sums.items[latest - 1]);
+		if (waker_has_frame_in(&cause.waker, change))
+			return true;
+	}
+	return false;
+}
+
+static struct lengths groups_with_waits(struct length_groups *groups)
+{
+	size_t count = 0;
+	FOR_EACH(group, groups)
+		if (group->count)
+			groups->items[count++] = *group;
+	return count ? (struct lengths){ groups->items, count } : no_whole_wait;
+}
+
 void wait_sums_write(struct wait_sums *sums, uint32_t *latest, uint64_t time, struct text *out)
 {
 	while (*latest) {
 		struct wait_sum *sum = &sums->sums.items[*latest - 1];
 		sum->wait.stack = stack_of(sums, sum);
 		sum->wait.cause = cause_of(sums, sum);
-		sum->wait.lengths = (struct lengths){ sum->groups.items, sum->groups.count };
+		sum->wait.lengths = groups_with_waits(&sum->groups);
 		encode_spans(out, time, sum->wait.tid, &sum->spans);
 		encode_wait(sums, &sum->wait, time, out);
 		sum->spans.count = sum->groups.count = 0;

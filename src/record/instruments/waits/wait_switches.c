@@ -75,6 +75,8 @@ void switches_give_up(struct books *books, struct account *account)
 		size_t depth = absence->stack.count;
 		absence->stack = (struct words){ stack, absence->count ? depth : 0 };
 		absence->cause = cause_unpack(cause, absence->count ? absence->cause_bytes : 0);
+		if (!absence->count)
+			absence->blocked_lengths = absence->runnable_lengths = no_whole_wait;
 		books_enter(books, account, absence);
 		stack += depth * WORD;
 		cause += absence->cause_bytes;

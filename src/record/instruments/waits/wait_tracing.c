@@ -13,9 +13,17 @@ enum {
 	LEAST_NOTICE_NS = 5 * NS_PER_US,
 	CLOCK_READINGS = 3,
 	LONG_RUN_NS = 10 * NS_PER_MS,
+	/// The program's own frames are among so many at the leaf of a waker's kernel stack.
+	MOST_OWN_FRAMES = 4,
 };
 
+/// On x86-64, modules and BPF programs lie from here up, or further up still.
+#define FIRST_LOADED_CODE 0xffffffffc0000000ULL
+
 _Static_assert((int)PROBE_BLOCKED == STATE_BLOCKED && (int)PROBE_PREEMPTED == STATE_PREEMPTED, "states are copied");
+_Static_assert((int)PROBE_WAKER_THREAD == WAKER_THREAD && (int)PROBE_WAKER_TIMER == WAKER_TIMER &&
+		       (int)PROBE_WAKER_INTERRUPT == WAKER_INTERRUPT,
+	       "kinds are copied");
 
 struct collection {
 	struct wait_tracing *tracing;
@@ -39,6 +47,7 @@ void wait_tracing_release(struct wait_tracing *tracing)
 	SET_RELEASE(&tracing->stacks);
 	text_release(&tracing->frames);
 	text_release(&tracing->spare);
+	text_release(&tracing->waker_chain);
 }
 
 static struct stint_error *take_message(struct collection *collection, const uint8_t *record)
@@ -78,12 +87,67 @@ static struct stint_error *take_messages(struct collection *collection)
 	return NULL;
 }
 
-/// Completes a note that has its kind, times and lengths, and appends it.
-static struct wait_note add_note(const struct collection *collection, const struct probe_wait *wait, bool with_stack,
-				 struct wait_note note)
+static struct words frames_of(const struct wait_tracing *tracing, uint64_t name)
 {
-	const struct wait_tracing *tracing = collection->tracing;
-	const struct walked_stack *stack = with_stack ? SET_FIND(&tracing->stacks, wait->stack) : NULL;
+	const struct walked_stack *stack = name & PROBE_STACK_WALKED ? SET_FIND(&tracing->stacks, name) : NULL;
+	return stack ? (struct words){ (const uint8_t *)tracing->frames.items + stack->offset, stack->depth }
+		     : (struct words){ 0 };
+}
+
+/// Those are the program's, and that of the function which runs it.
+static struct words without_own_frames(struct words frames)
+{
+	size_t own = 0;
+	for (size_t i = 0; i + 2 < frames.count && i < MOST_OWN_FRAMES; i++)
+		own = word_at(frames, i) >= FIRST_LOADED_CODE && (!own || own == i + 1) ? i + 2 : own;
+	return own ? (struct words){ frames.bytes + own * WORD, frames.count - own } : frames;
+}
+
+/// It lasts until the next.
+static struct words waker_chain(struct wait_tracing *tracing, const struct probe_waker *waker, uint64_t *copy)
+{
+	struct text *chain = &tracing->waker_chain;
+	struct words kernel = without_own_frames(frames_of(tracing, waker->kernel_stack));
+	struct words user = frames_of(tracing, waker->stack);
+	chain->count = 0;
+	if (kernel.count)
+		encode_u64(chain, PERF_CONTEXT_KERNEL);
+	text_bytes(chain, kernel.bytes, kernel.count * WORD);
+	if (waker->stack)
+		encode_u64(chain, PERF_CONTEXT_USER);
+	text_bytes(chain, user.bytes, user.count * WORD);
+	if (waker->stack > PROBE_STACK_LOST && !(waker->stack & PROBE_STACK_WALKED))
+		*copy = waker->stack;
+	else if (waker->stack && !user.count)
+		encode_u64(chain, TRUNCATED_FRAME);
+	return text_words(chain);
+}
+
+/// WAKING is 0 for a wait that has not been woken.
+static struct cause cause_of(const struct collection *collection, const struct probe_wait *wait, uint64_t waking)
+{
+	static const char *const soft_interrupts[] = {
+		"", "tasklet", "timer", "network", "network", "disk", "disk", "tasklet", "scheduler", "timer", "RCU",
+	};
+	struct wait_tracing *tracing = collection->tracing;
+	const struct probe_waker *waker = &wait->waker;
+	struct cause cause = { 0 };
+	if (wait->state != PROBE_BLOCKED || !waking)
+		return cause;
+	memcpy(tracing->waker_name, waker->name, sizeof(waker->name));
+	bool is_soft = waker->soft_interrupt && waker->soft_interrupt < COUNT_OF(soft_interrupts);
+	cause.waker = (struct waker){ (enum waker_kind)waker->kind, waker->pid, waker->tid,
+				      is_soft ? soft_interrupts[waker->soft_interrupt] : tracing->waker_name };
+	cause.waker.chain = waker_chain(tracing, waker, &cause.waker_copy);
+	cause.kernel_frames = frames_of(tracing, wait->kernel_stack);
+	cause.waking = waking + collection->offset;
+	return cause;
+}
+
+/// Completes a note that has its kind, times and lengths, and appends it. DETAILS may be NULL.
+static struct wait_note add_note(const struct collection *collection, const struct probe_wait *wait,
+				 const struct wait_details *details, struct wait_note note)
+{
 	note.time += collection->offset;
 	note.since += collection->offset;
 	note.state = wait->state;
@@ -91,29 +155,49 @@ static struct wait_note add_note(const struct collection *collection, const stru
 	note.tid = wait->tid;
 	note.cpu = wait->cpu;
 	note.cgroup = wait->cgroup;
-	struct words chain = { 0 };
-	if (stack)
-		chain = (struct words){ (const uint8_t *)tracing->frames.items + stack->offset, stack->depth };
-	encode_wait_note(collection->notes, &note, chain);
+	encode_detailed_note(collection->notes, &note, details ? details : &(struct wait_details){ 0 });
 	return note;
 }
 
-static void add_waited(const struct collection *collection, const struct probe_wait *wait, const struct probe_sum *sum)
+static struct lengths used_classes(const struct probe_lengths *classes, struct length_group *room)
 {
-	add_note(collection, wait, true,
+	size_t count = 0;
+	for (size_t i = 0; classes && i < PROBE_LENGTH_CLASSES; i++)
+		if (classes[i].count)
+			room[count++] = (struct length_group){ classes[i].count, classes[i].longest_ns };
+	return (struct lengths){ room, count };
+}
+
+/// SUMMED is NULL for a wait that was sent by itself.
+static void add_waited(const struct collection *collection, const struct probe_wait *wait, const struct probe_sum *sum,
+		       const struct probe_summed *summed)
+{
+	struct length_group blocked[PROBE_LENGTH_CLASSES] = { { 1, sum->earlier_ns + sum->blocked_ns } },
+			    runnable[PROBE_LENGTH_CLASSES];
+	struct wait_details details = { frames_of(collection->tracing, wait->stack),
+					cause_of(collection, wait, sum->last_waking),
+					{ blocked, sum->earlier_ns != 0 } };
+	if (summed && sum->count > 1) {
+		details.blocked = used_classes(summed->blocked, blocked);
+		details.runnable = used_classes(summed->runnable, runnable);
+	}
+	add_note(collection, wait, &details,
 		 (struct wait_note){ sum->last_end, WAIT_NOTE_WAITED, .count = sum->count, .since = wait->epoch,
 				     .blocked_ns = sum->blocked_ns, sum->runnable_ns });
-	if (wait->epoch < collection->cut && sum->last_end > collection->cut)
-		add_note(collection, wait, true,
-			 (struct wait_note){ collection->cut, WAIT_NOTE_WAITING, .count = sum->count,
-					     .since = wait->epoch, .blocked_ns = sum->blocked_ns });
+	if (wait->epoch >= collection->cut || sum->last_end <= collection->cut)
+		return;
+	if (sum->last_waking > collection->cut)
+		details.cause = cause_of(collection, wait, 0);
+	add_note(collection, wait, &details,
+		 (struct wait_note){ collection->cut, WAIT_NOTE_WAITING, .count = sum->count, .since = wait->epoch,
+				     .blocked_ns = sum->blocked_ns });
 }
 
 static void add_untold(const struct collection *collection, const struct probe_wait *wait, const __u64 untold[2],
 		       uint64_t time)
 {
 	if (untold[0] || untold[1])
-		add_note(collection, wait, false,
+		add_note(collection, wait, NULL,
 			 (struct wait_note){ time, WAIT_NOTE_UNTOLD, .blocked_ns = untold[0], untold[1] });
 }
 
@@ -122,7 +206,7 @@ static void add_end(const struct collection *collection, const struct probe_wait
 		    uint64_t last_arrival, uint64_t end)
 {
 	add_untold(collection, wait, untold, last_arrival + 1);
-	add_note(collection, wait, false, (struct wait_note){ end, WAIT_NOTE_DIED });
+	add_note(collection, wait, NULL, (struct wait_note){ end, WAIT_NOTE_DIED });
 }
 
 /// A kernel may skip the program at a switch, and the thread then seems to run on. /proc knows better.
@@ -157,7 +241,12 @@ static struct stint_error *add_open_waits(const struct collection *collection, e
 		uint64_t woken = thread->woken ? MIN(thread->woken, cut) : cut;
 		struct wait_note note = { cut, WAIT_NOTE_WAITING, .count = !thread->is_early, .since = thread->since,
 					  .blocked_ns = woken - MIN(thread->since, woken) };
-		note = add_note(collection, &thread->wait, what == COLLECT_OPEN_WITH_STACKS, note);
+		struct wait_details details = { 0 };
+		if (what == COLLECT_OPEN_WITH_STACKS)
+			details = (struct wait_details){ frames_of(tracing, thread->wait.stack),
+							 cause_of(collection, &thread->wait,
+								  woken < cut ? thread->waking : 0) };
+		note = add_note(collection, &thread->wait, &details, note);
 		TRY_ALLOC(thread->wait.stack != PROBE_STACK_NONE || thread->since + LONG_RUN_NS < tracing->last_cut ||
 			  wait_poller_hear(poller, &note));
 	}
@@ -216,13 +305,17 @@ struct stint_error *wait_tracing_collect(struct wait_tracing *tracing, enum wait
 	TRY(wait_tracer_take_sums(tracer));
 	TRY(take_messages(&collection));
 
-	for (size_t i = 0; i < tracer->sums.count; i++)
-		add_waited(&collection, &tracer->waits.items[i], &tracer->sums.items[i]);
+	FOR_EACH(summed, &tracer->sums)
+		add_waited(&collection, &summed->wait, &summed->sum, summed);
 	FOR_EACH(ended, &collection.ended) {
 		if (ended->kind == PROBE_THREAD_ENDED)
 			add_end(&collection, &ended->wait, ended->untold, ended->wait.epoch, ended->sum.last_end);
+		else if (ended->kind == PROBE_CALL_GOES_ON)
+			add_note(&collection, &ended->wait, NULL,
+				 (struct wait_note){ ended->sum.last_end - 1, WAIT_NOTE_GOES_ON,
+						     .blocked_ns = ended->sum.blocked_ns });
 		else
-			add_waited(&collection, &ended->wait, &ended->sum);
+			add_waited(&collection, &ended->wait, &ended->sum, NULL);
 	}
 	FOR_EACH(thread, &tracer->ended_threads)
 		add_end(&collection, &thread->wait, thread->untold, thread->last_arrival, thread->since);
@@ -232,7 +325,7 @@ struct stint_error *wait_tracing_collect(struct wait_tracing *tracing, enum wait
 	}
 	if (tracing->frames.count > MOST_FRAME_BYTES)
 		forget_stacks(tracing);
-	return NULL;
+	return tracing->waker_chain.failed ? error_no_memory() : NULL;
 }
 
 /// False if the row asks for more than the program can do, as those of signal frames do.

@@ -17,7 +17,8 @@ struct wait_tracing {
 		size_t offset;
 		size_t depth;
 	}) stacks;
-	struct text frames, spare;
+	struct text frames, spare, waker_chain;
+	char waker_name[PROBE_NAME_BYTES + 1];
 	/// The poller has heard of the open waits that began before the last cut.
 	uint64_t last_cut, untold_ends;
 };

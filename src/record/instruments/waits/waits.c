@@ -37,7 +37,7 @@ struct waits {
 	const struct event *event;
 	enum wait_means means;
 	struct perf_event_attr copy_attr;
-	bool follows_births;
+	bool follows_births, has_kernel_frames;
 	struct text cgroup_root;
 	/// What a time namespace adds to the monotonic clock, and to the recording's.
 	uint64_t monotonic_offset, recorded_offset;
@@ -114,6 +114,7 @@ static struct stint_error *open_waits(const struct instrument_setting *setting, 
 	TRY(choose_wait_means(setting, &chosen));
 	waits->means = chosen.means;
 	waits->copy_attr = chosen.copy_attr;
+	waits->has_kernel_frames = chosen.has_kernel_frames;
 	waits->tracing =
 		(struct wait_tracing){ chosen.tracer, monotonic_time,
 				       chosen.copy_attr.clockid == CLOCK_MONOTONIC ? monotonic_time : recorded_time,
@@ -188,7 +189,7 @@ static struct stint_error *describe(void *state, struct written_event *listed, s
 		if (listed[i].name != waits->event->name)
 			continue;
 		layouts->events.items[i].is_wait = true;
-		*attr = stored_wait_attr(attr);
+		*attr = stored_wait_attr(attr, waits->has_kernel_frames);
 		TRY(open_ledger(waits, &listed[i]));
 	}
 	return NULL;

@@ -1,0 +1,239 @@
+// The part of our BPF program that finds who ends a wait.
+//
+// sched_waking runs in the waker's context, which may be an interrupt that has nothing to do with the thread under it.
+// Not every kernel lets a program read whether that is so, so we follow each CPU into and out of its interrupts.
+#pragma once
+
+#include "kernel/bpf/stack_walk.bpf.h"
+#include "kernel/bpf/threads.bpf.h"
+
+enum {
+	SOFT_TIMER = 1,
+	SOFT_RECEIVE = 3,
+	SOFT_FINE_TIMER = 8,
+	/// The kernel takes microseconds to walk its own stack, so a CPU does that only so often, after a burst.
+	KERNEL_STACK_EVERY_NS = 200000,
+	KERNEL_STACK_BURST_NS = 2000 * KERNEL_STACK_EVERY_NS,
+};
+
+struct cpu_context {
+	/// The enum probe_waker_kind of the hard interrupt that runs, and the number of the soft one plus 1; or 0.
+	__u32 hard, soft;
+	/// Of the hard one, in the kernel's memory.
+	const char *name;
+	/// The task that has sent itself all the packets which are to be received, and whether a device has added any.
+	__u64 sender;
+	bool has_foreign_packets;
+	/// More are to be received than those that are at the moment.
+	bool is_raised;
+	/// Kernel stacks are paid for up to this time.
+	__u64 paid_until;
+};
+
+MAP(contexts, BPF_MAP_TYPE_PERCPU_ARRAY, __u32, struct cpu_context, 1, 0);
+
+static __always_inline struct cpu_context *own_context(void)
+{
+	return bpf_map_lookup_elem(&contexts, &(__u32){ 0 });
+}
+
+/// No switch happens within an interrupt, so this mends an exit that we were not shown.
+static __always_inline void leave_all_interrupts(void)
+{
+	struct cpu_context *cpu = own_context();
+	if (cpu)
+		cpu->hard = cpu->soft = 0;
+}
+
+static __always_inline int enter_hard(enum probe_waker_kind kind, const char *name)
+{
+	struct cpu_context *cpu = own_context();
+	if (!cpu)
+		return 0;
+	cpu->hard = kind;
+	cpu->name = name;
+	// A device can join packets that are being received without raising anything.
+	cpu->has_foreign_packets |= name && cpu->soft == SOFT_RECEIVE + 1;
+	return 0;
+}
+
+/// A loopback's packets are received in a soft interrupt, but on behalf of the system call that sent them.
+static __always_inline bool is_own_work(const struct cpu_context *cpu, struct task_struct *task)
+{
+	return !cpu->hard && task->pid &&
+	       (!cpu->soft ||
+		(cpu->soft == SOFT_RECEIVE + 1 && cpu->sender == name_of(task) && !cpu->has_foreign_packets));
+}
+
+static __always_inline void describe_interrupt(const struct cpu_context *cpu, struct probe_waker *waker)
+{
+	bool is_timer = cpu->hard ? cpu->hard == PROBE_WAKER_TIMER
+				  : cpu->soft == SOFT_TIMER + 1 || cpu->soft == SOFT_FINE_TIMER + 1;
+	waker->kind = is_timer ? PROBE_WAKER_TIMER : PROBE_WAKER_INTERRUPT;
+	if (cpu->hard && cpu->name)
+		bpf_probe_read_kernel_str(waker->name, sizeof(waker->name), cpu->name);
+	else if (!cpu->hard && !is_timer)
+		waker->soft_interrupt = cpu->soft;
+}
+
+/// An exit wakes others when the thread's memory is gone, so the first stack that is taken of it stays.
+static __always_inline __u64 waker_stack(void *context, struct probe_shared *state, struct room *room,
+					 struct task_struct *task, struct probe_thread *own, __s32 pid)
+{
+	bool exits = own && task->flags & TASK_IS_EXITING;
+	if (exits && own->last_stack)
+		return own->last_stack;
+	__u64 stack = task->mm ? take_stack(context, state, room, task, pid, true) : PROBE_STACK_NONE;
+	if (exits)
+		own->last_stack = stack;
+	return stack ? stack : PROBE_STACK_LOST;
+}
+
+static __always_inline void describe_thread(void *context, struct probe_shared *state, struct room *room,
+					    struct task_struct *task, struct probe_waker *waker)
+{
+	struct probe_thread *own = find(state, task, PROBE_RUNNING);
+	// Once it is reaped, it has no number.
+	bool is_known = own && own->global_tid == task->pid;
+	waker->kind = PROBE_WAKER_THREAD;
+	waker->pid = is_known ? own->wait.pid : pid_of(state, task);
+	waker->tid = is_known ? own->wait.tid : tid_of(state, task);
+	waker->name[0] = ((const __u64 *)task->comm)[0];
+	waker->name[1] = ((const __u64 *)task->comm)[1];
+	bool is_watched = own || (state->watches_all && waker->tid && !(task->flags & TASK_IS_KERNEL));
+	if (is_watched && passes_filters(state))
+		waker->stack = waker_stack(context, state, room, task, own, waker->pid);
+}
+
+/// They are for waits that are long, or for a device or a lock in the kernel.
+static __always_inline bool takes_kernel_stacks(const struct probe_shared *state, struct cpu_context *cpu,
+						const struct probe_thread *thread, struct task_struct *task)
+{
+	__u64 now = thread->waking;
+	if (!state->records_kernel || thread->wait.state != PROBE_BLOCKED ||
+	    cpu->paid_until > now + KERNEL_STACK_BURST_NS ||
+	    (now - thread->since < state->least_ns_apart && !(task->__state & TASK_STATE_UNINTERRUPTIBLE)))
+		return false;
+	cpu->paid_until = (cpu->paid_until > now ? cpu->paid_until : now) + KERNEL_STACK_EVERY_NS;
+	return true;
+}
+
+int on_waking(__u64 *arguments);
+int on_memory_lock(__u64 *arguments);
+int on_device(__u64 *arguments);
+int on_timer(void *arguments);
+int on_other_cpu(void *arguments);
+int after_hard(void *arguments);
+int on_raise(__u64 *arguments);
+int on_soft(__u64 *arguments);
+int after_soft(__u64 *arguments);
+
+// NOLINTBEGIN(*-no-int-to-ptr)
+/// The task may still be on its way off another CPU, and so seem to run.
+SEC("tp_btf/sched_waking")
+int on_waking(__u64 *arguments)
+{
+	struct task_struct *task = (struct task_struct *)arguments[0], *current = bpf_get_current_task_btf();
+	struct probe_shared *state = shared_state();
+	struct probe_thread *thread = state ? find(state, task, PROBE_BLOCKED) : NULL;
+	if (!thread || thread->wait.state == PROBE_PREEMPTED || name_of(task) == name_of(current))
+		return 0;
+	struct cpu_context *cpu = own_context();
+	struct room *room = own_room();
+	if (!cpu || !room)
+		return 0;
+	struct probe_waker *waker = &thread->wait.waker;
+	*waker = (struct probe_waker){ 0 };
+	thread->waking = bpf_ktime_get_ns();
+	if (is_own_work(cpu, current))
+		describe_thread(arguments, state, room, current, waker);
+	else
+		describe_interrupt(cpu, waker);
+	if (!takes_kernel_stacks(state, cpu, thread, task))
+		return 0;
+	thread->wait.kernel_stack = take_kernel_stack(arguments, state, room, task);
+	if (waker->stack)
+		waker->kernel_stack = take_kernel_stack(arguments, state, room, NULL);
+	return 0;
+}
+
+/// On every kernel, a thread that exits takes this lock just before it gives up its memory.
+SEC("tp_btf/mmap_lock_start_locking")
+int on_memory_lock(__u64 *arguments)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	if (!(task->flags & TASK_IS_EXITING))
+		return 0;
+	struct probe_shared *state = shared_state();
+	struct probe_thread *own = state ? find(state, task, PROBE_RUNNING) : NULL;
+	// Interrupts are on, and one that wakes a thread would use the usual room.
+	struct room *room = bpf_map_lookup_elem(&rooms, &(__u32){ 1 });
+	if (own && room && passes_filters(state))
+		waker_stack(arguments, state, room, task, own, own->wait.pid);
+	return 0;
+}
+
+SEC("tp_btf/irq_handler_entry")
+int on_device(__u64 *arguments)
+{
+	return enter_hard(PROBE_WAKER_INTERRUPT, BPF_CORE_READ((struct irqaction *)arguments[1], name));
+}
+// NOLINTEND(*-no-int-to-ptr)
+
+// wait_tracer.c attaches these three by name, the last two in several places.
+SEC("raw_tp")
+int on_timer(void *arguments)
+{
+	return enter_hard(PROBE_WAKER_TIMER, NULL);
+}
+
+SEC("raw_tp")
+int on_other_cpu(void *arguments)
+{
+	return enter_hard(PROBE_WAKER_INTERRUPT, NULL);
+}
+
+SEC("raw_tp")
+int after_hard(void *arguments)
+{
+	return enter_hard(PROBE_WAKER_UNKNOWN, NULL);
+}
+
+SEC("tp_btf/softirq_raise")
+int on_raise(__u64 *arguments)
+{
+	struct cpu_context *cpu = (__u32)arguments[0] == SOFT_RECEIVE ? own_context() : NULL;
+	if (!cpu)
+		return 0;
+	struct task_struct *task = bpf_get_current_task_btf();
+	if (is_own_work(cpu, task) && (!cpu->sender || cpu->sender == name_of(task)))
+		cpu->sender = name_of(task);
+	else
+		cpu->has_foreign_packets = true;
+	cpu->is_raised = true;
+	return 0;
+}
+
+SEC("tp_btf/softirq_entry")
+int on_soft(__u64 *arguments)
+{
+	struct cpu_context *cpu = own_context();
+	if (!cpu)
+		return 0;
+	cpu->hard = 0;
+	cpu->soft = (__u32)arguments[0] + 1;
+	cpu->is_raised &= cpu->soft != SOFT_RECEIVE + 1;
+	return 0;
+}
+
+SEC("tp_btf/softirq_exit")
+int after_soft(__u64 *arguments)
+{
+	struct cpu_context *cpu = own_context();
+	if (!cpu)
+		return 0;
+	if (cpu->soft == SOFT_RECEIVE + 1 && !cpu->is_raised)
+		cpu->sender = cpu->has_foreign_packets = 0;
+	cpu->soft = 0;
+	return 0;
+}

@@ -1,0 +1,64 @@
+#include "record/instruments/waits/wait_wakers.h"
+
+#include "base/bisect.h"
+#include "perfdata/encode.h"
+
+bool wakers_see_change(struct books *books, const struct code_change *change)
+{
+	books->out.failed |= !VECTOR_PUSH(&books->changes, *change);
+	return SET_FIND(&books->wakers, change->pid);
+}
+
+void wakers_start_afresh(struct books *books)
+{
+	SET_CLEAR(&books->wakers);
+	struct code_change *changes = books->changes.items;
+	size_t old = BISECT(books->changes.count, at, changes[at].time + WAKER_MEMORY_NS < books->now);
+	books->changes.count -= old;
+	if (old)
+		memmove(changes, changes + old, books->changes.count * sizeof(*changes));
+}
+
+/// The last moment at which the waker's frames surely mean what they did, or 0 if they still do.
+static uint64_t last_true_moment(const struct books *books, const struct cause *cause)
+{
+	if (cause->waking + WAKER_MEMORY_NS < books->now)
+		return cause->waking;
+	uint64_t moment = 0;
+	for (size_t i = books->changes.count; i-- && books->changes.items[i].time > cause->waking;)
+		if (waker_has_frame_in(&cause->waker, &books->changes.items[i]))
+			moment = books->changes.items[i].time - 1;
+	return moment;
+}
+
+/// Where the frames begin that follow the marker of user space, or 0.
+static size_t first_user_frame(struct words chain)
+{
+	for (size_t i = 0; i < chain.count; i++)
+		if (word_at(chain, i) == PERF_CONTEXT_USER)
+			return i + 1;
+	return 0;
+}
+
+uint64_t wakers_admit(struct books *books, struct wait *wait)
+{
+	struct waker *waker = &wait->cause.waker;
+	size_t first = first_user_frame(waker->chain);
+	uint64_t deadline = first ? last_true_moment(books, &wait->cause) : 0;
+	// It must not keep sums apart.
+	wait->cause.waking = 0;
+	if (!first)
+		return 0;
+	if (deadline && deadline < books->earliest) {
+		struct text *cut = &books->waker_chain;
+		cut->count = deadline = 0;
+		text_bytes(cut, waker->chain.bytes, first * sizeof(uint64_t));
+		encode_u64(cut, TRUNCATED_FRAME);
+		books->out.failed |= cut->failed;
+		waker->chain = text_words(cut);
+	}
+	books->out.failed |= !SET_ADD(&books->wakers, waker->pid);
+	if (waker->chain.count && word_at(waker->chain, waker->chain.count - 1) == TRUNCATED_FRAME)
+		books->totals.cut_waker_ns += wait->nanoseconds;
+	return deadline;
+}
