@@ -26,6 +26,7 @@ class Job:
     peers: Sequence[str] = PERFS
     #: The peers disagree with each other on a few aliases and PLT stubs.
     agreement: float = 0.95
+    most_mib: int | None = None
 
 
 JOBS = (
@@ -41,6 +42,12 @@ JOBS = (
     Job("script-inline", "inline", "script --inline", 100, ("perf7",), 0.85),
     Job("report-tracepoints", "tracepoints", "report --stdio", 10, agreement=1),
     Job("script-tracepoints", "tracepoints", "script", 8, agreement=1),
+)
+#: Only `compare` runs these.
+ANALYSIS_JOBS = (
+    Job("sched-latency", "sched", "sched latency", 4, agreement=1, most_mib=64),
+    # perf loses each thread's last run, and measures across the joins of the repeated recording.
+    Job("sched-timehist", "sched", "sched timehist", 5, agreement=0.99, most_mib=64),
 )
 
 
