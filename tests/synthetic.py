@@ -62,9 +62,9 @@ class Recording:
     def comm(self, name, pid=100, tid=None, time=0):
         self.sideband(3, self.pack("ii", pid, tid or pid) + padded(name), pid, tid or pid, time)
 
-    def mmap(self, path, start, length, offset=0, pid=100, time=0, protection=5):
-        body = self.pack("iiQQQ24xII", pid, pid, start, length, offset, protection, 2) + padded(path)
-        self.sideband(10, body, pid, pid, time, IN_USER)
+    def mmap(self, path, start, length, offset=0, pid=100, time=0, protection=5, build_id=b""):
+        body = self.pack("iiQQQB3x20sII", pid, pid, start, length, offset, len(build_id), build_id, protection, 2)
+        self.sideband(10, body + padded(path), pid, pid, time, IN_USER | bool(build_id) << 14)
 
     def fork(self, pid, tid, parent, time):
         self.sideband(7, self.pack("iiiiQ", pid, parent, tid, parent, time), parent, parent, time)

@@ -119,6 +119,46 @@ enum stint_thread_state {
 	STINT_THREAD_PREEMPTED,
 };
 
+enum stint_waker_kind {
+	STINT_WAKER_THREAD = 1,
+	STINT_WAKER_TIMER,
+	STINT_WAKER_INTERRUPT,
+};
+
+/// Who ended a wait.
+struct stint_waker {
+	/// The innermost frame of its stack, or NULL.
+	const struct stint_frame *leaf;
+	/// As `report --sort waker` shows it.
+	const char *name;
+	/// An enum stint_waker_kind. There may be more in later releases.
+	unsigned kind;
+	/// Of a thread, or 0.
+	int32_t pid, tid;
+};
+
+enum stint_object_kind {
+	STINT_OBJECT_FILE = 1,
+	STINT_OBJECT_SOCKET,
+	STINT_OBJECT_PIPE,
+	STINT_OBJECT_LOCK,
+	STINT_OBJECT_CHILD,
+	STINT_OBJECT_TIMER,
+	STINT_OBJECT_PAGE_FAULT,
+	/// Any other system call.
+	STINT_OBJECT_CALL,
+};
+
+/// What a thread waited on.
+struct stint_object {
+	/// As `report --sort on` shows it.
+	const char *name;
+	/// A pipe's inode, the address of a lock or a fault, or the id of a child or a joined thread. Otherwise 0.
+	uint64_t number;
+	/// An enum stint_object_kind. There may be more in later releases.
+	unsigned kind;
+};
+
 struct stint_sample {
 	/// The innermost frame, which every sample has.
 	const struct stint_frame *leaf;
@@ -140,6 +180,9 @@ struct stint_sample {
 	uint64_t weight, data_address;
 	/// In a virtual machine, its hypervisor's pid, and the VCPU or -1. On the host they are 0 and -1.
 	int32_t machine_pid, vcpu;
+	/// Of a wait. Each is NULL if the recording does not tell.
+	const struct stint_waker *waker;
+	const struct stint_object *object;
 };
 
 struct stint_reader;
@@ -148,7 +191,7 @@ struct stint_reader;
 STINT_FALLIBLE struct stint_error *stint_reader_open(const char *path, const struct stint_reader_options *options,
 						     struct stint_reader **reader);
 
-/// Gives the next sample in order of time, or NULL after the last. The sample, its frames and its fields last until the
+/// Gives the next sample in order of time, or NULL after the last. The sample and what it points to last until the
 /// next call, and their names until the reader is closed. After an error it can only be closed.
 STINT_FALLIBLE struct stint_error *stint_reader_next(struct stint_reader *reader, const struct stint_sample **sample);
 

@@ -19,8 +19,13 @@ struct stint_reader {
 	bool has_failed;
 
 	struct stint_sample sample;
+	/// The sample's, and then its waker's.
 	VECTOR(struct stint_frame) frames;
 	struct field_list fields;
+	struct stint_waker waker;
+	struct stint_object object;
+	struct strings names;
+	struct text name;
 };
 
 static void stint_reader_free(struct stint_reader *reader)
@@ -29,6 +34,8 @@ static void stint_reader_free(struct stint_reader *reader)
 	stream_free(reader->stream);
 	VECTOR_RELEASE(&reader->frames);
 	field_list_release(&reader->fields);
+	strings_release(&reader->names);
+	text_release(&reader->name);
 	free(reader->path);
 	free(reader->symfs);
 	free(reader);
@@ -71,9 +78,11 @@ static const char *file_of(const struct binary *binary)
 }
 
 /// Adds the frame of an address, after those of the functions that were inlined there.
-static struct stint_error *add_frames(struct stint_reader *reader, uint16_t mode, uint64_t address, bool at_return)
+static struct stint_error *add_frames(struct stint_reader *reader, const struct task *task, uint16_t mode,
+				      uint64_t address, bool at_return)
 {
-	struct place place = window_place(reader->walk.window, &reader->walk.seen, mode, address);
+	struct place place =
+		place_in(timeline_space(reader->walk.window->timeline, task, mode), address, reader->walk.seen.moment);
 	const struct symbol *symbol = place_symbol(&place);
 	if (!reader->frames.count)
 		TRY(walker_count_name(reader->walk.slice.walker, &reader->walk.seen, place.binary, symbol));
@@ -106,20 +115,61 @@ static bool is_broken(struct words chain)
 	return walk.broken;
 }
 
-static struct stint_error *name_stack(struct stint_reader *reader)
+static struct stint_error *add_chain(struct stint_reader *reader, const struct task *task, struct words chain)
+{
+	struct chain_walk walk = chain_walk(is_broken(chain) ? (struct words){ 0 } : chain);
+	for (uint64_t address; chain_next(&walk, &address);)
+		TRY(add_frames(reader, task, walk.mode, address, chain_at_return(&walk, reader->walk.seen.format)));
+	return NULL;
+}
+
+static struct stint_error *name_stacks(struct stint_reader *reader)
 {
 	const struct observation *seen = &reader->walk.seen;
 	struct words chain = seen->sample.chain;
 	if (has_chains(&seen->format->attr) || seen->format->is_wait)
 		TRY(walker_chain(reader->walk.slice.walker, reader->walk.window, seen, &chain));
 	reader->frames.count = 0;
-	struct chain_walk walk = chain_walk(is_broken(chain) ? (struct words){ 0 } : chain);
-	for (uint64_t address; chain_next(&walk, &address);)
-		TRY(add_frames(reader, walk.mode, address, chain_at_return(&walk, seen->format)));
+	TRY(add_chain(reader, &seen->task, chain));
 	if (!reader->frames.count)
-		TRY(add_frames(reader, seen->sample.mode, seen->sample.ip, false));
+		TRY(add_frames(reader, &seen->task, seen->sample.mode, seen->sample.ip, false));
+	size_t own = reader->frames.count;
+	const struct wait_cause *woken = window_woken(reader->walk.window, seen);
+	if (woken) {
+		const struct task waker = waker_task(reader->walk.window, seen, &woken->waker);
+		TRY(add_chain(reader, &waker, woken->waker.chain));
+		reader->waker.leaf = reader->frames.count > own ? &reader->frames.items[own] : NULL;
+	}
 	for (size_t i = 1; i < reader->frames.count; i++)
-		reader->frames.items[i - 1].caller = &reader->frames.items[i];
+		reader->frames.items[i - 1].caller = i == own ? NULL : &reader->frames.items[i];
+	return NULL;
+}
+
+_Static_assert((int)STINT_WAKER_INTERRUPT == WAKER_KIND_COUNT - 1 && (int)STINT_OBJECT_CALL == OBJECT_KIND_COUNT - 1,
+	       "the kinds of a cause are handed out as they are");
+
+static const char *name_cause(struct stint_reader *reader, cause_namer *name)
+{
+	reader->name.count = 0;
+	name(&reader->name, reader->walk.window, &reader->walk.seen);
+	const char *interned = strings_intern(&reader->names, text_string(&reader->name), reader->name.count);
+	return reader->name.failed ? NULL : interned;
+}
+
+static struct stint_error *describe_cause(struct stint_reader *reader, const struct wait_cause *cause)
+{
+	if (cause->waker.kind) {
+		reader->waker = (struct stint_waker){ reader->waker.leaf, name_cause(reader, text_waker),
+						      cause->waker.kind, cause->waker.pid, cause->waker.tid };
+		TRY_ALLOC(reader->waker.name);
+		reader->sample.waker = &reader->waker;
+	}
+	if (cause->object.kind) {
+		reader->object = (struct stint_object){ name_cause(reader, text_wait_object), cause->object.number,
+							cause->object.kind };
+		TRY_ALLOC(reader->object.name);
+		reader->sample.object = &reader->object;
+	}
 	return NULL;
 }
 
@@ -129,7 +179,7 @@ _Static_assert((int)STINT_THREAD_BLOCKED == STATE_BLOCKED && (int)STINT_THREAD_P
 static struct stint_error *describe_sample(struct stint_reader *reader, const struct sample_extras *extras)
 {
 	const struct observation *seen = &reader->walk.seen;
-	TRY(name_stack(reader));
+	TRY(name_stacks(reader));
 	reader->sample = (struct stint_sample){
 		.leaf = reader->frames.items,
 		.event = reader->walk.window->recording->events.items[seen->entry->event].name,
@@ -145,6 +195,8 @@ static struct stint_error *describe_sample(struct stint_reader *reader, const st
 		.machine_pid = seen->task.machine_pid,
 		.vcpu = seen->task.machine_pid ? seen->task.vcpu : -1,
 	};
+	if (window_cause(reader->walk.window, seen))
+		TRY(describe_cause(reader, window_cause(reader->walk.window, seen)));
 	return field_list_read(&reader->fields, seen->format->trace, sample_raw(seen->format, &seen->sample),
 			       &reader->sample.fields);
 }

@@ -31,6 +31,11 @@ void text_seconds(struct text *out, uint64_t ns, unsigned width, bool nanosecond
 		text_end_at(out, put_fraction(room, ns % NS_PER_SECOND, nanoseconds));
 }
 
+void text_milliseconds(struct text *out, uint64_t ns, unsigned width)
+{
+	text_format(out, "%*.3f", (int)width, (double)ns / NS_PER_MS);
+}
+
 void text_address(struct text *out, uint64_t address, unsigned digits)
 {
 	if (address)

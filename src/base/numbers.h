@@ -10,6 +10,9 @@ void text_percent(struct text *out, double percent, unsigned width, bool colour)
 /// Seconds with six decimals, or nine, cut rather than rounded. The whole seconds are right-aligned in WIDTH.
 void text_seconds(struct text *out, uint64_t ns, unsigned width, bool nanoseconds);
 
+/// Milliseconds with three decimals, rounded, and right-aligned in WIDTH.
+void text_milliseconds(struct text *out, uint64_t ns, unsigned width);
+
 /// As "%#.*x" would: 0 has no prefix.
 void text_address(struct text *out, uint64_t address, unsigned digits);
 

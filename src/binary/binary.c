@@ -208,6 +208,23 @@ const struct symbol *binary_symbol_at(struct binary *binary, uint64_t offset)
 	return symbols_at(symbols_of(binary), offset);
 }
 
+bool binary_data_offset(struct binary *binary, uint64_t mapped_offset, uint64_t distance, uint64_t *offset)
+{
+	const struct elf_layout *layout = &symbols_of(binary)->layout;
+	FOR_EACH(code, layout) {
+		// A mapping begins with the page in which its segment does.
+		if (!(code->flags & PF_X) || code->offset - mapped_offset >= MAX(code->alignment, 1))
+			continue;
+		uint64_t address = code->address - (code->offset - mapped_offset) + distance;
+		const struct elf_segment *data = elf_layout_segment_at(layout, address);
+		if (!data || !(data->flags & PF_W))
+			return false;
+		*offset = address - data->address + data->offset;
+		return true;
+	}
+	return false;
+}
+
 void binaries_find_symbols(struct symbol_query *queries, size_t count)
 {
 	const struct symbols *tables[MOST_SYMBOL_QUERIES];

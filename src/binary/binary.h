@@ -191,6 +191,10 @@ void binary_preload(struct binary *binary);
 /// The symbol that covers OFFSET, or NULL.
 const struct symbol *binary_symbol_at(struct binary *binary, uint64_t offset);
 
+/// The offset of the data that lies DISTANCE bytes above the start of a mapping of code from MAPPED_OFFSET. False if
+/// that is no such mapping, or the file has no data there.
+bool binary_data_offset(struct binary *binary, uint64_t mapped_offset, uint64_t distance, uint64_t *offset);
+
 struct symbol_query {
 	/// May be NULL.
 	struct binary *binary;

@@ -354,4 +354,5 @@ void symbols_release(struct symbols *symbols)
 	free(TAKE(symbols->directory.before));
 	VECTOR_RELEASE(symbols);
 	arena_release(&symbols->names);
+	elf_layout_release(&symbols->layout);
 }

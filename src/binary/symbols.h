@@ -5,6 +5,7 @@
 #include "base/arena.h"
 #include "base/vector.h"
 #include "binary/binary.h"
+#include "binary/elf/elf_layout.h"
 
 /// What decides between the names of one address.
 enum symbol_trait {
@@ -58,6 +59,8 @@ struct symbols {
 	/// What the names point into: whole string tables from malloc(), and single names.
 	VECTOR(char *) string_tables;
 	struct arena names;
+	/// Of a program: how its segments lie in memory.
+	struct elf_layout layout;
 };
 
 /// Makes room for MORE drafts.

@@ -1,4 +1,5 @@
 library_sources += files(
+  'aliases.c',
   'catalogue.c',
   'generated.c',
   'guests.c',

@@ -5,8 +5,13 @@ const struct keyed_span *span_cache_fill(struct span_cache *cache, const struct 
 {
 	struct space_span span = space_find_span(scene->space, address, scene->moment);
 	uint64_t offset = address - span.bias, low = (uint32_t)offset;
-	const struct span_owner *owner = SET_ADD(
-		&cache->owners, { span.binary, cache->tells_addresses ? span.bias : 0, offset - low, scene->kind });
+	// Aliases and marks may yet fill any gap among them.
+	if (!span.binary && address < FIRST_ALIAS)
+		span.last = MIN(span.last, FIRST_ALIAS - 1);
+	else if (!span.binary && address <= TRUNCATED_FRAME)
+		span.first = span.last = address;
+	uint64_t bias = cache->tells_addresses ? true_address(span.binary, address) - offset : 0;
+	const struct span_owner *owner = SET_ADD(&cache->owners, { span.binary, bias, offset - low, scene->kind });
 	if (!owner)
 		return NULL;
 	// The span ends where the high half of the offset would change.

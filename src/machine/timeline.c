@@ -6,6 +6,14 @@
 #include "perfdata/command_lines.h"
 #include "perfdata/named_frames.h"
 
+struct stint_error *timeline_map_mark(struct timeline *timeline, uint64_t address, const char *name)
+{
+	struct binary_identity identity = { BINARY_MARK, name, .start = address, .end = address + 1 };
+	struct mapping mapping = { binaries_get(timeline->catalogue.binaries, &identity), .start = address };
+	TRY_ALLOC(mapping.binary);
+	return space_map(timeline->tasks.marks, 1, mapping);
+}
+
 /// So marks are named as any frame is.
 static struct stint_error *map_marks(struct timeline *timeline)
 {
@@ -21,13 +29,8 @@ static struct stint_error *map_marks(struct timeline *timeline)
 		{ TRUNCATED_FRAME, TRUNCATED_NAME },
 	};
 	TRY_ALLOC(timeline->tasks.marks = space_new(NULL, ++timeline->host->spaces_made, 0));
-	for (size_t i = 0; i < COUNT_OF(marks); i++) {
-		uint64_t address = marks[i].address;
-		struct binary_identity identity = { BINARY_MARK, marks[i].name, .start = address, .end = address + 1 };
-		struct mapping mapping = { binaries_get(timeline->catalogue.binaries, &identity), .start = address };
-		TRY_ALLOC(mapping.binary);
-		TRY(space_map(timeline->tasks.marks, 1, mapping));
-	}
+	for (size_t i = 0; i < COUNT_OF(marks); i++)
+		TRY(timeline_map_mark(timeline, marks[i].address, marks[i].name));
 	// A hole keeps the spans that workers remember from reaching over names that are yet to come.
 	return space_map(timeline->tasks.marks, NAMED_BYTES, (struct mapping){ .start = FIRST_NAMED_ADDRESS });
 }
@@ -64,6 +67,7 @@ void timeline_release(struct timeline *timeline)
 	catalogue_release(&timeline->catalogue);
 	strings_release(&timeline->names);
 	SET_RELEASE(&timeline->cgroups);
+	SET_RELEASE(&timeline->cause_marks);
 }
 
 bool timeline_wants(const uint8_t *record)

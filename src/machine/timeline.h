@@ -30,6 +30,7 @@ struct timeline {
 	struct catalogue catalogue;
 	struct strings names;
 	SET(struct cgroup_name) cgroups;
+	SET(struct cause_mark { const char *key; }) cause_marks;
 };
 
 /// What stands for a file or function that has no name.
@@ -42,6 +43,18 @@ struct place {
 	struct binary *binary;
 	uint64_t offset;
 };
+
+/// An alias (machine/aliases.h) is an address plus that of a plane, which no processor can map.
+#define ALIASED_BITS (BIT(48) - 1)
+#define FIRST_ALIAS BIT(62)
+/// The last plane, which stays empty.
+#define UNMAPPED_ALIAS (BIT(63) - BIT(49))
+
+/// What an address that leads to BINARY was in its own process.
+static inline uint64_t true_address(const struct binary *binary, uint64_t address)
+{
+	return binary && address - FIRST_ALIAS < UNMAPPED_ALIAS - FIRST_ALIAS ? address & ALIASED_BITS : address;
+}
 
 /// A sample, and the user space in which it was taken.
 struct sample_setting {
@@ -57,6 +70,9 @@ MUST_USE struct stint_error *timeline_init(struct timeline *timeline, const stru
 					   struct binaries *binaries);
 MUST_USE struct stint_error *timeline_init_guest(struct timeline *timeline, struct timeline *host, int32_t pid);
 void timeline_release(struct timeline *timeline);
+
+/// Makes ADDRESS a frame of this name in every process, from the start.
+MUST_USE struct stint_error *timeline_map_mark(struct timeline *timeline, uint64_t address, const char *name);
 
 /// Whether a record can change the timeline.
 bool timeline_wants(const uint8_t *record);

@@ -143,9 +143,20 @@ enum {
 #define SKIPPED_FRAME (TRUNCATED_FRAME - 5)
 #define SKIPPED_NAME "[skipped]"
 
+/// Marks that are made when reading, one for each name of a waker or of what was waited on.
+#define FIRST_CAUSE_FRAME (TRUNCATED_FRAME - 0xff - MOST_CAUSE_FRAMES)
+#define MOST_CAUSE_FRAMES (1 << 24)
+#define WOKEN_BY_PREFIX "[woken by "
+#define WAITED_ON_PREFIX "[on "
+
+static inline bool is_cause_mark(uint64_t address)
+{
+	return address - FIRST_CAUSE_FRAME < MOST_CAUSE_FRAMES;
+}
+
 static inline bool is_mark(uint64_t address)
 {
-	return address >= SKIPPED_FRAME && address <= TRUNCATED_FRAME;
+	return address >= FIRST_CAUSE_FRAME && address <= TRUNCATED_FRAME;
 }
 
 /// stint's own record. It travels as RECORD_EVENT_TYPE, which perf ignores, and tells which version of

@@ -41,6 +41,7 @@ struct stint_error *build_ids_hit(struct stream *stream, struct build_ids *ids)
 {
 	SCOPED(profile) profile = { 0 };
 	const struct filter everything = { 0 };
+	stream_add_cause_frames(stream, NEEDS_WAKERS, false);
 	TRY(profile_collect(stream, &(struct collect_options){ .most_frames = SIZE_MAX, .filter = &everything },
 			    &profile));
 	FOR_EACH(frame, &profile.frames)

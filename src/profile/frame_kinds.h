@@ -22,3 +22,12 @@ static inline bool is_generated(const struct frame *frame)
 	return binary_identity(frame->key.binary)->kind == BINARY_JIT ||
 	       starts_with(binary_short_name(frame->key.binary), "jitted-");
 }
+
+/// How many of a stack's innermost frames are not its thread's own, but tell the cause of its wait.
+static inline size_t cause_depth(const struct profile *profile, const struct stack *stack)
+{
+	size_t depth = stack->depth;
+	while (depth && !is_cause_mark(profile->frames.items[stack->frames[depth - 1]].key.offset))
+		depth--;
+	return depth;
+}

@@ -7,6 +7,7 @@ library_sources += files(
   'overview.c',
   'profile.c',
   'source_text.c',
+  'spread.c',
   'traits.c',
 )
 

@@ -40,9 +40,9 @@ static struct stint_error *add_code(struct search *search, struct place place)
 	return add_binary(search, place.binary, true);
 }
 
-static struct stint_error *add_frame(struct search *search, uint16_t mode, uint64_t address)
+static struct stint_error *add_frame(struct search *search, const struct task *task, uint16_t mode, uint64_t address)
 {
-	const struct space *space = timeline_space(search->walk.window->timeline, &search->walk.seen.task, mode);
+	const struct space *space = timeline_space(search->walk.window->timeline, task, mode);
 	uint64_t view = space_view(space, search->walk.seen.moment);
 	struct seen_address *slot = &search->slots[hash_mix(view, address) % SEEN_SLOTS];
 	if (slot->address == address && slot->view == view)
@@ -73,15 +73,34 @@ static struct stint_error *add_extras(struct search *search)
 			  false);
 }
 
+static struct stint_error *add_chain(struct search *search, const struct task *task, struct words chain)
+{
+	struct chain_walk walk = chain_walk(chain);
+	for (uint64_t address; chain_next(&walk, &address);)
+		TRY(add_frame(search, task, walk.mode, address));
+	return NULL;
+}
+
+static struct stint_error *add_cause(struct search *search, const struct wait_cause *cause)
+{
+	const struct window *window = search->walk.window;
+	const struct observation *seen = &search->walk.seen;
+	const struct task waker = waker_task(window, seen, &cause->waker);
+	TRY(add_chain(search, &waker, cause->waker.chain));
+	if (cause->object.kind != OBJECT_LOCK)
+		return NULL;
+	return add_binary(search, window_data_place(window, seen, cause->object.number).binary, false);
+}
+
 static struct stint_error *add_sample(struct search *search)
 {
 	const struct observation *seen = &search->walk.seen;
-	TRY(add_frame(search, seen->sample.mode, seen->sample.ip));
+	TRY(add_frame(search, &seen->task, seen->sample.mode, seen->sample.ip));
 	struct words chain;
 	TRY(walker_unwind(search->walk.slice.walker, search->walk.window, seen, &chain));
-	struct chain_walk walk = chain_walk(chain);
-	for (uint64_t address; chain_next(&walk, &address);)
-		TRY(add_frame(search, walk.mode, address));
+	TRY(add_chain(search, &seen->task, chain));
+	if (seen->format->is_wait && window_cause(search->walk.window, seen))
+		TRY(add_cause(search, window_cause(search->walk.window, seen)));
 	return add_extras(search);
 }
 

@@ -1,4 +1,5 @@
 library_sources += files(
+  'causes.c',
   'census.c',
   'entries.c',
   'event_names.c',

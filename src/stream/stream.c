@@ -37,7 +37,7 @@ struct stint_error *stream_open(const struct stream_options *options, struct str
 		stream->recording->path = "the live recording";
 	indexer_init(&stream->indexer, stream->reader, workers_count(stream->workers));
 	stream->window = (struct window){ stream->recording, &stream->timeline };
-	stream->passes.setting = (struct pass_setting){ stream->recording, &stream->indexer.census };
+	stream->passes.setting = (struct pass_setting){ stream->recording, &stream->indexer.census, &stream->timeline };
 	TRY(stream_set_view(stream, options->view));
 	*out = TAKE(stream);
 	return NULL;
@@ -76,6 +76,12 @@ struct stint_error *stream_set_view(struct stream *stream, const struct view *vi
 	return view && view->survey ? survey(stream, view) : NULL;
 }
 
+void stream_add_cause_frames(struct stream *stream, unsigned kinds, bool notes_their_lack)
+{
+	stream->passes.setting.cause_frames |= kinds;
+	stream->passes.setting.wait_needs |= notes_their_lack ? kinds : 0;
+}
+
 struct stint_error *stream_join_cores(struct stream *stream)
 {
 	stream->passes.setting.joins_cores = true;
@@ -110,6 +116,7 @@ void stream_free(struct stream *stream)
 void stream_set_needs(struct stream *stream, struct stream_needs needs)
 {
 	stream->needs = needs;
+	stream->passes.setting.wait_needs |= needs.of_waits;
 	stream->indexer.other_records = needs.other_records;
 }
 

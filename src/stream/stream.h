@@ -38,6 +38,8 @@ struct stream_needs {
 	bool symbols;
 	/// A bit for each type of the kernel's records that it wants among the samples.
 	uint64_t other_records;
+	/// Of enum wait_need.
+	unsigned of_waits;
 };
 
 void stream_set_needs(struct stream *stream, struct stream_needs needs);
@@ -47,6 +49,10 @@ struct time_cuts *stream_time_cuts(struct stream *stream);
 
 /// Replaces the view that it was opened with, before the first window.
 MUST_USE struct stint_error *stream_set_view(struct stream *stream, const struct view *view);
+
+/// Before the first window: NEEDS_WAKERS continues each wait's chain with its waker's, and NEEDS_OBJECTS with a frame
+/// for what it was on. See stream/passes/cause_frames.c.
+void stream_add_cause_frames(struct stream *stream, unsigned kinds, bool notes_their_lack);
 
 /// Makes one event of those that a hybrid CPU has for its kinds of core, before the first window. A view does so too.
 MUST_USE struct stint_error *stream_join_cores(struct stream *stream);

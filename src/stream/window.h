@@ -90,6 +90,12 @@ static inline const struct wait_cause *window_cause(const struct window *window,
 	return window->terms ? window->terms[seen->entry - window->entries.items].cause : NULL;
 }
 
+/// The single waits that count in a sample (stream/passes/wait_lengths.h), or NULL. It takes NEEDS_LENGTHS.
+static inline const struct wait_lengths *window_lengths(const struct window *window, const struct observation *seen)
+{
+	return window->terms ? window->terms[seen->entry - window->entries.items].lengths : NULL;
+}
+
 /// The place of an address that was seen in a PERF_RECORD_MISC_* mode.
 static inline struct place window_place(const struct window *window, const struct observation *seen, uint16_t mode,
 					uint64_t address)

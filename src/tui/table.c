@@ -122,7 +122,9 @@ static void draw_measure(struct pen *pen, const struct rows *rows, const struct 
 	const struct row_table *table = &rows->tables.items[row->table];
 	for (size_t i = 0; i < table->event_count; i++) {
 		uint64_t value = measure->measure(&row->measures[i]);
-		if (measure->is_count)
+		if (measure->is_duration)
+			pen_format(pen, STYLE_PLAIN, " %*.3f", COUNT_WIDTH - 1, (double)value / NS_PER_MS);
+		else if (measure->is_count)
 			pen_format(pen, STYLE_PLAIN, " %*llu", COUNT_WIDTH - 1, (unsigned long long)value);
 		else
 			draw_share(pen, percent_of(value, rows->totals[table->first_event + i].period), PERCENT_WIDTH);

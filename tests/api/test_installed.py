@@ -11,6 +11,7 @@ import synthetic
 from harness import AS_NOBODY, CASES, PROGRAMS, ROOT, need, run, stint
 from installing import build_against, install
 from reading import saved
+from stream.test_views import Waits
 
 pytestmark = pytest.mark.plain
 
@@ -160,6 +161,18 @@ def test_a_sample_has_its_weight_and_data_address_if_they_were_recorded(program,
         sample, = read_samples(program, saved(recording.as_file()))
         assert (sample.weight, sample.address) == wanted
         assert (sample.state, sample.machine, sample.vcpu, sample.fields) == (RUNNING, 0, -1, {})
+
+
+def test_a_wait_has_its_waker_and_its_object(program):
+    recording = Waits()
+    recording.mmap("/other", 0x1000, 0x1000, pid=200)
+    recording.cause(9, waker=("thread", 200, 201, "writer"), chain=[synthetic.USER_FRAMES, 0x1300, 0x1400],
+                    on=("pipe", 7, ""))
+    recording.wait(9, 5, 0x1200)
+    recording.wait(20, 5, 0x1200)
+    first, second = read_samples(program, saved(recording.as_pipe()))
+    assert first.fields == {"on": "3 7 pipe:[7]", "waker": "1 200/201 writer /other:1300 /other:1400"}
+    assert first.frames == second.frames and first.frames[0].file == "/nowhere" and not second.fields
 
 
 def test_a_wait_tells_whether_its_thread_was_blocked_or_preempted(program):

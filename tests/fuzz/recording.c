@@ -71,7 +71,7 @@ static struct stint_error *script(const char *path, const struct view *view, int
 		struct field_choice more = options.fields;
 		for (size_t i = 0; i < CLASS_END; i++)
 			more.classes[i].added |= field;
-		unsigned fields;
+		uint64_t fields;
 		OWNED(stint_error) lacking = fields_for_event(&more, recording, recording->events.items, true, &fields);
 		if (!lacking)
 			options.fields = more;

@@ -24,6 +24,17 @@ static void print_field(const struct stint_field *field)
 		printf(field->flags & STINT_FIELD_SIGNED ? "%s%" PRId64 : "%s%" PRIu64, i ? "," : "", numbers[i]);
 }
 
+static void print_cause(const struct stint_sample *sample)
+{
+	if (sample->object)
+		printf("\ton=%u %" PRIu64 " %s", sample->object->kind, sample->object->number, sample->object->name);
+	if (!sample->waker)
+		return;
+	printf("\twaker=%u %d/%d %s", sample->waker->kind, sample->waker->pid, sample->waker->tid, sample->waker->name);
+	for (const struct stint_frame *frame = sample->waker->leaf; frame; frame = frame->caller)
+		printf(" %s:%" PRIx64, or_dash(frame->file), frame->address);
+}
+
 int main(int argc, char **argv)
 {
 	const struct stint_reader_options options = { sizeof(options), argc > 2 ? strtoul(argv[2], NULL, 10) : 0,
@@ -38,6 +49,7 @@ int main(int argc, char **argv)
 		       sample->machine_pid, sample->vcpu);
 		for (const struct stint_field *field = sample->fields; field; field = field->next)
 			print_field(field);
+		print_cause(sample);
 		putchar('\n');
 		for (const struct stint_frame *frame = sample->leaf; frame; frame = frame->caller)
 			printf("\t%s\t%s\t%" PRIx64 "\t%u\t%s\t%u\n", or_dash(frame->function), or_dash(frame->file),

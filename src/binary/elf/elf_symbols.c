@@ -203,6 +203,8 @@ struct stint_error *elf_symbols_of_program(const struct elf_file *runtime, const
 		error = add_exports_and_stubs(runtime, full && !flaw ? full->size : 0, &program, symbols);
 	if (error || (error = symbols_seal(symbols)))
 		symbols_release(symbols);
+	symbols->layout = program.layout;
+	program.layout = (struct elf_layout){ 0 };
 	return error ? error : TAKE(flaw);
 }
 

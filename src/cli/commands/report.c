@@ -3,6 +3,7 @@
 #include "cli/flags/report_flags.h"
 #include "cli/messages.h"
 #include "render/header_text.h"
+#include "render/report/longest.h"
 #include "render/script/dump.h"
 #include "stream/event_names.h"
 
@@ -81,6 +82,26 @@ static struct stint_error *report_samples(struct report_flags *flags, bool brows
 	return write_report(&rows, recording, census, &plan.style, stream_workers(stream), STDOUT_FILENO);
 }
 
+static struct stint_error *report_longest(struct report_flags *flags)
+{
+	OWNED(stream) stream = NULL;
+	TRY(input_open_stream(&flags->input, &flags->samples, &stream));
+	const struct longest_options options = {
+		&flags->samples.filter,
+		flags->longest,
+		flags->graph.options.style == GRAPH_NONE ? 0 : input_most_frames(&flags->samples),
+		input_source(&flags->samples, true, false),
+		flags->samples.nanoseconds,
+	};
+	SCOPED(text) out = { 0 };
+	if (flags->samples.header)
+		text_header(&out, stream_recording(stream), flags->samples.topology);
+	TRY(text_longest_waits(&out, stream, &options));
+	TRY(stream_note_missing(stream, MISSING_ANYTHING));
+	stdout_begin(&flags->output);
+	return text_flush(&out, STDOUT_FILENO);
+}
+
 /// The first flag that was given and asks for what only text has, or NULL.
 static const char *text_flag(const struct report_flags *flags)
 {
@@ -91,6 +112,7 @@ static const char *text_flag(const struct report_flags *flags)
 	} text_flags[] = {
 		{ flags->stats, "--stats" },
 		{ flags->dump, "-D" },
+		{ flags->longest, "--longest" },
 		{ flags->samples.header, "--header" },
 		{ flags->samples.header_only, "--header-only" },
 		{ flags->separator, "-t" },
@@ -112,6 +134,7 @@ struct stint_error *command_report(char **argv, int *status)
 	TRY(report_flags_check(&flags));
 	bool browses;
 	TRY(browser_decide(flags.browser, "report", text_flag(&flags), &browses));
-	return stdout_end(flags.stats || flags.dump || flags.samples.header_only ? report_records(&flags)
-										 : report_samples(&flags, browses));
+	if (flags.stats || flags.dump || flags.samples.header_only)
+		return stdout_end(report_records(&flags));
+	return stdout_end(flags.longest ? report_longest(&flags) : report_samples(&flags, browses));
 }

@@ -68,6 +68,17 @@ static void add_default_measures(struct columns *columns, const struct report_fl
 		columns_add(columns, &period_measure);
 }
 
+/// Text for programs keeps perf's columns, and so do perf's recordings, which do not count their waits.
+static void add_spread(struct columns *columns, const struct report_flags *flags, const struct recording *recording)
+{
+	if (flags->samples.view != &wait_view || flags->separator || flags->input.quiet ||
+	    !(recording->events.items[recording_wait_event(recording)].attr.sample_type & PERF_SAMPLE_WEIGHT))
+		return;
+	columns_add(columns, &waits_measure);
+	columns_add(columns, &longest_wait_measure);
+	columns_add(columns, &wait_p99_measure);
+}
+
 /// A key that a filter holds to one value is not shown, unless that would leave none.
 static void hide_constant_keys(struct columns *columns, const struct filter *filter)
 {
@@ -94,6 +105,7 @@ static struct stint_error *plan_columns(const struct report_flags *flags, const 
 	TRY(error_within(parse_keys(flags->sort, own_fields ? "" : defaults, &plan->fields, &keys), "--sort"));
 	if (!own_fields) {
 		add_default_measures(shown, flags, plan->rows.children);
+		add_spread(shown, flags, plan->fields.recording);
 		if (plan->rows.children && !columns_have(&keys, &children_measure))
 			columns_add(order, &children_measure);
 		if (!columns_have(&keys, &overhead_measure))
@@ -108,7 +120,8 @@ static struct stint_error *plan_columns(const struct report_flags *flags, const 
 		return error_new(STINT_ERROR_USAGE, "no key is named");
 	if (!flags->hierarchy)
 		hide_constant_keys(shown, &flags->samples.filter);
-	plan->style.graph.skip_first_frame = !flags->fields && keys.count && keys.items[0] == &symbol_key;
+	plan->style.graph.skip_first_frame =
+		!flags->fields && keys.count && keys.items[0] == &symbol_key && !input_cause_frames(&flags->samples);
 	return NULL;
 }
 
@@ -135,8 +148,10 @@ static void plan_graphs(const struct report_flags *flags, bool chains, struct re
 	graph->colour = plan->style.colour;
 	plan->rows.chains = chains && graph->style != GRAPH_NONE;
 	plan->rows.least_chain_percent = graph->style == GRAPH_FRACTAL ? 0 : graph->least_percent;
+	// From its innermost frame, a wait's chain would begin in the depths of its waker.
+	bool from_root = flags->inverted || plan->rows.children || flags->samples.wakers;
 	if (flags->inverted || !flags->graph.has_order)
-		plan->rows.chain_order = flags->inverted || plan->rows.children ? CALLER_FIRST : CALLEE_FIRST;
+		plan->rows.chain_order = from_root ? CALLER_FIRST : CALLEE_FIRST;
 	else
 		plan->rows.chain_order = flags->graph.order;
 	plan->collect.most_frames = plan->rows.chains || plan->rows.children ? input_most_frames(&flags->samples) : 0;

@@ -129,6 +129,6 @@ const struct command_syntax script_syntax = {
 	.everyday = "-i -F -G --show-task-events --show-mmap-events --view --pid --time --ns --header",
 	.details = "Fields: comm pid tid cpu misc time period event trace ip sym symoff dso dsoff srcline addr "
 		   "data_src weight ins_lat retire_lat cgroup iregs uregs brstack brstacksym brstackoff phys_addr "
-		   "data_page_size code_page_size machine_pid vcpu\n"
+		   "data_page_size code_page_size machine_pid vcpu on waker\n"
 		   "Types: hw sw trace raw break\n",
 };

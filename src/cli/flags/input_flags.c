@@ -105,6 +105,9 @@ static struct stint_error *parse_view(const struct flag_use *use, void *field)
 const struct flag sample_flag_table[] = {
 	{ 0, "view", VALUE_REQUIRED, parse_view, FIELD(view), "Show " VIEWS(VIEW_HELP, LAST_VIEW_HELP),
 	  VIEWS(VIEW_NAME, LAST_VIEW_NAME) },
+	{ 0, "wakers", VALUE_NONE, parse_switch, FIELD(wakers), "Continue each wait's stack with that of who woke it" },
+	{ 0, "objects", VALUE_NONE, parse_switch, FIELD(objects),
+	  "Add a frame for the file, peer or lock of each wait" },
 	{ 'c', "comms", VALUE_REQUIRED, parse_names, FIELD(comms),
 	  "Only threads with these names or globs (or file://LIST)", "NAMES" },
 	{ 'd', "dsos", VALUE_REQUIRED, parse_names, FIELD(files), "Only samples in these files", "NAMES" },
@@ -205,6 +208,9 @@ struct stint_error *input_open_stream(const struct input_flags *input, struct sa
 	flags->filter.files = names_of(&flags->files);
 	flags->filter.symbols = names_of(&flags->symbols);
 	const struct recording *recording = stream_recording(*out);
+	if (input_cause_frames(flags))
+		TRY(require_waits(recording));
+	stream_add_cause_frames(*out, input_cause_frames(flags), true);
 	if (flags->times)
 		TRY(error_within(filter_set_times(&flags->filter, flags->times, flags->relative_times, recording),
 				 "--time"));

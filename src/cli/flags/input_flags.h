@@ -54,6 +54,7 @@ struct sample_flags {
 	enum choice demangle, inlines;
 	bool full_source_paths;
 	const struct view *view;
+	bool wakers, objects;
 	unsigned workers;
 	/// Plus one, so that 0 can mean no limit.
 	unsigned most_frames;
@@ -91,6 +92,12 @@ MUST_USE struct stint_error *input_open_stream(const struct input_flags *input, 
 static inline bool input_asks_for_header(const struct sample_flags *flags)
 {
 	return flags->header || flags->header_only || flags->topology;
+}
+
+/// Of enum wait_need.
+static inline unsigned input_cause_frames(const struct sample_flags *flags)
+{
+	return (flags->wakers ? NEEDS_WAKERS : 0) | (flags->objects ? NEEDS_OBJECTS : 0);
 }
 
 static inline size_t input_most_frames(const struct sample_flags *flags)

@@ -59,6 +59,12 @@ static struct stint_error *parse_duration(const struct flag_use *use, void *fiel
 	return NULL;
 }
 
+static struct stint_error *parse_wait_count(const struct flag_use *use, void *field)
+{
+	TRY(parse_unsigned(use, field));
+	return *(unsigned *)field ? NULL : error_new(STINT_ERROR_USAGE, "it must be at least 1");
+}
+
 #define FIELD(name) offsetof(struct report_flags, name)
 #define USE_WALL_VIEW "Record with --off-cpu, and use --view wall."
 static const struct flag report_flag_table[] = {
@@ -87,6 +93,7 @@ static const struct flag report_flag_table[] = {
 	{ 0, "raw-trace", VALUE_NONE, parse_switch, FIELD(raw_fields), "Show tracepoints' fields as they are stored" },
 	{ 0, "time-quantum", VALUE_REQUIRED, parse_duration, FIELD(time_slot_ns), "The slot of the time key (100ms)",
 	  "TIME" },
+	{ 0, "longest", VALUE_REQUIRED, parse_wait_count, FIELD(longest), "List the N longest single waits", "N" },
 	{ 0, "stats", VALUE_NONE, parse_switch, FIELD(stats), "Count the records of each type" },
 	{ 'D', "dump-raw-trace", VALUE_NONE, parse_switch, FIELD(dump), "Print every record" },
 	{ 0, "skip-empty", VALUE_NONE, parse_nothing, 0, "Leave out events without samples (always)" },
@@ -152,6 +159,9 @@ struct stint_error *report_flags_check(const struct report_flags *flags)
 	if (flags->hierarchy && (flags->fields || flags->children == CHOICE_YES))
 		return error_new(STINT_ERROR_USAGE, "--hierarchy cannot be used with %s",
 				 flags->fields ? "--fields" : "--children");
+	if (flags->longest && (flags->sort || flags->fields || flags->separator || flags->hierarchy))
+		return error_cure(error_new(STINT_ERROR_USAGE, "--longest lists waits, and has no columns to choose"),
+				  "For a table, use -F +waits,wait_max,wait_p99.");
 	if (flags->memory && flags->branches == CHOICE_YES)
 		return error_new(STINT_ERROR_USAGE, "--mem-mode cannot be used with -b");
 	if (flags->samples.weight && (flags->memory || flags->branches == CHOICE_YES))

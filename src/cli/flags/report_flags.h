@@ -28,6 +28,8 @@ struct report_flags {
 	/// Negative if it was not given.
 	double least_percent;
 	uint64_t time_slot_ns;
+	/// How many waits to list in place of the table, or 0.
+	unsigned longest;
 };
 
 /// Before and after flags_parse().

@@ -24,7 +24,7 @@ static const struct flag_loan from_report[] = {
 	{ "no-source" }, { "asm-raw" }, { "disassembler-style", 'M' }, { "objdump" }, { "prefix" }, { "prefix-strip" },
 	{ "column-widths", 'w' }, { "ignore-callees" }, { "stitch-lbr" }, { "force" }, { "workers" },
 	{ "verbose", 'v' }, { "addr2line" }, { "branch-history" }, { "ignore-vmlinux" }, { "weight" },
-	{ "raw-trace" }, { 0 },
+	{ "raw-trace" }, { "wakers" }, { "objects" }, { 0 },
 };
 // clang-format on
 
@@ -90,7 +90,8 @@ struct stint_error *top_flags_parse(char **argv, struct top_flags *flags)
 		return error_cure(error_new(STINT_ERROR_USAGE, "-K and -U together leave nothing to show"),
 				  "Leave out one of them.");
 	const struct view *view = flags->report.samples.view;
-	if (view && view->needs_waits && !options->sampling.waits.means)
+	if (((view && view->needs_waits) || input_cause_frames(&flags->report.samples)) &&
+	    !options->sampling.waits.means)
 		options->sampling.waits.means = WAITS_BEST;
 	// For --sort cpu.
 	options->sampling.cpus = true;

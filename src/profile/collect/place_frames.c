@@ -126,7 +126,8 @@ NEVER_INLINE struct stint_error *learn(struct place_frames *places, struct sough
 		keys[i] = sought.keys[positions[i]];
 	place_frames_name(places, keys, count, frames);
 	for (size_t i = 0; places->adds_addresses && i < count; i++)
-		frames[i].key.address = frames[i].symbol ? 0 : sought.addresses[positions[i]];
+		frames[i].key.address =
+			frames[i].symbol ? 0 : true_address(frames[i].key.binary, sought.addresses[positions[i]]);
 	TRY(profile_frames(places->profile, frames, count, indexes));
 	for (size_t i = 0; i < count; i++) {
 		// Elsewhere an offset is an address.
@@ -143,7 +144,7 @@ NEVER_INLINE struct stint_error *learn(struct place_frames *places, struct sough
 NEVER_INLINE struct stint_error *move_frame(struct profile *profile, struct word_pair *slot, uint64_t address)
 {
 	struct frame frame = profile->frames.items[(uint32_t)slot->value];
-	frame.key.address = address;
+	frame.key.address = true_address(frame.key.binary, address);
 	uint32_t index;
 	TRY(profile_frames(profile, &frame, 1, &index));
 	slot->value = slot->value >> 32 << 32 | index;

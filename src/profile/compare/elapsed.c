@@ -64,7 +64,8 @@ static const char *name_of(struct elapsed_meter *meter, const struct frame *fram
 static struct stint_error *add_wait(struct elapsed_meter *meter, const struct pile *pile, struct elapsed *elapsed)
 {
 	const struct frame *call = NULL, *caller = NULL;
-	for (size_t i = 0; i < chain_depth(meter->profile, pile) && !caller; i++) {
+	size_t own = cause_depth(meter->profile, &meter->profile->stacks.items[pile->key.stack]);
+	for (size_t i = own; i < chain_depth(meter->profile, pile) && !caller; i++) {
 		const struct frame *frame = frame_at(meter->profile, pile, i);
 		if (is_user_code(frame))
 			*(is_in_c_library(frame) ? &call : &caller) = frame;

@@ -2,6 +2,7 @@
 
 #include "base/spelling.h"
 #include "profile/keys/fields.h"
+#include "stream/causes.h"
 
 #define ADDRESS(name) &(name),
 static const struct column *const listed[] = { FOR_EACH_COLUMN(ADDRESS) };
@@ -100,6 +101,14 @@ bool columns_need_lines(const struct columns *columns)
 	return false;
 }
 
+unsigned columns_need_of_waits(const struct columns *columns)
+{
+	unsigned needs = 0;
+	for (size_t i = 0; columns && i < columns->count; i++)
+		needs |= columns->items[i]->needs.of_waits;
+	return needs;
+}
+
 struct stint_error *require_sample_fields(const struct recording *recording, uint64_t fields, const char *what,
 					  const char *flag)
 {
@@ -119,7 +128,7 @@ struct stint_error *columns_check(const struct columns *columns, const struct re
 		if (column->field)
 			TRY(trace_choice_check(column->field, recording, false));
 	}
-	return NULL;
+	return columns_need_of_waits(columns) ? require_waits(recording) : NULL;
 }
 
 void text_column_topics(struct text *out)

@@ -71,6 +71,8 @@ struct column {
 		/// WHAT", and is to be recorded with FLAG.
 		uint64_t sample_fields;
 		const char *what, *flag;
+		/// Of enum wait_need. With any, a recording without waits is refused.
+		unsigned of_waits;
 	} needs;
 
 	/// Makes the trait that key_trait() gives back. NULL for a key that reads only the context or the frame.
@@ -96,6 +98,8 @@ struct column {
 	uint64_t (*measure)(const struct measures *measures);
 	/// It is shown as it is, and not as a share of the event's period.
 	bool is_count;
+	/// Such a count is nanoseconds, and is shown as milliseconds.
+	bool is_duration;
 
 	/// Only the keys of tracepoints' fields have this.
 	const struct trace_choice *field;

@@ -10,6 +10,8 @@
 struct measures {
 	struct sum self;
 	uint64_t children, in_kernel, in_user;
+	/// NULL unless a column needs it and there are waits. Spreads are joined apart: see profile/spread.h.
+	const struct spread *spread;
 };
 
 /// Takes in a pile whose leaf is in the row. `children` is left to the caller.

@@ -56,7 +56,13 @@ keys = [
   'retire_latency',
   'machine',
   'vcpu',
+  'waker',
+  'waker_thread',
+  'object',
 ]
+
+# These are in waits.c. They come last, so that `w` is perf's `weight`.
+wait_measures = ['waits', 'longest_wait', 'wait_p99']
 
 library_sources += files(
   'branch.c',
@@ -67,6 +73,7 @@ library_sources += files(
   'memory.c',
   'place.c',
   'task.c',
+  'waits.c',
 )
 
 listed = []
@@ -78,5 +85,8 @@ foreach name : keys
     library_sources += files(name + '.c')
   endif
   listed += 'EACH(@0@_key)'.format(name)
+endforeach
+foreach name : wait_measures
+  listed += 'EACH(@0@_measure)'.format(name)
 endforeach
 configure_file(output: 'list.h', configuration: {'FOR_EACH_COLUMN(EACH)': ' '.join(listed)})

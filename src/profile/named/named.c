@@ -2,6 +2,7 @@
 
 #include "event/event.h"
 #include "perfdata/waits.h"
+#include "profile/frame_kinds.h"
 #include "profile/keys/key.h"
 #include "stream/passes/view.h"
 
@@ -125,8 +126,9 @@ static uint32_t name_stack(struct namer *namer, struct known_key key)
 	uint32_t *chain = namer->chain.items, depth = 0, innermost_real = NO_INDEX;
 	if (key.root != NO_INDEX)
 		chain[depth++] = key.root;
-	bool marked = callers->depth && is_waiting_mark(&namer->profile->frames.items[callers->frames[0]]);
-	for (size_t i = callers->depth; i-- > marked;) {
+	size_t inner = cause_depth(namer->profile, callers);
+	bool marked = inner < callers->depth && is_waiting_mark(&namer->profile->frames.items[callers->frames[inner]]);
+	for (size_t i = callers->depth; i-- > inner + marked;) {
 		uint32_t function = chain[depth++] = function_of(namer, callers->frames[i]);
 		if (function == NO_INDEX)
 			return NO_INDEX;
@@ -136,9 +138,9 @@ static uint32_t name_stack(struct namer *namer, struct known_key key)
 	// A chain may be absent, or begin elsewhere than the sample. Self is the leaf's all the same.
 	if (innermost_real != key.leaf)
 		chain[depth++] = key.leaf;
-	if (marked && !namer->request->waits_apart &&
-	    (chain[depth++] = function_of(namer, callers->frames[0])) == NO_INDEX)
-		return NO_INDEX;
+	for (size_t i = inner + (marked && !namer->request->waits_apart); i--;)
+		if ((chain[depth++] = function_of(namer, callers->frames[i])) == NO_INDEX)
+			return NO_INDEX;
 	return named_add_stack(namer->named, chain, depth);
 }
 

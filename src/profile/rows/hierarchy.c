@@ -1,6 +1,7 @@
 #include "profile/rows/hierarchy.h"
 
 #include "profile/rows/order.h"
+#include "profile/spread.h"
 
 /// The rows that have one value of a key.
 struct group {
@@ -34,9 +35,14 @@ static struct stint_error *sum_members(struct nesting *nesting, const struct gro
 	size_t events = nesting->table->event_count;
 	*row = (struct row){ group->members->subject, .table = group->members->table };
 	TRY_ALLOC(row->measures = arena_zeroed(&nesting->hierarchy->arena, events, sizeof(struct measures)));
-	for (const struct row *member = group->members; member < group->members + group->count; member++)
-		for (size_t i = 0; i < events; i++)
+	for (size_t i = 0; i < events; i++) {
+		SCOPED(spread_sum) spreads = { 0 };
+		for (const struct row *member = group->members; member < group->members + group->count; member++) {
 			measures_add(&row->measures[i], &member->measures[i]);
+			TRY_ALLOC(spread_sum_add(&spreads, member->measures[i].spread));
+		}
+		TRY(spread_sum_settle(&spreads, &nesting->hierarchy->arena, &row->measures[i].spread));
+	}
 	return NULL;
 }
 

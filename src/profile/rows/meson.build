@@ -3,6 +3,7 @@ library_sources += files(
   'hierarchy.c',
   'order.c',
   'row_parts.c',
+  'row_spreads.c',
   'rows.c',
   'tree.c',
 )

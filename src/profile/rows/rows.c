@@ -4,7 +4,8 @@
 #include "base/sort.h"
 #include "profile/keys/fields.h"
 #include "profile/rows/order.h"
-#include "profile/rows/row_parts.h"
+#include "profile/rows/row_spreads.h"
+#include "stream/causes.h"
 
 enum {
 	/// Each worker sums this many piles at most, and then the parts are added to the rows.
@@ -36,7 +37,8 @@ struct builder {
 	struct row_slot *slots;
 	/// For each class of contexts so far, its first row.
 	VECTOR(uint32_t) first_rows;
-	/// By row, if they have chains.
+	bool has_spreads;
+	/// By row, if they have chains or spreads.
 	VECTOR(uint32_t) frame_classes;
 	/// The rows' measures, which move while rows are being added.
 	VECTOR(struct measures) measures;
@@ -158,7 +160,8 @@ static struct stint_error *add_row(struct builder *builder, const struct row_par
 	subject.context = builder->order.classes.contexts.items[part->context_class].context;
 	uint32_t table = builder->order.tables[part->event];
 	TRY_ALLOC(VECTOR_PUSH(&rows->all, (struct row){ subject, .table = table }) &&
-		  (!builder->request->chains || VECTOR_PUSH(&builder->frame_classes, part->frame_class)));
+		  (!(builder->request->chains || builder->has_spreads) ||
+		   VECTOR_PUSH(&builder->frame_classes, part->frame_class)));
 	builder->slots[part->frame_class] = (struct row_slot){ rows->all.count, builder->measures.count };
 	for (size_t members = rows->tables.items[table].event_count; members--;)
 		TRY_ALLOC(builder->measures.count < UINT32_MAX && VECTOR_ADD(&builder->measures));
@@ -215,7 +218,7 @@ static struct stint_error *fill_chains(struct builder *builder)
 	const struct pile_order *order = &builder->order;
 	struct row *rows = builder->rows->all.items;
 	AUTO_FREE struct class_slot *slots = calloc(order->classes.frames.count + 1, sizeof(*slots));
-	TRY_ALLOC(slots && VECTOR_PUSH(&builder->first_rows, builder->rows->all.count));
+	TRY_ALLOC(slots);
 	for (size_t position = 0, known_rows = 0; position < order->piles.count; position++) {
 		pile_look_ahead(order, position);
 		uint32_t index = order->piles.items[position];
@@ -304,6 +307,7 @@ static struct stint_error *sum_rows(struct rows *rows, const struct recording *r
 {
 	const struct rows_request *request = rows->request;
 	SCOPED(builder) builder = { rows, rows->profile, request, { rows } };
+	builder.has_spreads = columns_need_of_waits(&request->order) & NEEDS_LENGTHS;
 	TRY(make_tables(&builder, recording));
 	builder.order.classes.by_path = request->by_path;
 	TRY(classify_profile(rows->profile, &request->order, builder.order.tables, request->children,
@@ -319,6 +323,9 @@ static struct stint_error *sum_rows(struct rows *rows, const struct recording *r
 		row->measures = next;
 		next += rows->tables.items[row->table].event_count;
 	}
+	TRY_ALLOC(VECTOR_PUSH(&builder.first_rows, rows->all.count));
+	if (builder.has_spreads)
+		TRY(add_row_spreads(rows, &builder.order, builder.first_rows.items, builder.frame_classes.items));
 	return request->chains ? hand_out_chains(&builder) : NULL;
 }
 

@@ -35,6 +35,13 @@ static inline bool is_within_caller(const struct function_key *function)
 	return function->inlined || (function->kind == FUNCTION_MARK && !strcmp(function->name, "[waiting]"));
 }
 
+/// Whether it and all that follows in a stack tell the cause of a wait, and so leave Self to what came before.
+static inline bool begins_cause(const struct function_key *function)
+{
+	return function->kind == FUNCTION_MARK &&
+	       (starts_with(function->name, WOKEN_BY_PREFIX) || starts_with(function->name, WAITED_ON_PREFIX));
+}
+
 /// folded.c is a short example, and meson.build lists them all.
 struct export_format {
 	/// It appends to the sink's `out`, and calls sink_drain() now and then. The caller finishes the sink.

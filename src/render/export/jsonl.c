@@ -106,10 +106,13 @@ static struct stint_error *describe_stack(struct writer *writer, const struct na
 {
 	const struct quoted_function *functions = writer->functions.items, *self = &functions[stack->functions[0]];
 	uint64_t id = 0;
+	bool is_own = true;
 	for (size_t i = 0; i < stack->depth; i++) {
 		uint64_t word = htole64(functions[stack->functions[i]].hash);
 		id = XXH64(&word, sizeof(word), id);
-		if (!is_within_caller(&writer->export->named->functions.items[stack->functions[i]].key))
+		const struct function_key *key = &writer->export->named->functions.items[stack->functions[i]].key;
+		is_own &= !begins_cause(key);
+		if (is_own && !is_within_caller(key))
 			self = &functions[stack->functions[i]];
 	}
 	struct text *out = &writer->tail;

@@ -87,7 +87,7 @@ static void text_headers(struct text *out, const struct recording *recording)
 static void text_frame(struct text *out, struct place place, bool first)
 {
 	text_put(out, first ? "\n\t\t\t\t{\n\t\t\t\t\t\"ip\": \"0x" : ",\n\t\t\t\t{\n\t\t\t\t\t\"ip\": \"0x");
-	text_hex(out, place.address, 0, ' ');
+	text_hex(out, true_address(place.binary, place.address), 0, ' ');
 	text_char(out, '"');
 	const struct symbol *symbol = place_symbol(&place);
 	if (symbol) {
@@ -105,8 +105,12 @@ static struct stint_error *text_chain(struct converter *converter, const struct 
 	struct words chain;
 	TRY(walker_chain(converter->walk.slice.walker, window, seen, &chain));
 	text_put(&converter->out, ",\n\t\t\t\"callchain\": [");
-	text_frame(&converter->out, leaf, true);
 	struct chain_walk walk = chain_walk(chain);
+	uint64_t innermost;
+	// The leaf of a wait with a cause is further down its chain.
+	if (window_cause(window, seen) && chain_next(&walk, &innermost))
+		leaf = window_place(window, seen, walk.mode, innermost);
+	text_frame(&converter->out, leaf, true);
 	size_t depth = 1, start = converter->out.count;
 	bool first = true;
 	for (uint64_t address; depth < converter->options->most_frames && chain_next(&walk, &address); first = false) {

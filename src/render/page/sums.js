@@ -5,7 +5,7 @@
 /** @typedef {{index: number, self: number, total: number, selfChange: number, totalChange: number}} FunctionSums */
 
 /**
- * As in `report`, Self goes to the real function and not to one that was inlined into it.
+ * As in `report`, Self goes to the real function and not to one that was inlined into it, nor to a wait's cause.
  * @param {Profile} profile
  * @param {Selection} selection
  * @returns {FunctionSums[]}
@@ -13,16 +13,18 @@
 export function sumFunctions({ functions, starts, frames, rooted }, { stacks, value, before }) {
   const [self, total, selfBefore, totalBefore] = [0, 1, 2, 3].map(() => new Float64Array(functions.length));
   const lastStack = new Int32Array(functions.length).fill(-1);
+  const isCause = functions.map(({ kind, name }) => kind === "mark" && /^\[(woken by|on) /.test(name));
   for (const stack of stacks) {
     const first = starts[stack] + Number(rooted), end = starts[stack + 1], now = value[stack], then = before[stack];
+    let leaf = end - 1;
     for (let at = first; at < end; at++) {
       const index = frames[at];
+      if (isCause[index] && at > first) leaf = Math.min(leaf, at - 1);
       if (lastStack[index] === stack) continue;
       lastStack[index] = stack;
       total[index] += now;
       totalBefore[index] += then;
     }
-    let leaf = end - 1;
     while (leaf > first && functions[frames[leaf]].inlined) leaf--;
     self[frames[leaf]] += now;
     selfBefore[frames[leaf]] += then;

@@ -3,6 +3,7 @@ library_sources += files(
   'diff.c',
   'graph.c',
   'listing.c',
+  'longest.c',
   'overview.c',
   'report.c',
   'report_headings.c',

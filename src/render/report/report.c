@@ -187,7 +187,9 @@ static void text_measure(struct text *out, const struct printer *printer, size_t
 	for (size_t i = 0; i < printer->table->event_count; i++) {
 		uint64_t value = measure->measure(&row->measures[i]);
 		text_char(out, ' ');
-		if (measure->is_count)
+		if (measure->is_duration)
+			text_milliseconds(out, value, aligned ? COUNT_WIDTH - 1 : 0);
+		else if (measure->is_count)
 			text_decimal(out, value, aligned ? COUNT_WIDTH - 1 : 0, ' ');
 		else
 			text_percent(out,

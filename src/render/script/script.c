@@ -87,8 +87,10 @@ struct stint_error *write_script(struct stream *stream, const struct script_opti
 	if (options->relative_times && cursor_left(&times) && recording_has_running_times(stream_recording(stream)))
 		script.plan.time_origin = cursor_u64(&times);
 	walk_begin(&script.walk, stream,
-		   &(struct walk_options){
-			   { true, script.plan.any_symbols, options->other_records }, MEND_NOTHING, options->filter });
+		   &(struct walk_options){ { true, script.plan.any_symbols, options->other_records,
+					     field_choice_needs_of_waits(&options->fields) },
+					   MEND_NOTHING,
+					   options->filter });
 	for (;;) {
 		TRY(walk_next_window(&script.walk));
 		const struct window *window = script.walk.window;

@@ -5,6 +5,7 @@
 #include "perfdata/data_source.h"
 #include "perfdata/features.h"
 #include "render/script/frame_text.h"
+#include "stream/causes.h"
 
 enum {
 	NUMBER_WIDTH = 16
@@ -37,6 +38,28 @@ static void text_data_address(struct text *out, const struct extra_fields *line)
 	text_place_file(out, &place, line->fields);
 }
 
+/// Its name may have spaces, so brackets end it. What is not known is left out.
+static bool text_cause_part(struct text *out, const struct extra_fields *line, const char *opening, cause_namer *name)
+{
+	SCOPED(text) part = { 0 };
+	if (!name(&part, line->window, line->seen))
+		return false;
+	text_put(out, opening);
+	text_name(out, text_string(&part), 0);
+	out->failed |= part.failed;
+	return true;
+}
+
+static void text_cause(struct text *out, const struct extra_fields *line)
+{
+	if (line->fields & FIELD_OBJECT && text_cause_part(out, line, " " WAITED_ON_PREFIX, text_wait_object))
+		text_char(out, ']');
+	if (line->fields & FIELD_WAKER && text_cause_part(out, line, " " WOKEN_BY_PREFIX, text_waker)) {
+		const struct waker *waker = &window_cause(line->window, line->seen)->waker;
+		text_format(out, waker->kind == WAKER_THREAD ? " %d/%d]" : "]", waker->pid, waker->tid);
+	}
+}
+
 void text_fields_before_ip(struct text *out, const struct extra_fields *line)
 {
 	const struct sample_extras *extras = &line->extras;
@@ -58,6 +81,8 @@ void text_fields_before_ip(struct text *out, const struct extra_fields *line)
 		text_char(out, ' ');
 		text_name(out, path ? path : "unknown", 0);
 	}
+	if (line->fields & (FIELD_OBJECT | FIELD_WAKER))
+		text_cause(out, line);
 }
 
 void text_register_name(struct text *out, const struct recording *recording, unsigned bit, int width)

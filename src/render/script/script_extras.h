@@ -4,16 +4,15 @@
 #include "render/script/script_fields.h"
 #include "stream/window.h"
 
-enum {
-	FIELDS_BEFORE_IP = FIELD_ADDR | FIELD_DATA_SOURCE | FIELD_WEIGHT | FIELD_INSTRUCTION_LATENCY |
-			   FIELD_RETIRE_LATENCY | FIELD_CGROUP,
-	FIELDS_AFTER_IP = ~(FIELD_INTERRUPT_REGISTERS - 1),
-};
+#define FIELDS_BEFORE_IP                                                                                    \
+	(FIELD_ADDR | FIELD_DATA_SOURCE | FIELD_WEIGHT | FIELD_INSTRUCTION_LATENCY | FIELD_RETIRE_LATENCY | \
+	 FIELD_CGROUP | FIELD_OBJECT | FIELD_WAKER)
+#define FIELDS_AFTER_IP (~(FIELD_INTERRUPT_REGISTERS - 1))
 
 struct extra_fields {
 	const struct window *window;
 	const struct observation *seen;
-	unsigned fields;
+	uint64_t fields;
 	struct sample_extras extras;
 };
 

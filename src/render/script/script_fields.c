@@ -3,13 +3,13 @@
 #include "base/spelling.h"
 #include "base/words.h"
 #include "perfdata/features.h"
-#include "perfdata/sample.h"
+#include "stream/causes.h"
 
 #define WEIGHTS (PERF_SAMPLE_WEIGHT | PERF_SAMPLE_WEIGHT_STRUCT)
 
 static const struct field_name {
 	char name[16];
-	enum script_field field;
+	uint64_t field;
 	/// One of these sample bits must be there, and perf's word for them.
 	uint64_t needs;
 	char bit_name[16];
@@ -31,6 +31,8 @@ static const struct field_name {
 	{ "ins_lat", FIELD_INSTRUCTION_LATENCY, PERF_SAMPLE_WEIGHT_STRUCT, "WEIGHT_STRUCT" },
 	{ "retire_lat", FIELD_RETIRE_LATENCY, PERF_SAMPLE_WEIGHT_STRUCT, "WEIGHT_STRUCT" },
 	{ "cgroup", FIELD_CGROUP, PERF_SAMPLE_CGROUP, "CGROUP" },
+	{ "on", FIELD_OBJECT },
+	{ "waker", FIELD_WAKER },
 	{ "ip", FIELD_IP, PERF_SAMPLE_IP, "IP" },
 	{ "sym", FIELD_SYMBOL },
 	{ "symoff", FIELD_SYMBOL_OFFSET },
@@ -47,7 +49,7 @@ static const struct field_name {
 	{ "code_page_size", FIELD_CODE_PAGE_SIZE, PERF_SAMPLE_CODE_PAGE_SIZE, "CODE_PAGE_SIZE" },
 };
 
-static struct stint_error *find_field(const char *name, unsigned *field)
+static struct stint_error *find_field(const char *name, uint64_t *field)
 {
 	struct spelling near = { .typed = name };
 	for (size_t i = 0; i < COUNT_OF(field_names); i++) {
@@ -80,9 +82,9 @@ struct stint_error *field_choice_parse(struct field_choice *choice, const char *
 	enum event_class only = CLASS_END;
 	if (strchr(rest, ':'))
 		TRY(find_class(trim(strsep(&rest, ":")), &only));
-	unsigned listed = 0, added = 0, removed = 0;
+	uint64_t listed = 0, added = 0, removed = 0;
 	for (char *word; (word = strsep(&rest, ", "));) {
-		unsigned field = 0;
+		uint64_t field = 0;
 		if (*word)
 			TRY(find_field(word + (*word == '+' || *word == '-'), &field));
 		*(*word == '+' ? &added : *word == '-' ? &removed : &listed) |= field;
@@ -145,8 +147,14 @@ static unsigned default_fields(const struct recording *recording, enum event_cla
 	return head | FIELD_TRACE;
 }
 
+unsigned field_choice_needs_of_waits(const struct field_choice *choice)
+{
+	uint64_t added = choice->classes[CLASS_SOFTWARE].added;
+	return (added & FIELD_WAKER ? NEEDS_WAKERS : 0) | (added & FIELD_OBJECT ? NEEDS_OBJECTS : 0);
+}
+
 struct stint_error *fields_for_event(const struct field_choice *choice, const struct recording *recording,
-				     const struct recorded_event *event, bool chains, unsigned *fields)
+				     const struct recorded_event *event, bool chains, uint64_t *fields)
 {
 	enum event_class class = class_of(recording, event);
 	__auto_type chosen = &choice->classes[class];
@@ -166,6 +174,8 @@ struct stint_error *fields_for_event(const struct field_choice *choice, const st
 				"Samples for '%s' event do not have %s attribute set. Cannot print '%s' field.",
 				event->name, name->bit_name, name->name);
 	}
+	if (*fields & (FIELD_OBJECT | FIELD_WAKER))
+		TRY(require_waits(recording));
 	if (*fields & FIELD_LINE && !(*fields & FIELD_IP) && chosen->replaced)
 		return error_cure(error_new(STINT_ERROR_USAGE, "the field srcline needs an address"),
 				  "Add the field ip.");

@@ -39,6 +39,10 @@ enum script_field {
 	FIELD_VCPU = 1 << 30,
 };
 
+/// These come before the address. An enum has no room for them.
+#define FIELD_OBJECT BIT(31)
+#define FIELD_WAKER BIT(32)
+
 enum event_class {
 	CLASS_HARDWARE,
 	CLASS_SOFTWARE,
@@ -54,14 +58,17 @@ struct field_choice {
 	struct {
 		/// The defaults are gone: `added` is all there is.
 		bool replaced;
-		unsigned added, removed;
+		uint64_t added, removed;
 	} classes[CLASS_END];
 };
 
 /// Takes one -F: "[TYPE:]FIELD,..." or "[TYPE:]+FIELD,-FIELD".
 MUST_USE struct stint_error *field_choice_parse(struct field_choice *choice, const char *text);
 
+/// Of enum wait_need.
+unsigned field_choice_needs_of_waits(const struct field_choice *choice);
+
 /// The fields of an event's lines, as a set of enum script_field; 0 if it is not printed. A field that the samples lack
 /// is dropped if it is a default, and is an error if it was asked for.
 MUST_USE struct stint_error *fields_for_event(const struct field_choice *choice, const struct recording *recording,
-					      const struct recorded_event *event, bool chains, unsigned *fields);
+					      const struct recorded_event *event, bool chains, uint64_t *fields);

@@ -10,7 +10,7 @@
 /// How an event's samples are printed.
 struct event_form {
 	/// Of enum script_field.
-	unsigned fields;
+	uint64_t fields;
 	bool chain;
 	/// Of enum source_detail.
 	unsigned source;

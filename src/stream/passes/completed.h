@@ -5,6 +5,7 @@
 #include "stream/entries.h"
 
 struct wait_cause;
+struct wait_lengths;
 
 /// What a sample's record and its entry's event no longer tell, once a pass has been over it.
 struct sample_terms {
@@ -15,6 +16,8 @@ struct sample_terms {
 	uint64_t time;
 	/// Of a wait, if the recording tells. It lasts as long as the window.
 	const struct wait_cause *cause;
+	/// Likewise the single waits that count in it, if the reader needs them and there are any.
+	const struct wait_lengths *lengths;
 };
 
 /// A zeroed one is empty.

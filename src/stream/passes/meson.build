@@ -6,6 +6,7 @@ views = [
 ]
 
 library_sources += files(
+  'cause_frames.c',
   'completion.c',
   'named_frames.c',
   'pass.c',
@@ -15,6 +16,7 @@ library_sources += files(
   'twins.c',
   'view.c',
   'view_names.c',
+  'wait_lengths.c',
 )
 
 listed = []

@@ -9,9 +9,12 @@
 struct pass_setting {
 	struct recording *recording;
 	struct census *census;
+	struct timeline *timeline;
 	/// NULL for each event by itself.
 	const struct view *view;
 	struct time_cuts cuts;
+	/// Of enum wait_need: from stream_add_cause_frames(), and from struct stream_needs.
+	unsigned cause_frames, wait_needs;
 	bool joins_cores;
 	/// This window is the last.
 	bool at_end;
@@ -38,7 +41,7 @@ struct pass {
 	void (*release)(void *state);
 };
 
-extern const struct pass named_frames_pass, completion_pass, twins_pass, view_pass;
+extern const struct pass named_frames_pass, completion_pass, twins_pass, view_pass, cause_frames_pass;
 
 /// The owner fills in the setting of a zeroed one.
 struct passes {

@@ -44,23 +44,28 @@ const uint8_t *viewer_make_record(struct viewer *viewer, const struct sample *sa
 	return record;
 }
 
-/// A copy of a sample's record with WAITING_FRAME before its chain, if that is whole and the record can hold more.
-static const uint8_t *mark_waiting(struct arena *arena, const struct recorded_event *format, const uint8_t *record)
+const uint8_t *record_with_inner_frames(struct arena *arena, const struct recorded_event *format, const uint8_t *record,
+					struct words inner)
 {
-	const uint64_t mark[MARK_WORDS] = { PERF_CONTEXT_USER, WAITING_FRAME };
-	size_t size = record_size(record);
+	size_t size = record_size(record), added = inner.count * WORD;
 	struct sample sample;
 	if (!sample_decode(format, record, &sample) || !sample.chain.count || has_stack_copies(&format->attr) ||
-	    size + sizeof(mark) > MOST_RECORD_BYTES)
+	    size + added > MOST_RECORD_BYTES)
 		return record;
-	uint8_t *marked = arena_alloc(arena, size + sizeof(mark));
-	if (!marked)
+	uint8_t *copy = arena_alloc(arena, size + added);
+	if (!copy)
 		return NULL;
 	size_t head = sample.chain.bytes - record;
-	memcpy(mempcpy(mempcpy(marked, record, head), mark, sizeof(mark)), sample.chain.bytes, size - head);
-	store_u64(marked + head - WORD, sample.chain.count + MARK_WORDS);
-	store_u16(marked + offsetof(struct perf_event_header, size), size + sizeof(mark));
-	return marked;
+	memcpy(mempcpy(mempcpy(copy, record, head), inner.bytes, added), sample.chain.bytes, size - head);
+	store_u64(copy + head - WORD, sample.chain.count + inner.count);
+	store_u16(copy + offsetof(struct perf_event_header, size), size + added);
+	return copy;
+}
+
+static const uint8_t *mark_waiting(struct arena *arena, const struct recorded_event *format, const uint8_t *record)
+{
+	static const uint64_t mark[MARK_WORDS] = { PERF_CONTEXT_USER, WAITING_FRAME };
+	return record_with_inner_frames(arena, format, record, (struct words){ (const uint8_t *)mark, MARK_WORDS });
 }
 
 struct stint_error *viewer_find_spans(struct viewer *viewer, uint64_t time, int32_t tid, uint64_t nanoseconds,
@@ -84,6 +89,13 @@ static struct stint_error *take_spans(struct viewer *viewer, struct spans_record
 	return spans_add_recorded(&viewer->spans, record) ? NULL : error_no_memory();
 }
 
+static struct stint_error *take_cause(struct viewer *viewer, const struct wait_cause *cause)
+{
+	viewer->told |= (cause->waker.kind ? NEEDS_WAKERS : 0) | (cause->object.kind ? NEEDS_OBJECTS : 0);
+	TRY_ALLOC(viewer->cause = arena_copy(&viewer->done.records, cause, sizeof(*cause)));
+	return NULL;
+}
+
 struct stint_error *viewer_add_pieces(struct viewer *viewer, struct entry entry, struct sample_terms terms,
 				      uint64_t time)
 {
@@ -100,8 +112,8 @@ struct stint_error *viewer_add_wait(struct viewer *viewer, struct entry entry, s
 				    struct sample *sample)
 {
 	struct sample_extras extras;
-	bool is_sum = !has_raw_waits(terms.format) && sample_decode_extras(terms.format, sample, &extras) &&
-		      extras.weight > 1;
+	uint64_t weight =
+		!has_raw_waits(terms.format) && sample_decode_extras(terms.format, sample, &extras) ? extras.weight : 0;
 	if (has_raw_waits(terms.format)) {
 		uint64_t cgroup;
 		if (!decode_raw_wait(sample, &cgroup)) {
@@ -113,8 +125,15 @@ struct stint_error *viewer_add_wait(struct viewer *viewer, struct entry entry, s
 	}
 	if (viewer->view->mixes_states && sample->ip != PREEMPTED_FRAME)
 		TRY_ALLOC(entry.record = mark_waiting(&viewer->done.records, terms.format, entry.record));
-	TRY(viewer_find_spans(viewer, sample->time, sample->tid, terms.period, is_sum));
-	return viewer_add_pieces(viewer, entry, terms, sample->time);
+	const struct summed_waits sum = { terms.cause, weight, terms.period, &viewer->spans,
+					  viewer->spans_time == sample->time && viewer->spans_tid == sample->tid };
+	size_t first = viewer->done.terms.count;
+	TRY(viewer_find_spans(viewer, sample->time, sample->tid, terms.period, weight > 1));
+	TRY(viewer_add_pieces(viewer, entry, terms, sample->time));
+	// perf does not say how many waits are in its sums.
+	if (!viewer->counts_lengths || sample->time >= FIRST_FALSE_TIME)
+		return NULL;
+	return length_counter_count(&viewer->lengths, &sum, &viewer->cutter, &viewer->done, first);
 }
 
 static struct stint_error *keep_sample(struct viewer *viewer, struct entry entry, struct sample_terms terms,
@@ -148,9 +167,8 @@ static struct stint_error *describe(void *state, const struct pass_setting *sett
 	viewer->has_waits = recording_wait_event(recording) != NO_EVENT;
 	if (!setting->view)
 		return NULL;
-	if (view->needs_waits && !viewer->has_waits)
-		return error_cure(error_new(STINT_ERROR_USAGE, "%s holds no waits", recording->path),
-				  "Record with --off-cpu, or use `stint profile`.");
+	if (view->needs_waits)
+		TRY(require_waits(recording));
 	TRY(view->start(viewer, recording));
 	FOR_EACH(event, &recording->events)
 		event->group_size = 1;
@@ -185,8 +203,7 @@ static struct stint_error *take(struct viewer *viewer, const struct recording *r
 		return take_spans(viewer, spans);
 	struct wait_cause cause;
 	if (record_type(entry.record) == RECORD_EVENT_TYPE && decode_wait_cause(entry.record, &cause))
-		return (viewer->cause = arena_copy(&viewer->done.records, &cause, sizeof(cause))) ? NULL
-												  : error_no_memory();
+		return take_cause(viewer, &cause);
 	struct sample_terms terms = given ? *given : (struct sample_terms){ 0, &recording->events.items[entry.event] };
 	struct sample sample;
 	if (record_type(entry.record) != PERF_RECORD_SAMPLE || !sample_decode(terms.format, entry.record, &sample))
@@ -205,6 +222,7 @@ static struct stint_error *run(void *state, const struct pass_setting *setting, 
 	viewer->cutter.cuts = setting->cuts;
 	completed_clear(&viewer->done);
 	viewer->cause = NULL;
+	viewer->counts_lengths = setting->wait_needs & NEEDS_LENGTHS;
 	if (view->start_window)
 		view->start_window(viewer);
 	for (size_t i = 0; i < window->entries.count; i++)
@@ -213,6 +231,8 @@ static struct stint_error *run(void *state, const struct pass_setting *setting, 
 	if (view->end_window)
 		TRY(view->end_window(viewer, window->recording, setting->at_end));
 	completed_hand_over(&viewer->done, &window->entries, &window->terms);
+	if (setting->at_end)
+		note_untold_causes(window->recording, setting->wait_needs & ~viewer->told);
 	if (setting->at_end && viewer->damaged)
 		note(window->recording->notes, NOTE_DAMAGE, "left out %" PRIu64 " wait%s too short for perf's fields",
 		     viewer->damaged, plural(viewer->damaged));
@@ -225,6 +245,7 @@ static void release(void *state)
 	release_view(viewer);
 	time_cutter_release(&viewer->cutter);
 	VECTOR_RELEASE(&viewer->spans);
+	length_counter_release(&viewer->lengths);
 	completed_release(&viewer->done);
 }
 

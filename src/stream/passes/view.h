@@ -3,11 +3,11 @@
 // one for each range and slot of time that a wait has a part in.
 #pragma once
 
-#include "perfdata/waits.h"
+#include "stream/causes.h"
 #include "stream/passes/list.h"
 #include "stream/passes/time_cuts.h"
 #include "stream/passes/time_events.h"
-#include "stream/window.h"
+#include "stream/passes/wait_lengths.h"
 
 struct viewer;
 
@@ -67,7 +67,10 @@ struct viewer {
 	/// Likewise, or NULL.
 	const struct wait_cause *cause;
 	struct completed done;
-	bool has_waits;
+	bool has_waits, counts_lengths;
+	struct length_counter lengths;
+	/// Of enum wait_need: what any cause has told.
+	unsigned told;
 	/// Waits that were too short for their fields.
 	uint64_t damaged;
 };
@@ -94,3 +97,8 @@ MUST_USE struct stint_error *viewer_add_pieces(struct viewer *viewer, struct ent
 /// A record in either of the two formats, which lasts as long as the window; or NULL. A sample without a chain gets its
 /// own address for one.
 const uint8_t *viewer_make_record(struct viewer *viewer, const struct sample *sample, uint64_t cgroup);
+
+/// A copy of a sample's record with INNER before its chain, if that is whole and the record can hold more; else the
+/// record itself. NULL if there is no memory.
+const uint8_t *record_with_inner_frames(struct arena *arena, const struct recorded_event *format, const uint8_t *record,
+					struct words inner);
