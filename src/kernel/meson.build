@@ -19,3 +19,4 @@ library_sources += files(
 )
 
 subdir('bpf')
+subdir('calls')

@@ -102,7 +102,10 @@ enum sleeper_outcome sleeper_read(pid_t pid, pid_t tid, void *stack, size_t most
 	}
 	if (count < 3 || !fields[count - 1])
 		return SLEEPER_MISSED;
-	*sleeper = (struct sleeper){ fields[count - 2], fields[count - 1], count > 3 ? fields[1] : 0 };
+	*sleeper = (struct sleeper){ fields[count - 2], fields[count - 1], (int64_t)fields[0] };
+	memcpy(sleeper->arguments, fields + 1, (count - 3) * sizeof(*fields));
+	if (!most)
+		return SLEEPER_READ;
 
 	// The copy ends at the first page that cannot be read.
 	const struct iovec here = { stack, most };

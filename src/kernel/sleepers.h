@@ -31,8 +31,9 @@ char *thread_cgroup_folder(const char *root, pid_t tid, struct text *buffer);
 
 struct sleeper {
 	uint64_t stack_pointer, pc;
-	/// Of its system call.
-	uint64_t first_argument;
+	/// The number of its system call, or -1 if it is in none.
+	int64_t call;
+	uint64_t arguments[6];
 	/// How much of its stack was copied.
 	size_t stack_bytes;
 };

@@ -2,6 +2,7 @@ library_sources += files(
   'wait_books.c',
   'wait_counts.c',
   'wait_details.c',
+  'wait_kin.c',
   'wait_ledger.c',
   'wait_means.c',
   'wait_poller.c',

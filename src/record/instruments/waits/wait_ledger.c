@@ -1,6 +1,6 @@
 #include "record/instruments/waits/wait_ledger.h"
 
-#include "record/instruments/waits/wait_queue.h"
+#include "record/instruments/waits/wait_kin.h"
 #include "record/instruments/waits/wait_switches.h"
 #include "record/instruments/waits/wait_wakers.h"
 
@@ -13,6 +13,7 @@ struct wait_ledger {
 	struct books books;
 	struct wait_queue queue;
 	SET(struct account) accounts;
+	struct wait_kin kin;
 	/// The command's counts from before its exec, if `kind` is set.
 	struct wait_note first_counts;
 	/// When all accounts were last settled. No earlier time counts.
@@ -33,6 +34,7 @@ void wait_ledger_free(struct wait_ledger *ledger)
 	FOR_EACH(account, &ledger->accounts)
 		account_release(account);
 	SET_RELEASE(&ledger->accounts);
+	wait_kin_release(&ledger->kin);
 	wait_queue_release(&ledger->queue);
 	wait_sums_release(&ledger->books.sums);
 	SET_RELEASE(&ledger->books.unwritten);
@@ -93,6 +95,7 @@ static void take_general_note(struct wait_ledger *ledger, enum wait_note_kind ki
 	}
 	wait_sums_clear(&books->sums);
 	wakers_start_afresh(books);
+	wait_kin_forget(&ledger->kin, books->now);
 	ledger->settled = kind == WAIT_NOTE_TICK ? ledger->settled : books->now;
 	if (kind == WAIT_NOTE_ON || kind == WAIT_NOTE_OFF)
 		books->is_on = kind == WAIT_NOTE_ON;
@@ -319,6 +322,8 @@ static void take_thread_note(struct wait_ledger *ledger, struct account *account
 		if (account->state == STATE_BLOCKED && account->since <= note->since && !account->stack.count)
 			keep_stack(books, account, note, chain);
 		break;
+	case WAIT_NOTE_OUTPUT:
+		break;
 	case WAIT_NOTE_BORN:
 		take_birth(ledger, account, note);
 		break;
@@ -342,7 +347,7 @@ static bool opens_account(enum wait_note_kind kind)
 	// A thread can name another, which we may not be watching.
 	return kind != WAIT_NOTE_RENAMED && kind != WAIT_NOTE_COUNTED && kind != WAIT_NOTE_GONE &&
 	       kind != WAIT_NOTE_UNTOLD && kind != WAIT_NOTE_DIED && kind != WAIT_NOTE_CAUSE &&
-	       kind != WAIT_NOTE_GOES_ON;
+	       kind != WAIT_NOTE_GOES_ON && kind != WAIT_NOTE_OUTPUT;
 }
 
 static struct stint_error *take_note(struct wait_ledger *ledger, const struct wait_note *note,
@@ -375,6 +380,8 @@ static struct stint_error *take_note(struct wait_ledger *ledger, const struct wa
 		account_open(account, note->pid, note->cpu,
 			     is_timed && note->count ? MIN(MAX(note->since, ledger->settled), now) : now);
 	}
+	if (!books->rules.is_traced)
+		wait_kin_hear(&ledger->kin, books, account, note, &ledger->queue);
 	take_thread_note(ledger, account, is_new, note, details);
 	books->now = now;
 	return NULL;

@@ -45,8 +45,10 @@ enum wait_note_kind {
 	WAIT_NOTE_GONE,
 
 	/// Its cause holds for the wait that was under way from `since` until this time, if one was. It adds to what is
-	/// known of that.
+	/// known of that. From the poller, its `count` is an enum wait_ending, which has this `subject`.
 	WAIT_NOTE_CAUSE,
+	/// Its standard output is the pipe `subject`, or none.
+	WAIT_NOTE_OUTPUT,
 
 	/// The ledger makes these of the kernel's records. A stack comes just before its thread leaves the CPU.
 	WAIT_NOTE_STACK,
@@ -73,7 +75,7 @@ struct wait_note {
 		uint64_t since, address;
 	};
 	union {
-		uint64_t blocked_ns, running_ns, length;
+		uint64_t blocked_ns, running_ns, length, subject;
 	};
 	uint64_t runnable_ns, cgroup;
 };

@@ -1,7 +1,5 @@
 #include "record/instruments/waits/wait_poller.h"
 
-#include "kernel/sleepers.h"
-
 #include <sys/stat.h>
 
 enum {
@@ -24,6 +22,7 @@ enum {
 void wait_poller_release(struct wait_poller *poller)
 {
 	SET_RELEASE(&poller->threads);
+	object_finder_release(&poller->finder);
 	text_release(&poller->sample);
 }
 
@@ -62,6 +61,29 @@ uint64_t wait_poller_cgroup(const struct wait_poller *poller, pid_t tid)
 	return folder && !stat(folder, &status) ? status.st_ino : 0;
 }
 
+void wait_poller_read_output(const struct wait_poller *poller, pid_t pid, struct backlog *backlog)
+{
+	struct wait_note note = { .kind = WAIT_NOTE_OUTPUT, .pid = pid, .tid = pid, .subject = output_pipe_of(pid) };
+	note.time = poller->clock(poller->context);
+	encode_wait_note(backlog_records(backlog), &note, (struct words){ 0 });
+}
+
+static void add_object(struct wait_poller *poller, const struct watched_thread *thread, const struct sleeper *sleeper,
+		       uint64_t began, struct backlog *backlog)
+{
+	struct wait_details details = { 0 };
+	struct wait_outlook outlook;
+	find_wait_object(&poller->finder, thread->pid, thread->key, sleeper, &details.cause.object, &outlook);
+	const struct wait_note note = {
+		poller->clock(poller->context), WAIT_NOTE_CAUSE, .pid = thread->pid,	     .tid = thread->key,
+		.count = outlook.ending,	.since = began,	 .subject = outlook.subject,
+	};
+	encode_detailed_note(backlog_records(backlog), &note, &details);
+	// A subshell has no exec at which to read this.
+	if (outlook.ending == ENDS_WITH_CHILD && thread->key == thread->pid)
+		wait_poller_read_output(poller, thread->pid, backlog);
+}
+
 static struct stint_error *poll_thread(struct wait_poller *poller, const struct watched_thread *thread,
 				       struct backlog *backlog)
 {
@@ -75,7 +97,8 @@ static struct stint_error *poll_thread(struct wait_poller *poller, const struct 
 	sample->count = 0;
 	char *room = text_room(sample, MOST_RECORD_BYTES);
 	TRY_ALLOC(room);
-	head.stack_size = poller->attr.sample_stack_user;
+	bool has_stack = thread->sampled > thread->returned;
+	head.stack_size = has_stack ? 0 : poller->attr.sample_stack_user;
 	head.began = poller->clock(poller->context);
 	struct sleeper sleeper;
 	enum sleeper_outcome outcome =
@@ -85,8 +108,11 @@ static struct stint_error *poll_thread(struct wait_poller *poller, const struct 
 		poller->denied = thread->pid;
 	if (outcome != SLEEPER_READ)
 		return NULL;
+	add_object(poller, thread, &sleeper, head.began, backlog);
+	if (has_stack)
+		return NULL;
 	head.header = (struct perf_event_header){ PERF_RECORD_SAMPLE, PERF_RECORD_MISC_USER };
-	head.registers[0] = sleeper.first_argument;
+	head.registers[0] = sleeper.arguments[0];
 	head.registers[1] = sleeper.stack_pointer;
 	head.registers[2] = head.ip = sleeper.pc;
 	memcpy(room, &head, sizeof(head));
@@ -104,7 +130,7 @@ struct stint_error *wait_poller_poll(struct wait_poller *poller, struct backlog 
 	// From the end, since the latest waits are the likeliest to be short.
 	for (size_t i = poller->threads.count; i-- && (is_last || now - start < MOST_WORK_NS);) {
 		struct watched_thread *thread = &poller->threads.items[i];
-		if (thread->blocked > thread->returned && thread->sampled <= thread->returned) {
+		if (thread->blocked > thread->returned) {
 			if (!is_last && thread->blocked + LEAST_AGE_NS > now)
 				continue;
 			TRY(poll_thread(poller, thread, backlog));

@@ -1,9 +1,11 @@
-// Reads the stacks of threads that are blocked and have none yet, from outside and while they stay blocked.
+// Reads what blocked threads wait on, and the stacks of those that have none yet, from outside and while they stay
+// blocked.
 //
 // Each stack becomes a sample with a copy, as the kernel would make it, and is unwound with the others. The ledger has
-// the exact times of the switches, so it is there that a stack is dropped if its thread woke during the read.
+// the exact times of the switches, so it is there that either is dropped if its thread woke during the read.
 #pragma once
 
+#include "kernel/calls/blocked_call.h"
 #include "record/backlog.h"
 #include "record/instruments/waits/wait_notes.h"
 
@@ -28,6 +30,7 @@ struct wait_poller {
 	/// Those heard of since the last poll, and those that were left for later.
 	SET(struct watched_thread) threads;
 	struct text sample;
+	struct object_finder finder;
 	/// A process whose memory we may not read, or 0.
 	pid_t denied;
 };
@@ -42,6 +45,9 @@ MUST_USE bool wait_poller_hear(struct wait_poller *poller, const struct wait_not
 
 /// Leaves for later the waits that have only just begun, and all after the first millisecond's work, unless IS_LAST.
 MUST_USE struct stint_error *wait_poller_poll(struct wait_poller *poller, struct backlog *backlog, bool is_last);
+
+/// Notes the pipe that a process writes to, by which it can be known as the waker of that pipe's reader.
+void wait_poller_read_output(const struct wait_poller *poller, pid_t pid, struct backlog *backlog);
 
 /// The id of a thread's cgroup, or 0 if cgroups are not recorded.
 uint64_t wait_poller_cgroup(const struct wait_poller *poller, pid_t tid);

@@ -48,6 +48,13 @@ MUST_USE struct stint_error *wait_queue_add_round(struct wait_queue *queue, cons
 /// The next note that is due, or NULL. It and its details last until the next call.
 const struct wait_note *wait_queue_next(struct wait_queue *queue, struct wait_details *details);
 
+/// The note that is due so many after the next, or NULL.
+static inline const struct wait_note *wait_queue_peek(const struct wait_queue *queue, size_t ahead)
+{
+	size_t place = queue->next + ahead;
+	return place < queue->order.count ? &queue->held.items[queue->order.items[place].value].note : NULL;
+}
+
 /// False unless the record is a SWITCH or SWITCH_CPU_WIDE.
 bool note_of_switch(const struct event_layouts *layouts, const uint8_t *record, struct wait_note *note);
 /// False unless it tells of a birth, an end, a new name or a new file of code.

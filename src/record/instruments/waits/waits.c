@@ -318,6 +318,10 @@ static struct stint_error *see(void *state, const uint8_t *record, bool *is_kept
 	*is_kept = !is_loss || !event_of_record(waits->layouts, record)->is_wait;
 	struct wait_note note;
 	waits->has_lost |= is_loss;
+	struct comm_record comm;
+	if (waits->means != WAITS_BY_BPF && record_type(record) == PERF_RECORD_COMM && decode_comm(record, &comm) &&
+	    comm.exec)
+		wait_poller_read_output(&waits->poller, comm.pid, waits->backlog);
 	if (waits->means == WAITS_BY_BPF || !note_of_record(waits, record, &note))
 		return NULL;
 	TRY(tell_counts(waits, &note));
@@ -352,12 +356,12 @@ static struct stint_error *end_pass(void *state)
 static uint64_t patience_ns(const void *state)
 {
 	const struct waits *waits = state;
-	bool is_polling = waits->is_on && waits->means == WAITS_BY_POLL;
+	bool is_polling = waits->is_on && waits->means != WAITS_BY_BPF;
 	if (is_polling && waits->now < waits->last_blocking + QUIET_AFTER_NS)
 		return BUSY_POLL_NS;
 	if ((waits->is_on && waits->poller.threads.count) || wait_counts_are_due(&waits->counts))
 		return BUSY_POLL_NS;
-	return is_polling || (waits->is_on && waits->has_counts) ? QUIET_POLL_NS : UINT64_MAX;
+	return is_polling ? QUIET_POLL_NS : UINT64_MAX;
 }
 
 static struct stint_error *end_round(void *state, const struct text **records, uint64_t *earliest)
