@@ -97,7 +97,7 @@ static struct stint_error *find_command(const struct command_syntax *syntax, con
 static struct stint_error *command_analysis(char **argv, int *status)
 {
 	size_t index = 0;
-	while (strcmp(analyses[index]->name, *argv) != 0)
+	while (index + 1 < ANALYSIS_COUNT && strcmp(analyses[index]->name, *argv) != 0)
 		index++;
 	const struct analysis *analysis = analyses[index];
 	const struct command_syntax *syntax = &analysis_syntaxes[index], *command;
@@ -157,6 +157,7 @@ static struct stint_error *add_subcommand(struct syntax_list *list, const struct
 
 static struct stint_error *describe(const struct analysis *analysis, struct command_syntax *syntax)
 {
+	const struct analysis_report *own = analysis->reports[0]->name ? NULL : analysis->reports[0];
 	AUTO_VECTOR struct syntax_list list = { 0 };
 	TRY_ALLOC(VECTOR_PUSH(&list, &record_syntax));
 	for (const struct analysis_report *const *at = analysis->reports, *report; (report = *at); at++)
@@ -171,7 +172,6 @@ static struct stint_error *describe(const struct analysis *analysis, struct comm
 		TRY(add_subcommand(&list, analysis,
 				   (struct command_syntax){ refused->name, .refusal = refused->refusal }));
 	TRY_ALLOC(VECTOR_PUSH(&list, NULL));
-	const struct analysis_report *own = analysis->reports[0]->name ? NULL : analysis->reports[0];
 	*syntax = (struct command_syntax){
 		analysis->name,
 		command_analysis,
