@@ -21,6 +21,7 @@ static struct stint_error *map_marks(struct timeline *timeline)
 		uint64_t address;
 		char name[24];
 	} marks[] = {
+		{ UNKNOWN_WAKER_FRAME, UNKNOWN_WAKER_NAME },
 		{ WAITING_FRAME, "[waiting]" },
 		{ UNSAMPLED_RUNNING_FRAME, "[unsampled running]" },
 		{ UNSAMPLED_WAIT_FRAME, "[unsampled wait]" },

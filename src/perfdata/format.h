@@ -143,6 +143,10 @@ enum {
 #define SKIPPED_FRAME (TRUNCATED_FRAME - 5)
 #define SKIPPED_NAME "[skipped]"
 
+/// On the critical path, follows WAITING_FRAME in a wait that stays there only because nothing tells who ended it.
+#define UNKNOWN_WAKER_FRAME (TRUNCATED_FRAME - 6)
+#define UNKNOWN_WAKER_NAME "[unknown waker]"
+
 /// Marks that are made when reading, one for each name of a waker or of what was waited on.
 #define FIRST_CAUSE_FRAME (TRUNCATED_FRAME - 0xff - MOST_CAUSE_FRAMES)
 #define MOST_CAUSE_FRAMES (1 << 24)

@@ -54,17 +54,14 @@ static struct stint_error *survey(struct stream *stream, const struct view *view
 	static const struct notes silence;
 	struct stream_options options = stream->options;
 	options.notes = options.search.notes = &silence;
-	options.view = view->surveyed;
+	options.view = view->surveyor;
 	OWNED(stream) first = NULL;
 	TRY(stream_open(&options, &first));
-	stream_set_needs(first, (struct stream_needs){ .time_order = true });
-	for (;;) {
-		const struct window *window;
-		TRY(stream_next(first, &window));
-		if (!window)
-			return NULL;
-		TRY(passes_survey(&stream->passes, window));
-	}
+	stream_set_needs(first,
+			 (struct stream_needs){ .other_records = BIT(PERF_RECORD_FORK) | BIT(PERF_RECORD_EXIT) });
+	TRY(stream_skip_to_end(first));
+	passes_take_over(&stream->passes, &first->passes);
+	return NULL;
 }
 
 struct stint_error *stream_set_view(struct stream *stream, const struct view *view)
@@ -73,7 +70,7 @@ struct stint_error *stream_set_view(struct stream *stream, const struct view *vi
 	stream->passes.setting.joins_cores |= view != NULL;
 	stream->indexer.running_times = view && view->take_running_time;
 	TRY(passes_describe(&stream->passes));
-	return view && view->survey ? survey(stream, view) : NULL;
+	return view && view->surveyor ? survey(stream, view) : NULL;
 }
 
 void stream_add_cause_frames(struct stream *stream, unsigned kinds, bool notes_their_lack)

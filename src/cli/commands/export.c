@@ -133,7 +133,8 @@ static struct stint_error *require_weights(const struct format *format, const st
 	if (!format->is->unweighted || !named->weights.count)
 		return NULL;
 	const char *event = named->events.items[named->weights.items->event].name;
-	bool has_waits = starts_with(event, WAIT_EVENT_NAME) || !strcmp(event, WALL_EVENT_NAME);
+	bool has_waits = starts_with(event, WAIT_EVENT_NAME) || !strcmp(event, WALL_EVENT_NAME) ||
+			 !strcmp(event, CRITICAL_EVENT_NAME);
 	double skew;
 	TRY(measure_skew(named, &skew));
 	if (!has_waits && skew <= MOST_SKEW_PERCENT)

@@ -6,6 +6,7 @@
 #include "cli/flags/refusals.h"
 #include "cli/heap.h"
 #include "cli/messages.h"
+#include "rewrite/spool.h"
 #include "stream/event_names.h"
 
 #include <errno.h>
@@ -179,6 +180,20 @@ static struct stint_error *settle_weight(struct sample_flags *flags, const struc
 	return trace_choice_check(&flags->weight_field, recording, true);
 }
 
+/// The view goes on to other threads, which the filter must not hide.
+static struct stint_error *take_anchor(struct sample_flags *flags)
+{
+	struct ranges *tids = &flags->filter.tids;
+	if (!flags->view || !flags->view->has_anchor || !tids->count)
+		return NULL;
+	if (tids->count > 1 || tids->items->first != tids->items->last || tids->items->first - 1 >= INT32_MAX)
+		return error_cure(error_new(STINT_ERROR_USAGE, "--tid: a path is that of one thread"),
+				  "Give one number, or leave it out for the path of the whole command.");
+	flags->anchor = (int32_t)tids->items->first;
+	tids->count = 0;
+	return NULL;
+}
+
 struct stint_error *input_open_stream(const struct input_flags *input, struct sample_flags *flags, struct stream **out)
 {
 	TRY(check_owner(input_path(input), input->force || input->live));
@@ -199,9 +214,14 @@ struct stint_error *input_open_stream(const struct input_flags *input, struct sa
 		options.search.open_held = input->live->open_held;
 		options.search.holder = input->live->holder;
 	}
+	TRY(take_anchor(flags));
+	SCOPED(spool) spool = NO_SPOOL;
+	if (flags->view && flags->view->surveyor && !input->live)
+		TRY(spool_input(&spool, &options.path, input->force));
 	TRY(stream_open(&options, out));
 	TRY(check_opened_owner(stream_recording(*out), input->force || input->live));
 	stream_time_cuts(*out)->ranges = &flags->filter.times;
+	stream_time_cuts(*out)->anchor = flags->anchor;
 	flags->filter.comms = names_of(&flags->comms);
 	FOR_EACH(comm, &flags->comms)
 		flags->filter.comms.has_globs |= strpbrk(*comm, "*?[") != NULL;

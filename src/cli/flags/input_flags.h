@@ -64,6 +64,8 @@ struct sample_flags {
 	const char *times;
 	bool relative_times;
 	struct filter filter;
+	/// What --tid means to a view that has an anchor.
+	int32_t anchor;
 
 	const char *weight;
 	struct trace_choice weight_field;

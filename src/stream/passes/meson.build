@@ -3,6 +3,7 @@ views = [
   ['cpu', 'running time'],
   ['wait', 'waiting time'],
   ['wall', 'both as one'],
+  ['critical', 'the critical path'],
 ]
 
 library_sources += files(
@@ -18,6 +19,8 @@ library_sources += files(
   'view_names.c',
   'wait_lengths.c',
 )
+
+subdir('critical')
 
 listed = []
 foreach view : views

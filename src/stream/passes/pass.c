@@ -27,12 +27,11 @@ unsigned passes_need(const struct passes *passes)
 	return needs;
 }
 
-struct stint_error *passes_survey(struct passes *passes, const struct window *window)
+void passes_take_over(struct passes *passes, struct passes *surveyed)
 {
 	for (size_t i = 0; i < COUNT_OF(all); i++)
-		if (all[i]->survey)
-			TRY(all[i]->survey(passes->states.items[i], window));
-	return NULL;
+		if (all[i]->take_over)
+			all[i]->take_over(passes->states.items[i], surveyed->states.items[i]);
 }
 
 struct stint_error *passes_run(struct passes *passes, struct window *window)

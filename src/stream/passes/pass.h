@@ -34,8 +34,8 @@ struct pass {
 	struct stint_error *(*describe)(void *state, const struct pass_setting *setting);
 	/// PASS_* bits.
 	unsigned (*needs)(const void *state, const struct pass_setting *setting);
-	/// Unless NULL, it is given the windows of a first reading, if the view asks for one.
-	struct stint_error *(*survey)(void *state, const struct window *window);
+	/// Unless NULL, takes what it wants from its own state in a first reading, if the view asks for one.
+	void (*take_over)(void *state, void *surveyed);
 	/// Changes or replaces the window's entries and terms.
 	struct stint_error *(*run)(void *state, const struct pass_setting *setting, struct window *window);
 	void (*release)(void *state);
@@ -52,6 +52,6 @@ struct passes {
 /// Each does what its namesake in `struct pass` does, for all of them. Describing comes first.
 MUST_USE struct stint_error *passes_describe(struct passes *passes);
 unsigned passes_need(const struct passes *passes);
-MUST_USE struct stint_error *passes_survey(struct passes *passes, const struct window *window);
+void passes_take_over(struct passes *passes, struct passes *surveyed);
 MUST_USE struct stint_error *passes_run(struct passes *passes, struct window *window);
 void passes_release(struct passes *passes);

@@ -27,6 +27,12 @@ static struct stint_error *order_ranges(struct time_cutter *cutter)
 	return NULL;
 }
 
+struct stint_error *time_cutter_ranges(struct time_cutter *cutter, const struct ranges **out)
+{
+	*out = &cutter->ranges;
+	return cutter->ranges.count ? NULL : order_ranges(cutter);
+}
+
 /// Rounds so that the parts of AMOUNT add up to it.
 static uint64_t part_until(uint64_t amount, uint64_t position, uint64_t whole)
 {
@@ -65,8 +71,8 @@ static struct stint_error *cut_span(struct time_cutter *cutter, const struct tim
 
 struct stint_error *time_cutter_cut(struct time_cutter *cutter, const struct time_spans *spans, uint64_t nanoseconds)
 {
-	if (!cutter->ranges.count)
-		TRY(order_ranges(cutter));
+	const struct ranges *ranges;
+	TRY(time_cutter_ranges(cutter, &ranges));
 	cutter->pieces.count = 0;
 	uint64_t whole = 0, done = 0;
 	FOR_EACH(span, spans)
@@ -76,7 +82,7 @@ struct stint_error *time_cutter_cut(struct time_cutter *cutter, const struct tim
 					   part_until(nanoseconds, done + span->nanoseconds, whole) -
 						   part_until(nanoseconds, done, whole) };
 		done += span->nanoseconds;
-		FOR_EACH(range, &cutter->ranges)
+		FOR_EACH(range, ranges)
 			TRY(cut_span(cutter, &share, range));
 	}
 	return NULL;

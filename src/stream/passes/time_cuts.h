@@ -12,6 +12,8 @@ struct time_cuts {
 	uint64_t slot_ns;
 	/// But a piece that fills several slots stays one, in the last of them.
 	bool joins_full_slots;
+	/// Unless 0, the thread through whose time a view with an anchor goes.
+	int32_t anchor;
 };
 
 static inline bool cuts_anything(const struct time_cuts *cuts)
@@ -32,6 +34,9 @@ struct time_cutter {
 	struct ranges ranges;
 	VECTOR(struct time_piece) pieces;
 };
+
+/// Gives the ranges in order and without overlaps. There is at least one.
+MUST_USE struct stint_error *time_cutter_ranges(struct time_cutter *cutter, const struct ranges **out);
 
 /// Shares NANOSECONDS among the spans, and leaves what the cuts make of that in `pieces`.
 MUST_USE struct stint_error *time_cutter_cut(struct time_cutter *cutter, const struct time_spans *spans,

@@ -72,3 +72,21 @@ struct stint_error *require_cpu_event(const struct recording *recording)
 	return error_cure(error_new(STINT_ERROR_USAGE, "no event in %s samples running code", recording->path),
 			  "Record cycles or cpu-clock too.");
 }
+
+struct stint_error *refuse_as_time(const struct recording *recording)
+{
+	return error_cure(error_new(STINT_ERROR_USAGE, "the samples of %s in %s cannot be turned into time",
+				    recording->events.items[recording_cpu_event(recording)].name, recording->path),
+			  "Use --view cpu and --view wait, or record with -e cpu-clock.");
+}
+
+struct stint_error *require_wall_time(const struct recording *recording)
+{
+	TRY(require_cpu_event(recording));
+	return recording_has_wall_time(recording) ? NULL : refuse_as_time(recording);
+}
+
+uint64_t clock_period_ns(const struct perf_event_attr *attr)
+{
+	return !attr_is_clock(attr) ? 0 : attr->freq ? NS_PER_SECOND / attr->sample_freq : attr->sample_period;
+}

@@ -4,6 +4,7 @@
 #include "perfdata/recording.h"
 
 #define WALL_EVENT_NAME "wall-time"
+#define CRITICAL_EVENT_NAME "critical-time"
 
 /// The event whose samples best stand for time on the CPU, or NO_EVENT.
 uint32_t recording_cpu_event(const struct recording *recording);
@@ -16,3 +17,8 @@ uint32_t recording_wall_event(const struct recording *recording);
 bool recording_has_running_times(const struct recording *recording);
 /// Whether it can be shown in the wall view.
 bool recording_has_wall_time(const struct recording *recording);
+MUST_USE struct stint_error *require_wall_time(const struct recording *recording);
+/// The error for a recording with a CPU event that is of no use for that.
+MUST_USE struct stint_error *refuse_as_time(const struct recording *recording);
+/// The time between the samples of a wall event, or 0 if it is no clock.
+uint64_t clock_period_ns(const struct perf_event_attr *attr);

@@ -62,10 +62,12 @@ const uint8_t *record_with_inner_frames(struct arena *arena, const struct record
 	return copy;
 }
 
-static const uint8_t *mark_waiting(struct arena *arena, const struct recorded_event *format, const uint8_t *record)
+const uint8_t *viewer_mark(struct viewer *viewer, const struct recorded_event *format, const uint8_t *record,
+			   uint64_t mark)
 {
-	static const uint64_t mark[MARK_WORDS] = { PERF_CONTEXT_USER, WAITING_FRAME };
-	return record_with_inner_frames(arena, format, record, (struct words){ (const uint8_t *)mark, MARK_WORDS });
+	const uint64_t inner[MARK_WORDS] = { PERF_CONTEXT_USER, mark };
+	return record_with_inner_frames(&viewer->done.records, format, record,
+					(struct words){ (const uint8_t *)inner, MARK_WORDS });
 }
 
 struct stint_error *viewer_find_spans(struct viewer *viewer, uint64_t time, int32_t tid, uint64_t nanoseconds,
@@ -108,6 +110,28 @@ struct stint_error *viewer_add_pieces(struct viewer *viewer, struct entry entry,
 	return NULL;
 }
 
+struct stint_error *viewer_add_running(struct viewer *viewer, struct entry entry, struct sample_terms terms,
+				       struct sample *sample)
+{
+	struct sample_extras extras;
+	if (!has_chains(&terms.format->attr) && sample_decode_extras(terms.format, sample, &extras)) {
+		terms.format = &viewer->running_format;
+		TRY_ALLOC(entry.record = viewer_make_record(viewer, sample, extras.cgroup));
+	}
+	return viewer_add(viewer, entry, terms);
+}
+
+struct stint_error *viewer_add_unsampled_running(struct viewer *viewer, struct entry entry, struct sample like)
+{
+	struct sample sample = {
+		UNSAMPLED_RUNNING_FRAME, like.time, like.period, like.pid, like.tid, like.cpu, PERF_RECORD_MISC_USER,
+	};
+	entry.event = viewer->event;
+	TRY_ALLOC(entry.record = viewer_make_record(viewer, &sample, 0));
+	return viewer_add_pieces(viewer, entry, (struct sample_terms){ sample.period, &viewer->running_format },
+				 sample.time);
+}
+
 struct stint_error *viewer_add_wait(struct viewer *viewer, struct entry entry, struct sample_terms terms,
 				    struct sample *sample)
 {
@@ -124,7 +148,7 @@ struct stint_error *viewer_add_wait(struct viewer *viewer, struct entry entry, s
 		TRY_ALLOC(entry.record = viewer_make_record(viewer, sample, cgroup));
 	}
 	if (viewer->view->mixes_states && sample->ip != PREEMPTED_FRAME)
-		TRY_ALLOC(entry.record = mark_waiting(&viewer->done.records, terms.format, entry.record));
+		TRY_ALLOC(entry.record = viewer_mark(viewer, terms.format, entry.record, WAITING_FRAME));
 	const struct summed_waits sum = { terms.cause, weight, terms.period, &viewer->spans,
 					  viewer->spans_time == sample->time && viewer->spans_tid == sample->tid };
 	size_t first = viewer->done.terms.count;
@@ -186,10 +210,11 @@ static unsigned needs(const void *state, const struct pass_setting *setting)
 	return setting->view ? PASS_RUNS | PASS_NEEDS_TIME_ORDER : 0;
 }
 
-static struct stint_error *survey(void *state, const struct window *window)
+static void take_over(void *state, void *surveyed)
 {
-	struct viewer *viewer = state;
-	return viewer->view->survey(viewer->state, window);
+	struct viewer *viewer = state, *surveyor = surveyed;
+	release_view(viewer);
+	viewer->state = TAKE(surveyor->state);
 }
 
 static struct stint_error *take(struct viewer *viewer, const struct recording *recording, struct entry entry,
@@ -204,6 +229,9 @@ static struct stint_error *take(struct viewer *viewer, const struct recording *r
 	struct wait_cause cause;
 	if (record_type(entry.record) == RECORD_EVENT_TYPE && decode_wait_cause(entry.record, &cause))
 		return take_cause(viewer, &cause);
+	if (viewer->view->take_task &&
+	    (record_type(entry.record) == PERF_RECORD_FORK || record_type(entry.record) == PERF_RECORD_EXIT))
+		return viewer->view->take_task(viewer, entry);
 	struct sample_terms terms = given ? *given : (struct sample_terms){ 0, &recording->events.items[entry.event] };
 	struct sample sample;
 	if (record_type(entry.record) != PERF_RECORD_SAMPLE || !sample_decode(terms.format, entry.record, &sample))
@@ -224,7 +252,7 @@ static struct stint_error *run(void *state, const struct pass_setting *setting, 
 	viewer->cause = NULL;
 	viewer->counts_lengths = setting->wait_needs & NEEDS_LENGTHS;
 	if (view->start_window)
-		view->start_window(viewer);
+		TRY(view->start_window(viewer, window->recording));
 	for (size_t i = 0; i < window->entries.count; i++)
 		TRY(take(viewer, window->recording, window->entries.items[i],
 			 window->terms ? &window->terms[i] : NULL));
@@ -249,4 +277,4 @@ static void release(void *state)
 	completed_release(&viewer->done);
 }
 
-const struct pass view_pass = { sizeof(struct viewer), describe, needs, survey, run, release };
+const struct pass view_pass = { sizeof(struct viewer), describe, needs, take_over, run, release };

@@ -18,23 +18,26 @@ struct view {
 	bool needs_waits;
 	/// Running and waiting add up in it, so a blocked thread's chain begins with WAITING_FRAME.
 	bool mixes_states;
+	/// It starts from a thread, which is its cuts' `anchor`, and shows others on the way.
+	bool has_anchor;
 	/// Of `viewer->state`, which starts zeroed.
 	size_t state_size;
 
 	/// Sets `viewer->event`, or says what the recording lacks. It comes before each window too: a pipe may add
 	/// events.
 	struct stint_error *(*start)(struct viewer *viewer, const struct recording *recording);
-	/// Is given each window of a first reading, in time order and in the view SURVEYED or none. That takes a file.
-	struct stint_error *(*survey)(void *state, const struct window *window);
-	const struct view *surveyed;
+	/// Unless NULL, a view that gets a first reading of the file, and whose state this one then takes over.
+	const struct view *surveyor;
 
-	void (*start_window)(struct viewer *viewer);
+	struct stint_error *(*start_window)(struct viewer *viewer, const struct recording *recording);
 	/// Adds what the sample becomes, if anything. A wait's terms have its cause.
 	struct stint_error *(*take_sample)(struct viewer *viewer, struct entry entry, struct sample_terms terms,
 					   struct sample *sample);
 	/// With this, a window ends only where the recorder wrote running times.
 	struct stint_error *(*take_running_time)(struct viewer *viewer, struct entry entry,
 						 const struct running_time *running);
+	/// A surveyor's: gets each FORK and EXIT record.
+	struct stint_error *(*take_task)(struct viewer *viewer, struct entry entry);
 	/// It may still add samples.
 	struct stint_error *(*end_window)(struct viewer *viewer, const struct recording *recording, bool is_last);
 	void (*release)(void *state);
@@ -80,6 +83,18 @@ MUST_USE static inline struct stint_error *viewer_add(struct viewer *viewer, str
 {
 	return completed_add(&viewer->done, entry, terms);
 }
+
+/// Adds a sample of running, which gets a chain if it has none.
+MUST_USE struct stint_error *viewer_add_running(struct viewer *viewer, struct entry entry, struct sample_terms terms,
+						struct sample *sample);
+
+/// Adds a sample at UNSAMPLED_RUNNING_FRAME with the thread, time, CPU and period of LIKE, which lies in `spans`.
+MUST_USE struct stint_error *viewer_add_unsampled_running(struct viewer *viewer, struct entry entry,
+							  struct sample like);
+
+/// A wait's record with this mark as its innermost frame, or NULL.
+const uint8_t *viewer_mark(struct viewer *viewer, const struct recorded_event *format, const uint8_t *record,
+			   uint64_t mark);
 
 /// Adds a wait, cut by time.
 MUST_USE struct stint_error *viewer_add_wait(struct viewer *viewer, struct entry entry, struct sample_terms terms,

@@ -1,0 +1,6 @@
+library_sources += files(
+  'path.c',
+  'portions.c',
+  'stretch.c',
+  'threads.c',
+)
