@@ -89,11 +89,20 @@ OWN, WOKEN = "client;client_outer;client_inner", ";[woken by server];server_oute
 
 @pytest.mark.parametrize("workers", ["1", "3"])
 def test_a_wait_goes_on_with_its_wakers_stack_in_the_wakers_own_process(pair, workers):
-    assert {stack.replace("_[k]", ""): weight for stack, weight in
-            folded(pair, "--view", "wait", "--wakers", "--workers", workers).items()} == {
+    assert folded(pair, "--view", "wait", "--wakers", "--workers", workers) == {
         OWN + WOKEN: 30 * MS, OWN + ";[woken by timer]": 10 * MS, OWN: 5 * MS,
     }
     assert folded(pair, "--view", "wait") == {OWN: 45 * MS}
+
+
+def test_the_kernels_frames_of_a_wait_come_between_its_call_and_its_waker(pair, symbols):
+    pair.cause(90 * MS, waker=("interrupt", 0, 0, "disk"))
+    pair.waits.sample(symbols["client_inner"], 90 * MS, period=MS, weight=1,
+                      chain=[KERNEL_FRAMES, WAKE_UP, USER_FRAMES, symbols["client_inner"], symbols["client_outer"]])
+    record = pair.waits.records.pop()
+    pair.records.append(record[:8] + pair.words(2) + record[16:])
+    assert folded(pair, "--view", "wait", "--wakers")[OWN + ";wake_up;[woken by interrupt disk]"] == MS
+    assert folded(pair, "--view", "wall")[OWN + ";wake_up;[waiting]"] == MS
 
 
 def test_in_wall_time_the_waker_follows_the_mark_of_waiting(pair):
@@ -214,6 +223,14 @@ def summed(with_cause):
 ])
 def test_a_sum_has_the_count_and_lengths_of_its_waits_in_a_range(with_cause, times, expected):
     assert table(summed(with_cause), SPREAD + ",comm", "--time", times) == [expected + ["example"]]
+
+
+def test_a_range_has_the_counts_of_its_spans_where_those_were_recorded():
+    recording = counted_waits()
+    recording.spans(100 * MS, (10 * MS, 14 * MS, 900 * US), (60 * MS, 64 * MS, 900 * US), counts=[90, 2])
+    recording.cause(100 * MS, lengths=[(90, 10 * US), (2, 450 * US)])
+    recording.wait(100 * MS, 1800 * US, 0x1200, 0x1800, weight=92)
+    assert [table(recording, "waits,comm", "--time", times)[0][0] for times in ("0,0.05", "0.05,")] == ["90", "2"]
 
 
 def test_the_counts_of_slots_and_of_nested_rows_add_up():

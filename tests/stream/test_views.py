@@ -59,13 +59,13 @@ class Waits(Recording):
         body += b"".join(leb128(count) + leb128(longest) for count, longest in lengths)
         self.add(65, self.words(0x316377746E697473) + body + bytes(64 + -len(body) % 8))
 
-    def spans(self, time, *spans, tid=100):
+    def spans(self, time, *spans, tid=100, counts=()):
         """Each is a start, an end, and how much of that counts."""
         numbers, position = [time, tid, len(spans), time - spans[0][0]], spans[0][0]
         for start, end, own in spans:
             numbers += [start - position, end - start, end - start - own]
             position = end
-        body = b"".join(map(leb128, numbers))
+        body = b"".join(map(leb128, [*numbers, *counts]))
         self.add(65, self.words(0x317073746E697473) + body + bytes(64 + -len(body) % 8))
 
     def ran(self, time, length, last, pid=100, tid=None):

@@ -46,12 +46,13 @@ uint32_t named_add_event(struct named_profile *named, struct named_event event)
 /// A context that the request hides has no thread.
 struct named_context {
 	uint32_t thread, root, event;
+	bool is_wait;
 };
 
 /// What decides a pile's named stack.
 struct known_stack {
 	struct known_key {
-		uint32_t root, callers, leaf, chain_has_leaf;
+		uint32_t root, callers, leaf, chain_has_leaf, is_wait;
 	} key;
 	/// Its index + 1.
 	uint32_t stack;
@@ -132,7 +133,10 @@ static uint32_t name_stack(struct namer *namer, struct known_key key)
 		uint32_t function = chain[depth++] = function_of(namer, callers->frames[i]);
 		if (function == NO_INDEX)
 			return NO_INDEX;
-		if (!key.chain_has_leaf && !namer->profile->frames.items[callers->frames[i]].key.inlined)
+		const struct frame_key *frame = &namer->profile->frames.items[callers->frames[i]].key;
+		// The kernel's frames of a wait come after its leaf, which is the call that blocked.
+		bool is_past_leaf = key.is_wait && innermost_real == key.leaf && frame->mode == PERF_RECORD_MISC_KERNEL;
+		if (!key.chain_has_leaf && !frame->inlined && !is_past_leaf)
 			innermost_real = function;
 	}
 	// A chain may be absent, or begin elsewhere than the sample. Self is the leaf's all the same.
@@ -153,14 +157,15 @@ static struct thread_key thread_of(const struct namer *namer, const struct conte
 	return (struct thread_key){ name, (int32_t)(key->pid + shift), (int32_t)(key->tid + shift) };
 }
 
-static struct stint_error *name_contexts(struct namer *namer)
+static struct stint_error *name_contexts(struct namer *namer, const struct recording *recording)
 {
 	const struct named_request *request = namer->request;
 	FOR_EACH(context, &namer->profile->contexts)
 		TRY_ALLOC(!context->key.machine_pid || SET_ADD(&namer->guests, context->key.machine_pid));
 	FOR_EACH(context, &namer->profile->contexts) {
 		const struct context_key *key = &context->key;
-		struct named_context named = { NO_INDEX, NO_INDEX, namer->first_event + key->event };
+		struct named_context named = { NO_INDEX, NO_INDEX, namer->first_event + key->event,
+					       recording->events.items[key->event].is_wait };
 		if (request->waits_apart && key->state != STATE_RUNNING)
 			named.event = namer->named->events.count - 1;
 		if ((request->event == NO_EVENT || request->event == key->event) &&
@@ -188,7 +193,7 @@ static struct stint_error *name_pile(struct namer *namer, const struct pile *pil
 	    (filter_picks_places(filter) && !filter_shows_place(filter, leaf->key.binary, leaf->symbol)))
 		return NULL;
 	struct known_key key = { context.root, pile->key.stack, function_of(namer, pile->key.leaf),
-				 pile->key.chain_has_leaf };
+				 pile->key.chain_has_leaf, context.is_wait };
 	struct known_stack *known = key.leaf == NO_INDEX ? NULL : SET_ADD(&namer->stacks, key);
 	TRY_ALLOC(known);
 	if (!known->stack)
@@ -215,7 +220,7 @@ struct stint_error *named_add_profile(struct named_profile *named, const struct 
 		TRY_ALLOC(named_add_event(named, (struct named_event){ WALL_EVENT_NAME, true, true }) != NO_INDEX);
 	named->source_count++;
 	TRY_ALLOC(namer.functions = arena_zeroed(&namer.scratch, profile->frames.count, sizeof(*namer.functions)));
-	TRY(name_contexts(&namer));
+	TRY(name_contexts(&namer, recording));
 	FOR_EACH(pile, &profile->piles)
 		TRY(name_pile(&namer, pile));
 	return NULL;

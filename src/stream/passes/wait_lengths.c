@@ -9,7 +9,7 @@ struct pieces {
 
 static bool is_one_wait(const struct time_span *span)
 {
-	return span->nanoseconds >= EXACT_WAIT_NS && span->nanoseconds == span->end - span->start;
+	return span->nanoseconds >= EXACT_WAIT_NS && span->nanoseconds == span->end - span->start && span->count <= 1;
 }
 
 /// The recorder corrects lengths by the kernel's counts, so a span and its wait may differ a little.
@@ -40,7 +40,7 @@ static struct stint_error *place_exact(struct length_counter *counter, const str
 		   : NULL;
 }
 
-/// Shares the groups' waits among the pieces by their time in SPANS. Each piece that gets any gets one of the longest.
+/// Shares the groups' waits among the pieces as SPANS have it. Each piece that gets any gets one of the longest.
 static struct stint_error *place_groups(struct length_counter *counter, struct time_cutter *cutter,
 					struct pieces pieces, const struct time_spans *spans, uint64_t total)
 {
@@ -94,7 +94,10 @@ static struct stint_error *place_sum(struct length_counter *counter, const struc
 			nanoseconds -= MIN(nanoseconds, span->nanoseconds);
 			total--;
 		} else {
-			TRY_ALLOC(VECTOR_PUSH(&counter->rest, *span));
+			// Where the spans have counts, those are a better measure of their waits than time is.
+			uint64_t share = sum->spans->items->count ? span->count : span->nanoseconds;
+			TRY_ALLOC(!share ||
+				  VECTOR_PUSH(&counter->rest, (struct time_span){ span->start, span->end, share }));
 		}
 	}
 	if (!total)
