@@ -124,4 +124,7 @@ struct analysis {
 	const struct analysis_report *const *reports;
 	/// Ends with a zeroed one. It may be NULL.
 	const struct refused_report *refused;
+	/// Likewise. These are of every report, and may come before its name.
+	const struct flag_loan *shared_flags;
+	const struct flag *refused_flags;
 };

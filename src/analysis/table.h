@@ -65,7 +65,8 @@ struct table_sink {
 	void (*row)(struct table_sink *sink, const struct table_shape *shape, const union table_cell *cells);
 	/// Where headings, rules and other lines go that JSON leaves out. NULL for JSON. Put names with text_name().
 	struct text *text;
-	bool colour;
+	/// For text: what the terminal takes, and -q and -v.
+	bool colour, quiet, verbose;
 
 	/// These two are for analysis/run.c. Rows that a flush lets wait are written by the next, or else by
 	/// `write_earlier`, which may run while more rows come.

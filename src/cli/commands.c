@@ -102,7 +102,6 @@ static const struct command_syntax *const commands[] = {
 	REFUSED_COMMAND("kallsyms", "Search /proc/kallsyms with grep."),
 	REFUSED_COMMAND("kmem", "Use `stint record -g -e kmem:kmalloc` and `stint report`."),
 	REFUSED_COMMAND("kwork", "Use `stint record -a -e 'irq:*,workqueue:*'` and `stint script`."),
-	REFUSED_COMMAND("lock", "`stint record --off-cpu -g` and `stint report --view wait` show who waits for locks."),
 	REFUSED_COMMAND("mem", "Use `stint record -d -W -e EVENT` and `stint report --mem-mode`."),
 	REFUSED_COMMAND("probe", "Write the probe to kprobe_events or uprobe_events in tracefs, and give -e its name."),
 	REFUSED_COMMAND("test", "`stint doctor` says what works on this machine."),

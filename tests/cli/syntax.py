@@ -8,17 +8,24 @@ from harness import run, stint
 
 #: `value` is "needed", "optional" or None.
 Flag = namedtuple("Flag", "letter name value")
-INNER_COMMANDS = ["check feature", "data convert", "sched latency", "sched map", "sched timehist",
-                  "stat record", "stat report"]
 
 
 def spelling(flag):
     return flag.name or flag.letter
 
 
+@cache
+def outer_commands():
+    """stint itself, which has no name, and each command of one word."""
+    return ["", *stint("--list-cmds").stdout.split()]
+
+
+@cache
 def commands():
-    """stint itself, which has no name, and every command."""
-    return ["", *stint("--list-cmds").stdout.split(), *INNER_COMMANDS]
+    """With the inner ones that have flags of their own: `sched map`, but not `sched record`."""
+    inner = [f"{command} {word}" for command in outer_commands()[1:]
+             for word in re.findall(r"^  (\S+)", sections(command).get("Commands", ""), re.M)]
+    return outer_commands() + [name for name in inner if f"usage: stint {name}" in stint(*name.split(), "-h").stdout]
 
 
 @cache

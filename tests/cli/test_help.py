@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from cli.syntax import INNER_COMMANDS, commands, flags, refused_flags, spelling
+from cli.syntax import commands, flags, outer_commands, refused_flags, spelling
 from harness import BUILD, STINT, need, refusal, run, stint
 
 
@@ -47,7 +47,7 @@ def test_the_flags_in_the_examples_exist():
 @pytest.fixture(scope="module")
 def pages(session_folder):
     made = {}
-    for command in set(commands()) - set(INNER_COMMANDS):
+    for command in outer_commands():
         made[command] = session_folder / ("-".join(["stint", *command.split()]) + ".1")
         made[command].write_text(stint("help", "--format", "man", *command.split()).stdout)
     return made

@@ -30,7 +30,6 @@ static const struct flag analysis_flag_table[] = {
 };
 static const struct flag refused_flag_table[] = { { 'D', "dump-raw-trace", .refusal = USE_DUMP }, { 0 } };
 static const struct flag no_flags[] = { { 0 } };
-static const struct flag_group leading_groups[] = { { input_flag_table, FIELD(input) }, { refused_flag_table }, { 0 } };
 static const struct command_syntax lender = { .groups = (const struct flag_group[]){
 						      { sample_flag_table, FIELD(samples) }, { 0 } } };
 static const struct flag_loan usual_loans[] = { { "workers" }, { 0 } };
@@ -53,6 +52,8 @@ static struct stint_error *print_report(const struct analysis *analysis, const s
 	stdout_begin(&flags->output);
 	SCOPED(table_writer) writer;
 	table_writer_init(&writer, STDOUT_FILENO, flags->json, colour);
+	writer.sink.quiet = flags->input.quiet;
+	writer.sink.verbose = flags->input.verbosity;
 	TRY(analysis_run(analysis, report, flags->state, stream, &flags->samples.filter, &writer.sink));
 	return stream_note_missing(stream, MISSING_ANYTHING);
 }
@@ -127,13 +128,27 @@ static struct stint_error *command_analysis(char **argv, int *status)
 	return run_report(analysis, *report, command, line.items);
 }
 
-static const struct flag_group *groups_of(const struct analysis_report *report)
+static const struct flag_group *leading_groups_of(const struct analysis *analysis)
+{
+	const struct flag_group groups[] = {
+		{ input_flag_table, FIELD(input) },
+		{ .lender = &lender, .loans = analysis->shared_flags },
+		{ analysis->refused_flags ?: no_flags },
+		{ refused_flag_table },
+		{ 0 },
+	};
+	return arena_copy(&descriptions, groups, sizeof(groups));
+}
+
+static const struct flag_group *groups_of(const struct analysis *analysis, const struct analysis_report *report)
 {
 	const struct flag_group groups[] = {
 		{ report->flags ?: no_flags, FIELD(state) },
 		{ .lender = &lender, .loans = report->shared_flags },
+		{ .lender = &lender, .loans = analysis->shared_flags },
 		{ input_flag_table, FIELD(input) },
 		{ analysis_flag_table },
+		{ analysis->refused_flags ?: no_flags },
 		{ refused_flag_table },
 		{ .lender = &lender, .loans = usual_loans },
 		{ output_flag_table, FIELD(output) },
@@ -162,11 +177,11 @@ static struct stint_error *describe(const struct analysis *analysis, struct comm
 	TRY_ALLOC(VECTOR_PUSH(&list, &record_syntax));
 	for (const struct analysis_report *const *at = analysis->reports, *report; (report = *at); at++)
 		if (report->name)
-			TRY(add_subcommand(
-				&list, analysis,
-				(struct command_syntax){ report->name, .summary = report->summary, .usage = "[FLAGS]",
-							 .examples = report->examples, .groups = groups_of(report),
-							 .everyday = report->everyday, .details = report->details }));
+			TRY(add_subcommand(&list, analysis,
+					   (struct command_syntax){
+						   report->name, .summary = report->summary, .usage = "[FLAGS]",
+						   .examples = report->examples, .groups = groups_of(analysis, report),
+						   .everyday = report->everyday, .details = report->details }));
 	TRY_ALLOC(VECTOR_PUSH(&list, &script_syntax));
 	for (const struct refused_report *refused = analysis->refused; refused && refused->name; refused++)
 		TRY(add_subcommand(&list, analysis,
@@ -178,7 +193,7 @@ static struct stint_error *describe(const struct analysis *analysis, struct comm
 		.summary = analysis->summary,
 		.usage = own ? "[FLAGS] | COMMAND [ITS FLAGS]" : "[FLAGS] COMMAND [ITS FLAGS]",
 		.examples = analysis->examples,
-		.groups = own ? groups_of(own) : leading_groups,
+		.groups = own ? groups_of(analysis, own) : leading_groups_of(analysis),
 		.operands = OPERANDS_SUBCOMMAND,
 		.subcommands = arena_copy(&descriptions, list.items, list.count * sizeof(*list.items)),
 		.everyday = own ? own->everyday : NULL,

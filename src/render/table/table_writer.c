@@ -93,11 +93,11 @@ static struct stint_error *flush(struct table_sink *sink, bool may_wait)
 
 void table_writer_init(struct table_writer *writer, int fd, bool json, bool colour)
 {
-	*writer =
-		(struct table_writer){ { take_row, json ? NULL : &writer->filling.text, colour, flush, write_earlier },
-				       fd,
-				       json,
-				       .lock = PTHREAD_MUTEX_INITIALIZER };
+	*writer = (struct table_writer){ { take_row, json ? NULL : &writer->filling.text, colour, .flush = flush,
+					   write_earlier },
+					 fd,
+					 json,
+					 .lock = PTHREAD_MUTEX_INITIALIZER };
 }
 
 static void batch_release(struct table_batch *batch)

@@ -1,0 +1,8 @@
+library_sources += files(
+  'contention.c',
+  'contention_table.c',
+  'kernel_waits.c',
+  'lock.c',
+  'lock_sites.c',
+  'lock_types.c',
+)
