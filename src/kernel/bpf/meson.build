@@ -1,4 +1,5 @@
 library_sources += files(
+  'subject_names.c',
   'wait_tracer.c',
 )
 
@@ -23,7 +24,10 @@ if without_bpf == ''
   wait_probe = custom_target(
     input: 'wait_probe.bpf.c',
     output: 'wait_probe.bpf.o',
-    depend_files: ['kernel_types.bpf.h', 'stack_walk.bpf.h', 'threads.bpf.h', 'wait_probe.h', 'wakers.bpf.h'],
+    depend_files: [
+      '../calls/shapes.h', 'call_subject.bpf.h', 'call_subject.h', 'files.bpf.h', 'kernel_types.bpf.h',
+      'stack_walk.bpf.h', 'threads.bpf.h', 'wait_probe.h', 'wakers.bpf.h',
+    ],
     command: [
       bpf_compiler, '-target', 'bpf', '-mcpu=v3', '-O2', '-g', '-Wall', '-fno-stack-protector',
       '-I', meson.project_source_root() / 'src', '-idirafter', libbpf.get_variable('includedir'),

@@ -1,5 +1,6 @@
 // Runs in the kernel at each switch: takes the stack of the thread that leaves, and ends the wait of the one that
 // comes. A wake-up divides that wait into its blocked and its runnable part.
+#include "kernel/bpf/call_subject.bpf.h"
 #include "kernel/bpf/wakers.bpf.h"
 
 /// The kernel lets only a program that may be used under the GPL read its tasks.
@@ -131,6 +132,7 @@ static __always_inline void keep_wait(void *context, struct probe_shared *state,
 	}
 	thread->wait.state = PROBE_RUNNING;
 	thread->wait.kernel_stack = 0;
+	thread->wait.subject = (struct call_subject){ 0 };
 	thread->wait.waker = (struct probe_waker){ 0 };
 	// We read meanwhile, and must not take this for the start of a wait.
 	__asm__ volatile("" ::: "memory");
@@ -226,6 +228,8 @@ static __always_inline void begin_wait(void *context, struct probe_shared *state
 	thread->wait.stack = task->flags & TASK_IS_EXITING || !room
 				     ? PROBE_STACK_NONE
 				     : take_stack(context, state, room, task, thread->wait.pid, false);
+	if (blocks && !(task->flags & TASK_IS_EXITING))
+		read_call_subject(state->namespace, &thread->wait.subject);
 	thread->wait.cpu = state->records_cpus ? (__s32)bpf_get_smp_processor_id() : 0;
 	thread->wait.cgroup = state->records_cgroups ? bpf_get_current_cgroup_id() : 0;
 	__asm__ volatile("" ::: "memory");

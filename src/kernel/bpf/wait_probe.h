@@ -5,7 +5,7 @@
 // is new. The stack of a thread that wakes another is taken in the same way.
 #pragma once
 
-#include <linux/types.h>
+#include "kernel/bpf/call_subject.h"
 
 enum {
 	/// Threads are spread over the buckets by chance, so one may overflow when a quarter of all the room is used.
@@ -75,6 +75,8 @@ struct probe_wait {
 	/// The waker fills these in. They mean nothing unless the thread was blocked, and has been woken.
 	__u64 kernel_stack;
 	struct probe_waker waker;
+	/// Zero unless it was blocked.
+	struct call_subject subject;
 };
 
 /// The system call or fault in which a thread last blocked, for as long as the thread may still be in that.

@@ -205,6 +205,9 @@ struct stint_error *wait_tracer_new(const struct target *target, const struct pe
 	TRY(load(tracer));
 	tracer->seeds_fd = map_fd(tracer, "seeds");
 	tracer->sums_fd = map_fd(tracer, "sums");
+	tracer->namer.descriptions_fd = map_fd(tracer, "descriptions");
+	if (!give_call_shapes(map_fd(tracer, "call_shapes")))
+		return error_system(errno, "cannot describe the system calls to the BPF program");
 	struct probe_shared *shared = tracer->shared = map_share(tracer, "shared", sizeof(*shared));
 	if (!shared || !(tracer->buckets = map_share(tracer, "buckets", BUCKETS_BYTES)))
 		return error_system(errno, "cannot share memory with the BPF program");
@@ -247,6 +250,7 @@ void wait_tracer_free(struct wait_tracer *tracer)
 	VECTOR_RELEASE(&tracer->message_rings);
 	VECTOR_RELEASE(&tracer->copy_rings);
 	VECTOR_RELEASE(&tracer->copy_ids);
+	subject_namer_release(&tracer->namer);
 	VECTOR_RELEASE(&tracer->keys);
 	VECTOR_RELEASE(&tracer->sums);
 	VECTOR_RELEASE(&tracer->threads);

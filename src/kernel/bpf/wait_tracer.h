@@ -1,6 +1,7 @@
 // Loads the BPF program of wait_probe.h, and reaches its maps and rings.
 #pragma once
 
+#include "kernel/bpf/subject_names.h"
 #include "kernel/bpf/wait_probe.h"
 #include "kernel/rings.h"
 
@@ -16,6 +17,8 @@ struct wait_tracer {
 	VECTOR(uint64_t) keys;
 	VECTOR(struct probe_summed) sums;
 	VECTOR(struct probe_thread) threads, ended_threads;
+
+	struct subject_namer namer;
 
 	struct bpf_object *object;
 	VECTOR(struct bpf_link *) links;

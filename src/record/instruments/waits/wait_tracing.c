@@ -131,7 +131,8 @@ static struct cause cause_of(const struct collection *collection, const struct p
 	};
 	struct wait_tracing *tracing = collection->tracing;
 	const struct probe_waker *waker = &wait->waker;
-	struct cause cause = { 0 };
+	struct cause cause = { .object = subject_object(&tracing->tracer->namer, &wait->subject, wait->pid,
+							waking ? waker->tid : 0) };
 	if (wait->state != PROBE_BLOCKED || !waking)
 		return cause;
 	memcpy(tracing->waker_name, waker->name, sizeof(waker->name));
