@@ -8,10 +8,7 @@
 #include "record/instruments/instrument.h"
 
 enum {
-	/// A process that lives longer than the time between two passes is caught. They slow down while none is born.
-	BUSY_PASS_NS = 500 * NS_PER_US,
-	QUIET_PASS_NS = 10 * NS_PER_MS,
-	QUIET_AFTER_NS = NS_PER_SECOND,
+	RETRY_NS = 200 * NS_PER_US,
 	/// Arguments that are still empty then stay so.
 	GIVE_UP_AFTER_NS = NS_PER_SECOND,
 };
@@ -30,7 +27,6 @@ struct command_lines {
 	const struct event_layouts *layouts;
 	struct backlog *backlog;
 	SET(struct recent_exec) execs;
-	uint64_t last_birth;
 };
 
 static struct stint_error *plan(struct record_options *options, struct instrument_needs *needs)
@@ -46,6 +42,12 @@ static struct stint_error *plan(struct record_options *options, struct instrumen
 
 static struct stint_error *open_lines(const struct instrument_setting *setting, void **state)
 {
+	// Each record of the side band then wakes us. Switches come too often for that, and are polled for anyway.
+	struct perf_event_attr *tracker = &setting->tracker->attr;
+	if (event_is_dummy(setting->tracker) && !tracker->context_switch && !tracker->mmap_data) {
+		tracker->watermark = 1;
+		tracker->wakeup_watermark = 1;
+	}
 	TRY_ALLOC(*state = calloc(1, sizeof(struct command_lines)));
 	return NULL;
 }
@@ -72,25 +74,16 @@ static struct instrument_rings connect_backlog(void *state, struct backlog *back
 	return (struct instrument_rings){ 0 };
 }
 
-static struct stint_error *start(void *state, bool on)
-{
-	((struct command_lines *)state)->last_birth = monotonic_ns();
-	return NULL;
-}
-
 static struct stint_error *see(void *state, const uint8_t *record, bool *is_kept)
 {
 	struct command_lines *lines = state;
-	struct task_record task;
 	struct comm_record comm;
-	if (record_type(record) == PERF_RECORD_FORK && decode_task(record, &task) && task.pid == task.tid)
-		lines->last_birth = monotonic_ns();
 	if (record_type(record) != PERF_RECORD_COMM || !decode_comm(record, &comm) || !comm.exec || comm.pid <= 0)
 		return NULL;
 	struct recent_exec *exec = SET_ADD(&lines->execs, comm.pid);
 	TRY_ALLOC(exec);
 	exec->time = MAX(exec->time, record_trailer(event_of_record(lines->layouts, record), record).time);
-	exec->heard = lines->last_birth = monotonic_ns();
+	exec->heard = monotonic_ns();
 	exec->line.count = 0;
 	return NULL;
 }
@@ -118,7 +111,7 @@ static struct stint_error *end_pass(void *state)
 static uint64_t patience_ns(const void *state)
 {
 	const struct command_lines *lines = state;
-	return monotonic_ns() - lines->last_birth < QUIET_AFTER_NS ? BUSY_PASS_NS : QUIET_PASS_NS;
+	return lines->execs.count ? RETRY_NS : UINT64_MAX;
 }
 
 const struct instrument command_lines_instrument = {
@@ -127,7 +120,6 @@ const struct instrument command_lines_instrument = {
 	.open = open_lines,
 	.describe = describe,
 	.connect = connect_backlog,
-	.start = start,
 	.see = see,
 	.end_pass = end_pass,
 	.patience_ns = patience_ns,

@@ -25,6 +25,8 @@ enum {
 	BUSY_POLL_NS = 400 * NS_PER_US,
 	QUIET_POLL_NS = 2 * NS_PER_MS,
 	QUIET_AFTER_NS = 200 * NS_PER_MS,
+	/// BPF's maps are not emptied more often, however often other records wake us.
+	LEAST_COLLECTION_NS = 2 * NS_PER_MS,
 	/// The shortest turn on a CPU that a thread can ask for.
 	SHORT_SLICE_NS = 100 * NS_PER_US,
 	/// Seeding looks again while threads keep appearing, but not for ever.
@@ -336,6 +338,9 @@ static struct stint_error *see(void *state, const uint8_t *record, bool *is_kept
 static struct stint_error *end_pass(void *state)
 {
 	struct waits *waits = state;
+	if (waits->tracing.tracer && !waits->poller.threads.count &&
+	    recorded_time(waits) - waits->now < LEAST_COLLECTION_NS)
+		return NULL;
 	bool ticks = recorded_time(waits) - waits->last_tick >= WAIT_TICK_NS;
 	if (ticks && waits->has_lost) {
 		TRY_ALLOC(wait_counts_doubt(&waits->counts, true));
