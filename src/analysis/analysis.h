@@ -93,6 +93,17 @@ struct analysis_report {
 	bool filters_itself;
 	/// A bit for each PERF_RECORD_* that `take_record` wants among the samples.
 	uint64_t other_records;
+	/// As in struct stream_needs.
+	unsigned of_waits;
+
+	/// Unless NULL, it reads these in place of its analysis's events, whatever their sample fields.
+	const struct needed_event *events;
+	/// Unless NULL, it takes a command or -p, and first makes perf.data with these flags of `record`.
+	const char *record_flags;
+	/// Unless NULL: another report that means this one when it is given this flag.
+	struct {
+		const char *report, *flag;
+	} stands_for;
 
 	size_t state_size;
 	/// Checks the flags against each other, before the recording is opened.

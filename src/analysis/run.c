@@ -145,9 +145,16 @@ static struct stint_error *work(void *context, size_t task, unsigned worker)
 struct stint_error *analysis_run(const struct analysis *analysis, const struct analysis_report *report, void *state,
 				 struct stream *stream, const struct filter *filter, struct table_sink *tables)
 {
-	SCOPED(runner) runner = { analysis, report, state, { tables, stream, stream_recording(stream), filter } };
+	struct analysis own = *analysis;
+	if (report->events) {
+		own.events = report->events;
+		own.sample_fields = 0;
+	}
+	SCOPED(runner) runner = { &own, report, state, { tables, stream, stream_recording(stream), filter } };
 	walk_begin(&runner.walk, stream,
-		   &(struct walk_options){ .needs = { .time_order = true, .other_records = report->other_records },
+		   &(struct walk_options){ .needs = { .time_order = true,
+						      .other_records = report->other_records,
+						      .of_waits = report->of_waits },
 					   .filter = report->filters_itself ? NULL : filter });
 	TRY(walk_next_window(&runner.walk));
 	TRY(begin(&runner));

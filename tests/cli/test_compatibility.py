@@ -24,7 +24,8 @@ def listed_flags():
 
 
 def shared_commands():
-    ours = commands()
+    # perf has no such subcommand, and answers for it with the flags of `lock`.
+    ours = [command for command in commands() if command != "lock futexes"]
     return [command for command in ours if command.split(" ")[0] in ("", *table("Commands"))]
 
 

@@ -169,9 +169,16 @@ static void release(void *state)
 	SET_RELEASE(&contention->rows);
 }
 
+/// In full, it leads to another report, and never gets here.
+static struct stint_error *parse_user(const struct flag_use *use, void *field)
+{
+	return error_new(STINT_ERROR_USAGE, "it must be written as --user");
+}
+
 #define RECORD_FIRST "Record with `stint lock record`, which takes -a and -p, and then read that."
 #define FIELD(name) offsetof(struct contention, name)
 static const struct flag flags[] = {
+	{ 0, "user", VALUE_NONE, parse_user, 0, "A program's own locks instead; see `stint lock futexes --help`" },
 	{ 't', "threads", VALUE_NONE, parse_switch, FIELD(by_thread), "A row for each thread, not each caller" },
 	{ 'l', "lock-addr", VALUE_NONE, parse_switch, FIELD(by_lock), "A row for each lock" },
 	{ 'k', "key", VALUE_REQUIRED, parse_wait_measure, FIELD(style.order), "Sort by this (wait_total)",

@@ -1,4 +1,4 @@
-// `stint lock`: who waited for the kernel's locks.
+// `stint lock`: who waited for the kernel's locks, or for a program's own.
 #pragma once
 
 #include "analysis/analysis.h"
@@ -14,4 +14,4 @@ enum lock_field {
 	FIELD_FLAGS
 };
 
-extern const struct analysis_report lock_contention;
+extern const struct analysis_report lock_contention, lock_futexes;

@@ -1,6 +1,7 @@
 library_sources += files(
   'contention.c',
   'contention_table.c',
+  'futexes.c',
   'kernel_waits.c',
   'lock.c',
   'lock_sites.c',
