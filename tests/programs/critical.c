@@ -32,7 +32,7 @@ static long clock_ns(clockid_t clock)
 		while ((ran = clock_ns(CLOCK_THREAD_CPUTIME_ID) - start) < nanoseconds); \
 		return ran;                                                              \
 	}
-#define STEPS_PER_LOOK(nanoseconds) ((nanoseconds) < MS ? 2000 : 100000)
+#define STEPS_PER_LOOK(nanoseconds) ((nanoseconds) < 4 * MS ? (nanoseconds) / 4 : MS)
 
 WORK(planted)
 WORK(lesser)
