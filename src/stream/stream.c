@@ -49,7 +49,7 @@ static struct stint_error *survey(struct stream *stream, const struct view *view
 	if (!reader_is_file(stream->reader) || !strcmp(stream->options.path, "-"))
 		return error_cure(
 			error_new(STINT_ERROR_USAGE, "this view reads the recording twice, so it needs a file"),
-			"Save the recording, and name it with -i.");
+			"Make one with `stint record --off-cpu`, and name it with -i.");
 	// The second reading says all that there is to say.
 	static const struct notes silence;
 	struct stream_options options = stream->options;

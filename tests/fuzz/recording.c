@@ -91,6 +91,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 	stint_error_free(report(path, sink, size));
 	stint_error_free(script(path, NULL, sink));
 	stint_error_free(script(path, &wall_view, sink));
+	stint_error_free(script(path, &critical_view, sink));
 	stint_error_free(repair(path, false, repaired, NULL, &(struct repair_result){ 0 }));
 	return 0;
 }

@@ -273,6 +273,16 @@ def test_a_program_that_does_not_end_has_the_path_of_its_busiest_thread():
     assert "to thread 200, which ran most" in notes and "40% of the critical path" in notes and "root" in notes
 
 
+def test_a_process_that_exits_while_others_go_on_is_named_as_the_end():
+    story = Story()
+    story.running(100, 0, 50 * MS)
+    story.running(200, 0, 45 * MS)
+    story.ended(200, 45 * MS)
+    file = story.file()
+    assert by_thread(path(file)) == {200: 45 * MS}
+    assert "to thread 200, which exited last" in stint("report", "--view", "critical", "-i", file).stderr
+
+
 @pytest.mark.parametrize("seed", range(25))
 def test_nonsense_ends_and_gives_no_more_than_the_elapsed_time(seed):
     chance, story, tids = random.Random(seed), Story(), range(100, 104)
@@ -311,3 +321,16 @@ def test_what_is_missing_is_named():
     file = Simulation(3).file()
     assert "has no thread 7" in refusal("report", "--view", "critical", "--tid", "7", "-i", file)
     assert "one thread" in refusal("report", "--view", "critical", "--tid", "100,101", "-i", file)
+
+
+def test_only_waits_on_the_path_are_counted():
+    story = Story()
+    sleeps = [(start * MS, end * MS, (end - start) * MS, 1) for start, end in ((0, 30), (40, 45), (60, 90))]
+    story.waits_in(200, sleeps, TIMER)
+    story.running(200, 30 * MS, 40 * MS)
+    story.running(200, 45 * MS, 60 * MS)
+    story.waited(100, 0, 50 * MS, 200)
+    story.running(100, 50 * MS, 90 * MS)
+    story.ended(100, 90 * MS)
+    longest = stint("report", "--view", "critical", "--longest", "9", "-g", "none", "-i", story.file()).stdout
+    assert re.findall(r"([\d.]+) ms", longest) == ["30.000", "5.000"]

@@ -120,12 +120,15 @@ static struct stint_error *walk(struct critical *critical, int32_t anchor, const
 	if (anchor)
 		return path_walk_anchored(threads, anchor, &critical->portions);
 	uint32_t last = threads_last(threads, &is_guessed);
-	if (last && is_guessed && critical->has_others)
+	if (!last)
+		return NULL;
+	const struct path_thread *chosen = thread_numbered(threads, last);
+	if (is_guessed && critical->has_others)
 		note(recording->notes, NOTE_INFO,
-		     "the program did not end, so this is the critical path to thread %d, which ran most; "
-		     "--tid gives another's",
-		     thread_numbered(threads, last)->tid);
-	return last ? path_walk_whole(threads, last, &critical->portions) : NULL;
+		     "threads were still at work when the recording ended: this is the critical path to thread %d, "
+		     "which %s. --tid gives another's.",
+		     chosen->tid, chosen->has_exited ? "exited last" : "ran most");
+	return path_walk_whole(threads, last, &critical->portions);
 }
 
 /// Only now are the ranges of time and the anchor known.
@@ -156,8 +159,10 @@ static struct stint_error *gather(struct viewer *viewer, const struct portion *p
 		if (portion->is_unsampled != is_unsampled)
 			continue;
 		*nanoseconds += portion->nanoseconds;
-		TRY_ALLOC(spans_add(&viewer->spans,
-				    (struct time_span){ portion->start, portion->end, portion->nanoseconds }, false));
+		TRY_ALLOC(spans_add(
+			&viewer->spans,
+			(struct time_span){ portion->start, portion->end, portion->nanoseconds, portion->count },
+			false));
 	}
 	return NULL;
 }
@@ -184,7 +189,11 @@ static struct stint_error *add_wait(struct viewer *viewer, struct entry entry, s
 	}
 	if (sample->ip != PREEMPTED_FRAME)
 		TRY_ALLOC(entry.record = viewer_mark(viewer, terms.format, entry.record, WAITING_FRAME));
-	return viewer_add_pieces(viewer, entry, terms, sample->time);
+	// The cause's lengths are also those of waits off the path.
+	struct summed_waits sum = { .nanoseconds = terms.period, &viewer->spans, .has_true_spans = true };
+	FOR_EACH(span, &viewer->spans)
+		sum.weight += span->count;
+	return viewer_add_sum(viewer, entry, terms, sample->time, &sum);
 }
 
 static struct stint_error *take_sample(struct viewer *viewer, struct entry entry, struct sample_terms terms,

@@ -132,6 +132,17 @@ struct stint_error *viewer_add_unsampled_running(struct viewer *viewer, struct e
 				 sample.time);
 }
 
+struct stint_error *viewer_add_sum(struct viewer *viewer, struct entry entry, struct sample_terms terms, uint64_t time,
+				   const struct summed_waits *sum)
+{
+	size_t first = viewer->done.terms.count;
+	TRY(viewer_add_pieces(viewer, entry, terms, time));
+	// perf does not say how many waits are in its sums.
+	if (!viewer->counts_lengths || time >= FIRST_FALSE_TIME)
+		return NULL;
+	return length_counter_count(&viewer->lengths, sum, &viewer->cutter, &viewer->done, first);
+}
+
 struct stint_error *viewer_add_wait(struct viewer *viewer, struct entry entry, struct sample_terms terms,
 				    struct sample *sample)
 {
@@ -151,13 +162,8 @@ struct stint_error *viewer_add_wait(struct viewer *viewer, struct entry entry, s
 		TRY_ALLOC(entry.record = viewer_mark(viewer, terms.format, entry.record, WAITING_FRAME));
 	const struct summed_waits sum = { terms.cause, weight, terms.period, &viewer->spans,
 					  viewer->spans_time == sample->time && viewer->spans_tid == sample->tid };
-	size_t first = viewer->done.terms.count;
 	TRY(viewer_find_spans(viewer, sample->time, sample->tid, terms.period, weight > 1));
-	TRY(viewer_add_pieces(viewer, entry, terms, sample->time));
-	// perf does not say how many waits are in its sums.
-	if (!viewer->counts_lengths || sample->time >= FIRST_FALSE_TIME)
-		return NULL;
-	return length_counter_count(&viewer->lengths, &sum, &viewer->cutter, &viewer->done, first);
+	return viewer_add_sum(viewer, entry, terms, sample->time, &sum);
 }
 
 static struct stint_error *keep_sample(struct viewer *viewer, struct entry entry, struct sample_terms terms,

@@ -109,6 +109,10 @@ MUST_USE struct stint_error *viewer_find_spans(struct viewer *viewer, uint64_t t
 MUST_USE struct stint_error *viewer_add_pieces(struct viewer *viewer, struct entry entry, struct sample_terms terms,
 					       uint64_t time);
 
+/// Likewise for waits, whose lengths it counts if the reader needs them.
+MUST_USE struct stint_error *viewer_add_sum(struct viewer *viewer, struct entry entry, struct sample_terms terms,
+					    uint64_t time, const struct summed_waits *sum);
+
 /// A record in either of the two formats, which lasts as long as the window; or NULL. A sample without a chain gets its
 /// own address for one.
 const uint8_t *viewer_make_record(struct viewer *viewer, const struct sample *sample, uint64_t cgroup);

@@ -120,8 +120,10 @@ static struct stint_error *share_visits(struct portions *portions, const struct 
 	for (uint32_t i = stretch->first; i < stretch->after; i++) {
 		const struct path_wait *wait = &waits[i];
 		uint64_t share = deal(wait->waker ? &woken : &staying, time_within(wait, &visits));
-		TRY(add_portion(portions, wait->record,
-				(struct portion){ MAX(wait->start, visits.start), MIN(wait->end, visits.end), share }));
+		struct portion portion = { MAX(wait->start, visits.start), MIN(wait->end, visits.end), share };
+		double count = wait->count == 1 ? 1 : (double)share / (double)wait->nanoseconds * wait->count;
+		portion.count = at_most(count + 0.5, INT32_MAX);
+		TRY(add_portion(portions, wait->record, portion));
 	}
 	portions->total_ns += woken.dealt + staying.dealt;
 	struct time_span run = { visits.start, visits.end, kept - staying.dealt };

@@ -9,8 +9,10 @@ struct portion {
 	uint64_t start, end, nanoseconds;
 	/// The record's next, which is later; counting from 1.
 	uint32_t next;
+	/// About how many waits it holds.
+	uint32_t count : 31;
 	/// It is not the record's own time, but running that no sample of the thread accounts for.
-	bool is_unsampled;
+	bool is_unsampled : 1;
 };
 
 /// The owner fills in the first four members of a zeroed one.

@@ -196,9 +196,11 @@ uint32_t threads_last(const struct path_threads *threads, bool *is_guessed)
 		end = MAX(end, thread->is_followed ? thread->end : 0);
 	// The recording ends soon after the command, which is a process whose parent was not followed.
 	const struct path_thread *last = NULL, *busiest = NULL;
+	*is_guessed = false;
 	FOR_EACH(thread, threads) {
 		if (!thread->is_followed || end - thread->end > WAIT_TICK_NS)
 			continue;
+		*is_guessed |= !thread->was_born && !thread->has_exited;
 		const struct path_thread *leader = exited_leader(threads, thread);
 		if (leader && !leader->parent && (!last || thread->end > last->end))
 			last = thread;
@@ -206,7 +208,7 @@ uint32_t threads_last(const struct path_threads *threads, bool *is_guessed)
 		    (COMPARE(busiest->has_exited, thread->has_exited) ?: COMPARE(thread->ran_ns, busiest->ran_ns)) > 0)
 			busiest = thread;
 	}
-	*is_guessed = !last;
+	*is_guessed |= !last;
 	return busiest ? thread_number(threads, last ?: busiest) : NO_THREAD;
 }
 

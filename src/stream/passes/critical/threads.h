@@ -83,8 +83,8 @@ MUST_USE struct stint_error *threads_add_waits(struct path_threads *threads, uin
 /// After the last record: orders each thread's waits by their ends, and forgets the wakers that were not followed.
 void threads_settle(struct path_threads *threads);
 
-/// The thread at whose end the path begins, or NO_THREAD. That is the last of the command to end, or else, with
-/// IS_GUESSED, the one that ran most among those that outlived the recording.
+/// The thread at whose end the path begins, or NO_THREAD. That is the last of the command to end, or else the one that
+/// ran most among those that outlived the recording. IS_GUESSED says that a process which was there first goes on.
 uint32_t threads_last(const struct path_threads *threads, bool *is_guessed);
 
 /// If the thread ended only because its main thread exited, when that was. Otherwise 0.
