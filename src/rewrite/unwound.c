@@ -9,20 +9,20 @@ enum {
 };
 
 /// What each worker has unwound.
-struct pass {
+struct unwinding {
 	struct unwound *unwound;
 	struct unwound_chains chains[MOST_WORKERS];
 };
 
-static void pass_release(struct pass *pass)
+static void unwinding_release(struct unwinding *unwinding)
 {
 	for (size_t i = 0; i < MOST_WORKERS; i++)
-		VECTOR_RELEASE(&pass->chains[i]);
+		VECTOR_RELEASE(&unwinding->chains[i]);
 }
 
 static struct stint_error *unwind_slice(void *context, struct slice slice)
 {
-	struct pass *pass = context;
+	struct unwinding *unwinding = context;
 	const unsigned worker = slice.walker->number;
 	for (struct observation seen = { 0 }; slice_next(&slice, &seen);) {
 		if (!has_stack_copies(&seen.format->attr) || seen.task.machine_pid)
@@ -31,10 +31,10 @@ static struct stint_error *unwind_slice(void *context, struct slice slice)
 		TRY(walker_unwind(slice.walker, slice.window, &seen, &frames));
 		if (frames.bytes == seen.sample.chain.bytes)
 			continue;
-		TRY_ALLOC(frames.bytes = arena_copy(&pass->unwound->memory[worker], frames.bytes,
+		TRY_ALLOC(frames.bytes = arena_copy(&unwinding->unwound->memory[worker], frames.bytes,
 						    frames.count * sizeof(uint64_t)));
 		const struct unwound_chain chain = { seen.entry->sequence, frames };
-		TRY_ALLOC(VECTOR_PUSH(&pass->chains[worker], chain));
+		TRY_ALLOC(VECTOR_PUSH(&unwinding->chains[worker], chain));
 	}
 	return NULL;
 }
@@ -63,14 +63,14 @@ static struct stint_error *change_events(struct unwound *unwound, struct copier 
 
 struct stint_error *unwound_prepare(struct unwound *unwound, struct stream *stream, struct copier *copier)
 {
-	SCOPED(pass) pass = { unwound };
+	SCOPED(unwinding) unwinding = { unwound };
 	SCOPED(walk) walk = { 0 };
 	walk_begin(&walk, stream, &(struct walk_options){ 0 });
-	TRY(walk_visit(&walk, SLICE_SAMPLES, unwind_slice, &pass));
+	TRY(walk_visit(&walk, SLICE_SAMPLES, unwind_slice, &unwinding));
 	for (size_t i = 0; i < MOST_WORKERS; i++) {
-		FOR_EACH(chain, &pass.chains[i])
+		FOR_EACH(chain, &unwinding.chains[i])
 			TRY_ALLOC(VECTOR_PUSH(&unwound->chains, *chain));
-		VECTOR_RELEASE(&pass.chains[i]);
+		VECTOR_RELEASE(&unwinding.chains[i]);
 	}
 	VECTOR_SORT(&unwound->chains, compare_chains, NULL);
 	// The copy keeps the records of losses, and counts what is damaged for itself.

@@ -81,7 +81,7 @@ static void text_prefixed_hex(struct text *out, uint64_t value)
 }
 
 /// The width applies to each name by itself, as in perf.
-static void print_flags(const struct printing *printing, const struct term *term, const struct padding *padding)
+static void print_flags(const struct printing *printing, const struct print_term *term, const struct padding *padding)
 {
 	uint64_t rest = term_number(term->operands[0], &printing->raw);
 	const char *between = "";
@@ -104,7 +104,7 @@ static void print_flags(const struct printing *printing, const struct term *term
 	}
 }
 
-static void print_symbol(const struct printing *printing, const struct term *term, const struct padding *padding)
+static void print_symbol(const struct printing *printing, const struct print_term *term, const struct padding *padding)
 {
 	uint64_t value = term_number(term->operands[0], &printing->raw);
 	FOR_EACH(symbol, &term->names)
@@ -116,14 +116,14 @@ static void print_symbol(const struct printing *printing, const struct term *ter
 }
 
 /// As many of the field's elements as the first operand says, if it has them.
-static struct cursor elements_of(const struct printing *printing, const struct term *term, size_t size)
+static struct cursor elements_of(const struct printing *printing, const struct print_term *term, size_t size)
 {
 	struct cursor bytes = trace_bytes(&term->field, printing->raw);
 	int32_t count = (int32_t)term_number(term->operands[0], &printing->raw);
 	return cursor_part(&bytes, MIN((size_t)MAX(count, 0), cursor_left(&bytes) / size) * size);
 }
 
-static void print_array(const struct printing *printing, const struct term *term)
+static void print_array(const struct printing *printing, const struct print_term *term)
 {
 	uint64_t size = term_number(term->operands[1], &printing->raw);
 	size = size == 2 || size == 4 || size == 8 ? size : 1;
@@ -151,14 +151,15 @@ static void print_field_as_string(const struct printing *printing, const struct 
 	print_string(printing, (const char *)letters.at, cursor_left(&letters), padding);
 }
 
-static const struct term *chosen(const struct term *term, const struct cursor *raw)
+static const struct print_term *chosen(const struct print_term *term, const struct cursor *raw)
 {
 	while (term->kind == TERM_CHOICE)
 		term = term->operands[term_number(term->operands[0], raw) ? 1 : 2];
 	return term;
 }
 
-static void print_as_string(const struct printing *printing, const struct term *term, const struct padding *padding)
+static void print_as_string(const struct printing *printing, const struct print_term *term,
+			    const struct padding *padding)
 {
 	switch ((term = chosen(term, &printing->raw))->kind) {
 	case TERM_CONSTANT:
@@ -192,7 +193,8 @@ static void print_as_string(const struct printing *printing, const struct term *
 }
 
 /// The parser does not tell 'R' from "R".
-static void print_as_letter(const struct printing *printing, const struct term *term, const struct padding *padding)
+static void print_as_letter(const struct printing *printing, const struct print_term *term,
+			    const struct padding *padding)
 {
 	term = chosen(term, &printing->raw);
 	char letter = (char)term_number(term, &printing->raw);

@@ -37,7 +37,7 @@ static struct stint_error *add_step(struct compiler *compiler, struct print_step
 	return NULL;
 }
 
-static const struct term *take_argument(struct compiler *compiler)
+static const struct print_term *take_argument(struct compiler *compiler)
 {
 	const struct tep_print_arg *argument = compiler->argument;
 	compiler->terms.senseless |= !argument;
@@ -54,7 +54,7 @@ static bool take(struct compiler *compiler, char letter)
 }
 
 /// A width or a precision.
-static int take_amount(struct compiler *compiler, const struct term **from_argument)
+static int take_amount(struct compiler *compiler, const struct print_term **from_argument)
 {
 	int amount = 0;
 	if (take(compiler, '*'))

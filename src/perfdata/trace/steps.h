@@ -46,8 +46,8 @@ struct print_step {
 	char form[8];
 	struct padding padding;
 	/// NULL, unless a * stands for them.
-	const struct term *width, *precision;
-	const struct term *value;
+	const struct print_term *width, *precision;
+	const struct print_term *value;
 	/// Set if the value is just a field.
 	const struct trace_field *field;
 };

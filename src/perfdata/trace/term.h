@@ -27,22 +27,22 @@ enum term_kind {
 	TERM_CPU_LIST,
 };
 
-struct named_value {
+struct term_label {
 	uint64_t value;
 	const char *name;
 };
 
-struct term {
+struct print_term {
 	enum term_kind kind;
 	/// Its one or two letters, by OPERATOR().
 	unsigned operator;
 	struct trace_field field;
-	const struct term *operands[3];
+	const struct print_term *operands[3];
 	uint64_t number;
 	/// A constant's, or what stands between flags.
 	const char *text;
 	struct {
-		const struct named_value *items;
+		const struct term_label *items;
 		size_t count;
 	} names;
 };
@@ -59,14 +59,14 @@ struct term_maker {
 struct tep_print_arg;
 
 /// Never NULL: look at the maker afterwards.
-const struct term *term_from(struct term_maker *maker, const struct tep_print_arg *argument);
+const struct print_term *term_from(struct term_maker *maker, const struct tep_print_arg *argument);
 
 /// The field under an argument's casts, or NULL if it is anything else.
 const struct trace_field *term_field_of(const struct term_maker *maker, const struct tep_print_arg *argument);
 
-uint64_t term_compute(const struct term *term, const struct cursor *raw);
+uint64_t term_compute(const struct print_term *term, const struct cursor *raw);
 
-static inline uint64_t term_number(const struct term *term, const struct cursor *raw)
+static inline uint64_t term_number(const struct print_term *term, const struct cursor *raw)
 {
 	if (LIKELY(term->kind == TERM_FIELD))
 		return trace_bits(&term->field, *raw);
