@@ -10,6 +10,7 @@
 #include <sys/random.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/utsname.h>
 
 enum {
 	/// Rings of copies have a size between these, and those of messages a quarter of that.
@@ -56,6 +57,13 @@ static struct stint_error *explain(int number, const char *action)
 					  : "It needs Linux 5.17 or later, with BTF. Use --off-cpu=switch.");
 }
 
+static bool tells_of_exits_early(void)
+{
+	struct utsname system = { 0 };
+	uname(&system);
+	return strverscmp(system.release, "6.16") >= 0;
+}
+
 static struct stint_error *load(struct wait_tracer *tracer)
 {
 	libbpf_set_print(NULL);
@@ -64,6 +72,7 @@ static struct stint_error *load(struct wait_tracer *tracer)
 	if (libbpf_get_error(object))
 		return explain(errno, "read");
 	tracer->object = object;
+	bpf_program__set_autoload(bpf_object__find_program_by_name(object, tells_of_exits_early() ? "on_early_exit" : "on_exit"), false);
 	int failure = bpf_object__load(object);
 	return failure ? explain(-failure, "load") : NULL;
 }
@@ -72,19 +81,22 @@ static struct stint_error *load(struct wait_tracer *tracer)
 static const struct {
 	/// Without a tracepoint, the program names its own.
 	const char *program, *tracepoint;
+	/// A kernel may have no such interrupt, or no way into its functions.
+	bool is_optional;
 } hooks[] = {
 	{ "after_hard", "irq_handler_exit" },
 	{ "after_hard", "hrtimer_expire_exit" },
-	{ "after_hard", "irq_work_exit" },
-	{ "after_hard", "call_function_single_exit" },
+	{ "after_hard", "irq_work_exit", .is_optional = true },
+	{ "after_hard", "call_function_single_exit", .is_optional = true },
 	{ "after_soft" },
 	{ "on_device" },
 	{ "on_timer", "hrtimer_expire_entry" },
-	{ "on_other_cpu", "irq_work_entry" },
-	{ "on_other_cpu", "call_function_single_entry" },
+	{ "on_other_cpu", "irq_work_entry", .is_optional = true },
+	{ "on_other_cpu", "call_function_single_entry", .is_optional = true },
 	{ "on_soft" },
 	{ "on_raise" },
-	{ "on_memory_lock" },
+	{ "on_exit" },
+	{ "on_early_exit", .is_optional = true },
 	{ "on_waking" },
 	{ "on_wakeup" },
 	{ "on_switch" },
@@ -96,13 +108,14 @@ static struct stint_error *attach(struct wait_tracer *tracer)
 	TRY_ALLOC(VECTOR_RESERVE(&tracer->links, COUNT_OF(hooks)));
 	for (size_t i = 0; i < COUNT_OF(hooks); i++) {
 		struct bpf_program *program = bpf_object__find_program_by_name(tracer->object, hooks[i].program);
+		if (!bpf_program__autoload(program))
+			continue;
 		struct bpf_link *link = hooks[i].tracepoint
 						? bpf_program__attach_raw_tracepoint(program, hooks[i].tracepoint)
 						: bpf_program__attach(program);
-		// A kernel lacks the tracepoint of an interrupt that it does not have.
 		if (!libbpf_get_error(link))
 			tracer->links.items[tracer->links.count++] = link;
-		else if (errno != ENOENT || !hooks[i].tracepoint)
+		else if (!hooks[i].is_optional)
 			return explain(errno, "attach");
 	}
 	return NULL;

@@ -76,17 +76,17 @@ static __always_inline void describe_interrupt(const struct cpu_context *cpu, st
 		waker->soft_interrupt = cpu->soft;
 }
 
-/// An exit wakes others when the thread's memory is gone, so the first stack that is taken of it stays.
-static __always_inline __u64 waker_stack(void *context, struct probe_shared *state, struct room *room,
-					 struct task_struct *task, struct probe_thread *own, __s32 pid)
+/// An exit wakes others when the thread's memory is gone.
+static __always_inline int take_last_stack(void *context)
 {
-	bool exits = own && task->flags & TASK_IS_EXITING;
-	if (exits && own->last_stack)
-		return own->last_stack;
-	__u64 stack = task->mm ? take_stack(context, state, room, task, pid, true) : PROBE_STACK_NONE;
-	if (exits)
-		own->last_stack = stack;
-	return stack ? stack : PROBE_STACK_LOST;
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct probe_shared *state = shared_state();
+	struct probe_thread *own = state && task->mm ? find(state, task, PROBE_RUNNING) : NULL;
+	// Interrupts are on, and one that wakes a thread would use the usual room.
+	struct room *room = bpf_map_lookup_elem(&rooms, &(__u32){ 1 });
+	if (own && room && passes_filters(state))
+		own->last_stack = take_stack(context, state, room, task, own->wait.pid, true);
+	return 0;
 }
 
 static __always_inline void describe_thread(void *context, struct probe_shared *state, struct room *room,
@@ -101,8 +101,12 @@ static __always_inline void describe_thread(void *context, struct probe_shared *
 	waker->name[0] = ((const __u64 *)task->comm)[0];
 	waker->name[1] = ((const __u64 *)task->comm)[1];
 	bool is_watched = own || (state->watches_all && waker->tid && !(task->flags & TASK_IS_KERNEL));
-	if (is_watched && passes_filters(state))
-		waker->stack = waker_stack(context, state, room, task, own, waker->pid);
+	if (!is_watched || !passes_filters(state))
+		return;
+	__u64 stack = own ? own->last_stack : PROBE_STACK_NONE;
+	if (!stack && task->mm)
+		stack = take_stack(context, state, room, task, waker->pid, true);
+	waker->stack = stack ? stack : PROBE_STACK_LOST;
 }
 
 /// They are for waits that are long, or for a device or a lock in the kernel.
@@ -119,7 +123,8 @@ static __always_inline bool takes_kernel_stacks(const struct probe_shared *state
 }
 
 int on_waking(__u64 *arguments);
-int on_memory_lock(__u64 *arguments);
+int on_exit(__u64 *arguments);
+int on_early_exit(__u64 *arguments);
 int on_device(__u64 *arguments);
 int on_timer(void *arguments);
 int on_other_cpu(void *arguments);
@@ -157,20 +162,17 @@ int on_waking(__u64 *arguments)
 	return 0;
 }
 
-/// On every kernel, a thread that exits takes this lock just before it gives up its memory.
-SEC("tp_btf/mmap_lock_start_locking")
-int on_memory_lock(__u64 *arguments)
+SEC("tp_btf/sched_process_exit")
+int on_exit(__u64 *arguments)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
-	if (!(task->flags & TASK_IS_EXITING))
-		return 0;
-	struct probe_shared *state = shared_state();
-	struct probe_thread *own = state ? find(state, task, PROBE_RUNNING) : NULL;
-	// Interrupts are on, and one that wakes a thread would use the usual room.
-	struct room *room = bpf_map_lookup_elem(&rooms, &(__u32){ 1 });
-	if (own && room && passes_filters(state))
-		waker_stack(arguments, state, room, task, own, own->wait.pid);
-	return 0;
+	return take_last_stack(arguments);
+}
+
+/// Before Linux 6.16, that tracepoint comes when the memory is gone.
+SEC("fentry/exit_signals")
+int on_early_exit(__u64 *arguments)
+{
+	return take_last_stack(arguments);
 }
 
 SEC("tp_btf/irq_handler_entry")
