@@ -7,6 +7,9 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/stat.h>
+
+#define FIRST_PID_NAMESPACE 0xeffffffcU
 
 enum {
 	MOST_COMMAND_LINE_BYTES = 4096
@@ -91,4 +94,10 @@ bool task_read_command_line(pid_t pid, struct text *line)
 void pid_list_release(struct pid_list *list)
 {
 	VECTOR_RELEASE(list);
+}
+
+uint32_t own_pid_namespace(void)
+{
+	struct stat status;
+	return !stat("/proc/self/ns/pid", &status) && status.st_ino != FIRST_PID_NAMESPACE ? status.st_ino : 0;
 }

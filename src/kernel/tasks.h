@@ -28,4 +28,7 @@ bool task_read_status(pid_t tid, struct task_status *status);
 /// the kernel's threads. False if there is no such process.
 bool task_read_command_line(pid_t pid, struct text *line);
 
+/// The inode of our pid namespace, or 0 for the first one, whose numbers are the kernel's own.
+uint32_t own_pid_namespace(void);
+
 void pid_list_release(struct pid_list *list);

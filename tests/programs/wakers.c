@@ -255,7 +255,9 @@ int main(int argc, char **argv)
 		rally();
 	else if (!strcmp(argv[1], "writes"))
 		long_writes();
-	else
+	else if (!strcmp(argv[1], "quit"))
+		wake_exit();
+	else if (write(STDOUT_FILENO, "ready\n", 6) > 0)
 		wait_pipe(STDIN_FILENO);
 	return 0;
 }

@@ -8,7 +8,6 @@
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/random.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/utsname.h>
 
@@ -21,7 +20,6 @@ enum {
 };
 
 #define BUCKETS_BYTES (PROBE_BUCKETS * sizeof(struct probe_bucket))
-#define FIRST_PID_NAMESPACE 0xeffffffcU
 
 #ifdef WITHOUT_BPF
 static struct stint_error *load(struct wait_tracer *tracer)
@@ -57,24 +55,31 @@ static struct stint_error *explain(int number, const char *action)
 					  : "It needs Linux 5.17 or later, with BTF. Use --off-cpu=switch.");
 }
 
-static bool tells_of_exits_early(void)
+static struct stint_error *load_without(struct wait_tracer *tracer, const char *program)
 {
-	struct utsname system = { 0 };
-	uname(&system);
-	return strverscmp(system.release, "6.16") >= 0;
+	const struct bpf_object_open_opts options = { .sz = sizeof(options), .object_name = "stint" };
+	bpf_object__close(TAKE(tracer->object));
+	struct bpf_object *object = bpf_object__open_mem(probe_object, sizeof(probe_object), &options);
+	if (libbpf_get_error(object))
+		return explain(errno, "read");
+	tracer->object = object;
+	bpf_program__set_autoload(bpf_object__find_program_by_name(object, program), false);
+	int failure = bpf_object__load(object);
+	return failure ? explain(-failure, "load") : NULL;
 }
 
 static struct stint_error *load(struct wait_tracer *tracer)
 {
 	libbpf_set_print(NULL);
-	const struct bpf_object_open_opts options = { .sz = sizeof(options), .object_name = "stint" };
-	struct bpf_object *object = bpf_object__open_mem(probe_object, sizeof(probe_object), &options);
-	if (libbpf_get_error(object))
-		return explain(errno, "read");
-	tracer->object = object;
-	bpf_program__set_autoload(bpf_object__find_program_by_name(object, tells_of_exits_early() ? "on_early_exit" : "on_exit"), false);
-	int failure = bpf_object__load(object);
-	return failure ? explain(-failure, "load") : NULL;
+	struct utsname system = { 0 };
+	uname(&system);
+	if (strverscmp(system.release, "6.16") < 0) {
+		// Not every kernel lets a program into its functions. Exits then lack their stacks.
+		OWNED(stint_error) error = load_without(tracer, "on_exit");
+		if (!error)
+			return NULL;
+	}
+	return load_without(tracer, "on_early_exit");
 }
 
 /// Interrupts are seen to end before they are seen to begin, and a thread that is tracked must be seen to end.
@@ -194,9 +199,7 @@ static struct stint_error *open_rings(struct wait_tracer *tracer, const struct c
 static struct stint_error *set_filters(struct wait_tracer *tracer, const struct target *target)
 {
 	struct probe_shared *shared = tracer->shared;
-	struct stat status;
-	if (!stat("/proc/self/ns/pid", &status) && status.st_ino != FIRST_PID_NAMESPACE)
-		shared->namespace = status.st_ino;
+	shared->namespace = own_pid_namespace();
 	shared->watches_all = target->kind == TARGET_CPUS;
 	shared->has_cpu_filter = target_has_some_cpus(target);
 	FOR_EACH(cpu, &target->cpus)

@@ -13,5 +13,6 @@ library_sources += files(
   'wait_switches.c',
   'wait_tracing.c',
   'wait_wakers.c',
+  'wait_wakings.c',
   'waits.c',
 )

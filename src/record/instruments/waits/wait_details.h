@@ -14,6 +14,15 @@ static inline struct words text_words(const struct text *text)
 	return (struct words){ (const uint8_t *)text->items, text->count / sizeof(uint64_t) };
 }
 
+/// Where the frames begin that follow the marker of user space, or 0.
+static inline size_t first_user_frame(struct words chain)
+{
+	for (size_t i = 0; i < chain.count; i++)
+		if (word_at(chain, i) == PERF_CONTEXT_USER)
+			return i + 1;
+	return 0;
+}
+
 /// A zeroed one knows nothing. Names may be NULL, except in one that was unpacked.
 struct cause {
 	struct waker waker;

@@ -253,7 +253,8 @@ void wait_kin_hear(struct wait_kin *kin, struct books *books, struct account *ac
 		break;
 	case WAIT_NOTE_RETURNED:
 	case WAIT_NOTE_LEFT:
-		if (note->kind == WAIT_NOTE_RETURNED && account->state == STATE_BLOCKED) {
+		if (note->kind == WAIT_NOTE_RETURNED && account->state == STATE_BLOCKED &&
+		    !account_cause(account).waker.kind) {
 			const struct ended_wait wait = { kin, thread, process, account->since, books->now };
 			const struct cause cause = { find_waker(&wait, queue) };
 			if (cause.waker.kind)

@@ -220,6 +220,15 @@ static void take_cause(struct books *books, struct account *account, const struc
 		books_learn_cause(books, account, cause);
 }
 
+static void take_woken(struct wait_ledger *ledger, struct account *account, struct cause cause)
+{
+	const struct account *waker = SET_FIND(&ledger->accounts, cause.waker.tid);
+	if (!waker || waker->is_kernel)
+		cause.waker.chain.count = 0;
+	if (account->state != STATE_PREEMPTED)
+		books_learn_cause(&ledger->books, account, cause);
+}
+
 static void take_untold(struct account *account, const struct wait_note *note)
 {
 	const uint64_t in_life[] = { [STATE_BLOCKED] = note->blocked_ns, [STATE_PREEMPTED] = note->runnable_ns };
@@ -294,6 +303,9 @@ static void take_thread_note(struct wait_ledger *ledger, struct account *account
 	case WAIT_NOTE_CAUSE:
 		take_cause(books, account, note, details->cause);
 		break;
+	case WAIT_NOTE_WOKEN:
+		take_woken(ledger, account, details->cause);
+		break;
 	case WAIT_NOTE_GOES_ON:
 		// It may have come too late.
 		account->goes_on_time = note->time == books->now ? note->time : 0;
@@ -347,7 +359,7 @@ static bool opens_account(enum wait_note_kind kind)
 	// A thread can name another, which we may not be watching.
 	return kind != WAIT_NOTE_RENAMED && kind != WAIT_NOTE_COUNTED && kind != WAIT_NOTE_GONE &&
 	       kind != WAIT_NOTE_UNTOLD && kind != WAIT_NOTE_DIED && kind != WAIT_NOTE_CAUSE &&
-	       kind != WAIT_NOTE_GOES_ON && kind != WAIT_NOTE_OUTPUT;
+	       kind != WAIT_NOTE_GOES_ON && kind != WAIT_NOTE_OUTPUT && kind != WAIT_NOTE_WOKEN;
 }
 
 static struct stint_error *take_note(struct wait_ledger *ledger, const struct wait_note *note,

@@ -151,7 +151,7 @@ struct stint_error *choose_wait_means(const struct instrument_setting *setting, 
 	chosen->copy_attr.sample_stack_user = graph->stack_bytes ? graph->stack_bytes : MOST_STACK_COPY_BYTES;
 	chosen->has_kernel_frames = !options->sampling.only_user && !options->sampling.only_user_chains;
 	TRY(find_means(options, setting->target, chosen));
-	chosen->has_kernel_frames &= chosen->means == WAITS_BY_BPF;
+	chosen->has_kernel_frames &= chosen->means != WAITS_BY_POLL;
 
 	event->attr = software_attr(&event->attr, PERF_COUNT_SW_DUMMY, 0);
 	event->attr.exclude_kernel = event->attr.exclude_hv = 1;

@@ -50,6 +50,9 @@ enum wait_note_kind {
 	/// Its standard output is the pipe `subject`, or none.
 	WAIT_NOTE_OUTPUT,
 
+	/// Its cause is the waker of a thread that is blocked, or is about to leave the CPU for that.
+	WAIT_NOTE_WOKEN,
+
 	/// The ledger makes these of the kernel's records. A stack comes just before its thread leaves the CPU.
 	WAIT_NOTE_STACK,
 	WAIT_NOTE_LEFT,

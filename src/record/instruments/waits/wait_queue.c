@@ -2,6 +2,7 @@
 
 #include "base/words.h"
 #include "kernel/bpf/wait_probe.h"
+#include "record/instruments/waits/wait_wakings.h"
 
 enum {
 	WORD = sizeof(uint64_t)
@@ -84,6 +85,7 @@ static struct stint_error *keep_waker_copy(struct wait_queue *queue, uint64_t nu
 	struct waker_copy *copy = SET_ADD(&queue->copies, number);
 	TRY_ALLOC(copy);
 	copy->time = time;
+	copy->frames.count = 0;
 	text_bytes(&copy->frames, frames.bytes, frames.count * WORD);
 	return copy->frames.failed ? error_no_memory() : NULL;
 }
@@ -126,9 +128,12 @@ static struct stint_error *take_stack(struct wait_queue *queue, const struct rec
 	}
 	if (event->attr.sample_type & PERF_SAMPLE_CGROUP)
 		note.cgroup = load_u64(sample.rest.end - WORD);
-	// The unwinder's chain starts with a marker. It has only [truncated] if there was nothing to start from.
-	bool has_frames = sample.chain.count > 1 && word_at(sample.chain, 1) != TRUNCATED_FRAME;
-	const struct words chain = { sample.chain.bytes + WORD, has_frames ? sample.chain.count - 1 : 0 };
+	// It has only [truncated] if there was nothing to start from.
+	size_t first = first_user_frame(sample.chain);
+	bool has_frames = first && first < sample.chain.count && word_at(sample.chain, first) != TRUNCATED_FRAME;
+	const struct words chain = { sample.chain.bytes + first * WORD, has_frames ? sample.chain.count - first : 0 };
+	if (event->attr.type == PERF_TYPE_TRACEPOINT)
+		return keep_waker_copy(queue, number_of_waking(&sample), sample.time, chain);
 	if (event->attr.sample_type & PERF_SAMPLE_RAW) {
 		struct cursor raw = cursor_part(&sample.rest, cursor_u32(&sample.rest));
 		uint64_t number = cursor_u64(&raw);

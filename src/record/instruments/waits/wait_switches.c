@@ -5,15 +5,20 @@ enum {
 	/// The records and the kernel's counts may differ by this much for no reason worth booking.
 	NOISE_NS = 100 * NS_PER_US,
 	MOST_SWITCHES_BEFORE_EXEC = 32,
+	/// A thread can be woken while it is on its way off the CPU, which takes no longer than this.
+	LEAVING_NS = 50 * NS_PER_US,
 };
 
 static void begin_state(const struct books *books, struct account *account, enum thread_state state)
 {
+	bool was_woken_early = account->state == STATE_RUNNING && state == STATE_BLOCKED &&
+			       account->cause_time + LEAVING_NS > books->now;
 	account->state = state;
 	account->since = books->now;
 	if (state == STATE_RUNNING || !account->stack_is_ahead)
 		account->stack.count = 0;
-	account->cause.count = 0;
+	if (!was_woken_early)
+		account->cause.count = 0;
 	account->is_guessed = account->stack_is_ahead = false;
 }
 

@@ -31,15 +31,6 @@ static uint64_t last_true_moment(const struct books *books, const struct cause *
 	return moment;
 }
 
-/// Where the frames begin that follow the marker of user space, or 0.
-static size_t first_user_frame(struct words chain)
-{
-	for (size_t i = 0; i < chain.count; i++)
-		if (word_at(chain, i) == PERF_CONTEXT_USER)
-			return i + 1;
-	return 0;
-}
-
 uint64_t wakers_admit(struct books *books, struct wait *wait)
 {
 	struct waker *waker = &wait->cause.waker;

@@ -15,6 +15,7 @@
 #include "record/instruments/waits/wait_scope.h"
 #include "record/instruments/waits/wait_shortfall.h"
 #include "record/instruments/waits/wait_tracing.h"
+#include "record/instruments/waits/wait_wakings.h"
 
 #include <sched.h>
 #include <sys/resource.h>
@@ -50,6 +51,7 @@ struct waits {
 	struct wait_poller poller;
 	struct wait_counts counts;
 	struct wait_tracing tracing;
+	struct wait_wakings wakings;
 
 	int usual_nice;
 	bool is_on, has_counts, has_lost, has_short_slice;
@@ -140,6 +142,7 @@ static void close_waits(void *state)
 		ask_for_slice(0);
 	setpriority(PRIO_PROCESS, 0, waits->usual_nice);
 	wait_tracing_release(&waits->tracing);
+	wait_wakings_release(&waits->wakings);
 	wait_poller_release(&waits->poller);
 	wait_counts_release(&waits->counts);
 	wait_ledger_drop(&waits->ledger);
@@ -174,6 +177,21 @@ static struct stint_error *add_layout(struct event_layouts *layouts, struct writ
 	return NULL;
 }
 
+/// The other events are open by now, so this one takes none of their descriptors or locked memory.
+static struct stint_error *open_wakings(struct waits *waits, struct event_layouts *layouts)
+{
+	struct wait_wakings *wakings = &waits->wakings;
+	OWNED(stint_error) error =
+		wait_wakings_open(wakings, waits->target, &waits->copy_attr, waits->has_kernel_frames);
+	if (!error)
+		return add_layout(layouts,
+				  (struct written_event){ &wakings->events.items->attr, .ids = wakings->ids.items,
+							  .id_count = wakings->ids.count });
+	note(waits->options->notes, NOTE_DETAIL, "%s", stint_error_message(error));
+	waits->has_kernel_frames = false;
+	return NULL;
+}
+
 static struct stint_error *describe(void *state, struct written_event *listed, size_t count,
 				    struct event_layouts *layouts)
 {
@@ -184,6 +202,11 @@ static struct stint_error *describe(void *state, struct written_event *listed, s
 	TRY(add_layout(layouts,
 		       (struct written_event){ &waits->copy_attr, .ids = tracer ? tracer->copy_ids.items : NULL,
 					       .id_count = tracer ? tracer->copy_ids.count : 0 }));
+	TRY(waits->means == WAITS_BY_SWITCH ? open_wakings(waits, layouts) : NULL);
+	if (!tracer && !waits->wakings.counters)
+		note(waits->options->notes, NOTE_INFO,
+		     "most waits will not say who ended them. That takes root, or CAP_BPF and CAP_PERFMON, or else "
+		     "--off-cpu=switch with a tracefs that this user can read.");
 	waits->layouts = layouts;
 	for (size_t i = 0; i < count; i++) {
 		struct perf_event_attr *attr = (struct perf_event_attr *)listed[i].attr;
@@ -203,7 +226,7 @@ static struct instrument_rings connect_backlog(void *state, struct backlog *back
 	struct wait_tracer *tracer = waits->tracing.tracer;
 	waits->backlog = backlog;
 	if (!tracer)
-		return (struct instrument_rings){ 0 };
+		return (struct instrument_rings){ waits->wakings.rings.items, waits->wakings.rings.count };
 	backlog_observe_waits(backlog, (struct chain_observer){ wait_tracing_teach, tracer });
 	return (struct instrument_rings){ tracer->copy_rings.items, tracer->copy_rings.count };
 }
@@ -256,6 +279,7 @@ static struct stint_error *start(void *state, bool on)
 		TRY(tell_counts(waits, &(struct wait_note){ .kind = WAIT_NOTE_FOUND, .pid = held->pid, held->key }));
 	}
 	wait_counts_read(&waits->counts, true, backlog_records(waits->backlog));
+	TRY(on && waits->wakings.counters ? counters_start(waits->wakings.counters) : NULL);
 	waits->is_on = on;
 	add_note(waits, on ? WAIT_NOTE_ON : WAIT_NOTE_OFF);
 	waits->has_short_slice = waits->means != WAITS_BY_BPF && ask_for_slice(SHORT_SLICE_NS);
@@ -292,7 +316,7 @@ static struct stint_error *enable(void *state, bool on)
 	struct waits *waits = state;
 	TRY(settle(waits, on ? WAIT_NOTE_ON : WAIT_NOTE_OFF));
 	waits->is_on = on;
-	return NULL;
+	return waits->wakings.counters ? counters_switch(waits->wakings.counters, on) : NULL;
 }
 
 static struct stint_error *end_file(void *state)
@@ -320,6 +344,12 @@ static struct stint_error *see(void *state, const uint8_t *record, bool *is_kept
 	*is_kept = !is_loss || !event_of_record(waits->layouts, record)->is_wait;
 	struct wait_note note;
 	waits->has_lost |= is_loss;
+	if (waits->wakings.counters && record_type(record) == PERF_RECORD_SAMPLE) {
+		const struct recorded_event *event = event_of_record(waits->layouts, record);
+		if (event->is_wait && event->attr.type == PERF_TYPE_TRACEPOINT)
+			return wait_wakings_see(&waits->wakings, event, record, backlog_records(waits->backlog),
+						is_kept);
+	}
 	struct comm_record comm;
 	if (waits->means != WAITS_BY_BPF && record_type(record) == PERF_RECORD_COMM && decode_comm(record, &comm) &&
 	    comm.exec)
