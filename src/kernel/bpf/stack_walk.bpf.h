@@ -10,7 +10,7 @@ enum {
 	WINDOW_BYTES = 1024,
 };
 
-struct walk {
+struct frame_walk {
 	__u64 address, sp, bp;
 	/// Unless 0, `bp` is out of date and was saved here. Most code has no use for it, so it is read only when
 	/// wanted.
@@ -29,7 +29,7 @@ struct room {
 	struct probe_message message;
 	__u64 frames[PROBE_MOST_FRAMES];
 	/// On the stack, the verifier would follow its values from step to step, and that of Linux 6.12 never finishes.
-	struct walk walk;
+	struct frame_walk walk;
 	struct probe_summed new_sum;
 };
 
@@ -43,14 +43,15 @@ struct walk_context {
 	struct room *room;
 };
 
-static __always_inline const struct probe_rule *rule_for(const struct probe_shared *state, const struct walk *walk)
+static __always_inline const struct probe_rule *rule_for(const struct probe_shared *state,
+							 const struct frame_walk *walk)
 {
 	__u64 tag = probe_rule_tag(walk->pid, walk->address);
 	const struct probe_rule *pair = state->rules[tag % (1 << PROBE_RULE_BITS)];
 	return pair[0].tag == tag ? &pair[0] : pair[1].tag == tag ? &pair[1] : NULL;
 }
 
-static __always_inline bool read_stack(struct walk *walk, __u64 address, __u64 *word)
+static __always_inline bool read_stack(struct frame_walk *walk, __u64 address, __u64 *word)
 {
 	if (address % sizeof(*word))
 		return false;
@@ -70,7 +71,7 @@ static __always_inline bool read_stack(struct walk *walk, __u64 address, __u64 *
 /// Adds a frame and goes on to its caller. Gives 1 where the walk ends.
 static long step(__u32 index, const struct walk_context *context)
 {
-	struct walk *walk = &context->room->walk;
+	struct frame_walk *walk = &context->room->walk;
 	const struct probe_rule *rule = rule_for(context->state, walk);
 	if (!rule)
 		return 1;
@@ -134,8 +135,8 @@ static __always_inline __u64 take_stack(void *context, struct probe_shared *stat
 					struct task_struct *task, __s32 pid, bool is_waker)
 {
 	const struct pt_regs *registers = (void *)bpf_task_pt_regs(task); // NOLINT(*-int-to-ptr)
-	struct walk *walk = &room->walk;
-	__builtin_memset(walk, 0, offsetof(struct walk, window));
+	struct frame_walk *walk = &room->walk;
+	__builtin_memset(walk, 0, offsetof(struct frame_walk, window));
 	walk->address = registers->ip;
 	walk->sp = registers->sp;
 	walk->bp = registers->bp;

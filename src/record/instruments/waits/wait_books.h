@@ -97,7 +97,7 @@ struct books {
 	/// The processes whose frames may be in wakers' chains that are not written yet.
 	SET(struct { int32_t key; }) wakers;
 	/// Those of the last WAKER_MEMORY_NS, in order.
-	VECTOR(struct code_change) changes;
+	VECTOR(struct remapping) changes;
 	struct text waker_chain;
 	struct length_groups groups;
 	struct wait_totals totals;

@@ -111,7 +111,7 @@ static void write_before_change(struct books *books, struct account *account)
 static void write_before_waker_changes(struct wait_ledger *ledger, int32_t pid, uint64_t address, uint64_t length)
 {
 	struct books *books = &ledger->books;
-	const struct code_change change = { books->now, address, length, pid };
+	const struct remapping change = { books->now, address, length, pid };
 	if (!wakers_see_change(books, &change))
 		return;
 	FOR_EACH(account, &ledger->accounts)

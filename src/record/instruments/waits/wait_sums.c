@@ -144,12 +144,12 @@ bool wait_sums_have_frame_in(const struct wait_sums *sums, uint32_t latest, uint
 	return false;
 }
 
-bool waker_has_frame_in(const struct waker *waker, const struct code_change *change)
+bool waker_has_frame_in(const struct waker *waker, const struct remapping *change)
 {
 	return waker->pid == change->pid && has_frame_in(waker->chain, change->address, change->length);
 }
 
-bool wait_sums_have_waker_in(const struct wait_sums *sums, uint32_t latest, const struct code_change *change)
+bool wait_sums_have_waker_in(const struct wait_sums *sums, uint32_t latest, const struct remapping *change)
 {
 	for (; latest; latest = sums->sums.items[latest - 1].earlier) {
 		const struct cause cause = cause_of(sums, &sums->sums.items[latest - 1]);

@@ -51,13 +51,13 @@ bool has_frame_in(struct words frames, uint64_t address, uint64_t length);
 bool wait_sums_have_frame_in(const struct wait_sums *sums, uint32_t latest, uint64_t address, uint64_t length);
 
 /// From `time` on, these addresses of a process mean something else.
-struct code_change {
+struct remapping {
 	uint64_t time, address, length;
 	int32_t pid;
 };
 
-bool waker_has_frame_in(const struct waker *waker, const struct code_change *change);
-bool wait_sums_have_waker_in(const struct wait_sums *sums, uint32_t latest, const struct code_change *change);
+bool waker_has_frame_in(const struct waker *waker, const struct remapping *change);
+bool wait_sums_have_waker_in(const struct wait_sums *sums, uint32_t latest, const struct remapping *change);
 
 /// Appends spans and a sample for each sum of a list, which it empties.
 void wait_sums_write(struct wait_sums *sums, uint32_t *latest, uint64_t time, struct text *out);

@@ -3,7 +3,7 @@
 #include "base/bisect.h"
 #include "perfdata/encode.h"
 
-bool wakers_see_change(struct books *books, const struct code_change *change)
+bool wakers_see_change(struct books *books, const struct remapping *change)
 {
 	books->out.failed |= !VECTOR_PUSH(&books->changes, *change);
 	return SET_FIND(&books->wakers, change->pid);
@@ -12,7 +12,7 @@ bool wakers_see_change(struct books *books, const struct code_change *change)
 void wakers_start_afresh(struct books *books)
 {
 	SET_CLEAR(&books->wakers);
-	struct code_change *changes = books->changes.items;
+	struct remapping *changes = books->changes.items;
 	size_t old = BISECT(books->changes.count, at, changes[at].time + WAKER_MEMORY_NS < books->now);
 	books->changes.count -= old;
 	if (old)

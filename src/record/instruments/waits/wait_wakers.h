@@ -10,7 +10,7 @@
 #define ALL_USER_CODE BIT(56)
 
 /// Notes a change at the present time. True if a sum may have frames in it.
-bool wakers_see_change(struct books *books, const struct code_change *change);
+bool wakers_see_change(struct books *books, const struct remapping *change);
 
 /// All sums have been written.
 void wakers_start_afresh(struct books *books);
