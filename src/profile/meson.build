@@ -4,7 +4,6 @@ library_sources += files(
   'fade.c',
   'functions.c',
   'inlines.c',
-  'overview.c',
   'profile.c',
   'source_text.c',
   'spread.c',
@@ -15,4 +14,5 @@ subdir('collect')
 subdir('compare')
 subdir('keys')
 subdir('named')
+subdir('overview')
 subdir('rows')

@@ -6,6 +6,7 @@ library_sources += files(
 
 subdir('export')
 subdir('flame')
+subdir('overview')
 subdir('page')
 subdir('report')
 subdir('script')

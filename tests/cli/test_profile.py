@@ -22,7 +22,7 @@ def optimised(session_folder):
 
 
 def milliseconds(screen, ending):
-    number, unit = re.search(rf"^ *([\d.]+) (m?s) .*{ending}$", screen, re.M).groups()
+    number, unit = re.search(rf"^ *([\d.]+) (m?s) .*{ending}$", screen, re.M).group(1, 2)
     return float(number) * (1 if unit == "ms" else 1000)
 
 
@@ -33,13 +33,13 @@ def test_one_screen_says_what_ran_and_what_waited(optimised, user):
         need_root()
     screen = run(*user, STINT, "profile", "--", optimised, "sleeps").stdout
     # A busy machine only makes a sleep longer.
-    assert 790 <= milliseconds(screen, "worker: worker > thread_wait") < 1200
-    assert 590 <= milliseconds(screen, "optimised: main > long_wait") < 1000
+    assert 790 <= milliseconds(screen, r"worker: worker > thread_wait \(once\)") < 1200
+    assert 590 <= milliseconds(screen, r"optimised: main > long_wait \(once\)") < 1000
     assert 35 <= milliseconds(screen, "main > first") < 100
-    assert 950 * 0.97 <= milliseconds(screen, "wall; all below is summed over 2 threads")
-    assert 1750 * 0.95 <= milliseconds(screen, "waiting")
-    assert re.search(r"Hottest functions\n.*%  first +optimised\n", screen)
-    assert len(screen.splitlines()) <= 50 and max(map(len, screen.splitlines())) <= 100
+    assert 950 * 0.97 <= milliseconds(screen, "wall; these three are summed over 2 threads")
+    assert 1750 * 0.95 <= milliseconds(screen, "waiting(, .* idle)?")
+    assert re.search(r"Hottest functions.*\n.*%  first +optimised\n", screen)
+    assert len(screen.splitlines()) < 40 and max(map(len, screen.splitlines())) <= 80
 
     assert "thread_wait" in stint("report", "-f", "--view", "wall").stdout
     assert "perf.data.html" in screen and Path("perf.data.html").read_text().lower().startswith("<!doctype html>")
@@ -53,7 +53,7 @@ def test_a_running_process_is_profiled_for_the_duration_and_left_alone(optimised
         finally:
             sleeper.kill()
     # The time that it takes to get ready is no part of the duration.
-    assert 295 <= milliseconds(screen, "waiting") < 5000
+    assert 295 <= milliseconds(screen, "waiting, .* idle") < 5000
     assert "__libc_start" not in screen
     assert "-i 'my profile'" in screen
     assert {comm for comm, in words("script", "--view", "wait", "-F", "comm", "-i", "my profile")} == {"sleep"}
@@ -67,8 +67,9 @@ def test_waits_without_a_whole_stack_are_listed_as_such(session_folder):
     need_paranoid_2()
     command = [*need_means("poll"), STINT, "profile", build(session_folder, "-fno-omit-frame-pointer")]
     screen = run(*command, "secret").stdout
-    assert "(--off-cpu=poll)" in screen
-    assert milliseconds(screen, r"times: \[unsampled wait]") >= 380
+    assert screen.split("Worth knowing")[1].count("[unsampled wait]") == 1
+    assert milliseconds(screen, r": \[unsampled wait]") >= 380
+    assert "(--off-cpu=poll)" in run(*command[:-1], "-v", "true").stdout
     assert ": ... > sleep_in_growing_frame > " in run(*command, "frames").stdout
 
 
@@ -103,4 +104,4 @@ def test_a_crowded_cpu_is_named_as_the_cause(session_folder):
 
 def test_the_wall_time_is_from_the_first_moment_to_the_last_whichever_threads_live(session_folder):
     screen = stint("profile", build(session_folder, "-fomit-frame-pointer"), "relay").stdout
-    assert milliseconds(screen, "wall; all below is summed over 2 threads") >= 400
+    assert milliseconds(screen, "wall; these three are summed over 2 threads") >= 400

@@ -18,6 +18,7 @@ command_sources += files(
   'kvm.c',
   'list.c',
   'profile.c',
+  'profile_screen.c',
   'record.c',
   'repair.c',
   'report.c',

@@ -4,7 +4,6 @@ library_sources += files(
   'graph.c',
   'listing.c',
   'longest.c',
-  'overview.c',
   'report.c',
   'report_headings.c',
 )

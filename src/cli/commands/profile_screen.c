@@ -1,0 +1,161 @@
+#include "cli/commands/profile_screen.h"
+
+#include "cli/commands/flame.h"
+#include "render/overview/screen.h"
+#include "stream/causes.h"
+
+#include <sys/ioctl.h>
+
+enum {
+	USUAL_COLUMNS = 80,
+	LEAST_COLUMNS = 70,
+	MOST_COLUMNS_USED = 160,
+	USUAL_ROWS = 40,
+};
+
+static void keep_remark(void *context, enum note_level level, const char *message)
+{
+	struct remarks *remarks = context;
+	pthread_mutex_lock(&remarks->lock);
+	// The recorder may have said more exactly why stacks were not caught.
+	bool is_told = false;
+	FOR_EACH(kept, &remarks->kept)
+		is_told |= starts_with(message, UNSAMPLED_WAIT_NAME) && strstr(*kept, UNSAMPLED_WAIT_NAME);
+	if (level >= remarks->least && !is_told)
+		strings_intern(&remarks->kept, message, strlen(message));
+	pthread_mutex_unlock(&remarks->lock);
+}
+
+void remarks_init(struct remarks *remarks, enum note_level least)
+{
+	*remarks = (struct remarks){ { keep_remark, .context = remarks }, least, PTHREAD_MUTEX_INITIALIZER };
+}
+
+void remarks_release(struct remarks *remarks)
+{
+	strings_release(&remarks->kept);
+}
+
+static size_t size_from(const char *variable, size_t of_terminal, size_t usual)
+{
+	const char *text = getenv(variable);
+	uint64_t size;
+	return text && string_to_u64(text, &size) && size ? size : of_terminal ?: usual;
+}
+
+static struct screen_style style_of_stdout(const struct output_flags *flags)
+{
+	struct winsize size;
+	if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size))
+		size = (struct winsize){ 0 };
+	size_t columns = size_from("COLUMNS", size.ws_col, USUAL_COLUMNS);
+	// The prompt takes a row.
+	return (struct screen_style){ MIN(MAX(columns, LEAST_COLUMNS), MOST_COLUMNS_USED),
+				      size_from("LINES", size.ws_row, USUAL_ROWS) - 1, stdout_wants_colour(flags) };
+}
+
+static struct stint_error *read_view(struct screen_flags *flags, const struct view *view, struct stream **stream,
+				     struct profile *profile)
+{
+	flags->samples.view = view;
+	flags->samples.filter.times.count = 0;
+	TRY(input_open_stream(&flags->input, &flags->samples, stream));
+	if (view == &wall_view)
+		stream_add_cause_frames(*stream, NEEDS_WAKERS, false);
+	return overview_collect(*stream, &flags->samples.filter, profile);
+}
+
+/// The overview tells what matters to it. Of the readers' notes, as of the recorder's, only warnings are kept.
+static struct stint_error *read_overview(struct screen_flags *flags, bool is_fresh, struct path_room room,
+					 struct remarks *remarks, struct overview *overview)
+{
+	flags->input.notes = &remarks->notes;
+	OWNED(stream) stream = NULL;
+	SCOPED(profile) wall = { 0 };
+	TRY(read_view(flags, &wall_view, &stream, &wall));
+	TRY(stream_note_missing(stream, MISSING_ANYTHING & ~(is_fresh ? MISSING_LOST | MISSING_CALLERS : 0)));
+	OWNED(stream) second = NULL;
+	SCOPED(profile) critical = { 0 };
+	if (overview_wants_chain(stream, &wall, &flags->samples.filter))
+		TRY(read_view(flags, &critical_view, &second, &critical));
+	remarks->least = MIN(remarks->least, NOTE_INFO);
+	return overview_build(&(struct overview_sources){ stream, &flags->samples.filter, &wall, &critical, room },
+			      overview);
+}
+
+/// As a shell would take it back.
+static void text_shell_word(struct text *out, const char *word)
+{
+	bool plain = !word[strspn(word, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_./+-")];
+	SCOPED(text) quoted = { 0 };
+	for (const char *at = word; *at; at++)
+		*at == '\'' ? text_put(&quoted, "'\\''") : text_char(&quoted, *at);
+	text_put(out, plain ? "" : "'");
+	text_name(out, text_string(&quoted), 0);
+	text_put(out, plain ? "" : "'");
+}
+
+/// PAGE may be NULL.
+static void text_next_steps(struct text *out, const struct overview *overview, const char *path, const char *page,
+			    const struct screen_style *style)
+{
+	struct step {
+		const char *command, *file, *purpose;
+	} steps[] = {
+		{ page ? "xdg-open " : "stint flame -i ", page ?: path, "the flame graph" },
+		{ "stint report --view wall -i ", path, "every function" },
+		{ "stint annotate -i ", NULL, "the hottest lines" },
+	};
+	if (overview->chain.count)
+		steps[1] = (struct step){ "stint report --view critical -i ", path, "the whole path" };
+	else if (overview->waits.count && overview->waits.items->waker_kind == WAKER_THREAD)
+		steps[1] = (struct step){ "stint report --view wait --wakers -i ", path, "whole stacks" };
+	if (overview->functions.count && overview->functions.items->key.file && overview->threads == 1)
+		steps[2].file = path;
+	SCOPED(text) lines = { 0 };
+	size_t ends[COUNT_OF(steps) + 1] = { 0 }, width = 0;
+	for (size_t i = 0; i < COUNT_OF(steps); i++) {
+		text_put(&lines, steps[i].command);
+		text_shell_word(&lines, steps[i].file ?: "");
+		ends[i + 1] = lines.count;
+		width = MAX(width, ends[i + 1] - ends[i]);
+	}
+	for (size_t i = 0; i < COUNT_OF(steps) && !lines.failed; i++) {
+		if (!steps[i].file)
+			continue;
+		int length = (int)(ends[i + 1] - ends[i]);
+		text_format(out, "  %.*s", length, lines.items + ends[i]);
+		if (width + strlen("    # ") + strlen(steps[i].purpose) <= style->columns)
+			text_format(out, "%*s  # %s", (int)width - length, "", steps[i].purpose);
+		text_char(out, '\n');
+	}
+}
+
+struct stint_error *print_screen(struct screen_flags *flags, bool is_fresh, struct remarks *remarks)
+{
+	const char *path = flags->input.path;
+	const struct screen_style style = style_of_stdout(&flags->output);
+	const struct path_room unlimited = { SIZE_MAX, SIZE_MAX, SIZE_MAX };
+	SCOPED(overview) overview = { 0 };
+	TRY(read_overview(flags, is_fresh, flags->json ? unlimited : screen_path_room(&style), remarks, &overview));
+	SCOPED(text) page = { 0 };
+	text_format(&page, "%s.html", path);
+	OWNED(stint_error) no_page = is_fresh ? write_page_of(path, text_string(&page), NULL) : NULL;
+	if (no_page)
+		note(&remarks->notes, NOTE_WARNING, "there is no flame graph: %s", stint_error_message(no_page));
+	SCOPED(text) screen = { 0 };
+	if (flags->json) {
+		text_overview_json(&screen, &overview, path, &remarks->kept);
+		return text_flush(&screen, STDOUT_FILENO);
+	}
+	SCOPED(text) footer = { 0 };
+	if (remarks->kept.count)
+		text_heading(&footer, "Worth knowing", style.colour);
+	FOR_EACH(remark, &remarks->kept)
+		text_remark(&footer, *remark, &style);
+	text_heading(&footer, "Next", style.colour);
+	text_next_steps(&footer, &overview, path, is_fresh && !no_page ? text_string(&page) : NULL, &style);
+	text_put(&screen, is_fresh ? "\n" : "");
+	text_overview(&screen, &overview, &style, &footer);
+	return text_flush(&screen, STDOUT_FILENO);
+}

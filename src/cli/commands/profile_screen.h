@@ -1,0 +1,30 @@
+// Reads a recording, and prints the screen of `stint profile`.
+#pragma once
+
+#include "cli/flags/input_flags.h"
+#include "cli/output.h"
+
+#include <pthread.h>
+
+/// What would be printed as notes is kept for the screen, each once.
+struct remarks {
+	struct notes notes;
+	/// Lesser notes are dropped.
+	enum note_level least;
+	pthread_mutex_t lock;
+	struct strings kept;
+};
+
+/// It must not move afterwards.
+void remarks_init(struct remarks *remarks, enum note_level least);
+void remarks_release(struct remarks *remarks);
+
+struct screen_flags {
+	struct input_flags input;
+	struct sample_flags samples;
+	struct output_flags output;
+	bool json;
+};
+
+/// IS_FRESH says that the recorder has just told what it lost, and that the flame graph is yet to be written.
+MUST_USE struct stint_error *print_screen(struct screen_flags *flags, bool is_fresh, struct remarks *remarks);

@@ -1,0 +1,26 @@
+// The one screen that `stint profile` prints, and the same for programs.
+#pragma once
+
+#include "profile/overview/overview.h"
+
+struct screen_style {
+	size_t columns, rows;
+	bool colour;
+};
+
+/// For overview_build(), so that no two rows are cut to the same text.
+struct path_room screen_path_room(const struct screen_style *style);
+
+/// Leaves out the least rows until it fits above FOOTER, which it then appends.
+void text_overview(struct text *out, const struct overview *overview, const struct screen_style *style,
+		   const struct text *footer);
+
+/// The title of a part of the screen, after an empty line.
+void text_heading(struct text *out, const char *heading, bool colour);
+
+/// A note, indented and wrapped.
+void text_remark(struct text *out, const char *words, const struct screen_style *style);
+
+/// One object on one line. docs/hot-path.md describes it.
+void text_overview_json(struct text *out, const struct overview *overview, const char *recording,
+			const struct strings *notes);
