@@ -36,8 +36,9 @@ def check_objects(output):
     planted = {on: int(length) for length, on in (line.split(" ", 1) for line in output.splitlines())}
     assert len(planted) >= 23
     for on, length in planted.items():
-        # The helper sleeps for 50 ms, and the program cannot tell its wait for a CPU from that.
-        assert 0.5 * 50 * MS < found[on] <= length + MS, (on, found)
+        # The helper sleeps for 50 ms, and the program cannot tell its wait for a CPU from that. Nor does
+        # it time the calls that set a wait up.
+        assert 25 * MS < found[on] < length + 25 * MS, (on, found)
     assert all(on in planted or on.startswith(("thread ", "[", "page fault")) or period < 25 * MS
                for on, period in found.items()), found
 

@@ -83,10 +83,10 @@ static long add_if_selected(__u32 descriptor, void *unused)
 	return !desk || desk->count > MOST_NAMED_DESCRIPTORS;
 }
 
-static __always_inline bool add_selected(struct desk *desk, const struct pt_regs___call *at)
+static __always_inline bool add_selected(struct desk *desk, const __u64 *arguments)
 {
-	const __u64 sets[] = { at->si, at->dx, at->r10 };
-	__u64 count = (__u32)at->di, bytes = (count + 7) / 8;
+	const __u64 sets[] = { arguments[1], arguments[2], arguments[3] };
+	__u64 count = (__u32)arguments[0], bytes = (count + 7) / 8;
 	__asm__("" : "+r"(bytes));
 	if (bytes > MOST_SELECTED / 8)
 		return false;
@@ -107,15 +107,15 @@ static long add_if_polled(__u32 index, void *unused)
 	return 0;
 }
 
-static __always_inline bool add_polled(struct desk *desk, const struct pt_regs___call *at)
+static __always_inline bool add_polled(struct desk *desk, const __u64 *arguments)
 {
-	__u64 count = (__u32)at->si;
+	__u64 count = (__u32)arguments[1];
 	__asm__("" : "+r"(count));
 	if (count > MOST_POLLED) {
 		desk->count = MOST_NAMED_DESCRIPTORS + 1;
 		return true;
 	}
-	return !bpf_probe_read_user(desk->selected, count * 2 * sizeof(__s32), (void *)at->di) &&
+	return !bpf_probe_read_user(desk->selected, count * 2 * sizeof(__s32), (void *)arguments[0]) &&
 	       bpf_loop(count, add_if_polled, NULL, 0) >= 0;
 }
 
@@ -142,18 +142,18 @@ static __always_inline void add_epoll_members(struct desk *desk, __u32 descripto
 }
 
 /// A unix socket does not know its peer until that has room for it. Returns the key of a description, or 0.
-static __always_inline __u64 describe_unix_connection(struct desk *desk, const struct pt_regs___call *at)
+static __always_inline __u64 describe_unix_connection(struct desk *desk, const __u64 *arguments)
 {
 	struct description *description = begin_description(desk, DESCRIBES_SOCKET);
-	__u64 length = (__u32)at->dx - sizeof(__u16);
+	__u64 length = (__u32)arguments[2] - sizeof(__u16);
 	__asm__("" : "+r"(length));
-	bpf_probe_read_user(&description->family, sizeof(__u16), (void *)at->si);
+	bpf_probe_read_user(&description->family, sizeof(__u16), (void *)arguments[1]);
 	if (description->family != FAMILY_UNIX || length > UNIX_PATH_BYTES ||
-	    bpf_probe_read_user(description->text, length, (char *)at->si + sizeof(__u16)))
+	    bpf_probe_read_user(description->text, length, (char *)arguments[1] + sizeof(__u16)))
 		return 0;
 	description->role = SOCKET_PEER;
 	description->length = length;
-	return keep_description(desk, probe_mix(at->sp, bpf_ktime_get_ns()));
+	return keep_description(desk, probe_mix(arguments[1], bpf_ktime_get_ns()));
 }
 
 static __always_inline void set_subject(struct desk *desk, enum subject_kind kind, __u64 word)
@@ -193,27 +193,27 @@ __noinline int describe_files(void)
 }
 
 static __always_inline void find_descriptors(struct desk *desk, enum call_shape shape, struct task_struct *task,
-					     const struct pt_regs___call *at)
+					     const __u64 *arguments)
 {
 	struct fdtable *table = ((struct task_struct___files *)task)->files->fdt;
 	desk->table = (__u64)table->fd;
 	desk->table_size = table->max_fds;
 	desk->count = 0;
-	__u64 key = shape == SHAPE_CONNECT ? describe_unix_connection(desk, at) : 0;
+	__u64 key = shape == SHAPE_CONNECT ? describe_unix_connection(desk, arguments) : 0;
 	if (key) {
 		set_subject(desk, SUBJECT_DESCRIBED, key);
 	} else if (shape == SHAPE_EPOLL) {
-		set_subject(desk, SUBJECT_EPOLL_SET, (__u32)at->di);
-		add_epoll_members(desk, at->di);
+		set_subject(desk, SUBJECT_EPOLL_SET, (__u32)arguments[0]);
+		add_epoll_members(desk, arguments[0]);
 	} else if (shape == SHAPE_POLL || shape == SHAPE_SELECT) {
-		if (!(shape == SHAPE_POLL ? add_polled(desk, at) : add_selected(desk, at)))
+		if (!(shape == SHAPE_POLL ? add_polled(desk, arguments) : add_selected(desk, arguments)))
 			return;
-		if (!desk->count && (shape == SHAPE_POLL ? polls_for_a_time(at->dx) : at->r8))
+		if (!desk->count && (shape == SHAPE_POLL ? polls_for_a_time(arguments[2]) : arguments[4]))
 			set_subject(desk, SUBJECT_TIMER, 0);
 	} else {
-		add_file(desk, file_of(desk, at->di));
+		add_file(desk, file_of(desk, arguments[0]));
 		if (shape == SHAPE_COPY || shape == SHAPE_SPLICE)
-			add_file(desk, file_of(desk, shape == SHAPE_COPY ? at->si : at->dx));
+			add_file(desk, file_of(desk, shape == SHAPE_COPY ? arguments[1] : arguments[2]));
 	}
 	describe_files();
 }
@@ -228,6 +228,12 @@ static __always_inline bool shares_pids(__u32 namespace, struct task_struct *tas
 	return namespace ? BPF_CORE_READ(deepest, ns, ns.inum) == namespace : !pid->level;
 }
 
+static __always_inline __u64 loaded(__u64 value)
+{
+	__asm__ volatile("" : "+r"(value));
+	return value;
+}
+
 int find_subject(__u32 namespace);
 
 /// Leaves it on the desk. NAMESPACE is as in struct probe_shared.
@@ -239,7 +245,10 @@ __noinline int find_subject(__u32 namespace)
 	struct desk *desk = own_desk();
 	if (!desk || !shapes)
 		return 0;
-	__u64 call = at->orig_ax, flags = at->di;
+	__u64 call = at->orig_ax;
+	// Or the compiler chooses among their addresses, which the verifier can follow only with much work.
+	const __u64 arguments[] = { loaded(at->di), loaded(at->si), loaded(at->dx), loaded(at->r10), loaded(at->r8) };
+	__u64 flags = arguments[0];
 	desk->subject = (struct call_subject){
 		call == -1ULL && !(task->__state & (TASK_STATE_STOPPED | TASK_STATE_FREEZES)) ? SUBJECT_PAGE_FAULT : 0
 	};
@@ -248,12 +257,15 @@ __noinline int find_subject(__u32 namespace)
 	desk->subject = (struct call_subject){ SUBJECT_CALL, call };
 	enum call_shape shape = shapes->of[call];
 	if (shape == SHAPE_CLONE3)
-		bpf_probe_read_user(&flags, sizeof(flags), (void *)at->di);
+		bpf_probe_read_user(&flags, sizeof(flags), (void *)arguments[0]);
 	if (shape == SHAPE_FUTEX) {
-		set_subject(desk, SUBJECT_FUTEX, at->di);
-		desk->subject.joined = may_be_join(at->si, at->dx) && shares_pids(namespace, task) ? at->dx : 0;
+		set_subject(desk, SUBJECT_FUTEX, arguments[0]);
+		desk->subject.joined =
+			may_be_join(arguments[1], arguments[2]) && shares_pids(namespace, task) ? arguments[2] : 0;
 	} else if (shape == SHAPE_WAIT4 || shape == SHAPE_WAITID) {
-		__s32 child = shape == SHAPE_WAIT4 ? (__s32)at->di : (__u32)at->di == WAITS_FOR_PID ? (__s32)at->si : 0;
+		__s32 child = shape == SHAPE_WAIT4		     ? (__s32)arguments[0]
+			      : (__u32)arguments[0] == WAITS_FOR_PID ? (__s32)arguments[1]
+								     : 0;
 		set_subject(desk, SUBJECT_CHILD, child > 0 && shares_pids(namespace, task) ? child : 0);
 	} else if (shape == SHAPE_VFORK || shape == SHAPE_CLONE || shape == SHAPE_CLONE3) {
 		if (shape == SHAPE_VFORK || flags & CLONES_AS_VFORK)
@@ -261,7 +273,7 @@ __noinline int find_subject(__u32 namespace)
 	} else if (shape == SHAPE_SLEEP || shape == SHAPE_CLOCK_SLEEP) {
 		set_subject(desk, SUBJECT_TIMER, 0);
 	} else if (shape != SHAPE_PLAIN && shape != SHAPE_SIGNAL) {
-		find_descriptors(desk, shape, task, at);
+		find_descriptors(desk, shape, task, arguments);
 	}
 	return 0;
 }
