@@ -114,3 +114,10 @@ enum sleeper_outcome sleeper_read(pid_t pid, pid_t tid, void *stack, size_t most
 	sleeper->stack_bytes = MAX(copied, 0);
 	return copied < 0 && errno != EFAULT ? outcome_of(errno) : SLEEPER_READ;
 }
+
+bool read_foreign_memory(pid_t tid, uint64_t address, void *out, size_t size)
+{
+	const struct iovec here = { out, size };
+	const struct iovec there = { (void *)(uintptr_t)address, size }; // NOLINT(*-no-int-to-ptr)
+	return !size || process_vm_readv(tid, &here, 1, &there, 1, 0) == (ssize_t)size;
+}

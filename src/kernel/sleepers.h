@@ -47,3 +47,6 @@ enum sleeper_outcome {
 
 /// Copies up to MOST bytes to STACK. The thread may wake meanwhile, which the caller must rule out by other means.
 enum sleeper_outcome sleeper_read(pid_t pid, pid_t tid, void *stack, size_t most, struct sleeper *sleeper);
+
+/// False unless all of it could be read.
+bool read_foreign_memory(pid_t tid, uint64_t address, void *out, size_t size);

@@ -6,6 +6,7 @@
 #include <poll.h>
 #include <pthread.h>
 #include <stdarg.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -33,7 +34,7 @@ static char folder[4096], byte;
 static long began;
 static pthread_t helper;
 static void (*relief)(int);
-static int helper_tid;
+static int helper_tid, own_status;
 
 static long now(void)
 {
@@ -51,10 +52,19 @@ static long must(long result)
 	return result;
 }
 
+static bool is_asleep(void)
+{
+	char line[256] = { 0 };
+	must(pread(own_status, line, sizeof(line) - 1, 0));
+	return !strstr(line, ") R ");
+}
+
 static void *help(void *fd)
 {
 	prctl(PR_SET_NAME, "helper");
 	__atomic_store_n(&helper_tid, gettid(), __ATOMIC_RELAXED);
+	while (!is_asleep())
+		usleep(1000);
 	usleep(WAIT_US);
 	relief((int)(long)fd);
 	return NULL;
@@ -296,6 +306,8 @@ static void tasks(void)
 	pid_t child = fork();
 	if (!child) {
 		prctl(PR_SET_NAME, "sleeper");
+		while (!is_asleep())
+			usleep(1000);
 		_exit(usleep(WAIT_US));
 	}
 	began = now();
@@ -320,10 +332,25 @@ static void fault(void)
 	end("page fault");
 }
 
-int main(void)
+/// Too short to be seen from outside.
+static void naps(void)
 {
+	prctl(PR_SET_TIMERSLACK, 1);
+	for (int i = 0; i < 200; i++)
+		usleep(20);
+	// The recorder must find its code.
+	poll(NULL, 0, 200);
+}
+
+int main(int count, char **words)
+{
+	if (count > 1) {
+		naps();
+		return 0;
+	}
 	if (!getcwd(folder, sizeof(folder)))
 		return 1;
+	own_status = (int)must(open("/proc/thread-self/stat", O_RDONLY));
 	internet();
 	local();
 	several();

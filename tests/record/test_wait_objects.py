@@ -48,6 +48,13 @@ def test_each_wait_has_its_own_object_though_descriptors_are_reused(program, mea
     check_objects(record(means, program).stdout)
 
 
+@pytest.mark.parametrize("means", ["bpf", "switch"])
+def test_the_registers_tell_of_waits_that_are_too_short_to_poll(program, means):
+    record(means, program, "naps")
+    naps = {on: period for (symbol, on), period in blocked_by("symbol", "on").items() if "nanosleep" in symbol}
+    assert list(naps) == ["timer"]
+
+
 @pytest.mark.vm
 def test_bpf_reads_the_objects_on_older_kernels(program):
     check_objects(record("bpf", program).stdout)

@@ -9,7 +9,6 @@
 #include <signal.h>
 #include <stdio.h>
 #include <sys/stat.h>
-#include <sys/uio.h>
 #include <sys/wait.h>
 
 enum {
@@ -37,13 +36,6 @@ void object_finder_release(struct object_finder *finder)
 	SET_RELEASE(&finder->large_sets);
 }
 
-static bool read_memory(const struct inquiry *inquiry, uint64_t address, void *out, size_t size)
-{
-	const struct iovec here = { out, size };
-	const struct iovec there = { (void *)(uintptr_t)address, size }; // NOLINT(*-no-int-to-ptr)
-	return !size || process_vm_readv(inquiry->tid, &here, 1, &there, 1, 0) == (ssize_t)size;
-}
-
 static void add_descriptor(struct inquiry *inquiry, uint64_t number)
 {
 	if (inquiry->count < TOO_MANY)
@@ -59,7 +51,7 @@ static bool add_polled(struct inquiry *inquiry)
 		inquiry->count = TOO_MANY;
 		return true;
 	}
-	if (!read_memory(inquiry, inquiry->arguments[0], polled, count * sizeof(*polled)))
+	if (!read_foreign_memory(inquiry->tid, inquiry->arguments[0], polled, count * sizeof(*polled)))
 		return false;
 	for (uint32_t i = 0; i < count; i++)
 		if (polled[i].fd >= 0)
@@ -75,7 +67,7 @@ static bool add_selected(struct inquiry *inquiry)
 		return false;
 	for (size_t i = 0; i < COUNT_OF(sets); i++)
 		if (inquiry->arguments[i + 1] &&
-		    !read_memory(inquiry, inquiry->arguments[i + 1], sets[i], (count + 7) / 8))
+		    !read_foreign_memory(inquiry->tid, inquiry->arguments[i + 1], sets[i], (count + 7) / 8))
 			return false;
 	for (uint32_t fd = 0; fd < count; fd++)
 		if ((sets[0][fd / 8] | sets[1][fd / 8] | sets[2][fd / 8]) >> fd % 8 & 1)
@@ -116,7 +108,8 @@ static void find_connection(struct inquiry *inquiry)
 	struct socket_facts facts = { AF_UNIX, .role = SOCKET_PEER };
 	size_t size = MIN((uint32_t)inquiry->arguments[2], sizeof(facts.address));
 	add_descriptor(inquiry, inquiry->arguments[0]);
-	if (read_memory(inquiry, inquiry->arguments[1], &facts.address, size) && facts.address.any.sa_family == AF_UNIX)
+	if (read_foreign_memory(inquiry->tid, inquiry->arguments[1], &facts.address, size) &&
+	    facts.address.any.sa_family == AF_UNIX)
 		name_socket(&facts, inquiry->object);
 	else
 		find_descriptors(inquiry);
@@ -168,8 +161,8 @@ static void find_timer(struct inquiry *inquiry, clockid_t clock, bool is_absolut
 {
 	struct timespec time;
 	found_object_set(inquiry->object, OBJECT_TIMER, 0);
-	if (clock < 0 || clock == CLOCK_PROCESS_CPUTIME_ID || !read_memory(inquiry, address, &time, sizeof(time)) ||
-	    time.tv_sec > UINT32_MAX)
+	if (clock < 0 || clock == CLOCK_PROCESS_CPUTIME_ID ||
+	    !read_foreign_memory(inquiry->tid, address, &time, sizeof(time)) || time.tv_sec > UINT32_MAX)
 		return;
 	uint64_t now = is_absolute ? clock_ns(clock) : 0;
 	if (nanoseconds(time) >= now)
@@ -247,7 +240,7 @@ static void find_by_shape(struct inquiry *inquiry)
 		find_vfork(inquiry, shape == SHAPE_VFORK ? CLONE_VFORK : arguments[0]);
 		break;
 	case SHAPE_CLONE3:
-		if (read_memory(inquiry, arguments[0], &flags, sizeof(flags)))
+		if (read_foreign_memory(inquiry->tid, arguments[0], &flags, sizeof(flags)))
 			find_vfork(inquiry, flags);
 		break;
 	case SHAPE_SLEEP:

@@ -24,7 +24,9 @@ static const uint8_t shapes[CALL_NUMBERS] = {
 	[SYS_accept4] = SHAPE_DESCRIPTOR,
 	[SYS_fsync] = SHAPE_DESCRIPTOR,
 	[SYS_fdatasync] = SHAPE_DESCRIPTOR,
+#ifdef SYS_sync_file_range
 	[SYS_sync_file_range] = SHAPE_DESCRIPTOR,
+#endif
 	[SYS_flock] = SHAPE_DESCRIPTOR,
 	[SYS_fcntl] = SHAPE_DESCRIPTOR,
 	[SYS_ioctl] = SHAPE_DESCRIPTOR,

@@ -3,6 +3,7 @@ library_sources += files(
   'calls.c',
   'descriptors.c',
   'object_names.c',
+  'syscall_sites.c',
 )
 
 # The names of this architecture's system calls, from the C library's headers.

@@ -26,6 +26,8 @@ struct kin_thread {
 	/// When it last came to a CPU or left one, and when it ended.
 	uint64_t switched, ended;
 	bool is_running;
+	/// What its registers told as it last left a CPU.
+	struct wait_object called;
 };
 
 struct ended_child {
@@ -100,11 +102,12 @@ static int32_t claim_child(const struct ended_wait *wait, int32_t wanted, uint64
 	return pid;
 }
 
-/// The one process with this pipe for its output that has run lately, or the last to end if all those have.
+/// Of the processes with this pipe for their output: the only one, if that has run; or the one that has run lately; or
+/// the last to end, if all those have.
 static int32_t find_writer(const struct ended_wait *wait, uint64_t pipe)
 {
-	const struct kin_process *last = NULL;
-	size_t count = 0, alive = 0;
+	const struct kin_process *last = NULL, *active_one = NULL;
+	size_t writers = 0, recent = 0, alive = 0;
 	FOR_EACH(process, &wait->kin->processes) {
 		const struct kin_thread *leader =
 			process->output == pipe ? SET_FIND(&wait->kin->threads, process->key) : NULL;
@@ -113,14 +116,20 @@ static int32_t find_writer(const struct ended_wait *wait, uint64_t pipe)
 		// Any of its threads may have written.
 		if (process->threads > 1)
 			return 0;
+		writers++;
 		uint64_t active = process->ended ?: leader->is_running ? wait->now : leader->switched;
-		if (wait->now - active > USUAL_EXIT_NS || (!process->ended && active < wait->since))
+		if (active + (process->ended ? USUAL_EXIT_NS : 0) < wait->since)
 			continue;
-		count++;
+		active_one = process;
+		if (wait->now - active > USUAL_EXIT_NS)
+			continue;
+		recent++;
 		alive += !process->ended;
 		last = !last || process->ended > last->ended ? process : last;
 	}
-	return count == 1 || (count && !alive) ? last->key : 0;
+	if (writers == 1 && active_one)
+		return active_one->key;
+	return recent == 1 || (recent && !alive) ? last->key : 0;
 }
 
 /// Whether the thread blocked straight after a fork, and came back as that child ran a new program. The kernel wakes
@@ -146,7 +155,7 @@ static int32_t find_unseen_waker(const struct ended_wait *wait, const struct wai
 {
 	const struct kin_thread *thread = wait->thread;
 	enum wait_ending last = thread->seen > thread->forked ? thread->outlook.ending : ENDS_WITH_CHILD;
-	if (!thread->child)
+	if (!thread->child || thread->called.kind)
 		return 0;
 	if (was_in_vfork(wait, queue))
 		return thread->child;
@@ -251,15 +260,21 @@ void wait_kin_hear(struct wait_kin *kin, struct books *books, struct account *ac
 	case WAIT_NOTE_CAUSE:
 		hear_outlook(thread, account, note);
 		break;
+	case WAIT_NOTE_CALLED:
+		thread->called = (struct wait_object){ note->count, note->subject };
+		break;
 	case WAIT_NOTE_RETURNED:
 	case WAIT_NOTE_LEFT:
 		if (note->kind == WAIT_NOTE_RETURNED && account->state == STATE_BLOCKED &&
 		    !account_cause(account).waker.kind) {
 			const struct ended_wait wait = { kin, thread, process, account->since, books->now };
-			const struct cause cause = { find_waker(&wait, queue) };
-			if (cause.waker.kind)
+			const struct cause cause = { find_waker(&wait, queue), thread->called };
+			if (cause.waker.kind || cause.object.kind)
 				books_learn_cause(books, account, cause);
 		}
+		// The record of its return may have been lost, and the next sample too.
+		if (note->kind == WAIT_NOTE_RETURNED || !account->stack_is_ahead)
+			thread->called.kind = OBJECT_UNKNOWN;
 		thread->is_running = note->kind == WAIT_NOTE_RETURNED;
 		thread->switched = books->now;
 		break;

@@ -335,6 +335,7 @@ static void take_thread_note(struct wait_ledger *ledger, struct account *account
 			keep_stack(books, account, note, chain);
 		break;
 	case WAIT_NOTE_OUTPUT:
+	case WAIT_NOTE_CALLED:
 		break;
 	case WAIT_NOTE_BORN:
 		take_birth(ledger, account, note);
@@ -359,7 +360,8 @@ static bool opens_account(enum wait_note_kind kind)
 	// A thread can name another, which we may not be watching.
 	return kind != WAIT_NOTE_RENAMED && kind != WAIT_NOTE_COUNTED && kind != WAIT_NOTE_GONE &&
 	       kind != WAIT_NOTE_UNTOLD && kind != WAIT_NOTE_DIED && kind != WAIT_NOTE_CAUSE &&
-	       kind != WAIT_NOTE_GOES_ON && kind != WAIT_NOTE_OUTPUT && kind != WAIT_NOTE_WOKEN;
+	       kind != WAIT_NOTE_GOES_ON && kind != WAIT_NOTE_OUTPUT && kind != WAIT_NOTE_WOKEN &&
+	       kind != WAIT_NOTE_CALLED;
 }
 
 static struct stint_error *take_note(struct wait_ledger *ledger, const struct wait_note *note,

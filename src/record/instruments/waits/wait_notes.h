@@ -49,6 +49,8 @@ enum wait_note_kind {
 	WAIT_NOTE_CAUSE,
 	/// Its standard output is the pipe `subject`, or none.
 	WAIT_NOTE_OUTPUT,
+	/// If it blocks as it now leaves the CPU, that is on the object of the kind `count` and the number `subject`.
+	WAIT_NOTE_CALLED,
 
 	/// Its cause is the waker of a thread that is blocked, or is about to leave the CPU for that.
 	WAIT_NOTE_WOKEN,

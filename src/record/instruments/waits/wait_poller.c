@@ -22,6 +22,7 @@ enum {
 void wait_poller_release(struct wait_poller *poller)
 {
 	SET_RELEASE(&poller->threads);
+	SET_RELEASE(&poller->sites);
 	object_finder_release(&poller->finder);
 	text_release(&poller->sample);
 }
@@ -61,11 +62,30 @@ uint64_t wait_poller_cgroup(const struct wait_poller *poller, pid_t tid)
 	return folder && !stat(folder, &status) ? status.st_ino : 0;
 }
 
-void wait_poller_read_output(const struct wait_poller *poller, pid_t pid, struct backlog *backlog)
+static void read_output(const struct wait_poller *poller, pid_t pid, struct backlog *backlog)
 {
 	struct wait_note note = { .kind = WAIT_NOTE_OUTPUT, .pid = pid, .tid = pid, .subject = output_pipe_of(pid) };
 	note.time = poller->clock(poller->context);
 	encode_wait_note(backlog_records(backlog), &note, (struct words){ 0 });
+}
+
+void wait_poller_see_exec(struct wait_poller *poller, pid_t pid, struct backlog *backlog)
+{
+	SET_CLEAR(&poller->sites);
+	read_output(poller, pid, backlog);
+}
+
+void wait_poller_see_registers(struct wait_poller *poller, const struct recorded_event *event,
+			       const struct sample *sample, struct backlog *backlog)
+{
+	struct sample_extras extras;
+	if (!sample_decode_extras(event, sample, &extras))
+		return;
+	struct wait_object object = object_of_registers(&poller->sites, sample->pid, &extras.user_registers);
+	const struct wait_note note = { sample->time,	    WAIT_NOTE_CALLED,	  .pid = sample->pid,
+					.tid = sample->tid, .count = object.kind, .subject = object.number };
+	if (object.kind)
+		encode_wait_note(backlog_records(backlog), &note, (struct words){ 0 });
 }
 
 static void add_object(struct wait_poller *poller, const struct watched_thread *thread, const struct sleeper *sleeper,
@@ -81,7 +101,7 @@ static void add_object(struct wait_poller *poller, const struct watched_thread *
 	encode_detailed_note(backlog_records(backlog), &note, &details);
 	// A subshell has no exec at which to read this.
 	if (outlook.ending == ENDS_WITH_CHILD && thread->key == thread->pid)
-		wait_poller_read_output(poller, thread->pid, backlog);
+		read_output(poller, thread->pid, backlog);
 }
 
 static struct stint_error *poll_thread(struct wait_poller *poller, const struct watched_thread *thread,

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "kernel/calls/blocked_call.h"
+#include "kernel/calls/syscall_sites.h"
 #include "record/backlog.h"
 #include "record/instruments/waits/wait_notes.h"
 
@@ -31,6 +32,7 @@ struct wait_poller {
 	SET(struct watched_thread) threads;
 	struct text sample;
 	struct object_finder finder;
+	struct syscall_sites sites;
 	/// A process whose memory we may not read, or 0.
 	pid_t denied;
 };
@@ -47,7 +49,11 @@ MUST_USE bool wait_poller_hear(struct wait_poller *poller, const struct wait_not
 MUST_USE struct stint_error *wait_poller_poll(struct wait_poller *poller, struct backlog *backlog, bool is_last);
 
 /// Notes the pipe that a process writes to, by which it can be known as the waker of that pipe's reader.
-void wait_poller_read_output(const struct wait_poller *poller, pid_t pid, struct backlog *backlog);
+void wait_poller_see_exec(struct wait_poller *poller, pid_t pid, struct backlog *backlog);
+
+/// Notes what the sample of a switch tells of its wait, which may be too short to be polled.
+void wait_poller_see_registers(struct wait_poller *poller, const struct recorded_event *event,
+			       const struct sample *sample, struct backlog *backlog);
 
 /// The id of a thread's cgroup, or 0 if cgroups are not recorded.
 uint64_t wait_poller_cgroup(const struct wait_poller *poller, pid_t tid);

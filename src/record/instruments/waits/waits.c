@@ -324,7 +324,7 @@ static struct stint_error *end_file(void *state)
 	return settle(state, WAIT_NOTE_CUT);
 }
 
-static bool note_of_record(const struct waits *waits, const uint8_t *record, struct wait_note *note)
+static bool note_of_record(struct waits *waits, const uint8_t *record, struct wait_note *note)
 {
 	if (record_type(record) != PERF_RECORD_SAMPLE)
 		return note_of_switch(waits->layouts, record, note) ||
@@ -333,6 +333,7 @@ static bool note_of_record(const struct waits *waits, const uint8_t *record, str
 	struct sample sample;
 	if (!event->is_wait || !sample_decode(event, record, &sample))
 		return false;
+	wait_poller_see_registers(&waits->poller, event, &sample, waits->backlog);
 	*note = (struct wait_note){ sample.time, WAIT_NOTE_STACK, .pid = sample.pid, .tid = sample.tid };
 	return true;
 }
@@ -353,7 +354,7 @@ static struct stint_error *see(void *state, const uint8_t *record, bool *is_kept
 	struct comm_record comm;
 	if (waits->means != WAITS_BY_BPF && record_type(record) == PERF_RECORD_COMM && decode_comm(record, &comm) &&
 	    comm.exec)
-		wait_poller_read_output(&waits->poller, comm.pid, waits->backlog);
+		wait_poller_see_exec(&waits->poller, comm.pid, waits->backlog);
 	if (waits->means == WAITS_BY_BPF || !note_of_record(waits, record, &note))
 		return NULL;
 	TRY(tell_counts(waits, &note));
