@@ -3,7 +3,7 @@
 #include "perfdata/bookends.h"
 #include "perfdata/clocks.h"
 #include "perfdata/sample.h"
-#include "perfdata/waits.h"
+#include "perfdata/wait_causes.h"
 
 /// Swaps the next field and returns its value.
 static uint64_t swap_field(struct cursor *cursor, size_t size)
@@ -183,6 +183,16 @@ static void swap_attr_record(struct cursor *body)
 }
 
 /// Those that fields of fixed sizes do not describe.
+/// The rest of a cause has no byte order.
+static void swap_waker_chain(const uint8_t *record)
+{
+	struct wait_cause cause;
+	if (!decode_wait_cause(record, &cause))
+		return;
+	struct cursor chain = cursor_over(cause.waker.chain.bytes, cause.waker.chain.count * sizeof(uint64_t));
+	swap_words(&chain, cause.waker.chain.count);
+}
+
 static void swap_irregular(uint32_t type, struct cursor *body)
 {
 	switch (type) {
@@ -267,4 +277,6 @@ void swap_record_body(const struct recorded_event *event, uint8_t *record)
 	} else {
 		swap_irregular(type, &body);
 	}
+	if (type == RECORD_EVENT_TYPE)
+		swap_waker_chain(record);
 }

@@ -7,6 +7,7 @@ import pytest
 
 from harness import AS_NOBODY, PROGRAMS, STINT, need, refusal, run, stint
 from reading import saved
+from record.waiting import need_means
 from stream.test_causes import BASE, build_id, counted_waits
 from stream.test_views import MS
 from synthetic import USER_FRAMES, example
@@ -91,3 +92,11 @@ def test_a_plain_user_finds_a_convoy_among_idle_threads():
     plain = AS_NOBODY if os.geteuid() == 0 else []
     text = run(*plain, STINT, "lock", "contention", "--user", "--json", "--", "./convoy").stdout
     check_convoy([json.loads(line) for line in text.splitlines()])
+
+
+def test_root_also_learns_who_released_the_lock():
+    need_means("bpf")
+    build_convoy()
+    found = rows("--", "./convoy")
+    check_convoy(found)
+    assert any("rebuild" in names(row) for row in found if "name" in row and row["futex"] == "table_lock")

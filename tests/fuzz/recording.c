@@ -45,6 +45,10 @@ static struct stint_error *report(const char *path, int sink, size_t variant)
 					.chain_order = variant % 2 };
 	TRY(columns_parse(&request.order, "overhead_children,overhead", NULL));
 	TRY(columns_parse(&request.order, keys[variant % COUNT_OF(keys)], NULL));
+	if (recording_wait_event(stream_recording(stream)) != NO_EVENT) {
+		TRY(columns_parse(&request.order, "waker_tid,on,wait_p99", NULL));
+		stream_add_cause_frames(stream, NEEDS_WAKERS | NEEDS_OBJECTS, true);
+	}
 	struct collect_options options = { columns_details(&request.order), 200, .time_slot_ns = NS_PER_MS,
 					   .columns = &request.order, .filter = &everything };
 	SCOPED(profile) profile = { 0 };

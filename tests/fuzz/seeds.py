@@ -12,6 +12,7 @@ TESTS = Path(__file__).resolve().parent.parent
 sys.path.insert(0, str(TESTS))
 
 import synthetic  # noqa: E402
+from stream.test_causes import summed  # noqa: E402
 
 SOURCE = """
 #include <string.h>
@@ -29,6 +30,12 @@ def recordings(folder):
         (folder / name).write_bytes(contents)
     for form in synthetic.STORED_FORMS:
         (folder / form).write_bytes(synthetic.stored_example(form).as_file())
+    waits = summed(with_cause=True)
+    waits.mmap("/other", 0x1000, 0x1000, pid=200)
+    waits.cause(10**9, waker=("thread", 200, 200, "other"), chain=[synthetic.USER_FRAMES, 0x1300],
+                on=("lock", 0x2008, ""))
+    waits.wait(10**9, 1000, 0x1200, weight=1)
+    (folder / "causes").write_bytes(waits.as_pipe())
     for path in (TESTS / "recordings").glob("*/*.data"):
         if path.is_file() and path.stat().st_size < 50_000:
             shutil.copy(path, folder)

@@ -150,6 +150,20 @@ def test_a_wakers_binary_is_hit(pair, symbols):
     assert str(symbols["server"]) in read(pair, "buildid-list", "--with-hits")
 
 
+def test_an_archive_carries_the_wakers_binary(pair):
+    stint("archive", "-i", saved(pair.as_pipe()), "-o", "trip.tar")
+    assert b"server_inner" in Path("trip.tar").read_bytes()
+
+
+def test_a_wakers_stack_is_read_in_the_other_byte_order():
+    recording = Waits(order=">")
+    recording.function("wake_up", 0xFFFF0000)
+    recording.cause(9 * MS, waker=("timer", 0, 0, ""), chain=[KERNEL_FRAMES, WAKE_UP])
+    recording.wait(9 * MS, MS, 0x1200)
+    stack, = folded(recording, "--view", "wait", "--wakers")
+    assert stack.endswith(";[woken by timer];wake_up")
+
+
 def test_rows_by_waker_and_by_object(pair):
     assert table(pair, "period,waker,waker_tid,on") == [
         [str(30 * MS), "server", "200:server", "tcp 10.0.0.7:5432"],

@@ -128,21 +128,24 @@ static const char *intern_name(struct futexes *all, struct analysis_run *run)
 	return all->name.failed ? NULL : name;
 }
 
-static struct stint_error *find_futex(struct futexes *all, struct analysis_run *run, const struct observation *seen,
-				      uint64_t address, struct futex **out)
+/// NULL if there is no memory.
+static struct futex *find_futex(struct futexes *all, struct analysis_run *run, const struct observation *seen,
+				uint64_t address)
 {
 	const struct binary *binary = window_data_place(run->slice.window, seen, address).binary;
 	text_lock(&all->name, run->slice.window, seen, address);
 	if (!binary)
 		text_format(&all->name, " in process %d", seen->sample.pid);
 	const char *name = intern_name(all, run);
-	struct futex *futex = *out = name ? SET_ADD(&all->futexes, { name, binary }) : NULL;
-	TRY_ALLOC(futex);
+	struct futex *futex = name ? SET_ADD(&all->futexes, { name, binary }) : NULL;
+	if (!futex)
+		return NULL;
 	futex->number = futex - all->futexes.items;
 	size_t known = all->waiters.count;
-	TRY_ALLOC(SET_ADD(&all->waiters, (uint64_t)futex->number << 32 | (uint32_t)seen->sample.tid));
+	if (!SET_ADD(&all->waiters, (uint64_t)futex->number << 32 | (uint32_t)seen->sample.tid))
+		return NULL;
 	futex->threads += all->waiters.count - known;
-	return NULL;
+	return futex;
 }
 
 static struct stint_error *take(void *state, struct analysis_run *run, const struct occurrence *occurrence)
@@ -157,8 +160,8 @@ static struct stint_error *take(void *state, struct analysis_run *run, const str
 	const struct wait_lengths *lengths = window_lengths(window, seen);
 	for (size_t i = 0; lengths && i < lengths->count; i++)
 		blocked_add(&blocked, (struct blocked){ 0, lengths->items[i].count, lengths->items[i].nanoseconds });
-	struct futex *futex;
-	TRY(find_futex(all, run, seen, cause->object.number, &futex));
+	struct futex *futex = find_futex(all, run, seen, cause->object.number);
+	TRY_ALLOC(futex);
 	blocked_add(&futex->blocked, blocked);
 	TRY(name_frames(all, window, &seen->task, seen->moment, seen->sample.chain));
 	futex->by_use[use_of(all->frames.items, all->frames.count)] += blocked.nanoseconds;
