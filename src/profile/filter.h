@@ -1,7 +1,7 @@
 // Applies a filter to a profile, where what it hides still counts towards the whole.
 #pragma once
 
-#include "profile/profile.h"
+#include "profile/keys/key.h"
 #include "stream/filter.h"
 
 /// What a profile must tell apart for the filter to be applied to it; of enum detail.
@@ -13,6 +13,9 @@ static inline unsigned filter_details(const struct filter *filter)
 
 static inline bool filter_shows_context(const struct filter *filter, const struct context_key *context)
 {
+	if (filter->parallelisms.count &&
+	    !ranges_allow(&filter->parallelisms, key_trait(&parallelism_key, context).number))
+		return false;
 	return filter_shows_task(filter, &(struct task){ context->pid, context->tid, context->comm,
 							 .machine_pid = context->machine_pid, .vcpu = context->vcpu });
 }

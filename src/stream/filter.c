@@ -188,6 +188,7 @@ void filter_release(struct filter *filter)
 	VECTOR_RELEASE(&filter->times);
 	VECTOR_RELEASE(&filter->pids);
 	VECTOR_RELEASE(&filter->tids);
+	VECTOR_RELEASE(&filter->parallelisms);
 	VECTOR_RELEASE(&filter->machines);
 	VECTOR_RELEASE(&filter->vcpus);
 }

@@ -29,6 +29,8 @@ struct filter {
 	struct name_list comms, files, symbols;
 	/// Hides the places that no symbol covers.
 	bool only_named;
+	/// How many threads were running. Only a profile applies it: see profile/filter.h.
+	struct ranges parallelisms;
 };
 
 /// Adds the numbers of a list such as "0,2-3".
@@ -62,7 +64,7 @@ static inline bool filter_shows_vcpu(const struct filter *filter, const struct t
 static inline bool filter_picks_tasks(const struct filter *filter)
 {
 	return filter->pids.count || filter->tids.count || filter->comms.count || filter->machines.count ||
-	       filter->vcpus.count || filter->only_host || filter->only_guests;
+	       filter->vcpus.count || filter->only_host || filter->only_guests || filter->parallelisms.count;
 }
 
 static inline bool filter_picks_places(const struct filter *filter)

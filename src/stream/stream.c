@@ -4,6 +4,7 @@
 #include "perfdata/features.h"
 #include "stream/event_names.h"
 #include "stream/indexer.h"
+#include "stream/passes/parallelism.h"
 #include "stream/passes/pass.h"
 
 struct stream {
@@ -114,7 +115,8 @@ void stream_set_needs(struct stream *stream, struct stream_needs needs)
 {
 	stream->needs = needs;
 	stream->passes.setting.wait_needs |= needs.of_waits;
-	stream->indexer.other_records = needs.other_records;
+	stream->passes.setting.tells_parallelism = needs.parallelism;
+	stream->indexer.other_records = needs.parallelism ? PARALLELISM_RECORDS : needs.other_records;
 }
 
 struct time_cuts *stream_time_cuts(struct stream *stream)

@@ -40,6 +40,8 @@ struct stream_needs {
 	uint64_t other_records;
 	/// Of enum wait_need.
 	unsigned of_waits;
+	/// Windows are to have it, and then have nothing but samples.
+	bool parallelism;
 };
 
 void stream_set_needs(struct stream *stream, struct stream_needs needs);

@@ -18,6 +18,8 @@ struct window {
 	/// The records that took the timeline on from `first_moment`, in order. A jitdump's changes have no record.
 	struct entries changes;
 	moment_t first_moment;
+	/// If the stream was asked: for each entry, how many threads were running, or 1 for none.
+	const uint32_t *parallelism;
 };
 
 /// A record of a window with what was true when it was made. For one that is no sample, the trailer fills `sample`.

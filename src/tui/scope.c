@@ -26,10 +26,16 @@ static void total_the_file(struct scope *scope)
 {
 	const struct profile *profile = scope->profile;
 	memset(scope->rows.totals, 0, scope->recording->events.count * sizeof(*scope->rows.totals));
+	uint64_t *latencies = scope->rows.latency_totals;
+	if (latencies)
+		memset(latencies, 0, scope->recording->events.count * sizeof(*latencies));
 	FOR_EACH(pile, &profile->piles) {
 		if (!scope_shows_pile(scope, &scope->filter, pile))
 			continue;
-		sum_add(&scope->rows.totals[profile->contexts.items[pile->key.context].key.event], pile->sum);
+		uint32_t event = profile->contexts.items[pile->key.context].key.event;
+		sum_add(&scope->rows.totals[event], pile->sum);
+		if (latencies)
+			latencies[event] += pile_latency(&scope->rows, pile);
 	}
 }
 

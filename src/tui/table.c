@@ -127,7 +127,8 @@ static void draw_measure(struct pen *pen, const struct rows *rows, const struct 
 		else if (measure->is_count)
 			pen_format(pen, STYLE_PLAIN, " %*llu", COUNT_WIDTH - 1, (unsigned long long)value);
 		else
-			draw_share(pen, percent_of(value, rows->totals[table->first_event + i].period), PERCENT_WIDTH);
+			draw_share(pen, percent_of(value, measure_whole(rows, measure, table->first_event + i)),
+				   PERCENT_WIDTH);
 	}
 }
 

@@ -37,7 +37,7 @@ struct stint_error *parse_wait_measures(const struct flag_use *use, void *field)
 	TRY(parse_words(use, &words));
 	*(struct wait_measures *)field = (struct wait_measures){ 0 };
 	FOR_EACH(word, &words) {
-		enum wait_measure measure;
+		enum wait_measure measure = WAIT_TOTAL;
 		TRY(parse_wait_measure(&(struct flag_use){ .text = *word }, &measure));
 		add_measure(field, measure);
 	}

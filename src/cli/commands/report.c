@@ -60,6 +60,7 @@ static struct stint_error *report_samples(struct report_flags *flags, bool brows
 	SCOPED(profile) profile = { 0 };
 	TRY(profile_collect(stream, &plan.collect, &profile));
 	const struct census *census = stream_census(stream);
+	report_plan_settle(&plan, &profile, census);
 	// In a pager, what comes before it or after a long table is never seen.
 	keep_notes();
 	TRY(stream_note_missing(stream, MISSING_ANYTHING));

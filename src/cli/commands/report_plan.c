@@ -1,6 +1,7 @@
 #include "cli/flags/report_flags.h"
 
 #include "perfdata/features.h"
+#include "stream/passes/parallelism.h"
 
 /// As in perf, even the dummy event of a recording of whole CPUs is another kind.
 static bool only_tracepoints(const struct recording *recording)
@@ -53,11 +54,28 @@ static struct stint_error *parse_keys(const char *given, const char *defaults, s
 	return given ? columns_parse(columns, given + (*given == '+'), fields) : NULL;
 }
 
-static void add_default_measures(struct columns *columns, const struct report_flags *flags, bool children)
+/// The shares that are shown and sorted by unless --fields is given. As in perf, a --sort with latency has only its
+/// own.
+static struct columns default_shares(const struct report_flags *flags, const struct columns *keys,
+				     const struct report_plan *plan)
 {
-	if (children)
-		columns_add(columns, &children_measure);
-	columns_add(columns, &overhead_measure);
+	struct columns shares = { 0 };
+	if (columns_have(keys, &latency_measure) || columns_have(keys, &children_latency_measure))
+		return shares;
+	const struct column *const pairs[][2] = { { &children_measure, &children_latency_measure },
+						  { &overhead_measure, &latency_measure } };
+	const bool has_latency = flags->by_latency || (recording_tells_parallelism(plan->fields.recording) &&
+						       !columns_have(keys, &overhead_measure));
+	for (size_t i = !plan->rows.children; i < COUNT_OF(pairs); i++) {
+		columns_add(&shares, pairs[i][flags->by_latency]);
+		if (has_latency)
+			columns_add(&shares, pairs[i][!flags->by_latency]);
+	}
+	return shares;
+}
+
+static void add_asked_measures(struct columns *columns, const struct report_flags *flags)
+{
 	if (flags->show_modes) {
 		columns_add(columns, &kernel_overhead_measure);
 		columns_add(columns, &user_overhead_measure);
@@ -100,22 +118,29 @@ static void hide_constant_keys(struct columns *columns, const struct filter *fil
 static struct stint_error *plan_columns(const struct report_flags *flags, const char *defaults,
 					struct report_plan *plan)
 {
-	struct columns keys = { 0 }, *shown = &plan->style.columns, *order = &plan->rows.order;
+	struct columns keys = { 0 }, fields = { 0 }, *shown = &plan->style.columns, *order = &plan->rows.order;
 	bool own_fields = flags->fields && *flags->fields != '+';
 	TRY(error_within(parse_keys(flags->sort, own_fields ? "" : defaults, &plan->fields, &keys), "--sort"));
 	if (!own_fields) {
-		add_default_measures(shown, flags, plan->rows.children);
+		const struct columns shares = default_shares(flags, &keys, plan);
+		add_all(shown, &shares);
+		add_asked_measures(shown, flags);
 		add_spread(shown, flags, plan->fields.recording);
-		if (plan->rows.children && !columns_have(&keys, &children_measure))
-			columns_add(order, &children_measure);
-		if (!columns_have(&keys, &overhead_measure))
-			columns_add(order, &overhead_measure);
+		for (size_t i = 0; i < shares.count; i++)
+			if (!columns_have(&keys, shares.items[i]))
+				columns_add(order, shares.items[i]);
 	}
 	if (flags->fields)
-		TRY(error_within(parse_keys(flags->fields, "", &plan->fields, shown), "--fields"));
+		TRY(error_within(parse_keys(flags->fields, "", &plan->fields, &fields), "--fields"));
+	add_all(shown, &fields);
 	add_all(shown, &keys);
 	add_all(order, &keys);
 	add_all(order, shown);
+	const bool asks_latency = flags->by_latency || flags->samples.filter.parallelisms.count;
+	if (asks_latency)
+		columns_add(order, &latency_measure);
+	plan->offers_latency = !asks_latency && !columns_need_parallelism(&keys) &&
+			       !columns_need_parallelism(&fields) && columns_need_parallelism(order);
 	if (!shown->count || (flags->hierarchy && !columns_keys(shown).count))
 		return error_new(STINT_ERROR_USAGE, "no key is named");
 	if (!flags->hierarchy)
@@ -209,6 +234,32 @@ struct stint_error *report_plan_make(const struct report_flags *flags, const str
 	TRY(plan_details(flags, recording, branches, plan));
 	plan_source(flags, plan);
 	return NULL;
+}
+
+static void drop_latency(struct columns *columns)
+{
+	struct columns kept = { 0 };
+	for (size_t i = 0; i < columns->count; i++)
+		if (!needs_parallelism(columns->items[i]))
+			columns_add(&kept, columns->items[i]);
+	*columns = kept;
+}
+
+/// As in perf, latency is not offered if threads hardly ever ran at once, or for whole CPUs.
+void report_plan_settle(struct report_plan *plan, const struct profile *profile, const struct census *census)
+{
+	if (!plan->offers_latency)
+		return;
+	uint64_t all = 0, parallel = 0;
+	FOR_EACH(pile, &profile->piles) {
+		all += pile->sum.samples;
+		if (key_trait(&parallelism_key, &profile->contexts.items[pile->key.context].key).number > 1)
+			parallel += pile->sum.samples;
+	}
+	if (parallel * 100 <= all || census->by_type[PERF_RECORD_SWITCH_CPU_WIDE]) {
+		drop_latency(&plan->style.columns);
+		drop_latency(&plan->rows.order);
+	}
 }
 
 void report_plan_release(struct report_plan *plan)

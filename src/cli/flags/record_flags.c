@@ -75,6 +75,11 @@ static struct stint_error *take_setting(const struct setting *setting, const cha
 
 struct stint_error *record_flags_configure(struct record_flags *flags)
 {
+	if (flags->wants_latency && flags->options.sampling.waits.means != WAITS_OFF)
+		return error_cure(
+			error_new(STINT_ERROR_USAGE, "--latency cannot be used with --off-cpu"),
+			"With --off-cpu alone, `stint report --view critical` shows what took the elapsed time.");
+	flags->options.sampling.switches |= flags->wants_latency;
 	struct call_graph *graph = &flags->options.sampling.call_graph;
 	bool lacks_mode = flags->wants_chains && graph->mode == CALL_GRAPH_NONE;
 	if (!lacks_mode && (graph->mode != CALL_GRAPH_DWARF || graph->stack_bytes))
@@ -307,6 +312,7 @@ static const struct flag sample_flag_table[] = {
 	{ 's', "stat", VALUE_NONE, parse_switch, SAMPLING(thread_counts), "Record each thread's counts" },
 	{ 0, "running-time", VALUE_NONE, parse_switch, SAMPLING(running_times), "Record how long :S events ran" },
 	{ 0, "switch-events", VALUE_NONE, parse_switch, SAMPLING(switches), "Record context switches" },
+	{ 0, "latency", VALUE_NONE, parse_switch, FLAG(wants_latency), "The same, for `stint report --latency`" },
 	{ 0, "cmdlines", VALUE_NONE, parse_preference, SAMPLING(command_lines),
 	  "Record each process's arguments, as --off-cpu does", .negatable = true },
 	{ 0, "namespaces", VALUE_NONE, parse_switch, SAMPLING(namespaces), "Record namespaces" },
@@ -365,7 +371,6 @@ static const struct flag refused_flag_table[] = {
 	{ 0, "debuginfod", VALUE_ATTACHED, .refusal = "Debug files are fetched when the recording is read." },
 	{ 0, "affinity", VALUE_REQUIRED, .refusal = "Use --threads." },
 	{ 0, "mmap-flush", VALUE_REQUIRED, .refusal = "Rings are drained ten times a second, and when half full." },
-	{ 0, "latency", .refusal = "Use --switch-events." },
 	{ 0, "setup-filter", VALUE_REQUIRED, .refusal = "There are no BPF filters. Filter tracepoints with --filter." },
 	{ 0, "switch-output-event", VALUE_REQUIRED, .refusal = "Use --switch-output, and send SIGUSR2." },
 	{ 0, "tail-synthesize", .refusal = DESCRIBED_FIRST " --overwrite keeps every name without it." },

@@ -11,7 +11,7 @@ struct record_flags {
 	struct event_list events;
 	unsigned verbosity;
 	/// -g, which leaves a mode that --call-graph chose.
-	bool wants_chains;
+	bool wants_chains, wants_latency;
 	bool quiet, no_cache, dry_run, asynchronous;
 };
 

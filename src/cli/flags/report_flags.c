@@ -65,8 +65,13 @@ static struct stint_error *parse_wait_count(const struct flag_use *use, void *fi
 	return *(unsigned *)field ? NULL : error_new(STINT_ERROR_USAGE, "it must be at least 1");
 }
 
+static struct stint_error *parse_parallelisms(const struct flag_use *use, void *field)
+{
+	TRY(ranges_parse(field, use->text));
+	return ranges_allow(field, 0) ? error_new(STINT_ERROR_USAGE, "at least 1 thread runs in any sample") : NULL;
+}
+
 #define FIELD(name) offsetof(struct report_flags, name)
-#define USE_WALL_VIEW "Record with --off-cpu, and use --view wall."
 static const struct flag report_flag_table[] = {
 	{ 's', "sort", VALUE_REQUIRED, parse_text, FIELD(sort), "Tell rows apart by these keys (comm,dso,symbol)",
 	  "KEYS" },
@@ -85,6 +90,9 @@ static const struct flag report_flag_table[] = {
 	{ 0, "percent-limit", VALUE_REQUIRED, parse_percent, FIELD(least_percent), "Hide what is smaller", "PERCENT" },
 	{ 0, "percentage", VALUE_REQUIRED, parse_relative, FIELD(relative), "Shares of all samples, or of those shown",
 	  "absolute|relative" },
+	{ 0, "latency", VALUE_NONE, parse_switch, FIELD(by_latency), "Order rows by their share of elapsed time" },
+	{ 0, "parallelism", VALUE_REQUIRED, parse_parallelisms, FIELD(samples.filter.parallelisms),
+	  "Only while so many threads ran, such as 1-2", "LIST" },
 	{ 'H', "hierarchy", VALUE_NONE, parse_switch, FIELD(hierarchy), "Nest the rows by their keys" },
 	{ 0, "group", VALUE_NONE, parse_choice, FIELD(group), "Show events side by side (on, for a recorded group)" },
 	{ 'b', "branch-stack", VALUE_NONE, parse_choice, FIELD(branches), "Count the branches in the samples" },
@@ -112,8 +120,6 @@ static const struct flag report_flag_table[] = {
 	{ 0, "ignore-vmlinux", .refusal = NO_KERNEL_PREFERENCE },
 	{ 0, "disable-order", .refusal = "Records are always taken in the order of time. -D shows them as stored." },
 	{ 0, "group-sort-idx", .refusal = "Use --no-group for a table of each event." },
-	{ 0, "latency", .refusal = USE_WALL_VIEW },
-	{ 0, "parallelism", .refusal = USE_WALL_VIEW },
 	{ 0, "pretty", .refusal = "Use -t for text that programs read." },
 	{ 0, "samples", .refusal = "Use `stint script --symbols` to see a function's samples." },
 	{ 0, "show-ref-call-graph", .refusal = "Record each event with its own call chains." },

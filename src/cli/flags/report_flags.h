@@ -25,6 +25,7 @@ struct report_flags {
 	struct listing_style listing;
 	struct graph_flags graph;
 	bool inverted, show_samples, show_period, show_modes, hierarchy, relative, memory, raw_fields, stats, dump;
+	bool by_latency;
 	/// Negative if it was not given.
 	double least_percent;
 	uint64_t time_slot_ns;
@@ -42,11 +43,15 @@ struct report_plan {
 	struct rows_request rows;
 	struct report_style style;
 	struct field_keys fields;
+	/// It has the columns of latency only in case they tell something.
+	bool offers_latency;
 };
 
 /// Settles what the flags leave to the recording. PLAN must not move, and must be released even after an error.
 MUST_USE struct stint_error *report_plan_make(const struct report_flags *flags, const struct recording *recording,
 					      struct report_plan *plan);
+/// Settles what the flags leave to the samples.
+void report_plan_settle(struct report_plan *plan, const struct profile *profile, const struct census *census);
 void report_plan_release(struct report_plan *plan);
 
 /// Adds what the browser needs to a plan, which the result points into.

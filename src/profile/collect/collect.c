@@ -140,13 +140,14 @@ struct stint_error *profile_collect(struct stream *stream, const struct collect_
 	stream_time_cuts(stream)->slot_ns = options->details & DETAIL_TIME ? options->time_slot_ns : 0;
 	SCOPED(walk) walk = { 0 };
 	walk_begin(&walk, stream,
-		   &(struct walk_options){
-			   .needs = { .symbols = true, .of_waits = columns_need_of_waits(options->columns) },
-			   .mending = options->mending,
-			   .filter = options->filter,
-			   .keeps_hidden = true,
-			   .await_window = options->await_window,
-			   .context = options->context });
+		   &(struct walk_options){ .needs = { .symbols = true,
+						      .of_waits = columns_need_of_waits(options->columns),
+						      .parallelism = columns_need_parallelism(options->columns) },
+					   .mending = options->mending,
+					   .filter = options->filter,
+					   .keeps_hidden = true,
+					   .await_window = options->await_window,
+					   .context = options->context });
 	TRY(walk_visit(&walk, options->most_frames ? SLICE_CHAINS : SLICE_SAMPLES, count_slice, &collection));
 	TRY(join_collectors(&collection, stream_workers(stream), profile));
 	name_kernel_frames(profile);

@@ -3,6 +3,7 @@
 #include "base/spelling.h"
 #include "profile/keys/fields.h"
 #include "stream/causes.h"
+#include "stream/passes/parallelism.h"
 
 #define ADDRESS(name) &(name),
 static const struct column *const listed[] = { FOR_EACH_COLUMN(ADDRESS) };
@@ -109,6 +110,14 @@ unsigned columns_need_of_waits(const struct columns *columns)
 	return needs;
 }
 
+bool columns_need_parallelism(const struct columns *columns)
+{
+	for (size_t i = 0; columns && i < columns->count; i++)
+		if (needs_parallelism(columns->items[i]))
+			return true;
+	return false;
+}
+
 struct stint_error *require_sample_fields(const struct recording *recording, uint64_t fields, const char *what,
 					  const char *flag)
 {
@@ -128,6 +137,8 @@ struct stint_error *columns_check(const struct columns *columns, const struct re
 		if (column->field)
 			TRY(trace_choice_check(column->field, recording, false));
 	}
+	if (columns_need_parallelism(columns))
+		TRY(require_parallelism(recording));
 	return columns_need_of_waits(columns) ? require_waits(recording) : NULL;
 }
 

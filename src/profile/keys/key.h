@@ -119,6 +119,11 @@ static inline const struct column *trait_owner(const struct column *key)
 	return key->trait_of ? key->trait_of : key;
 }
 
+static inline bool needs_parallelism(const struct column *column)
+{
+	return trait_owner(column) == &parallelism_key;
+}
+
 /// What the key extracted from the samples of a context.
 static inline struct trait key_trait(const struct column *key, const struct context_key *context)
 {

@@ -10,6 +10,8 @@
 struct measures {
 	struct sum self;
 	uint64_t children, in_kernel, in_user;
+	/// 0 unless a column needs them: see profile/rows/row_latencies.h.
+	uint64_t latency, children_latency;
 	/// NULL unless a column needs it and there are waits. Spreads are joined apart: see profile/spread.h.
 	const struct spread *spread;
 };
@@ -30,4 +32,6 @@ static inline void measures_add(struct measures *measures, const struct measures
 	measures->children += more->children;
 	measures->in_kernel += more->in_kernel;
 	measures->in_user += more->in_user;
+	measures->latency += more->latency;
+	measures->children_latency += more->children_latency;
 }

@@ -1,6 +1,6 @@
 # Every column of a report. Help lists them in this order, and a name that begins several means the first.
 
-# Each is NAME_measure, in measures.c.
+# Each is NAME_measure, in measures.c or beside the key whose trait it needs.
 measures = [
   'children',
   'overhead',
@@ -8,6 +8,8 @@ measures = [
   'user_overhead',
   'samples',
   'period',
+  'latency',
+  'children_latency',
 ]
 
 # Each is NAME_key, in NAME.c or else in one of the files below.
@@ -28,6 +30,7 @@ keys = [
   'cpu',
   'time',
   'state',
+  'parallelism',
   'cgroup',
   'command_line',
   'trace',

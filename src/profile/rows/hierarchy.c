@@ -65,8 +65,9 @@ static struct stint_error *nest(struct nesting *nesting, struct row *rows, size_
 		if (!innermost)
 			TRY(sum_members(nesting, group, VECTOR_LAST(&level.sums)));
 	}
-	TRY(order_rows(nesting->rows, &(struct columns){ { &overhead_measure }, 1 }, level.sums.items,
-		       level.sums.count));
+	bool by_latency = nesting->rows->request->order.items[0] == &latency_measure;
+	TRY(order_rows(nesting->rows, &(struct columns){ { by_latency ? &latency_measure : &overhead_measure }, 1 },
+		       level.sums.items, level.sums.count));
 	FOR_EACH(sum, &level.sums) {
 		if (row_percent(nesting->rows, sum) < nesting->least_percent)
 			continue;

@@ -4,6 +4,7 @@
 #include "base/sort.h"
 #include "profile/keys/fields.h"
 #include "profile/rows/order.h"
+#include "profile/rows/row_latencies.h"
 #include "profile/rows/row_spreads.h"
 #include "stream/causes.h"
 
@@ -38,7 +39,7 @@ struct builder {
 	/// For each class of contexts so far, its first row.
 	VECTOR(uint32_t) first_rows;
 	bool has_spreads;
-	/// By row, if they have chains or spreads.
+	/// By row, if they have chains, spreads or latency.
 	VECTOR(uint32_t) frame_classes;
 	/// The rows' measures, which move while rows are being added.
 	VECTOR(struct measures) measures;
@@ -142,6 +143,9 @@ static struct stint_error *order_piles(struct builder *builder)
 		if (!shown[i] && !counts_while_hidden(builder, pile)) {
 			struct sum *total = &builder->rows->totals[event_of_pile(profile, pile)];
 			*total = (struct sum){ total->samples - pile->sum.samples, total->period - pile->sum.period };
+			if (builder->rows->latency_totals)
+				builder->rows->latency_totals[event_of_pile(profile, pile)] -=
+					pile_latency(builder->rows, pile);
 		}
 	}
 	for (size_t i = 0; i < contexts; i++)
@@ -160,7 +164,7 @@ static struct stint_error *add_row(struct builder *builder, const struct row_par
 	subject.context = builder->order.classes.contexts.items[part->context_class].context;
 	uint32_t table = builder->order.tables[part->event];
 	TRY_ALLOC(VECTOR_PUSH(&rows->all, (struct row){ subject, .table = table }) &&
-		  (!(builder->request->chains || builder->has_spreads) ||
+		  (!(builder->request->chains || builder->has_spreads || rows->latency_totals) ||
 		   VECTOR_PUSH(&builder->frame_classes, part->frame_class)));
 	builder->slots[part->frame_class] = (struct row_slot){ rows->all.count, builder->measures.count };
 	for (size_t members = rows->tables.items[table].event_count; members--;)
@@ -309,6 +313,8 @@ static struct stint_error *sum_rows(struct rows *rows, const struct recording *r
 	SCOPED(builder) builder = { rows, rows->profile, request, { rows } };
 	builder.has_spreads = columns_need_of_waits(&request->order) & NEEDS_LENGTHS;
 	TRY(make_tables(&builder, recording));
+	if (columns_need_parallelism(&request->order))
+		TRY(begin_latencies(rows, recording->events.count));
 	builder.order.classes.by_path = request->by_path;
 	TRY(classify_profile(rows->profile, &request->order, builder.order.tables, request->children,
 			     &builder.order.classes));
@@ -326,6 +332,8 @@ static struct stint_error *sum_rows(struct rows *rows, const struct recording *r
 	TRY_ALLOC(VECTOR_PUSH(&builder.first_rows, rows->all.count));
 	if (builder.has_spreads)
 		TRY(add_row_spreads(rows, &builder.order, builder.first_rows.items, builder.frame_classes.items));
+	if (rows->latency_totals)
+		TRY(add_row_latencies(rows, &builder.order, builder.first_rows.items, builder.frame_classes.items));
 	return request->chains ? hand_out_chains(&builder) : NULL;
 }
 

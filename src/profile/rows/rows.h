@@ -86,6 +86,9 @@ struct rows {
 	VECTOR(struct row_table) tables;
 	/// For each event, the whole that its shares are of.
 	struct sum *totals;
+	/// Likewise of latency, or NULL if no column needs that. It counts in fractions of a period, so that sums do
+	/// not depend on how samples fell into piles.
+	uint64_t *latency_totals, latency_unit;
 	VECTOR(struct row) all;
 	/// What the rows point into.
 	struct measures *measures;
@@ -118,6 +121,19 @@ static inline void row_look_ahead(const struct row *row, const struct row *end)
 static inline double percent_of(uint64_t part, uint64_t whole)
 {
 	return whole ? 100.0 * (double)part / (double)whole : 0;
+}
+
+/// The rows must have latency.
+static inline uint64_t pile_latency(const struct rows *rows, const struct pile *pile)
+{
+	uint64_t running = key_trait(&parallelism_key, &rows->profile->contexts.items[pile->key.context].key).number;
+	return pile->sum.period * (rows->latency_unit / MAX(running, 1));
+}
+
+/// What a measure of an event is a share of.
+static inline uint64_t measure_whole(const struct rows *rows, const struct column *measure, size_t event)
+{
+	return needs_parallelism(measure) ? rows->latency_totals[event] : rows->totals[event].period;
 }
 
 /// The period that a row's tree adds up to, and that limits are applied to.

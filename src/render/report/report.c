@@ -94,6 +94,11 @@ static struct stint_error *measure_slice(void *context, size_t slice, unsigned w
 	return space->cell.failed ? error_no_memory() : NULL;
 }
 
+static unsigned percent_width(const struct column *measure)
+{
+	return measure->least_width ?: PERCENT_WIDTH;
+}
+
 static struct stint_error *measure_columns(struct printer *printer)
 {
 	struct workers *workers = printer->writer.workers;
@@ -102,7 +107,7 @@ static struct stint_error *measure_columns(struct printer *printer)
 		const struct column *column = printer->columns.items[i];
 		if (is_measure(column)) {
 			printer->widths[i] =
-				printer->table->event_count * (column->is_count ? COUNT_WIDTH : PERCENT_WIDTH);
+				printer->table->event_count * (column->is_count ? COUNT_WIDTH : percent_width(column));
 			continue;
 		}
 		size_t width = text_name_length(column->title);
@@ -193,8 +198,9 @@ static void text_measure(struct text *out, const struct printer *printer, size_t
 			text_decimal(out, value, aligned ? COUNT_WIDTH - 1 : 0, ' ');
 		else
 			text_percent(out,
-				     percent_of(value, printer->rows->totals[printer->table->first_event + i].period),
-				     aligned ? PERCENT_WIDTH - 2 : 0, printer->style->colour && aligned);
+				     percent_of(value,
+						measure_whole(printer->rows, measure, printer->table->first_event + i)),
+				     aligned ? percent_width(measure) - 2 : 0, printer->style->colour && aligned);
 	}
 	text_repeat(out, ' ', (ptrdiff_t)(start + printer->widths[position] - out->count));
 }

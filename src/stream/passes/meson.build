@@ -10,6 +10,7 @@ library_sources += files(
   'cause_frames.c',
   'completion.c',
   'named_frames.c',
+  'parallelism.c',
   'pass.c',
   'running_shares.c',
   'time_cuts.c',
