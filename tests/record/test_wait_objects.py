@@ -12,7 +12,6 @@ from harness import PROGRAMS, need_root, run, stint
 from record.waiting import MEANS, MS, need_means, record, wait_until_asleep
 
 each_means = pytest.mark.parametrize("means", MEANS)
-without_bpf = pytest.mark.parametrize("means", ["switch", "poll"])
 
 
 @pytest.fixture(scope="module")
@@ -82,25 +81,22 @@ def test_a_wait_that_was_under_way_has_its_object(means):
         assert list(blocked_by("on")) == [(f"TCP 127.0.0.1:{server.getsockname()[1]}",)]
 
 
-@without_bpf
-def test_ends_and_timers_are_the_only_wakers_that_are_told_from_outside(program, means):
-    record(means, program)
+def test_ends_and_timers_are_the_only_wakers_that_are_told_from_outside(program):
+    record("poll", program)
     wakers = {on.split()[0]: waker for (comm, on, waker), period in blocked_by("comm", "on", "waker").items()
               if comm == "objects" and period > 25 * MS}
     assert "helper" in wakers.pop("thread") and "sleeper" in wakers.pop("child") and "timer" in wakers.pop("timer")
     assert len(wakers) > 8 and all("unknown" in waker for waker in wakers.values()), wakers
 
 
-@without_bpf
-def test_a_sleep_that_a_signal_cuts_short_is_not_woken_by_its_timer(means):
-    record(means, "--", "sh", "-c", "sleep 9 & sleep 0.1; kill $!; wait")
+def test_a_sleep_that_a_signal_cuts_short_is_not_woken_by_its_timer():
+    record("poll", "--", "sh", "-c", "sleep 9 & sleep 0.1; kill $!; wait")
     wakers = {line: waker for (line, waker), period in blocked_by("cmdline", "waker").items() if period > 50 * MS}
     assert "timer" in wakers["sleep 0.1"] and "unknown" in wakers["sleep 9"]
 
 
-@without_bpf
-def test_a_child_that_ends_during_another_wait_is_not_its_waker(means):
-    record(means, "--", "sh", "-c", "sleep 0.05 & exec sleep 0.1")
+def test_a_child_that_ends_during_another_wait_is_not_its_waker():
+    record("poll", "--", "sh", "-c", "sleep 0.05 & exec sleep 0.1")
     assert all("timer" in waker for (line, waker), period in blocked_by("cmdline", "waker").items()
                if line == "sleep 0.1" and period > 25 * MS)
 

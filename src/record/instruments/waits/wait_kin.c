@@ -102,12 +102,13 @@ static int32_t claim_child(const struct ended_wait *wait, int32_t wanted, uint64
 	return pid;
 }
 
-/// Of the processes with this pipe for their output: the only one, if that has run; or the one that has run lately; or
-/// the last to end, if all those have.
+/// Of the processes with this pipe for their output: the only one, if that has run; or else the last to run, if all
+/// others that ran lately had ended by then.
 static int32_t find_writer(const struct ended_wait *wait, uint64_t pipe)
 {
-	const struct kin_process *last = NULL, *active_one = NULL;
-	size_t writers = 0, recent = 0, alive = 0;
+	const struct kin_process *last = NULL;
+	uint64_t last_active = 0;
+	size_t writers = 0, alive = 0;
 	FOR_EACH(process, &wait->kin->processes) {
 		const struct kin_thread *leader =
 			process->output == pipe ? SET_FIND(&wait->kin->threads, process->key) : NULL;
@@ -120,16 +121,13 @@ static int32_t find_writer(const struct ended_wait *wait, uint64_t pipe)
 		uint64_t active = process->ended ?: leader->is_running ? wait->now : leader->switched;
 		if (active + (process->ended ? USUAL_EXIT_NS : 0) < wait->since)
 			continue;
-		active_one = process;
-		if (wait->now - active > USUAL_EXIT_NS)
-			continue;
-		recent++;
-		alive += !process->ended;
-		last = !last || process->ended > last->ended ? process : last;
+		alive += !process->ended && wait->now - active <= USUAL_EXIT_NS;
+		last = active > last_active ? process : last;
+		last_active = MAX(last_active, active);
 	}
-	if (writers == 1 && active_one)
-		return active_one->key;
-	return recent == 1 || (recent && !alive) ? last->key : 0;
+	if (!last || (writers > 1 && alive > !last->ended))
+		return 0;
+	return writers == 1 || wait->now - last_active <= USUAL_EXIT_NS ? last->key : 0;
 }
 
 /// Whether the thread blocked straight after a fork, and came back as that child ran a new program. The kernel wakes
@@ -192,6 +190,16 @@ static struct waker find_waker(const struct ended_wait *wait, const struct wait_
 	default:
 		return (struct waker){ 0 };
 	}
+}
+
+static void complete_cause(const struct ended_wait *wait, struct books *books, struct account *account,
+			   const struct wait_queue *queue)
+{
+	struct cause cause = { .object = wait->thread->called };
+	if (!account_cause(account).waker.kind)
+		cause.waker = find_waker(wait, queue);
+	if (cause.waker.kind || cause.object.kind)
+		books_learn_cause(books, account, cause);
 }
 
 static void hear_outlook(struct kin_thread *thread, const struct account *account, const struct wait_note *note)
@@ -265,13 +273,9 @@ void wait_kin_hear(struct wait_kin *kin, struct books *books, struct account *ac
 		break;
 	case WAIT_NOTE_RETURNED:
 	case WAIT_NOTE_LEFT:
-		if (note->kind == WAIT_NOTE_RETURNED && account->state == STATE_BLOCKED &&
-		    !account_cause(account).waker.kind) {
-			const struct ended_wait wait = { kin, thread, process, account->since, books->now };
-			const struct cause cause = { find_waker(&wait, queue), thread->called };
-			if (cause.waker.kind || cause.object.kind)
-				books_learn_cause(books, account, cause);
-		}
+		if (note->kind == WAIT_NOTE_RETURNED && account->state == STATE_BLOCKED)
+			complete_cause(&(struct ended_wait){ kin, thread, process, account->since, books->now }, books,
+				       account, queue);
 		// The record of its return may have been lost, and the next sample too.
 		if (note->kind == WAIT_NOTE_RETURNED || !account->stack_is_ahead)
 			thread->called.kind = OBJECT_UNKNOWN;
