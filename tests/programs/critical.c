@@ -207,7 +207,7 @@ int main(int count, char **words)
 	else if (!strcmp(words[1], "convoy"))
 		convoy();
 	else if (!strcmp(words[1], "rally"))
-		rally(atol(words[2]), atol(words[3]) * US);
+		rally(strtol(words[2], NULL, 10), strtol(words[3], NULL, 10) * US);
 	else if (!strcmp(words[1], "requests"))
 		requests();
 	else
