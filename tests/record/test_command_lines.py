@@ -54,6 +54,13 @@ def test_lines_are_taken_only_with_waits_or_on_request(flags, is_kept, perf):
     assert "sh" in quiet_output(perf, "report", "-f", "--stdio")
 
 
+@pytest.mark.parametrize("flags", [[], ["--no-cmdlines"]])
+def test_profile_takes_lines_unless_told_not_to(flags):
+    Path("job").write_text(f"sh -c 'sleep 0.2; :' {SECRET}\n")
+    stint("profile", *flags, "--", "sh", "job")
+    assert (SECRET.encode() in Path("perf.data").read_bytes()) == (not flags)
+
+
 def test_a_line_stays_text_and_a_long_one_is_cut():
     stint("record", "--off-cpu", "-N", "--", "sh", "-c", "sleep 0.1; :", "\x1b[2J\n", "x" * 9000)
     line, = (line for line in lines(*WALL) if line.startswith("sh -c"))

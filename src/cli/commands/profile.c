@@ -14,6 +14,7 @@ enum {
 struct profile_flags {
 	const char *path, *pids, *frequency;
 	uint64_t duration_ms;
+	bool hides_arguments;
 	struct screen_flags screen;
 };
 
@@ -41,6 +42,8 @@ static const struct flag profile_flag_table[] = {
 	  "Profile these processes and their descendants; with -i, only these", "PID,..." },
 	{ 0, "duration", VALUE_REQUIRED, parse_duration, FIELD(duration_ms), "Stop after this long", "SECONDS" },
 	{ 'F', "freq", VALUE_REQUIRED, parse_text, FIELD(frequency), "Take this many samples a second (999)", "N" },
+	{ 0, "no-cmdlines", VALUE_NONE, parse_switch, FIELD(hides_arguments),
+	  "Do not record each process's arguments" },
 	{ 0, "json", VALUE_NONE, parse_switch, FIELD(screen.json), "Print one JSON object instead" },
 	{ 'v', "verbose", VALUE_NONE, parse_level, FIELD(screen.input.verbosity), "Give every note, however small" },
 	{ 0 },
@@ -93,6 +96,7 @@ static struct stint_error *record_profile(const struct profile_flags *given, cha
 	SCOPED(record_flags) flags = { .events.notes = notes, .quiet = true };
 	TRY(flags_parse(&record_syntax, (char **)words, &flags, NULL));
 	flags.options.path = given->path;
+	flags.options.sampling.command_lines = given->hides_arguments ? PREFER_NO : PREFER_YES;
 	flags.options.target.pids = given->pids;
 	flags.options.target.descendants = given->pids;
 	flags.options.command = command;
