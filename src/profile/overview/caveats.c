@@ -25,7 +25,7 @@ static void gaps_release(struct gaps *gaps)
 	SET_RELEASE(&gaps->files);
 }
 
-static struct stint_error *measure_gaps(const struct survey *wall, struct gaps *gaps)
+static struct stint_error *measure_gaps(const struct survey *wall, bool has_chain, struct gaps *gaps)
 {
 	FOR_EACH(activity, &wall->activities)
 		gaps->truncated_ns += activity->is_idle ? 0 : activity->truncated_ns;
@@ -42,7 +42,7 @@ static struct stint_error *measure_gaps(const struct survey *wall, struct gaps *
 			gaps->unexplained_ns += needs_waker ? nanoseconds : 0;
 		}
 		bool ran_nameless = activity->key.state == STATE_RUNNING && !leaf->symbol;
-		struct binary *nameless = ran_nameless ? leaf->key.binary : activity->nameless;
+		struct binary *nameless = ran_nameless ? leaf->key.binary : has_chain ? NULL : activity->nameless;
 		if (nameless) {
 			struct nameless_file *file = SET_ADD(&gaps->files, nameless);
 			TRY_ALLOC(file);
@@ -55,6 +55,11 @@ static struct stint_error *measure_gaps(const struct survey *wall, struct gaps *
 static bool matters(uint64_t part_ns, uint64_t whole_ns)
 {
 	return part_ns >= LEAST_NS && reaches_percent(part_ns, whole_ns, LEAST_PERCENT);
+}
+
+static bool is_plain_users(const struct recording *recording)
+{
+	return recording->events.items[recording_wall_event(recording)].attr.exclude_kernel;
 }
 
 static void note_crowding(const struct overview *overview, const struct notes *notes)
@@ -83,7 +88,7 @@ static void note_running(struct gaps *gaps, const struct overview *overview, con
 	if (matters(gaps->unsampled_running_ns, busy_ns))
 		note(recording->notes, NOTE_INFO, "%.0f%% of the running time has no sample: %s", unsampled,
 		     200 * census_lost_share(stream_census(stream)) > unsampled ? "the samples were lost"
-		     : recording->events.items[recording_wall_event(recording)].attr.exclude_kernel
+		     : is_plain_users(recording)
 			     ? "it was in the kernel, which root can see, or in short turns"
 			     : "its turns were too short");
 	VECTOR_SORT(&gaps->files, compare_files, NULL);
@@ -100,8 +105,10 @@ struct stint_error *note_caveats(const struct survey *wall, const struct overvie
 {
 	const struct notes *notes = stream_recording(stream)->notes;
 	SCOPED(gaps) gaps = { 0 };
-	TRY(measure_gaps(wall, &gaps));
+	TRY(measure_gaps(wall, overview->chain.count, &gaps));
 	uint64_t busy_ns = overview_busy_ns(overview);
+	if (!overview->threads)
+		note(notes, NOTE_WARNING, "no time was recorded, or none passes the filters");
 	if (wall->teller.saw_go)
 		note(notes, NOTE_INFO,
 		     "goroutines' waits are not threads' waits: one that waits for a mutex, a channel or the network "
@@ -111,8 +118,8 @@ struct stint_error *note_caveats(const struct survey *wall, const struct overvie
 	if (matters(gaps.unsampled_wait_ns, busy_ns))
 		note(notes, NOTE_INFO,
 		     UNSAMPLED_WAIT_NAME " is waits whose stacks were not caught. Root gets the stack of every wait.");
-	else if (!gaps.has_wakers && overview->threads > 1 && matters(gaps.unexplained_ns, busy_ns))
-		note(notes, NOTE_INFO, "who ended a wait is recorded only for root, and only if it ends in time");
+	else if (!gaps.has_wakers && overview->threads > 1 && is_plain_users(stream_recording(stream)) && matters(gaps.unexplained_ns, busy_ns))
+		note(notes, NOTE_INFO, "root would also see who ended each wait");
 	if (matters(gaps.truncated_ns, busy_ns))
 		note(notes, NOTE_INFO, "%.0f%% of the time has stacks that lack their outer callers. %s",
 		     percent_of(gaps.truncated_ns, busy_ns),

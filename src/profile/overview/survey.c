@@ -84,6 +84,7 @@ static struct stint_error *add_pile(struct survey *survey, const struct pile *pi
 	const struct profile *profile = survey->teller.profile;
 	const struct context_key *context = &profile->contexts.items[pile->key.context].key;
 	const struct sample_facts *facts = key_trait(&facts_key, context).bytes;
+	TRY_ALLOC(facts);
 	char buffer[COMM_BUFFER_SIZE];
 	struct activity_key key = {
 		{ comm_or_tid(context->comm, context->tid, buffer), facts->line, context->pid, context->tid },

@@ -9,6 +9,7 @@ enum {
 	LEAST_PERCENT = 1,
 	/// A waker of less than this share of a row's time is given with its share.
 	WHOLE_PERCENT = 90,
+	LEAST_WAKER_PERCENT = 5,
 	DURATION_WIDTH = 9,
 	PERCENT_WIDTH = 8,
 	/// Where the words begin after a duration, and after a share too.
@@ -23,8 +24,8 @@ enum {
 static const struct layout {
 	size_t steps, waits, idle_waits, functions, paths;
 } layouts[] = {
-	{ 6, 5, 2, 5, 3 }, { 5, 4, 2, 4, 3 }, { 5, 4, 1, 3, 2 }, { 4, 3, 1, 3, 2 }, { 4, 3, 1, 2, 1 },
-	{ 4, 2, 1, 2, 1 }, { 3, 2, 1, 2, 0 }, { 3, 2, 0, 1, 0 }, { 3, 1, 0, 1, 0 }, { 2, 1, 0, 1, 0 },
+	{ 6, 5, 2, 5, 3 }, { 6, 4, 2, 4, 3 }, { 6, 4, 1, 3, 2 }, { 6, 3, 1, 3, 2 }, { 5, 3, 1, 2, 1 },
+	{ 5, 2, 1, 2, 1 }, { 5, 2, 1, 2, 0 }, { 4, 2, 0, 1, 0 }, { 4, 1, 0, 1, 0 }, { 2, 1, 0, 1, 0 },
 };
 
 /// Text that breaks between its pieces, and goes on at an indent.
@@ -146,6 +147,15 @@ void text_heading(struct text *out, const char *heading, bool colour)
 	text_format(out, colour ? "\n\033[1m%s\033[m\n" : "\n%s\n", heading);
 }
 
+/// For a table of all threads, which a reader could take for a part of the critical path above it.
+static void text_table_heading(struct text *out, const char *title, const struct overview *overview,
+			       const struct screen_style *style)
+{
+	SCOPED(text) heading = { 0 };
+	text_format(&heading, "%s%s", title, overview->chain.count ? ", on the path or off it" : "");
+	text_heading(out, text_string(&heading), style->colour);
+}
+
 void text_remark(struct text *out, const char *words, const struct screen_style *style)
 {
 	text_put(out, "  ");
@@ -224,10 +234,7 @@ static void text_running(struct text *out, const struct overview *overview, cons
 	for (size_t i = 0; i < count; i++) {
 		const struct function_row *function = &overview->functions.items[i];
 		if (!i)
-			text_heading(out,
-				     overview->chain.count ? "Hottest functions, on the path or off it"
-							   : "Hottest functions",
-				     style->colour);
+			text_table_heading(out, "Hottest functions", overview, style);
 		SCOPED(flow) flow = flow_after_share(out, function->nanoseconds, whole, style);
 		const char *file = function->key.file;
 		if (file && SHARE_INDENT + width + 2 + strlen(file) <= style->columns)
@@ -276,10 +283,10 @@ static void flow_spread(struct flow *flow, const struct wait_row *row)
 static void flow_waker(struct flow *flow, const struct wait_row *row)
 {
 	bool is_told = row->waker_kind == WAKER_TIMER && !compare_names(row->object, row->waker.name);
-	if (!row->waker.name || is_told)
+	double percent = percent_of(row->woken_ns, row->nanoseconds);
+	if (!row->waker.name || is_told || percent < LEAST_WAKER_PERCENT)
 		return;
 	flow_break(flow);
-	double percent = percent_of(row->woken_ns, row->nanoseconds);
 	if (percent < WHOLE_PERCENT)
 		text_format(&flow->piece, "%.0f%% ", percent);
 	text_put(&flow->piece, "ended by ");
@@ -315,7 +322,7 @@ static size_t text_waits(struct text *out, const struct overview *overview, size
 		if (shown == most || !is_worth_a_row(row->nanoseconds, whole))
 			continue;
 		if (!shown++)
-			text_heading(out, "Longest waits", style->colour);
+			text_table_heading(out, "Longest waits", overview, style);
 		text_wait(out, row, before, style);
 		before = row;
 	}
@@ -359,7 +366,8 @@ static void text_idle(struct text *out, const struct overview *overview, size_t 
 			flow_site(&flow, row);
 		}
 	}
-	if (overview->idle_threads && (overview->threads > 1 || !shown))
+	// A command's shell always waits for it.
+	if (overview->idle_threads > (overview->chain.count > 0) && (overview->threads > 1 || !shown))
 		text_idle_threads(out, overview, style);
 	if (out->count == after_heading)
 		out->count = start;
