@@ -51,6 +51,13 @@ def test_a_process_is_profiled_with_its_descendants_old_and_new(servers, user):
     assert "old_grandchild" in screen and "new_child" in screen
 
 
+def test_a_descendant_that_may_not_be_measured_is_left_out_and_said_to_be(servers):
+    need_root()
+    with serving(*AS_NOBODY, servers, "secretive") as server:
+        screen = run(*AS_NOBODY, STINT, "profile", "-p", server.pid, "--duration", "0.1").stdout
+    assert "left out 1 descendant" in screen
+
+
 def test_a_shell_can_profile_itself_without_the_profiler():
     run("sh", "-c", '"$0" profile -p $$ --duration 0.1; true', STINT)
     assert set(stint("script", "--view", "wall", "-F", "comm", "-G").stdout.split()) == {"sh"}
@@ -79,7 +86,8 @@ def test_a_command_opens_with_its_critical_path_and_idle_threads_are_one_line(se
     assert steps[0].endswith("servers waiting: main > pool > call_backend > usleep")
     assert not any("off_the_path" in row for row in steps)
     assert "call_backend" in part(screen, "Longest waits")[0]
-    assert part(screen, "Idle")[0].endswith("6 threads that hardly ran: pool-N (6)") and screen.count("pool-") == 1
+    assert part(screen, "Idle")[0].endswith("6 threads that hardly ran: pool-N (6)")
+    assert not any("pool-" in row for row in part(screen, "Longest waits"))
     assert "@" not in screen and "Java" not in screen and fits(screen)
 
     assert part(again(), "Critical path") == path

@@ -81,6 +81,14 @@ static void prefork(void)
 	serve();
 }
 
+/// Its child does not let itself be watched.
+static void secretive(void)
+{
+	if (is_new_child() && !prctl(PR_SET_DUMPABLE, 0))
+		serve();
+	wait(NULL);
+}
+
 void *stay_idle(void *unused)
 {
 	for (;;)
@@ -205,6 +213,8 @@ int main(int argc, char **argv)
 	need(argc > 1);
 	if (!strcmp(argv[1], "prefork"))
 		prefork();
+	else if (!strcmp(argv[1], "secretive"))
+		secretive();
 	else if (!strcmp(argv[1], "pool"))
 		pool();
 	else if (!strcmp(argv[1], "peers"))

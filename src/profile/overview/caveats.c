@@ -88,9 +88,8 @@ static void note_running(struct gaps *gaps, const struct overview *overview, con
 	if (matters(gaps->unsampled_running_ns, busy_ns))
 		note(recording->notes, NOTE_INFO, "%.0f%% of the running time has no sample: %s", unsampled,
 		     200 * census_lost_share(stream_census(stream)) > unsampled ? "the samples were lost"
-		     : is_plain_users(recording)
-			     ? "it was in the kernel, which root can see, or in short turns"
-			     : "its turns were too short");
+		     : is_plain_users(recording) ? "it was in the kernel, which root can see, or in short turns"
+						 : "its turns were too short");
 	VECTOR_SORT(&gaps->files, compare_files, NULL);
 	const struct nameless_file *file = gaps->files.items;
 	if (!gaps->files.count || !matters(file->nanoseconds, busy_ns))
@@ -118,7 +117,8 @@ struct stint_error *note_caveats(const struct survey *wall, const struct overvie
 	if (matters(gaps.unsampled_wait_ns, busy_ns))
 		note(notes, NOTE_INFO,
 		     UNSAMPLED_WAIT_NAME " is waits whose stacks were not caught. Root gets the stack of every wait.");
-	else if (!gaps.has_wakers && overview->threads > 1 && is_plain_users(stream_recording(stream)) && matters(gaps.unexplained_ns, busy_ns))
+	else if (!gaps.has_wakers && overview->threads > 1 && is_plain_users(stream_recording(stream)) &&
+		 matters(gaps.unexplained_ns, busy_ns))
 		note(notes, NOTE_INFO, "root would also see who ended each wait");
 	if (matters(gaps.truncated_ns, busy_ns))
 		note(notes, NOTE_INFO, "%.0f%% of the time has stacks that lack their outer callers. %s",
