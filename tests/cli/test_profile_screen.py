@@ -145,6 +145,11 @@ def test_a_convoy_names_its_lock_and_who_held_it(servers):
     assert "ended by " in first and "pthread_mutex_unlock" in first
     assert "refresher: write_cache > refresh_cache > usleep" in second
 
+    reader = stint("script", "--view", "wait", "--comms", "reader-0", "-F", "tid", "-G").stdout.split()[0]
+    facts = json.loads(again("--json", "--tid", reader, "--time", "20%-80%"))
+    step = next(step for step in facts["critical"] if step["state"] == "blocked")
+    assert facts["threads"] == 1 and step["path"] == ["write_cache", "refresh_cache", "usleep"]
+
 
 def test_the_step_that_held_up_a_build_is_told_by_its_arguments(servers, user):
     Path("Makefile").write_text(f"all: a b c\na b:\n\t@{servers} 20 $@.c\nc:\n\t@{servers} 400 slow.c\n")

@@ -222,6 +222,6 @@ int main(int argc, char **argv)
 	else if (!strcmp(argv[1], "convoy"))
 		convoy();
 	else
-		spin(atol(argv[1]));
+		spin(strtol(argv[1], NULL, 10));
 	return 0;
 }

@@ -76,8 +76,11 @@ static struct stint_error *read_overview(struct screen_flags *flags, bool is_fre
 	TRY(stream_note_missing(stream, MISSING_ANYTHING & ~(is_fresh ? MISSING_LOST | MISSING_CALLERS : 0)));
 	OWNED(stream) second = NULL;
 	SCOPED(profile) critical = { 0 };
+	// The critical view takes --tid away from the filter, but the other tables are still of that thread.
+	size_t tids = flags->samples.filter.tids.count;
 	if (overview_wants_chain(stream, &wall, &flags->samples.filter))
 		TRY(read_view(flags, &critical_view, &second, &critical));
+	flags->samples.filter.tids.count = tids;
 	remarks->least = MIN(remarks->least, NOTE_INFO);
 	return overview_build(&(struct overview_sources){ stream, &flags->samples.filter, &wall, &critical, room },
 			      overview);
