@@ -68,10 +68,7 @@ static __always_inline void add_file(struct desk *desk, __u64 file)
 
 static __always_inline __u64 file_of(const struct desk *desk, __u32 descriptor)
 {
-	__u64 file = 0;
-	if (descriptor < desk->table_size)
-		bpf_probe_read_kernel(&file, sizeof(file), (__u64 *)desk->table + descriptor);
-	return file;
+	return descriptor < desk->table_size ? kernel_word((__u64 *)desk->table + descriptor) : 0;
 }
 
 static long add_if_selected(__u32 descriptor, void *unused)
@@ -121,23 +118,23 @@ static __always_inline bool add_polled(struct desk *desk, const __u64 *arguments
 
 static __always_inline bool has_children(struct rb_node *node)
 {
-	return node && (BPF_CORE_READ(node, rb_left) || BPF_CORE_READ(node, rb_right));
+	return node && (READ_FIELD(node, rb_left) || READ_FIELD(node, rb_right));
 }
 
 /// They are in a balanced tree, which holds more than three if it has a third level.
 static __always_inline void add_epoll_members(struct desk *desk, __u32 descriptor)
 {
 	struct file *file = (void *)file_of(desk, descriptor);
-	struct eventpoll *set = BPF_CORE_READ(file, private_data);
-	struct rb_node *root = BPF_CORE_READ(set, rbr.rb_root.rb_node);
-	struct rb_node *nodes[] = { root, BPF_CORE_READ(root, rb_left), BPF_CORE_READ(root, rb_right) };
+	struct eventpoll *set = READ_FIELD(file, private_data);
+	struct rb_node *root = READ_FIELD(set, rbr.rb_root.rb_node);
+	struct rb_node *nodes[] = { root, READ_FIELD(root, rb_left), READ_FIELD(root, rb_right) };
 	if (!bpf_core_field_exists(((struct epitem *)0)->ffd.file) || has_children(nodes[1]) || has_children(nodes[2]))
 		return;
 #pragma unroll
 	for (int i = 0; i < 3; i++) {
 		struct epitem *item = (void *)((char *)nodes[i] - bpf_core_field_offset(item->rbn));
 		if (nodes[i])
-			add_file(desk, (__u64)BPF_CORE_READ(item, ffd.file));
+			add_file(desk, (__u64)READ_FIELD(item, ffd.file));
 	}
 }
 
@@ -172,10 +169,6 @@ __noinline int describe_files(void)
 	__u64 count = desk->count, keys[MOST_NAMED_DESCRIPTORS] = { 0 }, key = 0;
 	if (count > MOST_NAMED_DESCRIPTORS) {
 		set_subject(desk, SUBJECT_MANY, 0);
-		return 0;
-	}
-	if (count == 1 && (key = pipe_number(desk, (void *)desk->files[0]))) {
-		set_subject(desk, SUBJECT_PIPE, key);
 		return 0;
 	}
 #pragma unroll
@@ -215,7 +208,10 @@ static __always_inline void find_descriptors(struct desk *desk, enum call_shape 
 		if (shape == SHAPE_COPY || shape == SHAPE_SPLICE)
 			add_file(desk, file_of(desk, shape == SHAPE_COPY ? arguments[1] : arguments[2]));
 	}
-	describe_files();
+	if (desk->count == 1 && (key = pipe_number(desk, (void *)desk->files[0])))
+		set_subject(desk, SUBJECT_PIPE, key);
+	else
+		describe_files();
 }
 
 /// Otherwise, the pids in its arguments are not those of the recording.

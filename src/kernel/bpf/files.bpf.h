@@ -163,17 +163,17 @@ static long step_up(__u32 step, void *unused)
 
 static __always_inline __u64 describe_path(struct desk *desk, struct file *file, struct inode *inode, unsigned mode)
 {
-	struct dentry *dentry = BPF_CORE_READ(file, f_path.dentry);
-	__u64 mount = (__u64)BPF_CORE_READ(file, f_path.mnt) - bpf_core_field_offset(((struct mount *)0)->mnt);
-	__u64 number = BPF_CORE_READ(inode, i_ino), is_unlinked = !BPF_CORE_READ(dentry, d_hash.pprev);
+	struct dentry *dentry = READ_FIELD(file, f_path.dentry);
+	__u64 mount = (__u64)READ_FIELD(file, f_path.mnt) - bpf_core_field_offset(((struct mount *)0)->mnt);
+	__u64 number = READ_FIELD(inode, i_ino), is_unlinked = !READ_FIELD(dentry, d_hash.pprev);
 	// The hash of a name is also one of its folder.
-	__u64 key = probe_mix(
-		probe_mix(probe_mix((__u64)dentry + is_unlinked, mount), BPF_CORE_READ(dentry, d_name.hash_len)),
-		number ^ (__u64)BPF_CORE_READ(inode, i_generation) << 32);
+	__u64 key =
+		probe_mix(probe_mix(probe_mix((__u64)dentry + is_unlinked, mount), READ_FIELD(dentry, d_name.hash_len)),
+			  number ^ (__u64)READ_FIELD(inode, i_generation) << 32);
 	// A FIFO can be a mount's root too, but then it is hashed.
-	bool is_pipe = (mode & MODE_TYPE) == MODE_FIFO && is_unlinked && BPF_CORE_READ(dentry, d_parent) == dentry;
+	bool is_pipe = (mode & MODE_TYPE) == MODE_FIFO && is_unlinked && READ_FIELD(dentry, d_parent) == dentry;
 	if (is_pipe)
-		desk->pipe_mount = (__u64)BPF_CORE_READ(file, f_path.mnt);
+		desk->pipe_mount = (__u64)READ_FIELD(file, f_path.mnt);
 	if (bpf_map_lookup_elem(&descriptions, &key))
 		return key;
 	struct description *description = begin_description(desk, DESCRIBES_PATH);
@@ -217,19 +217,19 @@ static __always_inline void describe_internet(struct description *description, s
 /// Its key changes with its peer.
 static __always_inline __u64 describe_socket(struct desk *desk, struct file *file, struct inode *inode)
 {
-	struct socket *outer = BPF_CORE_READ(file, private_data);
-	struct sock_common *socket = BPF_CORE_READ(outer, sk);
-	__u16 family = BPF_CORE_READ(socket, skc_family);
-	__u64 state = BPF_CORE_READ(socket, skc_state), peer[2] = { 0 };
+	struct socket *outer = READ_FIELD(file, private_data);
+	struct sock_common *socket = READ_FIELD(outer, sk);
+	__u16 family = READ_FIELD(socket, skc_family);
+	__u64 state = READ_FIELD(socket, skc_state), peer[2] = { 0 };
 	bool is_unix = family == FAMILY_UNIX && bpf_core_type_exists(struct unix_sock);
 	if (is_unix)
-		peer[0] = (__u64)BPF_CORE_READ((struct unix_sock *)socket, peer);
+		peer[0] = (__u64)READ_FIELD((struct unix_sock *)socket, peer);
 	else if (family == FAMILY_V6 && bpf_core_field_exists(socket->skc_v6_daddr))
 		bpf_core_read(peer, sizeof(peer), &socket->skc_v6_daddr);
 	else
-		peer[0] = BPF_CORE_READ(socket, skc_addrpair);
-	__u64 key = probe_mix(probe_mix(probe_mix(probe_mix(0, BPF_CORE_READ(inode, i_ino)), peer[0]), peer[1]),
-			      state << 32 | BPF_CORE_READ(socket, skc_portpair));
+		peer[0] = READ_FIELD(socket, skc_addrpair);
+	__u64 key = probe_mix(probe_mix(probe_mix(probe_mix(0, READ_FIELD(inode, i_ino)), peer[0]), peer[1]),
+			      state << 32 | READ_FIELD(socket, skc_portpair));
 	if (!socket || bpf_map_lookup_elem(&descriptions, &key))
 		return socket ? key : 0;
 	struct description *description = begin_description(desk, DESCRIBES_SOCKET);
@@ -251,11 +251,11 @@ __u64 describe_file(__u64 address);
 __noinline __u64 describe_file(__u64 address)
 {
 	struct file *file = (void *)address;
-	struct inode *inode = BPF_CORE_READ(file, f_inode);
+	struct inode *inode = READ_FIELD(file, f_inode);
 	struct desk *desk = own_desk();
 	if (!desk || !inode)
 		return 0;
-	unsigned mode = BPF_CORE_READ(inode, i_mode);
+	unsigned mode = READ_FIELD(inode, i_mode);
 	return (mode & MODE_TYPE) == MODE_SOCKET ? describe_socket(desk, file, inode)
 						 : describe_path(desk, file, inode, mode);
 }
@@ -263,7 +263,7 @@ __noinline __u64 describe_file(__u64 address)
 /// The inode of a pipe that has no name, or 0. After a CPU's first, those need no description.
 static __always_inline __u64 pipe_number(const struct desk *desk, struct file *file)
 {
-	bool is_pipe = desk->pipe_mount && (__u64)BPF_CORE_READ(file, f_path.mnt) == desk->pipe_mount;
-	return is_pipe ? BPF_CORE_READ(file, f_inode, i_ino) : 0;
+	bool is_pipe = desk->pipe_mount && (__u64)READ_FIELD(file, f_path.mnt) == desk->pipe_mount;
+	return is_pipe ? READ_FIELD(READ_FIELD(file, f_inode), i_ino) : 0;
 }
 // NOLINTEND(*-no-int-to-ptr)

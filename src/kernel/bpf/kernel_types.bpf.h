@@ -70,6 +70,31 @@ enum {
 	TASK_STATE_DEAD = 0x80,
 };
 
+struct timespec64 {
+	__s64 tv_sec;
+} RELOCATED;
+
+enum special_kfunc_type {
+	KF_bpf_rdonly_cast
+};
+
+extern void *bpf_rdonly_cast(void *address, __u32 type) __ksym __weak;
+
+/// 0 if it cannot be read. From Linux 6.2 this is one load, where the helper takes four calls.
+static __always_inline __u64 kernel_word(const void *address)
+{
+	if (bpf_core_enum_value_exists(enum special_kfunc_type, KF_bpf_rdonly_cast))
+		return ((struct timespec64 *)bpf_rdonly_cast((void *)address,
+							     bpf_core_type_id_kernel(struct timespec64)))
+			->tv_sec;
+	__u64 word;
+	bpf_probe_read_kernel(&word, sizeof(word), address);
+	return word;
+}
+
+/// For a number or a pointer, in a struct whose address the verifier takes for a number.
+#define READ_FIELD(pointer, field) ((__typeof__((pointer)->field))kernel_word(&(pointer)->field))
+
 #define MAP(name, kind, key_type, value_type, count, flags) \
 	struct {                                            \
 		__uint(type, kind);                         \

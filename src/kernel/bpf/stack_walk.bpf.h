@@ -8,10 +8,24 @@ enum {
 	PAGE_BYTES = 4096,
 	/// A read of user memory costs much the same at any size up to this.
 	WINDOW_BYTES = 1024,
+	/// A CPU remembers the shapes of so many stacks, if they have no more frames than this within a page's length.
+	SHAPES = 128,
+	MOST_SHAPE_FRAMES = 32,
+};
+
+/// Where the return addresses of a stack lie. If they are there again, it is the same stack, and needs no walk.
+struct stack_shape {
+	/// Of its process, pc and stack pointer.
+	__u64 tag;
+	__u64 stack;
+	/// How many there are, and the bytes from the stack pointer that hold them all.
+	__u16 count, bytes;
+	/// In words from the stack pointer.
+	__u16 places[MOST_SHAPE_FRAMES];
 };
 
 struct frame_walk {
-	__u64 address, sp, bp;
+	__u64 address, sp, bp, first_sp;
 	/// Unless 0, `bp` is out of date and was saved here. Most code has no use for it, so it is read only when
 	/// wanted.
 	__u64 saved_bp;
@@ -21,7 +35,10 @@ struct frame_walk {
 	__s32 pid;
 	__u32 depth;
 	bool was_guessed, is_whole;
-	__u64 window[WINDOW_BYTES / sizeof(__u64)];
+	/// Only one that is walked by sizes alone has a shape.
+	bool has_used_bp;
+	struct stack_shape shape;
+	__u64 window[PAGE_BYTES / sizeof(__u64)];
 };
 
 /// A CPU's own.
@@ -31,6 +48,7 @@ struct room {
 	/// On the stack, the verifier would follow its values from step to step, and that of Linux 6.12 never finishes.
 	struct frame_walk walk;
 	struct probe_summed new_sum;
+	struct stack_shape shapes[SHAPES];
 };
 
 MAP(rooms, BPF_MAP_TYPE_PERCPU_ARRAY, __u32, struct room, 2, 0);
@@ -87,6 +105,7 @@ static long step(__u32 index, const struct walk_context *context)
 		if (walk->saved_bp && !read_stack(walk, walk->saved_bp, &walk->bp))
 			return 1;
 		walk->saved_bp = 0;
+		walk->has_used_bp = true;
 		base = walk->bp;
 	}
 	walk->is_whole = !base && rule->kind == PROBE_RULE_GUESSED && walk->was_guessed;
@@ -102,6 +121,7 @@ static long step(__u32 index, const struct walk_context *context)
 		walk->saved_bp = 0;
 	if (!read_stack(walk, caller_sp - sizeof(returned), &returned))
 		return 1;
+	walk->shape.places[index % MOST_SHAPE_FRAMES] = (caller_sp - walk->first_sp) / sizeof(returned) - 1;
 	walk->sp = caller_sp;
 	walk->address = returned - 1;
 	walk->is_whole = !returned;
@@ -120,7 +140,7 @@ static __always_inline __u64 name_frames(void *context, struct probe_shared *sta
 	if (*seen == stack)
 		return stack;
 	__u64 size = sizeof(room->message) + (__u64)room->walk.depth * sizeof(__u64);
-	if (size > sizeof(*room))
+	if (size > offsetof(struct room, walk))
 		return PROBE_STACK_NONE;
 	room->message.kind = PROBE_NEW_STACK;
 	room->message.depth = room->walk.depth;
@@ -130,21 +150,57 @@ static __always_inline __u64 name_frames(void *context, struct probe_shared *sta
 	return *seen = stack;
 }
 
-/// TASK is the one that runs.
-static __always_inline __u64 take_stack(void *context, struct probe_shared *state, struct room *room,
-					struct task_struct *task, __s32 pid, bool is_waker)
+static __always_inline bool has_shape(const struct probe_shared *state, struct frame_walk *walk,
+				      const struct stack_shape *shape, const struct pt_regs *registers)
 {
-	const struct pt_regs *registers = (void *)bpf_task_pt_regs(task); // NOLINT(*-int-to-ptr)
+	__u64 bytes = shape->bytes, hash = probe_mix(state->secret, registers->ip);
+	__asm__("" : "+r"(bytes));
+	if (bytes > PAGE_BYTES || bpf_probe_read_user(walk->window, bytes, (void *)registers->sp)) // NOLINT(*-to-ptr)
+		return false;
+	for (__u32 i = 0; i < MOST_SHAPE_FRAMES && i < shape->count; i++)
+		hash = probe_mix(hash, walk->window[shape->places[i] % (PAGE_BYTES / sizeof(__u64))] - 1);
+	hash |= PROBE_STACK_WALKED;
+	return hash == shape->stack && state->seen[hash % (1 << PROBE_SEEN_BITS)] == hash;
+}
+
+static __always_inline void keep_shape(struct stack_shape *shape, struct frame_walk *walk, __u64 tag)
+{
+	bool ends_in_zero = walk->address == -1ULL;
+	if (walk->has_used_bp || ends_in_zero || walk->depth > MOST_SHAPE_FRAMES ||
+	    walk->sp - walk->first_sp > PAGE_BYTES)
+		return;
+	*shape = walk->shape;
+	shape->tag = tag;
+	shape->stack = walk->hash | PROBE_STACK_WALKED;
+	shape->count = walk->depth - 1;
+	shape->bytes = walk->sp - walk->first_sp;
+}
+
+static __always_inline const struct pt_regs *user_registers(struct task_struct *task)
+{
+	return (void *)bpf_task_pt_regs(task); // NOLINT(*-int-to-ptr)
+}
+
+/// Of the thread that runs.
+static __always_inline __u64 take_stack(void *context, struct probe_shared *state, struct room *room,
+					const struct pt_regs *registers, __s32 pid, bool is_waker)
+{
 	struct frame_walk *walk = &room->walk;
-	__builtin_memset(walk, 0, offsetof(struct frame_walk, window));
+	__u64 tag = probe_mix(probe_rule_tag(pid, registers->ip), registers->sp);
+	struct stack_shape *shape = &room->shapes[tag % SHAPES];
+	if (shape->tag == tag && has_shape(state, walk, shape, registers))
+		return shape->stack;
+	__builtin_memset(walk, 0, offsetof(struct frame_walk, shape));
 	walk->address = registers->ip;
-	walk->sp = registers->sp;
+	walk->sp = walk->first_sp = registers->sp;
 	walk->bp = registers->bp;
 	walk->pid = pid;
 	walk->hash = state->secret;
 	bpf_loop(PROBE_MOST_FRAMES, step, &(struct walk_context){ state, room }, 0);
-	if (walk->is_whole)
+	if (walk->is_whole) {
+		keep_shape(shape, walk, tag);
 		return name_frames(context, state, room);
+	}
 	__u64 copy =
 		is_waker ? PROBE_STACK_LOST + 1 + __sync_fetch_and_add(&state->waker_copies, 1) : PROBE_STACK_COPIED;
 	return bpf_perf_event_output(context, &copies, BPF_F_CURRENT_CPU, &copy, sizeof(copy)) ? PROBE_STACK_NONE

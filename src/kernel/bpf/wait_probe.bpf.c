@@ -172,9 +172,8 @@ static __always_inline void end_thread(void *context, struct probe_shared *state
 
 /// Code in the kernel that uses vector registers sets THREAD_STAYED_IN_KERNEL too, so calls are also told apart by
 /// this.
-static __always_inline __u64 signature_of_call(struct task_struct *task)
+static __always_inline __u64 signature_of_call(struct task_struct *task, const struct pt_regs *at)
 {
-	const struct pt_regs *at = (void *)bpf_task_pt_regs(task); // NOLINT(*-int-to-ptr)
 	__u64 transfers = bpf_core_field_exists(task->ioac.syscw) ? task->ioac.syscr + task->ioac.syscw : 0;
 	return at->ip + 3 * at->sp + 5 * at->orig_ax + 7 * at->di + 11 * at->si + 13 * at->dx + 17 * at->bx +
 	       19 * at->bp + 23 * transfers;
@@ -182,10 +181,10 @@ static __always_inline __u64 signature_of_call(struct task_struct *task)
 
 /// A system call that blocks again is still one wait, so the count of the one before is taken back.
 static __always_inline void follow_call(void *context, struct probe_thread *thread, struct task_struct *task,
-					bool blocks)
+					const struct pt_regs *registers, bool blocks)
 {
 	struct probe_call *call = &thread->call;
-	__u64 signature = signature_of_call(task);
+	__u64 signature = signature_of_call(task, registers);
 	if (!(task->thread_info.flags & THREAD_STAYED_IN_KERNEL) || signature != call->signature) {
 		*call = (struct probe_call){ signature };
 	} else if (blocks && call->end) {
@@ -221,13 +220,14 @@ static __always_inline void begin_wait(void *context, struct probe_shared *state
 		identify(state, task, thread);
 	struct room *room = own_room();
 	bool blocks = !is_preempted && task->__state;
-	follow_call(context, thread, task, blocks);
+	const struct pt_regs *registers = user_registers(task);
+	follow_call(context, thread, task, registers, blocks);
 	thread->since = *now;
 	thread->woken = thread->is_early = 0;
 	thread->run_time = task->se.sum_exec_runtime;
 	thread->wait.stack = task->flags & TASK_IS_EXITING || !room
 				     ? PROBE_STACK_NONE
-				     : take_stack(context, state, room, task, thread->wait.pid, false);
+				     : take_stack(context, state, room, registers, thread->wait.pid, false);
 	if (blocks && !(task->flags & TASK_IS_EXITING))
 		read_call_subject(state->namespace, &thread->wait.subject);
 	thread->wait.cpu = state->records_cpus ? (__s32)bpf_get_smp_processor_id() : 0;

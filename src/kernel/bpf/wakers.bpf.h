@@ -85,7 +85,7 @@ static __always_inline int take_last_stack(void *context)
 	// Interrupts are on, and one that wakes a thread would use the usual room.
 	struct room *room = bpf_map_lookup_elem(&rooms, &(__u32){ 1 });
 	if (own && room && passes_filters(state))
-		own->last_stack = take_stack(context, state, room, task, own->wait.pid, true);
+		own->last_stack = take_stack(context, state, room, user_registers(task), own->wait.pid, true);
 	return 0;
 }
 
@@ -105,7 +105,7 @@ static __always_inline void describe_thread(void *context, struct probe_shared *
 		return;
 	__u64 stack = own ? own->last_stack : PROBE_STACK_NONE;
 	if (!stack && task->mm)
-		stack = take_stack(context, state, room, task, waker->pid, true);
+		stack = take_stack(context, state, room, user_registers(task), waker->pid, true);
 	waker->stack = stack ? stack : PROBE_STACK_LOST;
 }
 
