@@ -283,7 +283,7 @@ int on_wakeup(__u64 *arguments)
 	struct probe_shared *state = shared_state();
 	struct probe_thread *thread = state ? find(state, (struct task_struct *)arguments[0], PROBE_BLOCKED) : NULL;
 	if (thread && (!thread->woken || thread->wait.state == PROBE_RUNNING))
-		thread->woken = bpf_ktime_get_ns();
+		thread->woken = time_of_wakeup(thread);
 	return 0;
 }
 

@@ -26,6 +26,8 @@ struct cpu_context {
 	bool has_foreign_packets;
 	/// More are to be received than those that are at the moment.
 	bool is_raised;
+	/// When it last began a wake-up, unless that has taken long.
+	__u64 waking;
 	/// Kernel stacks are paid for up to this time.
 	__u64 paid_until;
 };
@@ -122,6 +124,15 @@ static __always_inline bool takes_kernel_stacks(const struct probe_shared *state
 	return true;
 }
 
+/// The time of a wake-up. One that this CPU has only just begun needs no second look at the clock.
+static __always_inline __u64 time_of_wakeup(const struct probe_thread *thread)
+{
+	struct cpu_context *cpu = own_context();
+	__u64 waking = thread->waking;
+	bool is_fresh = cpu && cpu->waking == waking && waking > thread->since && thread->wait.state == PROBE_BLOCKED;
+	return is_fresh ? waking : bpf_ktime_get_ns();
+}
+
 int on_waking(__u64 *arguments);
 int on_exit(__u64 *arguments);
 int on_early_exit(__u64 *arguments);
@@ -149,13 +160,14 @@ int on_waking(__u64 *arguments)
 		return 0;
 	struct probe_waker *waker = &thread->wait.waker;
 	*waker = (struct probe_waker){ 0 };
-	thread->waking = bpf_ktime_get_ns();
 	if (is_own_work(cpu, current))
 		describe_thread(arguments, state, room, current, waker);
 	else
 		describe_interrupt(cpu, waker);
+	cpu->waking = thread->waking = bpf_ktime_get_ns();
 	if (!takes_kernel_stacks(state, cpu, thread, task))
 		return 0;
+	cpu->waking = 0;
 	thread->wait.kernel_stack = take_kernel_stack(arguments, state, room, task);
 	if (waker->stack)
 		waker->kernel_stack = take_kernel_stack(arguments, state, room, NULL);
