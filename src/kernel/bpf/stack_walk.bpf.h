@@ -47,7 +47,6 @@ struct room {
 	__u64 frames[PROBE_MOST_FRAMES];
 	/// On the stack, the verifier would follow its values from step to step, and that of Linux 6.12 never finishes.
 	struct frame_walk walk;
-	struct probe_summed new_sum;
 	struct stack_shape shapes[SHAPES];
 };
 

@@ -13,9 +13,11 @@ enum {
 	/// The kernel's count of CPU time may part from the times of switches by this much before it is told.
 	NOISE_NS = 100000,
 	MOST_OWED_NS = 1000000,
+	/// A sum is in one of so many places that follow one another.
+	PLACES_FOR_A_SUM = 8,
 };
 
-MAP(sums, BPF_MAP_TYPE_HASH, __u64, struct probe_summed, PROBE_MOST_SUMS, 0);
+MAP(sums, BPF_MAP_TYPE_ARRAY, __u32, struct probe_sums, 2, BPF_F_MMAPABLE);
 
 static __always_inline bool send(void *context, const struct probe_thread *thread, enum probe_message_kind kind,
 				 __u64 start, const struct probe_sum *sum)
@@ -65,29 +67,44 @@ static __always_inline void count_length(struct probe_lengths *classes, __u64 le
 		classes[class].longest_ns = length;
 }
 
+/// NULL if there is no room. A new one has a count of 0.
+static __always_inline struct probe_summed *sum_of(const struct probe_shared *state, const struct probe_wait *wait)
+{
+	struct probe_sums *table = bpf_map_lookup_elem(&sums, &(__u32){ state->open_sums });
+	__u64 hash = hash_of_wait(state, wait), key = hash | 1;
+	for (__u32 i = 0; table && i < PLACES_FOR_A_SUM; i++) {
+		__u32 place = (hash + i) % PROBE_MOST_SUMS;
+		if (table->keys[place] == key)
+			return &table->items[place];
+		if (!table->keys[place] && !__sync_val_compare_and_swap(&table->keys[place], 0, key)) {
+			__builtin_memset(&table->items[place], 0, sizeof(*table->items));
+			return &table->items[place];
+		}
+	}
+	return NULL;
+}
+
 /// A thread is on one CPU at a time, so no other adds to its sums.
 static __always_inline bool add_to_sum(const struct probe_shared *state, const struct probe_thread *thread,
 				       const struct probe_sum *wait)
 {
-	__u64 key = hash_of_wait(state, &thread->wait);
-	struct probe_summed *known = bpf_map_lookup_elem(&sums, &key), *summed = known;
-	if (!known) {
-		struct room *room = own_room();
-		if (!room)
-			return false;
-		summed = &room->new_sum;
-		__builtin_memset(summed, 0, sizeof(*summed));
+	struct probe_summed *summed = sum_of(state, &thread->wait);
+	if (!summed)
+		return false;
+	if (!summed->sum.count) {
 		summed->wait = thread->wait;
 		summed->sum.earlier_ns = wait->earlier_ns;
 	}
 	summed->sum.blocked_ns += wait->blocked_ns;
 	summed->sum.runnable_ns += wait->runnable_ns;
-	summed->sum.count++;
 	summed->sum.last_end = wait->last_end;
 	summed->sum.last_waking = wait->last_waking;
 	count_length(summed->blocked, wait->blocked_ns);
 	count_length(summed->runnable, wait->runnable_ns);
-	return known || !bpf_map_update_elem(&sums, &key, summed, BPF_NOEXIST);
+	// We believe the rest once this is set.
+	__asm__ volatile("" ::: "memory");
+	summed->sum.count++;
+	return true;
 }
 
 static __always_inline __u64 least(__u64 a, __u64 b)

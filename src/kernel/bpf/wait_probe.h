@@ -129,11 +129,17 @@ struct probe_lengths {
 	__u32 count, longest_ns;
 };
 
-/// An entry of the map of sums, whose key is a hash of `wait`.
 struct probe_summed {
 	struct probe_wait wait;
 	struct probe_sum sum;
 	struct probe_lengths blocked[PROBE_LENGTH_CLASSES], runnable[PROBE_LENGTH_CLASSES];
+};
+
+/// A hash table, again without calls into the kernel. The program fills one of two while we empty the other.
+struct probe_sums {
+	/// The hash of each `wait`, or 0.
+	__u64 keys[PROBE_MOST_SUMS];
+	struct probe_summed items[PROBE_MOST_SUMS];
 };
 
 enum probe_message_kind {
@@ -181,6 +187,8 @@ struct probe_shared {
 	__u64 cut;
 	/// When we came, and what keeps the hashes of stacks from being foreseen.
 	__u64 start, secret;
+	/// Which of the tables of sums is to be filled.
+	__u32 open_sums;
 	/// The inode of our pid namespace, or 0 for the first one.
 	__u32 namespace;
 	/// With `watches_all`, a thread needs no seed. Then it may have to be in one of `cgroups` cgroups.

@@ -1,5 +1,6 @@
 #include "kernel/bpf/wait_tracer.h"
 
+#include "base/clock.h"
 #include "kernel/bpf/wait_probe_config.h"
 #include "kernel/open_errors.h"
 
@@ -17,8 +18,11 @@ enum {
 	USUAL_RING_BYTES = 1 << 20,
 	LEAST_RING_BYTES = 128 << 10,
 	MOST_BYTES_IN_RINGS = 128 << 20,
+	/// The program has long finished with a sum this long after it chose its table.
+	SETTLING_NS = 5 * NS_PER_US,
 };
 
+#define SUMS_BYTES (2 * sizeof(struct probe_sums))
 #define BUCKETS_BYTES (PROBE_BUCKETS * sizeof(struct probe_bucket))
 
 #ifdef WITHOUT_BPF
@@ -220,12 +224,12 @@ struct stint_error *wait_tracer_new(const struct target *target, const struct pe
 	TRY_ALLOC(tracer);
 	TRY(load(tracer));
 	tracer->seeds_fd = map_fd(tracer, "seeds");
-	tracer->sums_fd = map_fd(tracer, "sums");
 	tracer->namer.descriptions_fd = map_fd(tracer, "descriptions");
 	if (!give_call_shapes(map_fd(tracer, "call_shapes")))
 		return error_system(errno, "cannot describe the system calls to the BPF program");
 	struct probe_shared *shared = tracer->shared = map_share(tracer, "shared", sizeof(*shared));
-	if (!shared || !(tracer->buckets = map_share(tracer, "buckets", BUCKETS_BYTES)))
+	if (!shared || !(tracer->buckets = map_share(tracer, "buckets", BUCKETS_BYTES)) ||
+	    !(tracer->sum_tables = map_share(tracer, "sums", SUMS_BYTES)))
 		return error_system(errno, "cannot share memory with the BPF program");
 	shared->least_ns_apart = times.least_ns_apart;
 	shared->epoch_ns = times.epoch_ns;
@@ -238,7 +242,6 @@ struct stint_error *wait_tracer_new(const struct target *target, const struct pe
 	shared->records_kernel = !copy_attr->exclude_kernel;
 	TRY(set_filters(tracer, target));
 	TRY(open_rings(tracer, &target->online, copy_attr));
-	TRY_ALLOC(VECTOR_RESERVE(&tracer->keys, PROBE_MOST_SUMS) && VECTOR_RESERVE(&tracer->sums, PROBE_MOST_SUMS));
 	TRY(attach(tracer));
 	*out = TAKE(tracer);
 	return NULL;
@@ -259,6 +262,8 @@ void wait_tracer_free(struct wait_tracer *tracer)
 		munmap(tracer->shared, sizeof(*tracer->shared));
 	if (tracer->buckets)
 		munmap(tracer->buckets, BUCKETS_BYTES);
+	if (tracer->sum_tables)
+		munmap(tracer->sum_tables, SUMS_BYTES);
 	FOR_EACH(ring, &tracer->message_rings)
 		close_ring(ring);
 	FOR_EACH(ring, &tracer->copy_rings)
@@ -267,7 +272,6 @@ void wait_tracer_free(struct wait_tracer *tracer)
 	VECTOR_RELEASE(&tracer->copy_rings);
 	VECTOR_RELEASE(&tracer->copy_ids);
 	subject_namer_release(&tracer->namer);
-	VECTOR_RELEASE(&tracer->keys);
 	VECTOR_RELEASE(&tracer->sums);
 	VECTOR_RELEASE(&tracer->threads);
 	VECTOR_RELEASE(&tracer->ended_threads);
@@ -285,18 +289,18 @@ struct stint_error *wait_tracer_seed(struct wait_tracer *tracer, pid_t tid)
 
 struct stint_error *wait_tracer_take_sums(struct wait_tracer *tracer)
 {
-	uint64_t position;
-	union bpf_attr request;
-	memset(&request, 0, sizeof(request));
-	request.batch.map_fd = tracer->sums_fd;
-	request.batch.out_batch = (uintptr_t)&position;
-	request.batch.keys = (uintptr_t)tracer->keys.items;
-	request.batch.values = (uintptr_t)tracer->sums.items;
-	request.batch.count = PROBE_MOST_SUMS;
-	// ENOENT says that there are no more.
-	if (syscall(SYS_bpf, BPF_MAP_LOOKUP_AND_DELETE_BATCH, &request, sizeof(request)) && errno != ENOENT)
-		return error_system(errno, "cannot read the waits from the kernel");
-	tracer->sums.count = request.batch.count;
+	struct probe_sums *table =
+		&tracer->sum_tables[__atomic_fetch_xor(&tracer->shared->open_sums, 1, __ATOMIC_SEQ_CST)];
+	for (uint64_t settled = monotonic_ns() + SETTLING_NS; monotonic_ns() < settled;)
+		continue;
+	tracer->sums.count = 0;
+	for (size_t i = 0; i < PROBE_MOST_SUMS; i++) {
+		// One that is only half made stays for the next time.
+		if (!table->keys[i] || !__atomic_load_n(&table->items[i].sum.count, __ATOMIC_ACQUIRE))
+			continue;
+		TRY_ALLOC(VECTOR_PUSH(&tracer->sums, table->items[i]));
+		table->keys[i] = table->items[i].sum.count = 0;
+	}
 	return NULL;
 }
 

@@ -8,13 +8,13 @@
 struct wait_tracer {
 	struct probe_shared *shared;
 	struct probe_bucket *buckets;
+	struct probe_sums *sum_tables;
 	/// One of each for every CPU. A sample in the first has nothing but a `struct probe_message`.
 	VECTOR(struct ring) message_rings, copy_rings;
 	/// Of the events that send copies.
 	VECTOR(uint64_t) copy_ids;
 
 	/// What was last read of the maps.
-	VECTOR(uint64_t) keys;
 	VECTOR(struct probe_summed) sums;
 	VECTOR(struct probe_thread) threads, ended_threads;
 
@@ -22,7 +22,7 @@ struct wait_tracer {
 
 	struct bpf_object *object;
 	VECTOR(struct bpf_link *) links;
-	int seeds_fd, sums_fd;
+	int seeds_fd;
 };
 
 /// As in `struct probe_shared`.
