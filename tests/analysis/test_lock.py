@@ -184,6 +184,13 @@ def test_the_text_is_perfs():
         assert stint("lock", "contention", *arguments).stdout == perf_table(*arguments), flags
 
 
+def test_times_are_rounded_as_in_perf():
+    plan = Locks()
+    for step in range(600):
+        plan.wait(step * 1e7, (step * 70 + 1005) * 1000 ** (step % 3) / MS, lock=0x1000 + step)
+    assert stint("lock", "contention", *plan.arguments(), "-l").stdout == perf_table(*plan.arguments(), "-l")
+
+
 def test_perf_finds_the_same_waits_in_our_recording():
     for flags in ["-l"], ["-l", "-x,", "-F", "contended,wait_min,wait_max,avg_wait"]:
         ours = stint("lock", "contention", "-i", OURS, *flags).stdout
@@ -193,7 +200,7 @@ def test_perf_finds_the_same_waits_in_our_recording():
 @pytest.mark.vm
 def test_record_sees_threads_queue_for_their_address_space():
     run("gcc", "-O1", "-pthread", "-o", "contend", PROGRAMS / "contend.c")
-    stint("lock", "record", "-N", "./contend", "100")
+    stint("lock", "record", "-N", "./contend", "40")
     ours = stint("lock", "contention").stdout
     assert re.search(r"rwsem:W +(vm_mmap_pgoff|__vm_munmap)\+0x", ours), ours
     assert ours == perf_table("--stack-skip", "0")

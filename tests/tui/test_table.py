@@ -20,6 +20,7 @@ def rows(lines):
     "flags",
     [
         "-i groups/leader-reads.data -n",
+        "-i formats/latency-stint.data --latency --sort parallelism,comm",
         "-i delay/threads.data --show-total-period --sort tid,dso",
         "-i offcpu/old-layout.data --view wait --no-children --comms worker",
         "-i tracepoints/raw-syscalls-pipe.data --sort comm --percent-limit 1 --time 0,",

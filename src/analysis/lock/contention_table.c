@@ -59,16 +59,17 @@ static int compare_rows(const void *a, const void *b, void *context)
 	return COMPARE(value_of(second, *order), value_of(first, *order)) ?: COMPARE(second->total, first->total);
 }
 
+/// In single precision, so that a last digit is rounded as perf's is.
 static void text_time(struct text *out, uint64_t ns)
 {
 	static const struct {
-		double ns;
+		float ns;
 		const char *name;
 	} units[] = { { 3600e9, "h" }, { 60e9, "m" }, { 1e9, "s" }, { 1e6, "ms" }, { 1e3, "us" } };
 	const int width = TIME_WIDTH - (int)strlen(" ms");
 	for (size_t i = 0; i < COUNT_OF(units); i++) {
-		if ((double)ns >= units[i].ns) {
-			text_format(out, "%*.2f %-2s", width, (double)ns / units[i].ns, units[i].name);
+		if ((float)ns >= units[i].ns) {
+			text_format(out, "%*.2f %-2s", width, (double)((float)ns / units[i].ns), units[i].name);
 			return;
 		}
 	}
@@ -198,27 +199,27 @@ static void give_json_row(struct table_sink *tables, enum contention_rows kind, 
 			  { .text = address }, { .text = row->name });
 }
 
-void give_contention(struct table_sink *tables, const struct contention_style *given, struct contention_row *rows,
+void give_contention(struct table_sink *tables, const struct contention_style *style, struct contention_row *rows,
 		     size_t count)
 {
-	struct contention_style style = *given;
-	if (!style.fields.count)
-		style.fields = (struct wait_measures){ { WAIT_COUNT, WAIT_TOTAL, WAIT_LONGEST, WAIT_AVERAGE }, 4 };
-	add_measure(&style.fields, style.order);
+	struct contention_style shown = *style;
+	if (!shown.fields.count)
+		shown.fields = (struct wait_measures){ { WAIT_COUNT, WAIT_TOTAL, WAIT_LONGEST, WAIT_AVERAGE }, 4 };
+	add_measure(&shown.fields, shown.order);
 	if (count)
-		qsort_r(rows, count, sizeof(*rows), compare_rows, &style.order);
+		qsort_r(rows, count, sizeof(*rows), compare_rows, &shown.order);
 	if (tables->text && !tables->quiet)
-		(style.separator ? text_separated_titles : text_titles)(tables->text, &style);
-	uint64_t left = style.most_rows ?: UINT64_MAX;
+		(shown.separator ? text_separated_titles : text_titles)(tables->text, &shown);
+	uint64_t left = shown.most_rows ?: UINT64_MAX;
 	for (size_t i = 0; i < count && left; i++) {
 		if (!rows[i].waits.timed)
 			continue;
 		left--;
 		if (!tables->text)
-			give_json_row(tables, style.rows, &rows[i]);
+			give_json_row(tables, shown.rows, &rows[i]);
 		else
-			(style.separator ? text_separated_row : text_row)(tables->text, &style, &rows[i]);
-		if (tables->text && tables->verbose && !style.separator)
+			(shown.separator ? text_separated_row : text_row)(tables->text, &shown, &rows[i]);
+		if (tables->text && tables->verbose && !shown.separator)
 			text_stack(tables->text, rows[i].stack);
 	}
 }
