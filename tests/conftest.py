@@ -1,10 +1,18 @@
 import shutil
+import signal
 import tempfile
 from pathlib import Path
 
 import pytest
 
 from harness import PROGRAMS, need, run
+
+
+def pytest_configure():
+    """A background job and nohup ignore these, which the programs that the tests interrupt would inherit."""
+    for number in signal.SIGINT, signal.SIGQUIT, signal.SIGHUP:
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 @pytest.hookimpl(trylast=True)

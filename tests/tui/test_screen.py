@@ -95,7 +95,7 @@ def test_notes_are_shown_inside_and_again_at_the_end():
         (["-t", ","], {}),
         ([], {"TERM": "dumb"}),
         ([], {"TERM": "no-such-terminal"}),
-        ([], {"before": "true |"}),
+        ([], {"before": "echo text |"}),
         ([], {"before": r"printf '[tui]\r\n Report = Off\r\n' >.perfconfig;"}),
     ],
 )
