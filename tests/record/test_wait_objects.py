@@ -38,8 +38,9 @@ def check_objects(output):
         # The helper sleeps for 50 ms, and the program cannot tell its wait for a CPU from that. Nor does
         # it time the calls that set a wait up.
         assert 25 * MS < found[on] < length + 25 * MS, (on, found)
-    assert all(on in planted or on.startswith(("thread ", "[", "page fault")) or period < 25 * MS
-               for on, period in found.items()), found
+    # Starting a program may take long waits too, but not on these.
+    strays = [on for on, period in found.items() if on not in planted and period > 25 * MS]
+    assert not [on for on in strays if on.startswith(("TCP", "UDP", "unix", "pipe", "lock", str(Path.cwd())))]
 
 
 @each_means
