@@ -36,7 +36,7 @@ struct level {
 	uint64_t floor;
 };
 
-struct tracer {
+struct path_walker {
 	struct path_threads *threads;
 	struct portions *portions;
 	bool is_anchored;
@@ -52,19 +52,19 @@ struct departure {
 	bool is_pooled;
 };
 
-static void tracer_release(struct tracer *tracer)
+static void path_walker_release(struct path_walker *walker)
 {
-	free(tracer->progresses);
-	VECTOR_RELEASE(&tracer->levels);
+	free(walker->progresses);
+	VECTOR_RELEASE(&walker->levels);
 }
 
 /// Brings a thread to the stretch that holds the moment before now.
-static struct progress *catch_up(struct tracer *tracer, uint32_t number)
+static struct progress *catch_up(struct path_walker *walker, uint32_t number)
 {
-	struct path_thread *thread = thread_numbered(tracer->threads, number);
-	struct progress *progress = &tracer->progresses[number];
-	while (progress->stretch.start >= tracer->now) {
-		stretch_step_back(thread, tracer->thinning, &progress->stretch);
+	struct path_thread *thread = thread_numbered(walker->threads, number);
+	struct progress *progress = &walker->progresses[number];
+	while (progress->stretch.start >= walker->now) {
+		stretch_step_back(thread, walker->thinning, &progress->stretch);
 		progress->passed = progress->stretch.after;
 		progress->moves_left = (uint64_t)progress->stretch.pooled * MOVES_PER_POOLED_WAIT + SPARE_MOVES;
 		progress->stayed_ns = 0;
@@ -106,150 +106,150 @@ static struct departure next_pooled_end(const struct path_thread *thread, const 
 
 /// The last time until now at which the thread can have woken another, or 0. A process wakes its parent only after its
 /// last record, and the times of short waits are not exact.
-static uint64_t last_awake(struct tracer *tracer, uint32_t number)
+static uint64_t last_awake(struct path_walker *walker, uint32_t number)
 {
-	const struct path_thread *thread = thread_numbered(tracer->threads, number);
-	if (tracer->now <= thread->start || tracer->progresses[number].is_entered)
+	const struct path_thread *thread = thread_numbered(walker->threads, number);
+	if (walker->now <= thread->start || walker->progresses[number].is_entered)
 		return 0;
-	if (tracer->now > thread->end)
+	if (walker->now > thread->end)
 		return thread->end;
-	const struct stretch *stretch = &catch_up(tracer, number)->stretch;
-	return stretch_is_exact_wait(thread, stretch) && tracer->now < stretch->end ? stretch->start : tracer->now;
+	const struct stretch *stretch = &catch_up(walker, number)->stretch;
+	return stretch_is_exact_wait(thread, stretch) && walker->now < stretch->end ? stretch->start : walker->now;
 }
 
-static struct stint_error *enter(struct tracer *tracer, uint32_t number, uint64_t floor)
+static struct stint_error *enter(struct path_walker *walker, uint32_t number, uint64_t floor)
 {
-	TRY_ALLOC(VECTOR_PUSH(&tracer->levels, (struct level){ number, floor }));
-	tracer->progresses[number].is_entered = true;
+	TRY_ALLOC(VECTOR_PUSH(&walker->levels, (struct level){ number, floor }));
+	walker->progresses[number].is_entered = true;
 	return NULL;
 }
 
-static struct level leave(struct tracer *tracer)
+static struct level leave(struct path_walker *walker)
 {
-	struct level level = tracer->levels.items[--tracer->levels.count];
-	tracer->progresses[level.thread].is_entered = false;
+	struct level level = walker->levels.items[--walker->levels.count];
+	walker->progresses[level.thread].is_entered = false;
 	return level;
 }
 
-static struct stint_error *move_to(struct tracer *tracer, uint32_t number)
+static struct stint_error *move_to(struct path_walker *walker, uint32_t number)
 {
-	return enter(tracer, number, leave(tracer).floor);
+	return enter(walker, number, leave(walker).floor);
 }
 
 /// Keeps the path where it is until TIME, which is in the thread's present stretch.
-static struct stint_error *stay_until(struct tracer *tracer, uint64_t time)
+static struct stint_error *stay_until(struct path_walker *walker, uint64_t time)
 {
-	uint32_t number = VECTOR_LAST(&tracer->levels)->thread;
-	struct progress *progress = &tracer->progresses[number];
-	uint64_t end = tracer->now;
-	tracer->now = time;
+	uint32_t number = VECTOR_LAST(&walker->levels)->thread;
+	struct progress *progress = &walker->progresses[number];
+	uint64_t end = walker->now;
+	walker->now = time;
 	progress->stayed_ns += end - time;
-	return time < end ? portions_charge(tracer->portions, thread_numbered(tracer->threads, number),
+	return time < end ? portions_charge(walker->portions, thread_numbered(walker->threads, number),
 					    &progress->stretch, time, end)
 			  : NULL;
 }
 
 /// The path has come to the end of a wait. It cannot stay on its thread beyond LIMIT.
-static struct stint_error *depart(struct tracer *tracer, struct departure departure, uint64_t limit)
+static struct stint_error *depart(struct path_walker *walker, struct departure departure, uint64_t limit)
 {
-	const struct level level = *VECTOR_LAST(&tracer->levels);
-	struct progress *progress = &tracer->progresses[level.thread];
+	const struct level level = *VECTOR_LAST(&walker->levels);
+	struct progress *progress = &walker->progresses[level.thread];
 	uint32_t waker = departure.wait->waker;
 	progress->passed -= !departure.is_pooled;
 	progress->moves_left -= departure.is_pooled;
 	progress->turn += departure.is_pooled;
 	progress->resumed = NULL;
-	uint64_t awake = last_awake(tracer, waker);
-	bool follows = awake > MAX(departure.start, limit) || awake == tracer->now;
+	uint64_t awake = last_awake(walker, waker);
+	bool follows = awake > MAX(departure.start, limit) || awake == walker->now;
 	if (follows || departure.is_pooled)
-		TRY(stay_until(tracer, follows ? awake : MAX(departure.start, limit)));
+		TRY(stay_until(walker, follows ? awake : MAX(departure.start, limit)));
 	progress->stayed_ns = 0;
 	if (!follows)
 		return NULL;
-	tracer->progresses[waker].came_from = level.thread;
-	if (!tracer->is_anchored)
-		return move_to(tracer, waker);
+	walker->progresses[waker].came_from = level.thread;
+	if (!walker->is_anchored)
+		return move_to(walker, waker);
 	if (departure.wait->count > 1 && departure.start < level.floor) {
 		progress->resumed = departure.wait;
 		progress->resumed_ns = level.floor - departure.start;
 	}
-	return enter(tracer, waker, MAX(departure.start, level.floor));
+	return enter(walker, waker, MAX(departure.start, level.floor));
 }
 
-static bool can_take_over(const struct tracer *tracer, uint32_t number)
+static bool can_take_over(const struct path_walker *walker, uint32_t number)
 {
-	return number && !tracer->progresses[number].is_entered &&
-	       thread_numbered(tracer->threads, number)->start < tracer->now;
+	return number && !walker->progresses[number].is_entered &&
+	       thread_numbered(walker->threads, number)->start < walker->now;
 }
 
 /// Where the record of a birth is lost, the path goes back to the wait from which it came.
-static struct stint_error *pass_birth(struct tracer *tracer, uint32_t number)
+static struct stint_error *pass_birth(struct path_walker *walker, uint32_t number)
 {
-	uint32_t parent = thread_numbered(tracer->threads, number)->parent;
-	uint32_t next = parent || tracer->is_anchored ? parent : tracer->progresses[number].came_from;
-	if (can_take_over(tracer, next))
-		return move_to(tracer, next);
-	leave(tracer);
+	uint32_t parent = thread_numbered(walker->threads, number)->parent;
+	uint32_t next = parent || walker->is_anchored ? parent : walker->progresses[number].came_from;
+	if (can_take_over(walker, next))
+		return move_to(walker, next);
+	leave(walker);
 	return NULL;
 }
 
-static struct stint_error *step(struct tracer *tracer)
+static struct stint_error *step(struct path_walker *walker)
 {
-	const struct level level = *VECTOR_LAST(&tracer->levels);
-	const struct path_thread *thread = thread_numbered(tracer->threads, level.thread);
-	if (tracer->now <= level.floor) {
-		leave(tracer);
+	const struct level level = *VECTOR_LAST(&walker->levels);
+	const struct path_thread *thread = thread_numbered(walker->threads, level.thread);
+	if (walker->now <= level.floor) {
+		leave(walker);
 		return NULL;
 	}
-	if (tracer->now <= thread->start)
-		return pass_birth(tracer, level.thread);
-	struct progress *progress = catch_up(tracer, level.thread);
-	bool is_anchor = tracer->is_anchored && tracer->levels.count == 1;
-	uint64_t killed = is_anchor ? 0 : thread_killed_at(tracer->threads, thread);
-	killed = killed < tracer->now ? killed : 0;
+	if (walker->now <= thread->start)
+		return pass_birth(walker, level.thread);
+	struct progress *progress = catch_up(walker, level.thread);
+	bool is_anchor = walker->is_anchored && walker->levels.count == 1;
+	uint64_t killed = is_anchor ? 0 : thread_killed_at(walker->threads, thread);
+	killed = killed < walker->now ? killed : 0;
 	uint64_t limit = MAX(MAX(level.floor, thread->start), MAX(progress->stretch.start, killed));
-	struct departure known = next_known_end(thread, progress, tracer->now);
-	struct departure pooled = next_pooled_end(thread, progress, tracer->now);
+	struct departure known = next_known_end(thread, progress, walker->now);
+	struct departure pooled = next_pooled_end(thread, progress, walker->now);
 	struct departure departure = pooled.end > known.end ? pooled : known;
-	TRY(stay_until(tracer, MAX(departure.end, limit)));
+	TRY(stay_until(walker, MAX(departure.end, limit)));
 	if (departure.end > limit)
-		return depart(tracer, departure, limit);
-	return tracer->now == killed && can_take_over(tracer, thread->leader) ? move_to(tracer, thread->leader) : NULL;
+		return depart(walker, departure, limit);
+	return walker->now == killed && can_take_over(walker, thread->leader) ? move_to(walker, thread->leader) : NULL;
 }
 
-static struct stint_error *walk_from(struct tracer *tracer, uint32_t number)
+static struct stint_error *walk_from(struct path_walker *walker, uint32_t number)
 {
-	const struct path_thread *thread = thread_numbered(tracer->threads, number);
-	tracer->now = MIN(tracer->now, thread->end);
-	TRY(enter(tracer, number, tracer->is_anchored ? thread->start : 0));
-	while (tracer->levels.count)
-		TRY(step(tracer));
+	const struct path_thread *thread = thread_numbered(walker->threads, number);
+	walker->now = MIN(walker->now, thread->end);
+	TRY(enter(walker, number, walker->is_anchored ? thread->start : 0));
+	while (walker->levels.count)
+		TRY(step(walker));
 	return NULL;
 }
 
-static struct stint_error *prepare(struct tracer *tracer)
+static struct stint_error *prepare(struct path_walker *walker)
 {
-	tracer->now = UINT64_MAX;
-	tracer->thinning = tracer->threads->wait_count / MOST_POOLED_WAITS + 1;
-	TRY_ALLOC(tracer->progresses = calloc(tracer->threads->count + 1, sizeof(*tracer->progresses)));
-	FOR_EACH(thread, tracer->threads)
-		tracer->progresses[thread_number(tracer->threads, thread)].stretch = stretch_at_end(thread);
+	walker->now = UINT64_MAX;
+	walker->thinning = walker->threads->wait_count / MOST_POOLED_WAITS + 1;
+	TRY_ALLOC(walker->progresses = calloc(walker->threads->count + 1, sizeof(*walker->progresses)));
+	FOR_EACH(thread, walker->threads)
+		walker->progresses[thread_number(walker->threads, thread)].stretch = stretch_at_end(thread);
 	return NULL;
 }
 
 struct stint_error *path_walk_whole(struct path_threads *threads, uint32_t last, struct portions *portions)
 {
-	SCOPED(tracer) tracer = { threads, portions };
-	TRY(prepare(&tracer));
-	return walk_from(&tracer, last);
+	SCOPED(path_walker) walker = { threads, portions };
+	TRY(prepare(&walker));
+	return walk_from(&walker, last);
 }
 
 struct stint_error *path_walk_anchored(struct path_threads *threads, int32_t tid, struct portions *portions)
 {
-	SCOPED(tracer) tracer = { threads, portions, .is_anchored = true };
-	TRY(prepare(&tracer));
+	SCOPED(path_walker) walker = { threads, portions, .is_anchored = true };
+	TRY(prepare(&walker));
 	for (uint32_t number = threads->count; number; number--)
 		if (thread_numbered(threads, number)->tid == tid && thread_numbered(threads, number)->is_followed)
-			TRY(walk_from(&tracer, number));
+			TRY(walk_from(&walker, number));
 	return NULL;
 }
