@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from binary.test_source_views import Places
 from render.flames import MS, ODD_NAMES, odd_recording, recording_of
+from stream.test_critical import Story
 from stream.test_views import PREEMPTED, Waits
 
 from browser import Browser
@@ -187,6 +188,24 @@ def test_running_waiting_and_wall_are_a_key_apart(page):
     # A range in the middle of a wait has that part of it.
     page.open("flame.html", "#range=7-12")
     assert page.text("#range") == "35 ms to 60 ms" and page.text("#total").startswith("25 ms wall")
+
+
+def test_the_critical_path_has_the_same_buttons_and_strip(page):
+    story = Story()
+    story.waited(100, 0, 80 * MS, 200)
+    story.running(100, 80 * MS, 100 * MS)
+    story.waited(200, 0, 70 * MS, "timer")
+    story.running(200, 70 * MS, 100 * MS)
+    story.ended(200, 100 * MS)
+    story.ended(100, 101 * MS)
+    show(page, "--view", "critical", "--time", ",5.1", "-i", story.file())
+    assert page.text("#total") == "100 ms critical path · 30 samples"
+    page.press("v")
+    assert page.text("#total") == "30 ms running · 30 samples"
+    page.open("flame.html", "#range=2-4")
+    assert re.fullmatch(r"(\d+) ms to (\d+) ms", page.text("#range"))
+    start, end = map(int, re.findall(r"\d+", page.text("#range")))
+    assert page.text("#total").startswith(f"{end - start} ms critical path")
 
 
 def test_a_range_has_exactly_its_part_of_each_wait_in_a_sum(page):

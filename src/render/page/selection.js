@@ -26,10 +26,11 @@
  */
 export function viewsOf({ events, compared, wall }) {
   if (wall) {
+    const both = events.some((event) => event.name === "critical-time") ? "Critical path" : "Wall";
     return [
       { key: "cpu", label: "Running", events: events.map((event) => !event.waiting) },
       { key: "wait", label: "Waiting", events: events.map((event) => event.waiting) },
-      { key: "wall", label: "Wall", events: events.map(() => true) },
+      { key: "wall", label: both, events: events.map(() => true) },
     ].map((view) => ({ ...view, isTime: true, unit: view.label.toLowerCase() }));
   }
   const views = events.filter((event) => !event.baseline).map((event, index) => ({
