@@ -39,7 +39,8 @@ def recorded(program, link, session_folder):
         paths = [session_folder / f"{name}{flags.replace(' ', '')}.data" for name in ("ours", "theirs")]
         for recorder, path in zip((link, need("perf")), paths):
             if not path.exists():
-                run(recorder, "record", "-N", *CLOCK, *flags.split(), "-o", path, program, "spin")
+                # create_gcov gives up at the record of a BPF program, which anything on the machine may have loaded.
+                run(recorder, "record", "-N", "--no-bpf-event", *CLOCK, *flags.split(), "-o", path, program, "spin")
         return paths
 
     return both
