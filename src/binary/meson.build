@@ -3,6 +3,7 @@ library_sources += files(
   'demangle.c',
   'lines.c',
   'load.c',
+  'lock_words.c',
   'stored.c',
   'symbols.c',
 )

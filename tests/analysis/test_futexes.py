@@ -12,7 +12,8 @@ from stream.test_causes import BASE, build_id, counted_waits
 from stream.test_views import MS
 from synthetic import USER_FRAMES, example
 
-FUNCTIONS = ["pthread_mutex_lock", "pthread_mutex_unlock", "pthread_cond_clockwait", "syscall", "update", "flush"]
+FUNCTIONS = ["pthread_mutex_lock", "pthread_mutex_unlock", "pthread_cond_clockwait", "syscall", "update", "flush",
+             "check_conditions", "adjoin", "unlocked_read", "LWLockAcquire", "pthread_barrier_wait"]
 
 
 @pytest.fixture(scope="module")
@@ -65,6 +66,19 @@ def test_locks_come_first_by_their_time_and_idle_waits_are_left_out(planted):
     assert (names(releaser), releaser["name"]) == (["pthread_mutex_unlock", "flush"], "flusher")
     assert "idled for 900.000 ms on 1 condition" in stint("lock", "futexes", "-i", planted).stdout
     assert futexes(rows("--all", "-i", planted))[-1]["futex"] == "work_to_do"
+
+
+@pytest.mark.parametrize("caller, kind", [
+    ("check_conditions", "futex"), ("adjoin", "futex"), ("unlocked_read", "futex"), ("LWLockAcquire", "lock"),
+    ("pthread_barrier_wait", "condition"),
+])
+def test_only_a_whole_word_tells_what_a_futex_is_for(program, caller, kind):
+    path, at = program
+    recording = counted_waits()
+    recording.mmap(str(path), BASE + 0x1000, 0x1000, 0x1000, build_id=build_id("program"))
+    recording.cause(1000 * MS, 101, ("thread", 100, 100, "flusher"), [], ("lock", at["raw"], ""))
+    recording.wait(1000 * MS, MS, at["syscall"], at[caller], tid=101, weight=1)
+    assert [row["kind"] for row in futexes(rows("--all", "-i", saved(recording.as_pipe())))] == [kind]
 
 
 def test_the_filters_and_the_limit_apply(planted):

@@ -1,11 +1,10 @@
 // Ranks a program's futexes by the time that threads were blocked on them, each with who waited and who released it.
 #include "analysis/lock/lock.h"
 #include "base/bisect.h"
+#include "binary/lock_words.h"
 #include "stream/causes.h"
 #include "stream/chain_walk.h"
 #include "stream/passes/wait_lengths.h"
-
-#include <ctype.h>
 
 enum {
 	USUAL_ENTRIES = 10,
@@ -15,11 +14,10 @@ enum {
 	TELLING_FRAMES = 6
 };
 
-/// In the order of the list. The kernel does not know which it is, so the waiters' functions tell.
+/// In the order of the list.
 enum futex_use {
 	USE_LOCK,
 	USE_OTHER,
-	/// Its waiters have nothing to do: a condition variable, a barrier, a parked or a joining thread.
 	USE_IDLE,
 };
 
@@ -60,24 +58,13 @@ struct futexes {
 	struct text name;
 };
 
-/// Not in "clock" or "block".
-static bool speaks_of_lock(const char *function)
-{
-	for (const char *at = function; (at = strcasestr(at, "lock")); at++)
-		if (at == function || *at == 'L' || !strchr("bc", tolower((unsigned char)at[-1])))
-			return true;
-	return strcasestr(function, "mutex");
-}
-
 static enum futex_use use_of(const struct call_frame *frames, size_t count)
 {
-	static const char *const idle[] = { "cond_", "condvar", "condition", "barrier", "join", "park", "notesleep" };
 	for (size_t i = 0; i < MIN(count, TELLING_FRAMES); i++) {
 		if (speaks_of_lock(frames[i].function))
 			return USE_LOCK;
-		for (size_t word = 0; word < COUNT_OF(idle); word++)
-			if (strcasestr(frames[i].function, idle[word]))
-				return USE_IDLE;
+		if (speaks_of_condition(frames[i].function))
+			return USE_IDLE;
 	}
 	return USE_OTHER;
 }

@@ -45,6 +45,11 @@ const char *runtime_cure(const char *path)
 	return NULL;
 }
 
+bool is_java_runtime(const char *path)
+{
+	return starts_with(basename(path), "libjvm.");
+}
+
 void binary_describe_runtime(struct binary *map, const char *cure, struct binary *dump)
 {
 	map->runtime_cure = cure;

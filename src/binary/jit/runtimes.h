@@ -6,6 +6,9 @@
 /// What would give names to the code of a process that maps the file at PATH, if that is a runtime. Otherwise NULL.
 const char *runtime_cure(const char *path);
 
+/// Whether that is the JVM, whose code has no frame pointers unless it is asked for them.
+bool is_java_runtime(const char *path);
+
 /// For a runtime that we do not know.
 #define ANY_RUNTIME_CURE "Have the runtime write that map, or a jitdump."
 

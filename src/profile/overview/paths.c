@@ -1,10 +1,10 @@
 #include "profile/overview/paths.h"
 
+#include "binary/jit/runtimes.h"
+#include "binary/lock_words.h"
 #include "machine/timeline.h"
 #include "profile/compare/stems.h"
 #include "profile/frame_kinds.h"
-
-#include <ctype.h>
 
 enum {
 	/// A lock that is taken further out than this is held, not waited for.
@@ -30,55 +30,36 @@ static bool starts_with_any(const char *name, const char *const *prefixes)
 	return *prefixes;
 }
 
-/// In any case, and between underscores, signs or changes of case: `lock` is in LockAcquire, but not in clock.
-static bool has_word(const char *name, const char *word)
-{
-	for (const char *at = name; (at = strcasestr(at, word)); at++)
-		if ((at == name || !isalpha((uint8_t)at[-1]) || isupper((uint8_t)*at)) &&
-		    !islower((uint8_t)at[strlen(word)]))
-			return true;
-	return false;
-}
-
-static bool has_any_word(const char *name, const char *const *words)
-{
-	while (*words && !has_word(name, *words))
-		words++;
-	return *words;
-}
-
-#define LIST(...) ((const char *const[]){ __VA_ARGS__, NULL })
-
 static bool is_plumbing(const struct frame *frame, const char *name)
 {
 	if (is_in_c_library(frame) || starts_with_any(binary_short_name(frame->key.binary),
-						      LIST("ld-linux", "libstdc++", "libc++", "libgcc_s", "libstd-",
-							   "[vdso]", "libjvm.", "libjli.", "libjava.")))
+						      WORDS("ld-linux", "libstdc++", "libc++", "libgcc_s", "libstd-",
+							    "[vdso]", "libjvm.", "libjli.", "libjava.")))
 		return true;
 	// A method of Java's follows its type, and is followed by those of its parameters.
 	const char *method = is_generated(frame) ? memrchr(name, ' ', strcspn(name, "(")) : NULL;
-	if (method && starts_with_any(method + 1, LIST("java.util.concurrent.", "java.lang.Thread", "jdk.internal.")))
+	if (method && starts_with_any(method + 1, WORDS("java.util.concurrent.", "java.lang.Thread", "jdk.internal.")))
 		return true;
 	// A template's name may follow its type, and a trait's method is <TYPE as TRAIT>::NAME.
 	return starts_with_any(name + (*name == '<') + (starts_with(name, "void ") ? strlen("void ") : 0),
-			       LIST("__", "_start", "std::", "core::", "alloc::", "tokio::runtime::", "runtime.",
-				    "runtime/", "internal/", "syscall.", "sync.", "Interpreter", "StubRoutines",
-				    "Builtins_"));
+			       WORDS("__", "_start", "std::", "core::", "alloc::", "tokio::runtime::", "runtime.",
+				     "runtime/", "internal/", "syscall.", "sync.", "Interpreter", "StubRoutines",
+				     "Builtins_"));
 }
 
 static void judge_call(struct told_frame *told, const char *name)
 {
-	told->is_condition = has_any_word(name, LIST("cond", "condvar", "condition", "sem", "park"));
+	told->is_condition = speaks_of_condition(name) || speaks_of_semaphore(name);
 	told->is_decisive =
 		strstr(name, "JVM_Sleep") || strstr(name, "ObjectMonitor::enter") || strstr(name, "Lock.lock(");
-	if (has_any_word(name, LIST("ObjectMonitor::enter", "lock", "mutex", "rwlock", "flock", "lockf")))
+	if (speaks_of_lock(name))
 		told->style = CALL_OF_LOCK;
-	else if (has_any_word(name, LIST("sleep", "usleep", "nanosleep")))
+	else if (has_any_word(name, WORDS("sleep", "usleep", "nanosleep")))
 		told->style = CALL_OF_SLEEP;
 	else if (told->is_condition ||
-		 has_any_word(name, LIST("epoll", "poll", "ppoll", "select", "pselect", "accept", "pause", "sigwait",
-					 "sigtimedwait", "sigwaitinfo", "sigsuspend", "wait4", "waitpid", "waitid",
-					 "join", "clockjoin", "futex", "syscall")))
+		 has_any_word(name, WORDS("epoll", "poll", "ppoll", "select", "pselect", "accept", "pause", "sigwait",
+					  "sigtimedwait", "sigwaitinfo", "sigsuspend", "wait4", "waitpid", "waitid",
+					  "futex", "syscall")))
 		told->style = CALL_OF_LOOP;
 }
 
@@ -95,7 +76,7 @@ static void text_plain_name(struct text *out, const struct frame *frame)
 	text_stem(&stem, frame);
 	const char *name = text_string(&stem), *version = strchr(name, '@');
 	if (is_in_c_library(frame)) {
-		for (const char *const *prefix = LIST("__GI_", "__libc_"); *prefix; prefix++)
+		for (const char *const *prefix = WORDS("__GI_", "__libc_"); *prefix; prefix++)
 			name += starts_with(name, *prefix) ? strlen(*prefix) : 0;
 		name += strspn(name, "_");
 	}
@@ -147,7 +128,7 @@ static const struct told_frame *tell_frame(struct path_teller *teller, uint32_t 
 		told->is_plumbing = is_plumbing(frame, name);
 		told->is_main = !strcmp(name, "main") || ends_with(name, "::main");
 		teller->saw_go |= !strcmp(name, "runtime.mcall") || starts_with(name, "runtime.mstart");
-		teller->saw_java |= starts_with(binary_short_name(frame->key.binary), "libjvm");
+		teller->saw_java |= is_java_runtime(binary_short_name(frame->key.binary));
 	}
 	if (frame->symbol)
 		judge_call(told, name);
