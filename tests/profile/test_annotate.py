@@ -196,3 +196,9 @@ def test_the_running_kernel_is_read_from_its_memory():
     result = stint("annotate", "-n", name)
     assert "no instructions" not in result.stderr and "(bad)" not in result.stdout
     assert sum(float(line[0]) for line in INSTRUCTION.findall(result.stdout)) == int(count)
+
+
+@pytest.mark.parametrize("flag", ["--wakers", "--objects"])
+def test_flags_that_add_frames_are_refused(flag):
+    said = refusal("annotate", flag)
+    assert flag in said and "annotate shows none" in said

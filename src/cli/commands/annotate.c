@@ -30,6 +30,7 @@ static void annotate_flags_release(struct annotate_flags *flags)
 
 #define FIELD(name) offsetof(struct annotate_flags, name)
 #define NO_DATA_TYPES "Use `stint report --mem-mode` to see which data was accessed."
+#define NO_STACKS "It adds frames to stacks, and annotate shows none. Give it to `stint report` or `stint flame`."
 static const struct flag annotate_flag_table[] = {
 	{ 's', "symbol", VALUE_REQUIRED, parse_text, FIELD(symbol), "The function to show", "NAME" },
 	{ 0, "stdio2", VALUE_NONE, parse_stdio, FIELD(browser), "The same as --stdio" },
@@ -48,6 +49,8 @@ static const struct flag annotate_flag_table[] = {
 	{ 'D', "dump-raw-trace", .refusal = USE_DUMP },
 	{ 'm', "modules", VALUE_NONE, parse_nothing, 0, "Name the kernel's modules (always)" },
 	{ 0, "ignore-vmlinux", .refusal = NO_KERNEL_PREFERENCE },
+	{ 0, "wakers", .refusal = NO_STACKS },
+	{ 0, "objects", .refusal = NO_STACKS },
 	{ 0, "data-type", .refusal = NO_DATA_TYPES },
 	{ 0, "code-with-type", .refusal = NO_DATA_TYPES },
 	{ 0, "type-stat", .refusal = NO_DATA_TYPES },
