@@ -135,6 +135,7 @@ struct stint_error *jits_see_file(struct jits *jits, const struct mmap_record *m
 		return NULL;
 	struct jit_process *process = SET_ADD(&jits->processes, mmap->pid);
 	TRY_ALLOC(process);
+	jits->saw_java |= is_java_runtime(mmap->path);
 	if (cure)
 		process->cure = cure;
 	else

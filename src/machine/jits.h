@@ -31,6 +31,7 @@ struct jits {
 	VECTOR(struct running_dump) running;
 	/// From the cycle counter to the kernel's own clock. Zeroed if the recording has none.
 	struct cycle_clock cycles;
+	bool saw_java;
 };
 
 MUST_USE struct stint_error *jits_stamp(struct jits *jits, const struct jit_stamp *stamp);

@@ -38,7 +38,14 @@ void stack_ends_add(struct stack_ends *sum, const struct stack_ends *part)
 		sum->unmarked[end] += part->unmarked[end];
 	}
 	add_unit(sum, part->unit);
+	sum->saw_java |= part->saw_java;
 	sum->copy_bytes = MAX(sum->copy_bytes, part->copy_bytes);
+}
+
+static const char *runtime_cure_of(const struct stack_ends *ends, enum stack_end end)
+{
+	bool may_be_generated = end == STACK_UNDESCRIBED || end == STACK_MARKED;
+	return ends->saw_java && may_be_generated ? " Java needs -XX:+PreserveFramePointer." : "";
 }
 
 static const char *explanation_of(const struct stack_ends *ends, enum stack_end end)
@@ -70,15 +77,14 @@ static const char *explanation_of(const struct stack_ends *ends, enum stack_end 
 		return "reach a file that was not found. Add it with `stint buildid-cache -a FILE`, or give --symfs.";
 	case STACK_UNDESCRIBED:
 		return "reach code with neither unwind tables nor frame pointers. Build it with "
-		       "-fasynchronous-unwind-tables, or run Java with -XX:+PreserveFramePointer.";
+		       "-fasynchronous-unwind-tables.";
 	case STACK_OTHER_MACHINE:
 		return "are of code that is neither x86-64 nor arm64. Record it with --call-graph fp.";
 	case STACK_HURRIED:
 		return "were shortened because the recorder fell behind. Lower the frequency with -F.";
 	default:
 		return "were cut when they were recorded, as a few are when a process starts or ends. If many are: "
-		       "Java needs "
-		       "-XX:+PreserveFramePointer, and a stack of over 64 KB needs frame pointers and --call-graph fp.";
+		       "a stack of over 64 KB needs frame pointers and --call-graph fp.";
 	}
 }
 
@@ -104,7 +110,7 @@ static void note_causes(const struct stack_ends *ends, const double *percents, e
 	for (size_t end = STACK_NO_POINTER; end < STACK_END_COUNT; end++)
 		if (percents[end])
 			note(notes, percents[end] >= TOLERATED_PERCENT || percents[end] == most ? level : NOTE_DETAIL,
-			     "%6.2f%% %s", percents[end], explanation_of(ends, end));
+			     "%6.2f%% %s%s", percents[end], explanation_of(ends, end), runtime_cure_of(ends, end));
 }
 
 static void note_unchecked(const double *percents, uint64_t stacks, const struct notes *notes)

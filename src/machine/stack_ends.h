@@ -56,6 +56,8 @@ struct stack_ends {
 	uint64_t unmarked[STACK_END_COUNT];
 	/// The largest copy of a stack that was asked for.
 	uint32_t copy_bytes;
+	/// Some process ran the JVM.
+	bool saw_java;
 };
 
 #define MIXED_UNITS UINT64_MAX

@@ -189,6 +189,7 @@ struct stint_error *round_unwind(struct round_unwinder *unwinder, struct round *
 		return NULL;
 	FOR_EACH_RECORD(record, &round->records)
 		TRY(unwind_record(unwinder, round, record));
+	unwinder->unwinder.ends.saw_java = unwinder->timeline.catalogue.jits.saw_java;
 	return round->unwound.failed ? error_no_memory() : NULL;
 }
 

@@ -32,6 +32,7 @@ static struct stint_error *end_walk(struct walk *walk)
 		stack_ends_add(&walker->shortfall.stacks, &walker->unwinder.ends);
 		TRY(shortfall_merge(stream_shortfall(walk->stream), &walker->shortfall));
 	}
+	stream_shortfall(walk->stream)->stacks.saw_java = stream_timeline(walk->stream)->catalogue.jits.saw_java;
 	walk_release(walk);
 	return NULL;
 }

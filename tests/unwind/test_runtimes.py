@@ -80,6 +80,7 @@ def java(session_folder):
 def test_java_is_named_and_unwound_with_the_flags_that_stint_asks_for(java):
     said = record_runtime(*java, "Hot")
     assert "-XX:+PreserveFramePointer" in said
+    assert "Java needs -XX:+PreserveFramePointer" in stint("report").stderr
     flags = re.search(r"Run java with (.*?),", stint("script").stderr)[1].split()
     record_runtime(*java, *flags, "Hot")
     hot = [stack for stack in stacks() if stack[0] == "int Hot.spin(int)"]

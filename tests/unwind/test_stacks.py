@@ -149,6 +149,7 @@ def test_code_with_neither_tables_nor_frame_pointer_ends_the_stack(build):
     said = record(build(), "generated", 0)
     assert_callers(["[unknown]", TRUNCATED], stacks())
     assert "neither unwind tables nor frame pointers" in said
+    assert "Java" not in said + stint("report").stderr
 
 
 def test_a_missing_file_ends_the_stack_and_is_never_replaced_by_another_build(build):
