@@ -7,6 +7,7 @@ import pytest
 
 from harness import stint
 from reading import saved
+from scheduling import Traced
 from synthetic import IN_KERNEL, Recording
 
 
@@ -33,3 +34,15 @@ def test_each_event_has_a_share_of_its_own():
     result = stint("report", "--stdio", "--symfs", "empty")
     assert re.findall(r"([\d.]+)% of the samples of (\S+)/period", result.stderr) == [
         ("100.00", "minor-faults"), ("100.00", "page-faults")]
+
+
+@pytest.mark.parametrize("command, misses_names", [
+    ("report", False), ("report --sort size", False), ("report --sort comm", False), ("diff --sort size", False),
+    ("report --sort size,symbol", True), ("report --sort size --symbols grow", True), ("diff --sort symbol", True),
+])
+def test_only_a_table_of_functions_misses_their_names(folder, command, misses_names):
+    recording = Traced({"heap:grow": "long size"})
+    recording.fire("heap:grow", 1, 0, 100, 4096)
+    for name in ("perf.data", "perf.data.old"):
+        recording.save(folder / name)
+    assert ("no function name" in stint(*command.split()).stderr) == misses_names

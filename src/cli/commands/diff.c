@@ -197,6 +197,7 @@ static struct stint_error *add_recording(struct diff_flags *flags, struct compar
 		.columns = &comparison->keys,
 		.weight_field = input_weight(&flags->samples),
 		.mending = MEND_SPARINGLY,
+		.ignores_names = !columns_show_places(&comparison->keys) && !filter_picks_places(filter),
 		.filter = filter,
 	};
 	SCOPED(profile) profile = { 0 };

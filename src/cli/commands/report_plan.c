@@ -233,6 +233,8 @@ struct stint_error *report_plan_make(const struct report_flags *flags, const str
 	plan_graphs(flags, chains, plan);
 	TRY(plan_details(flags, recording, branches, plan));
 	plan_source(flags, plan);
+	plan->collect.ignores_names = !plan->rows.chains && !columns_show_places(&plan->rows.order) &&
+				      !filter_picks_places(&flags->samples.filter);
 	return NULL;
 }
 
@@ -271,6 +273,7 @@ struct browser_options report_browser_options(struct report_flags *flags, const 
 					      struct report_plan *plan)
 {
 	plan->collect.details |= BROWSER_DETAILS;
+	plan->collect.ignores_names = false;
 	flags->listing.full_paths = flags->samples.full_source_paths;
 	return (struct browser_options){ recording,
 					 &plan->rows,

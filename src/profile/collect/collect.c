@@ -153,6 +153,7 @@ struct stint_error *profile_collect(struct stream *stream, const struct collect_
 	name_kernel_frames(profile);
 	if (options->await_window)
 		TRY(name_generated_frames(profile));
-	TRY(weigh_leaves(profile, stream_recording(stream), options, stream_shortfall(stream)));
+	if (!options->ignores_names)
+		TRY(weigh_leaves(profile, stream_recording(stream), options, stream_shortfall(stream)));
 	return options->source & SOURCE_INLINES ? profile_expand_inlines(profile) : NULL;
 }

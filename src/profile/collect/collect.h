@@ -20,6 +20,8 @@ struct collect_options {
 	/// A sample weighs what its access cost, not its period.
 	bool by_weight;
 	enum mending mending;
+	/// The reader shows no function, and picks none, so it does not miss their names.
+	bool ignores_names;
 	/// Only its CPUs and times are applied here.
 	const struct filter *filter;
 	/// The whole that the table's shares are of, and so the shortfall's.

@@ -102,6 +102,14 @@ bool columns_need_lines(const struct columns *columns)
 	return false;
 }
 
+bool columns_show_places(const struct columns *columns)
+{
+	for (size_t i = 0; i < columns->count; i++)
+		if (columns->items[i]->of_frame || columns->items[i]->topic == TOPIC_BRANCHES)
+			return true;
+	return false;
+}
+
 unsigned columns_need_of_waits(const struct columns *columns)
 {
 	unsigned needs = 0;

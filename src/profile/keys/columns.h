@@ -30,6 +30,8 @@ struct columns columns_keys(const struct columns *columns);
 /// What a profile must tell apart to have these columns, besides their traits; of enum detail.
 unsigned columns_details(const struct columns *columns);
 bool columns_need_lines(const struct columns *columns);
+/// Whether one of them shows code or data by its place.
+bool columns_show_places(const struct columns *columns);
 /// COLUMNS may be NULL.
 bool columns_need_parallelism(const struct columns *columns);
 /// Of enum wait_need. COLUMNS may be NULL.
