@@ -16,6 +16,9 @@ enum {
 	KERNEL_STACK_BURST_NS = 2000 * KERNEL_STACK_EVERY_NS,
 };
 
+/// "ksoftirq"
+#define SOFT_THREAD_NAME 0x71726974666f736bULL
+
 struct cpu_context {
 	/// The enum probe_waker_kind of the hard interrupt that runs, and the number of the soft one plus 1; or 0.
 	__u32 hard, soft;
@@ -26,6 +29,13 @@ struct cpu_context {
 	bool has_foreign_packets;
 	/// More are to be received than those that are at the moment.
 	bool is_raised;
+	/// The address of the CPU's ksoftirqd, once it was seen. If that is to receive the packets, their sender as it
+	/// was at the time in `sent`, or 0.
+	struct task_struct *soft_thread;
+	struct probe_waker sender_then;
+	__u64 sent;
+	/// A bit for each device that has been seen to bring packets.
+	__u64 network_devices;
 	/// When it last began a wake-up, unless that has taken long.
 	__u64 waking;
 	/// Kernel stacks are paid for up to this time.
@@ -47,6 +57,11 @@ static __always_inline void leave_all_interrupts(void)
 		cpu->hard = cpu->soft = 0;
 }
 
+static __always_inline __u64 bit_of_device(const char *name)
+{
+	return name ? 1ULL << probe_mix(0, (__u64)name) % 64 : 0;
+}
+
 static __always_inline int enter_hard(enum probe_waker_kind kind, const char *name)
 {
 	struct cpu_context *cpu = own_context();
@@ -54,8 +69,8 @@ static __always_inline int enter_hard(enum probe_waker_kind kind, const char *na
 		return 0;
 	cpu->hard = kind;
 	cpu->name = name;
-	// A device can join packets that are being received without raising anything.
-	cpu->has_foreign_packets |= name && cpu->soft == SOFT_RECEIVE + 1;
+	// A device can add to packets that are being received without raising anything.
+	cpu->has_foreign_packets |= cpu->soft == SOFT_RECEIVE + 1 && cpu->network_devices & bit_of_device(name);
 	return 0;
 }
 
@@ -111,11 +126,33 @@ static __always_inline void describe_thread(void *context, struct probe_shared *
 	waker->stack = stack ? stack : PROBE_STACK_LOST;
 }
 
+/// While ksoftirqd has work, Linux before 6.5 leaves it the packets that a system call sends too.
+static __always_inline void keep_sender(void *context, struct cpu_context *cpu, struct task_struct *task)
+{
+	struct task_struct *soft_thread = cpu->soft_thread;
+	struct probe_shared *state = shared_state();
+	struct room *room = own_room();
+	if (!state || !room || cpu->soft || !soft_thread || READ_FIELD(soft_thread, __state))
+		return;
+	__u64 earlier = cpu->sent ? cpu->sender_then.stack : 0;
+	cpu->sender_then = (struct probe_waker){ 0 };
+	describe_thread(context, state, room, task, &cpu->sender_then);
+	// There is no telling which of two packets wakes whom.
+	if (earlier && earlier != cpu->sender_then.stack)
+		cpu->sender_then.stack = PROBE_STACK_LOST;
+	cpu->sent = bpf_ktime_get_ns();
+}
+
+static __always_inline bool receives_for_sender(const struct cpu_context *cpu)
+{
+	return !cpu->hard && cpu->soft == SOFT_RECEIVE + 1 && cpu->sent && !cpu->has_foreign_packets;
+}
+
 /// They are for waits that are long, or for a device or a lock in the kernel.
 static __always_inline bool takes_kernel_stacks(const struct probe_shared *state, struct cpu_context *cpu,
 						const struct probe_thread *thread, struct task_struct *task)
 {
-	__u64 now = thread->waking;
+	__u64 now = cpu->waking;
 	if (!state->records_kernel || thread->wait.state != PROBE_BLOCKED ||
 	    cpu->paid_until > now + KERNEL_STACK_BURST_NS ||
 	    (now - thread->since < state->least_ns_apart && !(task->__state & TASK_STATE_UNINTERRUPTIBLE)))
@@ -160,16 +197,20 @@ int on_waking(__u64 *arguments)
 		return 0;
 	struct probe_waker *waker = &thread->wait.waker;
 	*waker = (struct probe_waker){ 0 };
-	if (is_own_work(cpu, current))
+	bool is_own = is_own_work(cpu, current), is_late = !is_own && receives_for_sender(cpu);
+	if (is_own)
 		describe_thread(arguments, state, room, current, waker);
+	else if (is_late)
+		*waker = cpu->sender_then;
 	else
 		describe_interrupt(cpu, waker);
-	cpu->waking = thread->waking = bpf_ktime_get_ns();
+	cpu->waking = bpf_ktime_get_ns();
+	thread->waking = is_late ? cpu->sent : cpu->waking;
 	if (!takes_kernel_stacks(state, cpu, thread, task))
 		return 0;
 	cpu->waking = 0;
 	thread->wait.kernel_stack = take_kernel_stack(arguments, state, room, task);
-	if (waker->stack)
+	if (is_own && waker->stack)
 		waker->kernel_stack = take_kernel_stack(arguments, state, room, NULL);
 	return 0;
 }
@@ -220,10 +261,13 @@ int on_raise(__u64 *arguments)
 	if (!cpu)
 		return 0;
 	struct task_struct *task = bpf_get_current_task_btf();
-	if (is_own_work(cpu, task) && (!cpu->sender || cpu->sender == name_of(task)))
+	if (is_own_work(cpu, task) && (!cpu->sender || cpu->sender == name_of(task))) {
 		cpu->sender = name_of(task);
-	else
+		keep_sender(arguments, cpu, task);
+	} else if (!receives_for_sender(cpu)) {
 		cpu->has_foreign_packets = true;
+	}
+	cpu->network_devices |= cpu->hard ? bit_of_device(cpu->name) : 0;
 	cpu->is_raised = true;
 	return 0;
 }
@@ -234,6 +278,9 @@ int on_soft(__u64 *arguments)
 	struct cpu_context *cpu = own_context();
 	if (!cpu)
 		return 0;
+	struct task_struct *task = cpu->soft_thread ? NULL : bpf_get_current_task_btf();
+	if (task && task->flags & TASK_IS_KERNEL && *(const __u64 *)task->comm == SOFT_THREAD_NAME)
+		cpu->soft_thread = task;
 	cpu->hard = 0;
 	cpu->soft = (__u32)arguments[0] + 1;
 	cpu->is_raised &= cpu->soft != SOFT_RECEIVE + 1;
@@ -247,7 +294,7 @@ int after_soft(__u64 *arguments)
 	if (!cpu)
 		return 0;
 	if (cpu->soft == SOFT_RECEIVE + 1 && !cpu->is_raised)
-		cpu->sender = cpu->has_foreign_packets = 0;
+		cpu->sender = cpu->sent = cpu->has_foreign_packets = 0;
 	cpu->soft = 0;
 	return 0;
 }
