@@ -69,6 +69,13 @@ static const char *find_kernel_start(uint64_t *start)
 	return "[kernel.kallsyms]_stext";
 }
 
+bool kernel_addresses_are_shown(void)
+{
+	uint64_t start;
+	find_kernel_start(&start);
+	return start;
+}
+
 /// Each line is: name size users dependencies state address.
 static void encode_modules(const struct existing_state *state, struct mmap_record *kernel, struct text *out)
 {

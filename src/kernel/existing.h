@@ -24,3 +24,6 @@ MUST_USE struct stint_error *encode_existing_process(const struct existing_state
 void encode_existing_cgroups(const struct existing_state *state, struct text *out);
 
 void encode_comm(const struct existing_state *state, pid_t pid, pid_t tid, const char *name, struct text *out);
+
+/// Whether this user could name them.
+bool kernel_addresses_are_shown(void);

@@ -102,8 +102,8 @@ APART static void wake_vfork(void)
 
 APART static void wait_vfork(void)
 {
-	if (!vfork())
-		wake_vfork();
+	if (!vfork()) // NOLINT(*.vfork)
+		wake_vfork(); // NOLINT(*.Vfork)
 	sink++;
 }
 
@@ -189,8 +189,9 @@ APART static void naps_beside_work(void)
 {
 	stay_on_this_cpu();
 	pid_t child = fork();
-	while (!child)
-		sink++;
+	if (!child)
+		for (;;)
+			sink++;
 	for (long i = 0; i < rounds; i++)
 		wait_nap(i % 50 == 49 ? 30 * MS : i % 2 ? 3 * MS : 100 * US);
 	check(!kill(child, SIGKILL) && wait(NULL) == child);
@@ -244,7 +245,7 @@ APART static void long_writes(void)
 int main(int argc, char **argv)
 {
 	check(argc == 3 && !pipe(ends) && !pipe(back));
-	rounds = atol(argv[2]);
+	rounds = strtol(argv[2], NULL, 10);
 	if (!strcmp(argv[1], "kinds"))
 		every_kind();
 	else if (!strcmp(argv[1], "execs"))

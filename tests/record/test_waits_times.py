@@ -91,7 +91,8 @@ def test_a_request_has_its_own_wait_and_no_more(program, means):
 @each_means
 def test_short_waits_keep_the_file_small(program, means):
     record(means, "-F", "1", program, "rally", 20000)
-    assert os.path.getsize("perf.data") < 100_000
+    # It grows with the time that they take, which a busy machine draws out, and not with their number.
+    assert os.path.getsize("perf.data") < 30_000 + 50_000 * max(lives().values()) / (1000 * MS)
 
 
 @pytest.mark.parametrize("means", ["bpf", "switch"])

@@ -13,7 +13,7 @@ import pytest
 from harness import PROGRAMS, STINT, run, stint
 from processes import finish, serving, with_tracefs, without_tracefs
 from record.support import PADDING, SAMPLE, Recording
-from record.waiting import MS, need_means, wait_until_asleep, waits
+from record.waiting import MS, blocked, need_means, wait_until_asleep, waits
 
 Woken = namedtuple("Woken", "count period own waker theirs")
 with_wakers = pytest.mark.parametrize("means", ["bpf", "switch"])
@@ -172,14 +172,14 @@ def groups_of(body):
 
 def lengths_in(function):
     """How many waits had each longest length."""
-    periods = {wait.period for wait in waits() if function in wait.frames and "[preempted]" not in wait.frames}
+    wanted = {(wait.tid, wait.time, wait.period) for wait in blocked(waits()) if function in wait.frames}
     lengths, groups = Counter(), []
     for record in Recording().records:
         if record.type == PADDING and record.body.startswith(b"stintwc1"):
             groups = groups_of(record.body)
         elif record.type == SAMPLE:
-            period = struct.unpack_from("Q", record.body, 32)[0]
-            for count, longest in (groups or [(1, period)]) if period in periods else ():
+            tid, time, period = struct.unpack_from("=I2Q", record.body, 20)
+            for count, longest in (groups or [(1, period)]) if (tid, time, period) in wanted else ():
                 lengths[longest] += count
             groups = []
     return sorted(lengths.elements())

@@ -113,9 +113,9 @@ static __always_inline struct probe_thread *find(struct probe_shared *state, str
 		if (bucket->tasks[place] == name_of(task))
 			return thread_at(bucket, place);
 	__s32 tid = state->seeds ? tid_of(state, task) : 0;
-	if (!tid || !bpf_map_lookup_elem(&seeds, &tid))
+	// Its waker may look at the same moment, and only one is to track it.
+	if (!tid || !bpf_map_lookup_elem(&seeds, &tid) || bpf_map_delete_elem(&seeds, &tid))
 		return NULL;
-	bpf_map_delete_elem(&seeds, &tid);
 	__sync_fetch_and_add(&state->seeds, -1);
 	return track(state, task, as);
 }

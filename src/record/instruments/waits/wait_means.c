@@ -1,6 +1,7 @@
 #include "record/instruments/waits/wait_means.h"
 
 #include "event/registers.h"
+#include "kernel/existing.h"
 #include "kernel/open_errors.h"
 #include "perfdata/format.h"
 #include "perfdata/waits.h"
@@ -149,7 +150,8 @@ struct stint_error *choose_wait_means(const struct instrument_setting *setting, 
 					  PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER);
 	chosen->copy_attr.sample_regs_user = registers_general(system.machine);
 	chosen->copy_attr.sample_stack_user = graph->stack_bytes ? graph->stack_bytes : MOST_STACK_COPY_BYTES;
-	chosen->has_kernel_frames = !options->sampling.only_user && !options->sampling.only_user_chains;
+	chosen->has_kernel_frames = !options->sampling.only_user && !options->sampling.only_user_chains &&
+				    options->sampling.waits.means != WAITS_BY_POLL && kernel_addresses_are_shown();
 	TRY(find_means(options, setting->target, chosen));
 	chosen->has_kernel_frames &= chosen->means != WAITS_BY_POLL;
 

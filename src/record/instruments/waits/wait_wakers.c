@@ -40,7 +40,10 @@ uint64_t wakers_admit(struct books *books, struct wait *wait)
 	wait->cause.waking = 0;
 	if (!first)
 		return 0;
-	if (deadline && deadline < books->earliest) {
+	bool is_late = deadline && deadline < books->earliest;
+	if (is_late || word_at(waker->chain, waker->chain.count - 1) == TRUNCATED_FRAME)
+		books->totals.cut_waker_ns += wait->nanoseconds;
+	if (is_late) {
 		struct text *cut = &books->waker_chain;
 		cut->count = deadline = 0;
 		text_bytes(cut, waker->chain.bytes, first * sizeof(uint64_t));
@@ -49,7 +52,5 @@ uint64_t wakers_admit(struct books *books, struct wait *wait)
 		waker->chain = text_words(cut);
 	}
 	books->out.failed |= !SET_ADD(&books->wakers, waker->pid);
-	if (waker->chain.count && word_at(waker->chain, waker->chain.count - 1) == TRUNCATED_FRAME)
-		books->totals.cut_waker_ns += wait->nanoseconds;
 	return deadline;
 }
