@@ -42,15 +42,15 @@ APART static void wait_nap(long nanoseconds)
 	sink += nanosleep(&(struct timespec){ 0, nanoseconds }, NULL);
 }
 
-/// So that what follows wakes it, however busy the machine is.
+/// So that what follows wakes it from a wait of 2 ms or more, however busy the machine is.
 static void until_asleep(pid_t tid)
 {
 	char path[64], line[256] = "";
 	snprintf(path, sizeof(path), "/proc/%d/stat", tid);
 	while (!strstr(line, ") S ") && !strstr(line, ") D ")) {
-		wait_nap(2 * MS);
 		int fd = open(path, O_RDONLY);
 		check(read(fd, line, sizeof(line) - 1) > 0 && !close(fd));
+		wait_nap(2 * MS);
 	}
 }
 
