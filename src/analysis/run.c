@@ -45,6 +45,11 @@ static struct stint_error *bind_fields(const struct runner *runner, const struct
 				       : lacking & PERF_SAMPLE_CPU ? "their CPU"
 								   : "some of their data"));
 	const char *const *names = runner->analysis->events[binding->event].fields;
+	if (*names && !event->trace)
+		return unfit(runner, error_new(STINT_ERROR_DAMAGED,
+					       "%s lacks the format of %s, which is at the end of a file that was not "
+					       "cut short",
+					       path, event->name));
 	for (size_t i = 0; i < MOST_NEEDED_FIELDS && names[i]; i++) {
 		const struct trace_field *field = binding->fields[i] = trace_field_named(event->trace, names[i]);
 		if (!field || !(event->attr.sample_type & PERF_SAMPLE_RAW))

@@ -155,7 +155,8 @@ def test_a_name_stays_text():
 
 @pytest.mark.parametrize("flags, said", [
     ("-t -l", "not both"), ("-Y futex", "no type of lock 'futex'"), ("-k acquired", "no key 'acquired'"),
-    ("-x :", "columns apart"), ("-b", "-b is not supported"), ("", "no call chains")])
+    ("-x :", "columns apart"), ("-t -x , --json", "Give -x or --json"),
+    ("-b", "-b is not supported"), ("", "no call chains")])
 def test_what_cannot_be_done_is_refused(flags, said):
     assert said in refusal("lock", "contention", *Locks(FIELDS).arguments(), *flags.split())
 

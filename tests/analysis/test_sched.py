@@ -89,6 +89,21 @@ def test_a_delay_from_before_the_recording_is_not_averaged_in_as_zero():
     assert (task["count"], *in_ms(task, "avg_delay")) == (2, 6)
 
 
+def test_latency_has_null_for_what_was_never_measured():
+    plan = Schedule({10: "early"}, {name: fields for name, fields in SCHEDULER.items() if "runtime" not in name})
+    plan.switch(1000, 0, 0, "R", 10)
+    (task,), (total,) = rows(plan, "task", "latency"), rows(plan, "total", "latency")
+    assert in_ms(task, "runtime", "avg_delay", "max_delay") + in_ms(total, "runtime") == (None,) * 4
+    result = sched(plan, "latency")
+    assert "|      0.000 ms |        1 | avg:   0.000 ms | max:   0.000 ms |" in result.stdout
+    assert "runtimes are not known" in result.stderr
+
+
+def test_a_file_that_was_cut_short_is_said_to_lack_its_formats():
+    Path("perf.data").write_bytes(OURS.read_bytes()[:100_000])
+    assert "at the end of a file that was not cut short" in refusal("sched", "latency")
+
+
 def test_the_summary_keeps_threads_that_exit_and_tells_two_lives_of_a_tid_apart():
     plan = Schedule({10: "parent"})
     plan.switch(999, 0, 0, "R", 0)

@@ -49,6 +49,9 @@ static void time_wait(void *context, const struct kernel_wait *wait)
 static struct stint_error *begin(void *state, struct analysis_run *run)
 {
 	struct contention *contention = state;
+	if (contention->style.separator && !run->tables->text)
+		return error_cure(error_new(STINT_ERROR_USAGE, "JSON has no columns for -x to keep apart"),
+				  "Give -x or --json.");
 	contention->waits.take = time_wait;
 	contention->waits.context = contention;
 	contention->sites.most_frames = contention->sites.most_frames ?: USUAL_FRAMES;

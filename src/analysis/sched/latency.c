@@ -110,10 +110,10 @@ static const struct table_shape task_shape = {
 		{ "comm", CELL_TEXT, .only_in_json = true },
 		{ "tid", CELL_NUMBER, .only_in_json = true },
 		{ "threads", CELL_NUMBER, .only_in_json = true },
-		{ "runtime_ns", CELL_ROUNDED_MILLISECONDS, 11, .before = " |" },
+		{ "runtime_ns", CELL_ROUNDED_MILLISECONDS, 11, .before = " |", .unknown = "0.000" },
 		{ "count", CELL_NUMBER, 9, .before = " ms |" },
-		{ "avg_delay_ns", CELL_ROUNDED_MILLISECONDS, 8, .before = " | avg:" },
-		{ "max_delay_ns", CELL_ROUNDED_MILLISECONDS, 8, .before = " ms | max:" },
+		{ "avg_delay_ns", CELL_ROUNDED_MILLISECONDS, 8, .before = " | avg:", .unknown = "0.000" },
+		{ "max_delay_ns", CELL_ROUNDED_MILLISECONDS, 8, .before = " ms | max:", .unknown = "0.000" },
 		{ "max_start_ns", CELL_SECONDS, 12, .before = " ms | max start: ", .unknown = "0.000000" },
 		{ "max_end_ns", CELL_SECONDS, 12, .before = " s | max end: ", .unknown = "0.000000" },
 		{ 0 },
@@ -124,14 +124,20 @@ static const struct table_shape task_shape = {
 static const struct table_shape total_shape = {
 	"total",
 	(const struct table_column[]){
-		{ "runtime_ns", CELL_ROUNDED_MILLISECONDS, 11, .before = "  TOTAL:                |" },
+		{ "runtime_ns", CELL_ROUNDED_MILLISECONDS, 11, .before = "  TOTAL:                |",
+		  .unknown = "0.000" },
 		{ "count", CELL_NUMBER, 9, .before = " ms |" },
 		{ 0 },
 	},
 	" |",
 };
 
-static struct stint_error *give_task(struct table_sink *tables, const struct task_delays *task)
+static uint64_t runtime_cell(const struct analysis_run *run, const struct delays *delays)
+{
+	return run->events_present & BIT(ON_RUNTIME) ? delays->runtime : TABLE_UNKNOWN;
+}
+
+static struct stint_error *give_task(struct analysis_run *run, const struct task_delays *task)
 {
 	const struct delays *delays = &task->delays;
 	const char *comm = task->thread->name->comm;
@@ -141,9 +147,11 @@ static struct stint_error *give_task(struct table_sink *tables, const struct tas
 	else
 		text_format(&label, "%s:%" PRId32, comm, task->thread->tid);
 	TRY_ALLOC(!label.failed);
-	TABLE_ROW(tables, &task_shape, { .text = text_string(&label) }, { .text = comm },
+	TABLE_ROW(run->tables, &task_shape, { .text = text_string(&label) }, { .text = comm },
 		  { task->threads > 1 ? TABLE_UNKNOWN : (uint32_t)task->thread->tid }, { task->threads },
-		  { delays->runtime }, { delays->count }, { value_of(task, BY_AVERAGE) }, { delays->longest },
+		  { runtime_cell(run, delays) }, { delays->count },
+		  { delays->measured ? value_of(task, BY_AVERAGE) : TABLE_UNKNOWN },
+		  { delays->measured ? delays->longest : TABLE_UNKNOWN },
 		  { delays->longest ? delays->longest_end - delays->longest : TABLE_UNKNOWN },
 		  { delays->longest ? delays->longest_end : TABLE_UNKNOWN });
 	return NULL;
@@ -176,6 +184,11 @@ static struct stint_error *end(void *state, struct analysis_run *run)
 	struct latency *latency = state;
 	struct table_sink *tables = run->tables;
 	TRY(scheduler_finish(&latency->scheduler, run));
+	if (!(run->events_present & BIT(ON_RUNTIME)))
+		note(run->recording->notes, NOTE_WARNING,
+		     "%s has no sched:sched_stat_runtime events, so runtimes are not known. `stint sched timehist -s` "
+		     "tells them from the switches.",
+		     run->recording->path);
 	TRY(gather_tasks(latency));
 	table_say(tables, "\n");
 	table_rule(tables, 1, HEAD_RULE);
@@ -186,11 +199,11 @@ static struct stint_error *end(void *state, struct analysis_run *run)
 	FOR_EACH(task, &latency->tasks) {
 		if (!task->delays.count)
 			continue;
-		TRY(give_task(tables, task));
+		TRY(give_task(run, task));
 		add_delays(&all, &task->delays);
 	}
 	table_rule(tables, 1, BODY_RULE);
-	TABLE_ROW(tables, &total_shape, { all.runtime }, { all.count });
+	TABLE_ROW(tables, &total_shape, { runtime_cell(run, &all) }, { all.count });
 	table_rule(tables, 1, TOTAL_RULE);
 	scheduler_state_losses(run);
 	table_say(tables, "\n");
