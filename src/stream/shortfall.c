@@ -123,6 +123,14 @@ static struct stint_error *note_names(const struct shortfall *shortfall, const s
 	return NULL;
 }
 
+static size_t events_with_losses(const struct census *census)
+{
+	size_t count = 0;
+	FOR_EACH(event, &census->events)
+		count += event->samples && event->lost_samples;
+	return count;
+}
+
 /// Whether KIND is asked for and has not been told, which it then counts as.
 static bool is_news(struct shortfall *shortfall, unsigned kinds, enum missing kind)
 {
@@ -137,10 +145,11 @@ struct stint_error *shortfall_note(struct shortfall *shortfall, const struct cen
 	uint64_t lost = MAX(census->lost_samples, census->lost_records);
 	if (lost && is_news(shortfall, kinds, MISSING_LOST))
 		note(notes, NOTE_WARNING,
-		     "the kernel dropped %" PRIu64 " %s%s while recording (%.2f%%), so counts are too low. "
+		     "the kernel dropped %" PRIu64 " %s%s while recording (%.2f%%%s), so counts are too low. "
 		     "Record with larger rings (-m) or a lower frequency (-F).",
 		     lost, lost == census->lost_samples ? "sample" : "record", plural(lost),
-		     100 * census_lost_share(census));
+		     100 * census_lost_share(census),
+		     events_with_losses(census) > 1 ? " of the event that lost most" : "");
 	uint64_t throttled = census->by_type[PERF_RECORD_THROTTLE];
 	if (throttled && is_news(shortfall, kinds, MISSING_THROTTLED))
 		note(notes, NOTE_WARNING,

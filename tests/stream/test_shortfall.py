@@ -46,3 +46,12 @@ def test_only_a_table_of_functions_misses_their_names(folder, command, misses_na
     for name in ("perf.data", "perf.data.old"):
         recording.save(folder / name)
     assert ("no function name" in stint(*command.split()).stderr) == misses_names
+
+
+def test_a_share_of_losses_that_is_one_events_says_so(folder):
+    recording = Traced({"heap:grow": "long size", "heap:shrink": "long size"})
+    for number, (name, lost) in enumerate([("heap:grow", 1), ("heap:shrink", 3)], 1):
+        recording.fire(name, number, 0, 100, 4096)
+        recording.add(13, recording.words(lost) + recording.pack("iiQIIQ", 0, 0, 0, 0, 0, number))
+    said = stint("script", "-i", recording.save(folder / "perf.data")).stderr
+    assert "dropped 4 samples while recording (75.00% of the event that lost most)" in said
