@@ -371,14 +371,6 @@ struct stint_error *destination_write(const struct destination *destination, con
 	return NULL;
 }
 
-bool destination_takes_stdout(const struct destination *destination)
-{
-	struct stat status;
-	return !strcmp(destination->request.path, "-") ||
-	       (!fstat(destination->file.fd, &status) && !S_ISCHR(status.st_mode) &&
-		is_open_as(STDOUT_FILENO, &status));
-}
-
 struct stint_error *destination_move(const struct destination *destination, const char *path, bool *moved)
 {
 	AUTO_CLOSE int claim = -1;

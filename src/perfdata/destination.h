@@ -76,9 +76,6 @@ MUST_USE struct stint_error *destination_publish(struct destination *destination
 /// Adds bytes at the end.
 MUST_USE struct stint_error *destination_write(const struct destination *destination, const void *bytes, size_t size);
 
-/// Whether it goes where standard output does, by whatever name, so that nothing else may be printed there.
-bool destination_takes_stdout(const struct destination *destination);
-
 /// Moves a published file to a name that nothing has. If something has, it only clears MOVED.
 MUST_USE struct stint_error *destination_move(const struct destination *destination, const char *path, bool *moved);
 
