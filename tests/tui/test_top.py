@@ -195,3 +195,16 @@ def test_it_watches_the_whole_machine():
         finally:
             busy.kill()
     assert text.startswith("# every CPU: ") and "sha256sum" in tables(text)[-1]
+
+
+@pytest.mark.vm
+def test_throttling_is_told_once():
+    limit = Path("/proc/sys/kernel/perf_event_max_sample_rate")
+    usual = limit.read_text()
+    limit.write_text("100")
+    try:
+        said = stint("top", "-e", "cpu-clock", "-c", "1000000", "-d", "1", "--iterations", "3", "--sort", "comm",
+                     "sha256sum", "/dev/zero").stderr
+    finally:
+        limit.write_text(usual)
+    assert said.count("the kernel throttled sampling") == 1
