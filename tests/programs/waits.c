@@ -370,6 +370,40 @@ static void swap_libraries(char **paths)
 	}
 }
 
+APART static void last_sleep(void)
+{
+	nap(100);
+}
+
+static void *keep_busy(void *is_done)
+{
+	while (!*(volatile int *)is_done)
+		;
+	return NULL;
+}
+
+static void *sleep_when_calm(void *is_done)
+{
+	check(!sched_setscheduler(0, SCHED_IDLE, &(struct sched_param){ 0 }));
+	for (int i = 0; i < 5; i++)
+		nap(20), compute(1);
+	*(volatile int *)is_done = 1;
+	last_sleep();
+	return NULL;
+}
+
+/// A thread's wake-ups wait long for the CPU, all but the last, after which it ends at once.
+static void calm_down(void)
+{
+	static int is_done;
+	cpu_set_t one;
+	CPU_ZERO(&one);
+	CPU_SET(sched_getcpu(), &one);
+	pthread_t busy, sleeper;
+	check(!sched_setaffinity(0, sizeof(one), &one) && !pthread_create(&busy, NULL, keep_busy, &is_done));
+	check(!pthread_create(&sleeper, NULL, sleep_when_calm, &is_done) && !pthread_join(sleeper, NULL));
+}
+
 int main(int argc, char **argv)
 {
 	// The thread has lived for as long as it has run already.
@@ -396,6 +430,8 @@ int main(int argc, char **argv)
 		crowd(strtol(argv[2], NULL, 10), strtol(argv[3], NULL, 10));
 	else if (!strcmp(mode, "starve"))
 		starve();
+	else if (!strcmp(mode, "calm"))
+		calm_down();
 	else if (!strcmp(mode, "requests"))
 		requests();
 	else if (!strcmp(mode, "relay"))

@@ -74,6 +74,12 @@ def test_the_queue_after_a_wake_up_is_waiting_for_a_cpu_and_not_sleep(program, m
 
 
 @each_means
+def test_a_sleep_that_ran_out_is_no_shorter_than_it_was_asked_to_be(program, means):
+    record(means, program, "calm")
+    assert time_in("last_sleep", blocked(waits())) > 99 * MS
+
+
+@each_means
 def test_a_request_has_its_own_wait_and_no_more(program, means):
     requests = [tuple(map(int, line.split())) for line in record(means, program, "requests").stdout.splitlines()]
     assert len(blocked(waits())) < len(requests)

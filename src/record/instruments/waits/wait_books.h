@@ -19,6 +19,8 @@ struct absence {
 	bool is_exact;
 	/// While it is in a history: the size of its packed cause.
 	uint32_t cause_bytes;
+	/// Likewise: the length of a sleep that ran out. None of that was a wait for a CPU.
+	uint64_t slept_ns;
 };
 
 /// How long some wake-ups waited for a CPU.
@@ -38,6 +40,8 @@ struct switch_history {
 	uint32_t arrivals, arrivals_counted;
 	/// Those of its latest counts that had any.
 	struct wake_ups latest;
+	/// When the timer ran out that ended the wait under way, or 0.
+	uint64_t deadline;
 	/// The counts that it started from; and those are from before its exec.
 	bool has_base, has_early_base;
 };

@@ -198,6 +198,10 @@ static void complete_cause(const struct ended_wait *wait, struct books *books, s
 	struct cause cause = { .object = wait->thread->called };
 	if (!account_cause(account).waker.kind)
 		cause.waker = find_waker(wait, queue);
+	const struct wait_outlook *outlook = &wait->thread->outlook;
+	bool has_deadline = outlook->ending == ENDS_AFTER_LENGTH || outlook->ending == ENDS_AFTER_REST;
+	if (has_deadline && wait->thread->seen >= wait->since && wait->now + LEAVING_NS >= outlook->subject)
+		account->history.deadline = outlook->subject;
 	if (cause.waker.kind || cause.object.kind)
 		books_learn_cause(books, account, cause);
 }

@@ -20,6 +20,7 @@ static void begin_state(const struct books *books, struct account *account, enum
 	if (!was_woken_early)
 		account->cause.count = 0;
 	account->is_guessed = account->stack_is_ahead = false;
+	account->history.deadline = 0;
 }
 
 static void end_wait(struct books *books, struct account *account)
@@ -35,6 +36,7 @@ static void end_wait(struct books *books, struct account *account)
 		books_enter(books, account, &absence);
 		return;
 	}
+	absence.slept_ns = history->deadline - MIN(absence.since, history->deadline);
 	text_bytes(&history->stacks, absence.stack.bytes, absence.stack.count * WORD);
 	text_bytes(&history->causes, account->cause.items, absence.cause_bytes = account->cause.count);
 	books->out.failed |= history->stacks.failed || history->causes.failed || !VECTOR_PUSH(&history->ended, absence);
@@ -124,6 +126,20 @@ static uint64_t shorten_waits(struct account *account, uint64_t excess, bool has
 	return taken;
 }
 
+/// How much of what passes for blocked may have been a wait for a CPU.
+static uint64_t doubtful_ns(const struct absence *absence)
+{
+	return absence->blocked_ns - MIN(absence->slept_ns, absence->blocked_ns);
+}
+
+static size_t count_doubtful(const struct switch_history *history)
+{
+	size_t count = 0;
+	FOR_EACH(absence, &history->ended)
+		count += doubtful_ns(absence) > 0;
+	return count;
+}
+
 static size_t count_blocked(const struct switch_history *history)
 {
 	size_t count = 0;
@@ -137,12 +153,12 @@ static uint64_t share_runnable_time(struct switch_history *history, uint64_t owe
 {
 	uint64_t given = 0;
 	for (;;) {
-		size_t takers = count_blocked(history);
+		size_t takers = count_doubtful(history);
 		uint64_t each = takers ? (owed - given) / takers : 0;
 		if (!each)
 			return given;
 		FOR_EACH(absence, &history->ended) {
-			uint64_t part = MIN(each, absence->blocked_ns);
+			uint64_t part = MIN(each, doubtful_ns(absence));
 			absence->blocked_ns -= part;
 			absence->runnable_ns += part;
 			given += part;
