@@ -2,6 +2,7 @@
 
 #include "stream/passes/time_events.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 
 enum {
@@ -39,6 +40,17 @@ bool text_waker(struct text *out, const struct window *window, const struct obse
 		text_put(out, *waker->name ? waker->name
 					   : comm_or_tid(waker_task(window, seen, waker).comm, waker->tid, buffer));
 	return true;
+}
+
+void text_name_pattern(struct text *out, const char *name)
+{
+	for (const char *at = name; *at;) {
+		// The number in "C1 Compiler" is part of a word.
+		size_t digits = strspn(at, "0123456789");
+		bool counts = digits && (!at[digits] || at == name || !isalpha((uint8_t)at[-1]));
+		text_bytes(out, counts ? "N" : at, counts ? 1 : MAX(digits, 1));
+		at += MAX(digits, 1);
+	}
 }
 
 struct data_place window_data_place(const struct window *window, const struct observation *seen, uint64_t address)

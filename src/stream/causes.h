@@ -33,6 +33,9 @@ typedef bool cause_namer(struct text *out, const struct window *window, const st
 /// A thread's name, "timer", or "interrupt" and its name.
 cause_namer text_waker;
 
+/// With N for each number, so that the threads of a pool have one name.
+void text_name_pattern(struct text *out, const char *name);
+
 /// A path, a peer, "pipe:[7]", "lock NAME", "child 12 (cc1)" and so on.
 cause_namer text_wait_object;
 

@@ -142,13 +142,41 @@ def test_a_convoy_names_its_lock_and_who_held_it(servers):
         screen = stint("profile", "-p", server.pid, "--duration", "0.6").stdout
     first, second = part(screen, "Longest waits")[:2]
     assert "reader-N, 3 threads: read_cache > look_up > pthread_mutex_lock on lock cache;" in first
-    assert "ended by " in first and "pthread_mutex_unlock" in first
+    assert "ended by " in first and first.endswith(" > pthread_mutex_unlock")
     assert "refresher: write_cache > refresh_cache > usleep" in second
 
     reader = stint("script", "--view", "wait", "--comms", "reader-0", "-F", "tid", "-G").stdout.split()[0]
     facts = json.loads(again("--json", "--tid", reader, "--time", "20%-80%"))
     step = next(step for step in facts["critical"] if step["state"] == "blocked")
     assert facts["threads"] == 1 and step["path"] == ["write_cache", "refresh_cache", "usleep"]
+
+
+def test_threads_of_a_pool_are_one_releaser_of_a_lock(servers):
+    need_means("bpf")
+    text = stint("lock", "contention", "--user", "--", servers, "queue").stdout
+    assert re.findall(r"released by (\S+) in .*take_turns", text) == ["teller-N"]
+
+
+def test_a_path_that_cannot_follow_a_condition_says_so_once_and_the_sleeper_behind_it_is_listed(servers):
+    screen = run(*need_means("poll"), STINT, "profile", "--", servers, "pipeline").stdout
+    step, = (row for row in part(screen, "Critical path") if "pthread_cond_wait" in row)
+    assert re.search(r"on condition order_placed\+0x\w+ \[unknown waker]$", step)
+    assert "producer: place_orders > call_backend > usleep" in " ".join(part(screen, "Longest waits"))
+    steps = json.loads(again("--json"))["critical"]
+    assert all(step["unknown_waker"] == ("pthread_cond_wait" in step["path"]) for step in steps if step["path"])
+
+
+def test_the_wait_of_one_slow_request_is_not_idle(servers):
+    need_means("bpf")
+    stint("profile", "--", servers, "pipeline")
+    longest = stint("report", "--longest", "1", "--comms", "servers").stdout
+    milliseconds, end, tid = re.match(r" *([\d.]+) ms +until ([\d.]+) +servers (\d+)", longest).groups()
+    facts = json.loads(again("--json", "--tid", tid, "--time", f"{float(end) - float(milliseconds) / 1e3:.6f},{end}"))
+    assert facts["idle_ns"] == 0 and facts["waits"][0]["waker"]["comm"] == "producer"
+    assert any("call_backend" in step["path"] for step in facts["critical"])
+    # The queue for a CPU is a thing to wait on too.
+    objects = stint("report", "-q", "--view", "wait", "--no-children", "-g", "none", "-F", "on").stdout
+    assert "a CPU" in objects and "N/A" not in objects
 
 
 def test_the_step_that_held_up_a_build_is_told_by_its_arguments(servers, user):

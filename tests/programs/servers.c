@@ -208,6 +208,46 @@ static void convoy(void)
 	serve();
 }
 
+static pthread_mutex_t order_lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t order_placed = PTHREAD_COND_INITIALIZER;
+static int orders;
+
+void *place_orders(void *unused)
+{
+	for (;;) {
+		call_backend();
+		pthread_mutex_lock(&order_lock);
+		orders++;
+		pthread_mutex_unlock(&order_lock);
+		pthread_cond_signal(&order_placed);
+	}
+}
+
+/// The main thread takes what another, which only sleeps, hands it.
+static void pipeline(void)
+{
+	start(place_orders, "producer", 0);
+	pthread_mutex_lock(&order_lock);
+	while (orders < 20)
+		pthread_cond_wait(&order_placed, &order_lock);
+}
+
+void *take_turns(void *unused)
+{
+	for (int i = 0; i < 3; i++, usleep(1000))
+		refresh_cache();
+	return NULL;
+}
+
+static void queue(void)
+{
+	pthread_t threads[3];
+	for (long i = 0; i < 3; i++)
+		threads[i] = start(take_turns, "teller-%ld", i);
+	for (long i = 0; i < 3; i++)
+		pthread_join(threads[i], NULL);
+}
+
 int main(int argc, char **argv)
 {
 	need(argc > 1);
@@ -219,6 +259,10 @@ int main(int argc, char **argv)
 		pool();
 	else if (!strcmp(argv[1], "peers"))
 		two_peers();
+	else if (!strcmp(argv[1], "pipeline"))
+		pipeline();
+	else if (!strcmp(argv[1], "queue"))
+		queue();
 	else if (!strcmp(argv[1], "convoy"))
 		convoy();
 	else

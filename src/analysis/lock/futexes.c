@@ -40,10 +40,12 @@ struct futex {
 struct party {
 	struct {
 		uint32_t futex, is_releaser;
-		/// A releaser's name, or NULL.
-		const char *name;
+		/// That of a releaser's name, or NULL.
+		const char *pattern;
 		const struct call_stack *stack;
 	} key;
+	/// The pattern, if several names have it.
+	const char *name;
 	struct blocked blocked;
 	uint32_t arrival;
 };
@@ -95,24 +97,30 @@ static void blocked_add(struct blocked *sum, struct blocked more)
 	sum->longest_ns = MAX(sum->longest_ns, more.longest_ns);
 }
 
+static const char *intern_name(struct futexes *all, struct analysis_run *run)
+{
+	const char *name = strings_intern(&run->strings, text_string(&all->name), all->name.count);
+	all->name.count = 0;
+	return all->name.failed ? NULL : name;
+}
+
 /// Its stack is in `frames`.
 static struct stint_error *add_party(struct futexes *all, struct analysis_run *run, const struct futex *futex,
 				     const char *releaser, struct blocked blocked)
 {
 	const struct call_stack *stack;
 	TRY(call_stacks_add(&run->stacks, all->frames.items, MIN(all->frames.count, all->most_frames), &stack));
-	struct party *party = SET_ADD(&all->parties, { futex->number, releaser != NULL, releaser, stack });
+	const char *pattern = NULL;
+	if (releaser) {
+		text_name_pattern(&all->name, releaser);
+		TRY_ALLOC(pattern = intern_name(all, run));
+	}
+	struct party *party = SET_ADD(&all->parties, { futex->number, releaser != NULL, pattern, stack });
 	TRY_ALLOC(party);
+	party->name = party->name && party->name != releaser ? pattern : releaser;
 	party->arrival = party - all->parties.items;
 	blocked_add(&party->blocked, blocked);
 	return NULL;
-}
-
-static const char *intern_name(struct futexes *all, struct analysis_run *run)
-{
-	const char *name = strings_intern(&run->strings, text_string(&all->name), all->name.count);
-	all->name.count = 0;
-	return all->name.failed ? NULL : name;
 }
 
 /// NULL if there is no memory.
@@ -207,7 +215,7 @@ static void give_parties(const struct futexes *all, struct table_sink *tables, c
 	     i < all->parties.count && parties[i].key.futex == futex->number; i++)
 		if (given[parties[i].key.is_releaser]++ < all->stacks)
 			TABLE_ROW(tables, &shapes[parties[i].key.is_releaser], BLOCKED_CELLS(parties[i].blocked),
-				  { .text = futex->key.name }, { .text = parties[i].key.name ?: "waiting" },
+				  { .text = futex->key.name }, { .text = parties[i].name ?: "waiting" },
 				  { .stack = parties[i].key.stack });
 }
 

@@ -24,7 +24,9 @@ static uint64_t extract_waker_thread(const struct column *key, const struct key_
 
 static uint64_t extract_object(const struct column *key, const struct key_sample *sample, struct text *bytes)
 {
-	if (!text_wait_object(bytes, sample->window, sample->seen) && is_blocked(sample))
+	if (sample_state(sample->seen->format, &sample->seen->sample) == STATE_PREEMPTED)
+		text_put(bytes, "a CPU");
+	else if (!text_wait_object(bytes, sample->window, sample->seen) && is_blocked(sample))
 		text_put(bytes, UNKNOWN_NAME);
 	return 0;
 }

@@ -1,8 +1,6 @@
 #include "profile/overview/actors.h"
 
-#include <ctype.h>
-
-#define DIGITS "0123456789"
+#include "stream/causes.h"
 
 enum {
 	MOST_ARGUMENT_BYTES = 32,
@@ -13,13 +11,7 @@ enum {
 static const char *pattern_of(struct cast *cast, const char *name)
 {
 	SCOPED(text) pattern = { 0 };
-	for (const char *at = name; *at;) {
-		// The number in "C1 Compiler" is part of a word.
-		size_t digits = strspn(at, DIGITS);
-		bool counts = digits && (!at[digits] || at == name || !isalpha((uint8_t)at[-1]));
-		text_bytes(&pattern, counts ? "N" : at, counts ? 1 : MAX(digits, 1));
-		at += MAX(digits, 1);
-	}
+	text_name_pattern(&pattern, name);
 	return pattern.failed ? NULL : strings_intern(cast->names, text_string(&pattern), pattern.count);
 }
 

@@ -27,20 +27,18 @@ static void gaps_release(struct gaps *gaps)
 
 static struct stint_error *measure_gaps(const struct survey *wall, bool has_chain, struct gaps *gaps)
 {
-	FOR_EACH(activity, &wall->activities)
+	FOR_EACH(activity, &wall->activities) {
 		gaps->truncated_ns += activity->is_idle ? 0 : activity->truncated_ns;
+		gaps->unexplained_ns += activity->is_idle ? 0 : activity->unexplained_ns;
+	}
 	FOR_EACH(surveyed, &wall->piles) {
 		const struct activity *activity = &wall->activities.items[surveyed->activity];
 		const struct frame *leaf = &wall->teller.profile->frames.items[surveyed->pile->key.leaf];
 		uint64_t nanoseconds = activity->is_idle ? 0 : surveyed->pile->sum.period;
 		gaps->has_wakers |= surveyed->waker_kind == WAKER_THREAD && activity->key.object_kind != OBJECT_CHILD;
 		gaps->unsampled_running_ns += leaf->key.offset == UNSAMPLED_RUNNING_FRAME ? nanoseconds : 0;
-		if (activity->key.state == STATE_BLOCKED) {
-			gaps->unsampled_wait_ns += activity->key.path.frames[0] ? 0 : nanoseconds;
-			bool needs_waker =
-				activity->key.style != CALL_OF_SLEEP && surveyed->waker_kind == WAKER_UNKNOWN;
-			gaps->unexplained_ns += needs_waker ? nanoseconds : 0;
-		}
+		if (activity->key.state == STATE_BLOCKED && !activity->key.path.frames[0])
+			gaps->unsampled_wait_ns += nanoseconds;
 		bool ran_nameless = activity->key.state == STATE_RUNNING && !leaf->symbol;
 		struct binary *nameless = ran_nameless ? leaf->key.binary : has_chain ? NULL : activity->nameless;
 		if (nameless) {
@@ -69,8 +67,7 @@ static void note_crowding(const struct overview *overview, const struct notes *n
 	    reaches_percent(queued_ns, overview_busy_ns(overview), LEAST_QUEUED_PERCENT))
 		note(notes, NOTE_INFO,
 		     "much time went on waiting for a CPU: more threads wanted a CPU than there were, or the cgroup "
-		     "was "
-		     "throttled");
+		     "was throttled");
 }
 
 static int compare_files(const void *a, const void *b, void *unused)
@@ -115,8 +112,10 @@ struct stint_error *note_caveats(const struct survey *wall, const struct overvie
 	note_crowding(overview, notes);
 	note_running(&gaps, overview, stream);
 	if (matters(gaps.unsampled_wait_ns, busy_ns))
-		note(notes, NOTE_INFO,
-		     UNSAMPLED_WAIT_NAME " is waits whose stacks were not caught. Root gets the stack of every wait.");
+		note(notes, NOTE_INFO, UNSAMPLED_WAIT_NAME " is waits whose stacks were not caught%s",
+		     is_plain_users(stream_recording(stream))
+			     ? ": they were too short. Root gets those too, and who ended each."
+			     : ": they came faster than they could be copied.");
 	else if (!gaps.has_wakers && overview->threads > 1 && is_plain_users(stream_recording(stream)) &&
 		 matters(gaps.unexplained_ns, busy_ns))
 		note(notes, NOTE_INFO, "root would also see who ended each wait");

@@ -12,7 +12,7 @@ struct step_sum {
 		struct short_path path;
 		uint64_t state;
 	} key;
-	uint64_t nanoseconds;
+	uint64_t nanoseconds, unexplained_ns;
 	struct troupe troupe;
 };
 
@@ -36,6 +36,7 @@ static struct stint_error *add_step(struct step_sums *sums, struct step_key key,
 	struct step_sum *sum = SET_ADD(sums, key);
 	TRY_ALLOC(sum);
 	sum->nanoseconds += activity->nanoseconds;
+	sum->unexplained_ns += activity->unexplained_ns;
 	troupe_add(&sum->troupe, &activity->key.thread);
 	return NULL;
 }
@@ -108,7 +109,7 @@ struct stint_error *list_chain(const struct survey *critical, struct overview *o
 	for (size_t i = 0; i < MIN(steps.count, MOST_OVERVIEW_ROWS); i++) {
 		const struct step_sum *sum = &steps.items[i];
 		struct chain_step step = { sum->nanoseconds, sum->key.state, .path = sum->key.path,
-					   .object = sum->key.object };
+					   .object = sum->key.object, sum->unexplained_ns > sum->nanoseconds / 2 };
 		TRY(cast_describe(critical->cast, &sum->troupe, &step.actor));
 		TRY_ALLOC(VECTOR_PUSH(&overview->chain, step));
 	}

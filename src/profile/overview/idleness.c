@@ -8,6 +8,7 @@ enum {
 	/// A single wait that is a smaller part of its thread's was one of starting or ending.
 	LEAST_SINGLE_PERCENT = 5,
 	LEAST_PERCENT = 1,
+	LEAST_UNEXPLAINED_PERCENT = 10,
 	/// An idle thread's other waits are this many times shorter.
 	IDLE_PER_OTHER = 1000,
 };
@@ -18,7 +19,7 @@ struct habits {
 	/// The least depth of each style of wait, and the greatest.
 	uint32_t least[CALL_OF_LOCK + 1], most[CALL_OF_LOCK + 1];
 	uint64_t idle_ns;
-	bool wakes_others;
+	bool may_wake_others;
 };
 
 /// A wait for the disk is as much inside a piece of work as one for a lock.
@@ -67,7 +68,7 @@ static bool is_for_work(const struct habits *habits, const struct surveyed_threa
 		return false;
 	bool is_all_it_did = is_quiet(thread) &&
 			     reaches_percent(wait->nanoseconds, thread->state_ns[STATE_BLOCKED], 100 - LEAST_PERCENT);
-	if (is_all_it_did && (wait->count <= 1 || (style == CALL_OF_SLEEP && !habits->wakes_others)))
+	if (is_all_it_did && (wait->count <= 1 || (style == CALL_OF_SLEEP && !habits->may_wake_others)))
 		return true;
 	if (!wait->key.path.frames[0])
 		return false;
@@ -95,11 +96,16 @@ struct stint_error *find_idleness(struct survey *wall, const struct survey *crit
 	FOR_EACH(pile, &wall->piles) {
 		const struct surveyed_thread *waker = SET_FIND(&wall->threads, pile->waker.tid);
 		if (waker)
-			all[waker - wall->threads.items].wakes_others = true;
+			all[waker - wall->threads.items].may_wake_others = true;
 	}
-	uint64_t critical_ns = 0;
-	FOR_EACH(activity, &critical->activities)
+	uint64_t critical_ns = 0, unexplained_ns = 0;
+	FOR_EACH(activity, &critical->activities) {
 		critical_ns += activity->nanoseconds;
+		unexplained_ns += activity->unexplained_ns;
+	}
+	// Whoever held up the path is then among those that seem to wake nobody.
+	for (size_t i = 0; i < wall->threads.count; i++)
+		all[i].may_wake_others |= reaches_percent(unexplained_ns, critical_ns, LEAST_UNEXPLAINED_PERCENT);
 	FOR_EACH(wait, &wall->activities) {
 		const struct surveyed_thread *thread = SET_FIND(&wall->threads, wait->key.thread.tid);
 		if (wait->key.state == STATE_BLOCKED)
@@ -110,7 +116,10 @@ struct stint_error *find_idleness(struct survey *wall, const struct survey *crit
 		struct habits *habits = &all[thread - wall->threads.items];
 		// The critical path tells what a child did meanwhile.
 		bool is_told = critical_ns && wait->key.object_kind == OBJECT_CHILD;
-		wait->is_idle = wait->key.state == STATE_BLOCKED && (is_told || is_for_work(habits, thread, wait)) &&
+		// The path of a single thread explains its waits, so those are what was asked about.
+		bool is_asked_about = critical_ns && wall->threads.count == 1;
+		wait->is_idle = wait->key.state == STATE_BLOCKED && !is_asked_about &&
+				(is_told || is_for_work(habits, thread, wait)) &&
 				!is_critical(critical, critical_ns, wait);
 		habits->idle_ns += wait->is_idle ? wait->nanoseconds : 0;
 	}

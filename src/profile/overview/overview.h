@@ -56,6 +56,8 @@ struct chain_step {
 	struct thread_group actor;
 	struct short_path path;
 	const char *object;
+	/// The path would go on in another thread, if it were known which.
+	bool has_unknown_waker;
 };
 
 struct wait_row {

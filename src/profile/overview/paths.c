@@ -81,7 +81,9 @@ static void text_plain_name(struct text *out, const struct frame *frame)
 		name += strspn(name, "_");
 	}
 	bool has_version = version && strcmp(version, "@plt") != 0 && !is_generated(frame);
-	text_bytes(out, name, has_version ? (size_t)(version - name) : strlen(name));
+	size_t length = has_version ? (size_t)(version - name) : strlen(name);
+	// pthread_mutex_unlock() jumps to this one, and so leaves no frame of its own.
+	text_bytes(out, name, length - (ends_with(name, "_unlock_usercnt") ? strlen("_usercnt") : 0));
 	out->failed |= stem.failed;
 }
 
@@ -236,6 +238,9 @@ static struct stint_error *tell(struct path_teller *teller, const struct pile *p
 	while (own < teller->list.count && teller->list.items[own]->is_plumbing)
 		own++;
 	out->style = style_of(teller, own);
+	// Once it is woken, the same call takes the mutex.
+	for (size_t i = 0; i < own && teller->list.items[i]->style != CALL_OF_LOCK; i++)
+		out->is_condition |= starts_with(teller->list.items[i]->name, "pthread_cond_");
 	fill_path(teller, own, out);
 	out->path = cut_path(out->path, room);
 	return NULL;

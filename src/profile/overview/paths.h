@@ -18,7 +18,7 @@ struct told_stack {
 	/// How many of the program's own frames the whole stack has.
 	uint32_t depth;
 	enum call_style style;
-	bool is_truncated;
+	bool is_truncated, is_condition;
 	/// The file of its own frames, if none of them has a name.
 	struct binary *nameless;
 };

@@ -50,11 +50,27 @@ struct stint_error *overview_collect(struct stream *stream, const struct filter 
 	return profile_collect(stream, &options, profile);
 }
 
-static struct stint_error *add_cause(struct survey *survey, const struct sample_facts *facts,
+/// The waiters on a condition of glibc's take turns between two futexes, which share eight aligned bytes.
+static const char *name_condition(struct text *out, const char *lock)
+{
+	const char *name = lock + strlen("lock "), *plus = strrchr(name, '+'), *number = plus ? plus + 1 : name;
+	if (starts_with(number, "0x"))
+		text_format(out, "condition %.*s0x%llx", (int)(number - name), name,
+			    strtoull(number, NULL, 16) & ~7ULL);
+	else
+		text_format(out, "condition %s", name);
+	return text_string(out);
+}
+
+static struct stint_error *add_cause(struct survey *survey, const struct sample_facts *facts, bool is_condition,
 				     struct surveyed_pile *surveyed, struct activity_key *key)
 {
 	const char *object = facts->names + strlen(facts->names) + 1;
 	key->object_kind = facts->object_kind;
+	SCOPED(text) condition = { 0 };
+	if (facts->object_kind == OBJECT_LOCK && is_condition && key->style == CALL_OF_LOOP)
+		object = name_condition(&condition, object);
+	TRY_ALLOC(!condition.failed);
 	// A call is followed by its descriptors, which say nothing of a lock that is made of them.
 	if (facts->object_kind == OBJECT_CALL && key->depth)
 		object = strstr(object, ": ") && key->style != CALL_OF_LOCK ? strstr(object, ": ") + strlen(": ") : "";
@@ -99,7 +115,7 @@ static struct stint_error *add_pile(struct survey *survey, const struct pile *pi
 	if (key.state == STATE_BLOCKED) {
 		key.depth = stack.depth;
 		key.style = stack.style;
-		TRY(add_cause(survey, facts, &surveyed, &key));
+		TRY(add_cause(survey, facts, stack.is_condition, &surveyed, &key));
 	}
 	struct activity *activity = SET_ADD(&survey->activities, key);
 	struct surveyed_thread *thread = SET_ADD(&survey->threads, context->tid);
@@ -109,6 +125,8 @@ static struct stint_error *add_pile(struct survey *survey, const struct pile *pi
 	activity->truncated_ns += stack.is_truncated ? pile->sum.period : 0;
 	if (key.state == STATE_BLOCKED)
 		TRY(count_waits(profile, pile, &activity->count));
+	if (key.state == STATE_BLOCKED && key.style != CALL_OF_SLEEP && surveyed.waker_kind == WAKER_UNKNOWN)
+		activity->unexplained_ns += pile->sum.period;
 	thread->state_ns[key.state] += pile->sum.period;
 	surveyed.activity = activity - survey->activities.items;
 	TRY_ALLOC(VECTOR_PUSH(&survey->piles, surveyed));

@@ -17,6 +17,8 @@ struct activity {
 		const char *object;
 	} key;
 	uint64_t nanoseconds, truncated_ns, count;
+	/// The part of a wait, other than a sleep, that nobody is known to have ended.
+	uint64_t unexplained_ns;
 	/// As in struct told_stack.
 	struct binary *nameless;
 	/// It is a wait for work.

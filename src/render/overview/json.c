@@ -100,6 +100,7 @@ static void text_chain(struct text *out, const struct overview *overview)
 		text_actor(out, &step->actor);
 		text_path(out, &step->path);
 		text_words(out, "on", step->object);
+		text_opening(out, "unknown_waker", step->has_unknown_waker ? "true" : "false");
 		text_char(out, '}');
 	}
 	text_char(out, ']');

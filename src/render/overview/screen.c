@@ -1,6 +1,7 @@
 #include "render/overview/screen.h"
 
 #include "base/numbers.h"
+#include "perfdata/format.h"
 #include "profile/rows/rows.h"
 
 #include <inttypes.h>
@@ -217,6 +218,8 @@ static void text_chain(struct text *out, const struct overview *overview, size_t
 		flow_path(&flow, &step->path, step->object ? "," : "");
 		if (step->object)
 			flow_say(&flow, "on %s", step->object);
+		if (step->has_unknown_waker)
+			flow_say(&flow, UNKNOWN_WAKER_NAME);
 	}
 }
 
