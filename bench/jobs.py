@@ -43,7 +43,7 @@ JOBS = (
     Job("report-tracepoints", "tracepoints", "report --stdio", 10, agreement=1),
     Job("script-tracepoints", "tracepoints", "script", 8, agreement=1),
 )
-#: Only `compare` runs these.
+#: Only `compare` and `count-instructions` run these.
 ANALYSIS_JOBS = (
     Job("sched-latency", "sched", "sched latency", 4, agreement=1, most_mib=64),
     # perf loses each thread's last run, and measures across the joins of the repeated recording.
