@@ -105,3 +105,10 @@ def test_a_crowded_cpu_is_named_as_the_cause(session_folder):
 def test_the_wall_time_is_from_the_first_moment_to_the_last_whichever_threads_live(session_folder):
     screen = stint("profile", build(session_folder, "-fomit-frame-pointer"), "relay").stdout
     assert milliseconds(screen, "wall; these three are summed over 2 threads") >= 400
+
+
+def test_the_note_on_missing_names_has_the_share_of_the_table(optimised):
+    run("strip", "-o", "bare", optimised)
+    screen = stint("profile", "--", "./bare", "spin").stdout
+    share = re.search(r"([\d.]+)%  \[bare\]", screen)[1]
+    assert float(share) > 80 and f"{share}% in bare has no function name: it is stripped" in screen

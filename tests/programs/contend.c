@@ -28,7 +28,7 @@ int main(int argc, char **argv)
 	pthread_t threads[THREADS];
 	if (argc != 2 || pipe(ends))
 		return 1;
-	rounds = atoi(argv[1]);
+	rounds = (int)strtol(argv[1], NULL, 10);
 	for (int i = 0; i < THREADS; i++)
 		if (pthread_create(&threads[i], NULL, contend, NULL))
 			return 1;

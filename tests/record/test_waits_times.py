@@ -89,7 +89,8 @@ def test_a_request_has_its_own_wait_and_no_more(program, means):
         assert away - MS / 2 < sum(wait.period for wait in found) <= end - start
     start, end = requests[1][0] + 10 * MS, requests[-1][1] - 10 * MS
     # A sample of running stands for the 2 ms before it, and two may be owed.
-    assert sum(state_times("--time", f"{seconds(start)},{seconds(end)}").values()) == pytest.approx(end - start, abs=7 * MS)
+    in_range = state_times("--time", f"{seconds(start)},{seconds(end)}")
+    assert sum(in_range.values()) == pytest.approx(end - start, abs=7 * MS)
     whole, halves = state_times(), state_times("--time", "0%-50%") + state_times("--time", "50%-100%")
     assert halves == pytest.approx(whole, abs=10)
 

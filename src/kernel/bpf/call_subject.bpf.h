@@ -132,7 +132,7 @@ static __always_inline void add_epoll_members(struct desk *desk, __u32 descripto
 		return;
 #pragma unroll
 	for (int i = 0; i < 3; i++) {
-		struct epitem *item = (void *)((char *)nodes[i] - bpf_core_field_offset(item->rbn));
+		struct epitem *item = (void *)((char *)nodes[i] - bpf_core_field_offset(((struct epitem *)0)->rbn));
 		if (nodes[i])
 			add_file(desk, (__u64)READ_FIELD(item, ffd.file));
 	}

@@ -92,7 +92,8 @@ static void note_running(struct gaps *gaps, const struct overview *overview, con
 	if (!gaps->files.count || !matters(file->nanoseconds, busy_ns))
 		return;
 	struct binary_trouble trouble = binary_trouble(file->key);
-	note(recording->notes, NOTE_INFO, "%s lacks names: %s.%s%s", binary_short_name(file->key),
+	note(recording->notes, NOTE_INFO, "%.2f%% in %s has no function name: %s.%s%s",
+	     percent_of(file->nanoseconds, running_ns), binary_short_name(file->key),
 	     trouble.cause ?: "no symbol covers these addresses", trouble.cure ? " " : "", trouble.cure ?: "");
 }
 
