@@ -4,6 +4,7 @@
 
 #include "base/macros.h"
 
+#include <endian.h>
 #include <string.h>
 
 struct cursor {
@@ -95,7 +96,19 @@ static inline uint64_t cursor_leb(struct cursor *cursor, bool is_signed)
 
 static inline uint64_t cursor_uleb(struct cursor *cursor)
 {
-	return cursor_leb(cursor, false);
+	if (UNLIKELY(cursor_left(cursor) < sizeof(uint64_t)))
+		return cursor_leb(cursor, false);
+	if (*cursor->at < 0x80)
+		return *cursor->at++;
+	// A number that ends within one word is squeezed together with no loop.
+	uint64_t word = le64toh(load_u64(cursor->at)), ends = ~word & 0x8080808080808080;
+	if (UNLIKELY(!ends))
+		return cursor_leb(cursor, false);
+	cursor->at += __builtin_ctzll(ends) / 8 + 1;
+	word &= ends ^ (ends - 1);
+	word = (word & 0x007f007f007f007f) | (word & 0x7f007f007f007f00) >> 1;
+	word = (word & 0x00003fff00003fff) | (word & 0x3fff00003fff0000) >> 2;
+	return (word & 0x000000000fffffff) | (word & 0x0fffffff00000000) >> 4;
 }
 
 static inline int64_t cursor_sleb(struct cursor *cursor)

@@ -71,6 +71,14 @@ static inline bool lane_take_sample(struct lane *lane, const struct recording *r
 	return true;
 }
 
+/// The lane's next record if that is whole and of this type, or NULL.
+static inline const uint8_t *lane_peek(const struct lane *lane, uint32_t type)
+{
+	size_t ready = lane->end - lane->at, least = sizeof(struct perf_event_header);
+	bool is_there = ready >= least && record_type(lane->at) == type && record_size(lane->at) >= least;
+	return is_there && record_size(lane->at) <= ready ? lane->at : NULL;
+}
+
 /// While this is on, other threads may read the recording: reader_next() gives no record, as it does at the end, in
 /// place of one that could change it.
 void reader_share(struct reader *reader, bool shared);

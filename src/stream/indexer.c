@@ -51,18 +51,31 @@ static void end_round_in(struct queue *queue)
 	queue->before_last_round = queue->entries.count;
 }
 
-/// Such a record has the time of the one that it describes, and so stays just before it.
-static bool describes_wait(const uint8_t *record, uint64_t *time)
+/// False unless the record has a running time, or the spans or cause of a wait. The last two have the time of the
+/// record that they describe, and so stay just before it.
+ALWAYS_INLINE bool meet_account(struct indexer *indexer, const uint8_t *record, bool has_waits, uint64_t *time,
+				bool *is_wanted)
 {
-	struct spans_record spans;
-	struct wait_cause cause;
-	if (decode_spans(record, &spans))
-		*time = spans.time;
-	else if (decode_wait_cause(record, &cause))
-		*time = cause.time;
-	else
+	struct cursor body = record_body(record);
+	uint64_t magic = cursor_u64(&body);
+	if (magic == WAIT_SPANS_MAGIC || magic == WAIT_CAUSE_MAGIC) {
+		*time = cursor_uleb(&body);
+		*is_wanted = has_waits && !(magic == WAIT_SPANS_MAGIC && indexer->skips_spans);
+		return !body.overrun;
+	}
+	struct running_time running;
+	if (magic != RUNNING_TIME_MAGIC || !decode_running_time(record, &running))
 		return false;
+	if (!running.is_last && !indexer->next_tick && running.time > indexer->tick)
+		indexer->next_tick = running.time;
+	*time = running.time;
+	*is_wanted = indexer->running_times;
 	return true;
+}
+
+static bool has_waits(const struct indexer *indexer)
+{
+	return recording_wait_event(indexer->recording) != NO_EVENT;
 }
 
 static struct stint_error *index_other(struct indexer *indexer, struct record *record)
@@ -78,18 +91,11 @@ static struct stint_error *index_other(struct indexer *indexer, struct record *r
 		end_round_in(&indexer->samples);
 		end_round_in(&indexer->changes);
 	}
-	struct running_time running;
-	if (record->type == RECORD_EVENT_TYPE && decode_running_time(record->bytes, &running)) {
-		record->time = running.time;
+	bool is_wanted;
+	if (record->type == RECORD_EVENT_TYPE &&
+	    meet_account(indexer, record->bytes, has_waits(indexer), &record->time, &is_wanted)) {
 		record->event = 0;
-		if (!running.is_last && !indexer->next_tick && running.time > indexer->tick)
-			indexer->next_tick = running.time;
-		return indexer->running_times ? enqueue(indexer, &indexer->samples, record) : NULL;
-	}
-	if (record->type == RECORD_EVENT_TYPE && describes_wait(record->bytes, &record->time)) {
-		record->event = 0;
-		bool is_viewed = recording_wait_event(indexer->recording) != NO_EVENT;
-		return is_viewed ? enqueue(indexer, &indexer->samples, record) : NULL;
+		return is_wanted ? enqueue(indexer, &indexer->samples, record) : NULL;
 	}
 	struct file_stamp stamp;
 	if (record->type == RECORD_EVENT_TYPE && decode_file_stamp(record->bytes, &stamp))
@@ -138,6 +144,30 @@ ALWAYS_INLINE void index_run(struct indexer *indexer, struct lane *lane, const s
 	indexer->modes_sampled |= modes;
 }
 
+/// Likewise for the records of meet_account(), of which a wait's sample has up to three. False if there were none.
+static bool index_accounts(struct indexer *indexer, struct lane *lane)
+{
+	struct entries *entries = &indexer->samples.entries;
+	struct census *census = &indexer->census;
+	const uint8_t *const first = lane->at;
+	uint64_t time;
+	bool is_wanted;
+	for (const uint8_t *record;
+	     entries->count < entries->capacity && (record = lane_peek(lane, RECORD_EVENT_TYPE)) &&
+	     meet_account(indexer, record, true, &time, &is_wanted);
+	     lane->at += record_size(record)) {
+		census->records++;
+		census->by_type[RECORD_EVENT_TYPE]++;
+		if (!is_wanted)
+			continue;
+		time = entry_time(true, indexer->promised, time);
+		indexer->latest = MAX(indexer->latest, time);
+		entries->items[entries->count++] =
+			(struct entry){ record, time, census->records, 0, lane->block->serial };
+	}
+	return lane->at != first;
+}
+
 /// Follows a sample in BLOCK that has been queued and counted.
 NEVER_INLINE void index_samples(struct indexer *indexer, uint32_t block)
 {
@@ -147,10 +177,14 @@ NEVER_INLINE void index_samples(struct indexer *indexer, uint32_t block)
 	    indexer->census.events.count < recording->events.count)
 		return;
 	const struct sample_layout first = recording->events.items[0].layout;
-	if (recording->events.count == 1)
+	if (recording->events.count == 1) {
 		index_run(indexer, lane, &first);
-	else
+		return;
+	}
+	const bool has_accounts = has_waits(indexer);
+	do
 		index_run(indexer, lane, NULL);
+	while (has_accounts && index_accounts(indexer, lane));
 }
 
 /// Reads until there is a window's worth and it is safe to stop: at the end of a round, or anywhere if no record has

@@ -20,6 +20,8 @@ struct indexer {
 	/// What is wanted among the samples: a bit for each type of the kernel's records, and stint's running times.
 	uint64_t other_records;
 	bool running_times;
+	/// The records of when waits were are not wanted.
+	bool skips_spans;
 
 	struct queue samples, changes;
 	/// The reading of the next window, which may begin while workers are still at this one.

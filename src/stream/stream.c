@@ -70,6 +70,7 @@ struct stint_error *stream_set_view(struct stream *stream, const struct view *vi
 	stream->passes.setting.view = view;
 	stream->passes.setting.joins_cores |= view != NULL;
 	stream->indexer.running_times = view && view->take_running_time;
+	stream->indexer.skips_spans = view && view->surveyor;
 	TRY(passes_describe(&stream->passes));
 	return view && view->surveyor ? survey(stream, view) : NULL;
 }

@@ -1,4 +1,6 @@
 #include "base/digits.h"
+#include "base/cursor.h"
+#include "base/protobuf.h"
 #include "unit.h"
 
 #include <inttypes.h>
@@ -73,12 +75,31 @@ static void fewer_digits_keep_their_leading_zeros(void **state)
 	assert_written(&page, put_digits(blank(&page), 999999, 6), "999999");
 }
 
+static void a_number_of_any_length_is_read_back_however_near_the_end_it_is(void **state)
+{
+	for (unsigned bits = 0; bits < 64; bits++) {
+		const uint64_t values[] = { BIT(bits), BIT(bits) - 1, 0xb5a5c3e1f00f9d27 >> bits };
+		for (size_t i = 0; i < COUNT_OF(values); i++) {
+			uint8_t bytes[24];
+			memset(bytes, 0xff, sizeof(bytes));
+			size_t length = proto_encode(values[i], bytes);
+			for (size_t size = 0; size <= sizeof(bytes); size++) {
+				struct cursor cursor = cursor_over(bytes, size);
+				uint64_t value = cursor_uleb(&cursor);
+				assert_int_equal(cursor.overrun, size < length);
+				assert_true(size < length || (value == values[i] && cursor.at == bytes + length));
+			}
+		}
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(numbers_next_to_a_change_of_length_look_as_printf_makes_them),
 		cmocka_unit_test(dividing_by_multiplying_is_exact_in_both_halves),
 		cmocka_unit_test(fewer_digits_keep_their_leading_zeros),
+		cmocka_unit_test(a_number_of_any_length_is_read_back_however_near_the_end_it_is),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -60,7 +60,10 @@ static struct stint_error *survey_sample(struct viewer *viewer, struct entry ent
 		return entry.event == critical->running_event ? threads_add_sample(&critical->threads, record, sample)
 							      : NULL;
 	struct sample_extras extras;
-	uint64_t count = sample_decode_extras(terms.format, sample, &extras) ? extras.weight : 1;
+	// Spans have counts of their own, except in older files.
+	bool is_counted = viewer->spans_time == sample->time && viewer->spans_tid == sample->tid &&
+			  viewer->spans.count == 1 && viewer->spans.items->count;
+	uint64_t count = !is_counted && sample_decode_extras(terms.format, sample, &extras) ? extras.weight : 1;
 	TRY(viewer_find_spans(viewer, sample->time, sample->tid, terms.period, count > 1));
 	const struct waker *waker = terms.cause && sample->ip != PREEMPTED_FRAME ? &terms.cause->waker : NULL;
 	// Only the scheduler tells of these.
@@ -196,11 +199,19 @@ static struct stint_error *add_wait(struct viewer *viewer, struct entry entry, s
 	return viewer_add_sum(viewer, entry, terms, sample->time, &sum);
 }
 
+static bool drops_next(const struct viewer *viewer)
+{
+	const struct critical *critical = viewer->state;
+	return !portions_first(&critical->portions, critical->records);
+}
+
 static struct stint_error *take_sample(struct viewer *viewer, struct entry entry, struct sample_terms terms,
 				       struct sample *sample)
 {
 	struct critical *critical = viewer->state;
 	const struct portion *first = portions_first(&critical->portions, critical->records++);
+	if (!first)
+		return NULL;
 	entry.event = viewer->event;
 	TRY(gather(viewer, first, false, &terms.period));
 	if (terms.period)
@@ -236,6 +247,7 @@ const struct view critical_view = {
 	.has_anchor = true,
 	.state_size = sizeof(struct critical),
 	.surveyor = &surveyor,
+	.drops_next = drops_next,
 	.start = start,
 	.start_window = start_window,
 	.take_sample = take_sample,

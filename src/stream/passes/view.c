@@ -223,18 +223,32 @@ static void take_over(void *state, void *surveyed)
 	viewer->state = TAKE(surveyor->state);
 }
 
+/// The indexer lets only three of stint's own records through.
+static struct stint_error *take_account(struct viewer *viewer, struct entry entry)
+{
+	struct cursor body = record_body(entry.record);
+	struct running_time running;
+	struct spans_record spans;
+	struct wait_cause cause;
+	switch (cursor_u64(&body)) {
+	case RUNNING_TIME_MAGIC:
+		return decode_running_time(entry.record, &running)
+			       ? viewer->view->take_running_time(viewer, entry, &running)
+			       : NULL;
+	case WAIT_SPANS_MAGIC:
+		return decode_spans(entry.record, &spans) ? take_spans(viewer, spans) : NULL;
+	default:
+		if (!viewer->untold && viewer->view->drops_next && viewer->view->drops_next(viewer))
+			return NULL;
+		return decode_wait_cause(entry.record, &cause) ? take_cause(viewer, &cause) : NULL;
+	}
+}
+
 static struct stint_error *take(struct viewer *viewer, const struct recording *recording, struct entry entry,
 				const struct sample_terms *given)
 {
-	struct running_time running;
-	if (record_type(entry.record) == RECORD_EVENT_TYPE && decode_running_time(entry.record, &running))
-		return viewer->view->take_running_time(viewer, entry, &running);
-	struct spans_record spans;
-	if (record_type(entry.record) == RECORD_EVENT_TYPE && decode_spans(entry.record, &spans))
-		return take_spans(viewer, spans);
-	struct wait_cause cause;
-	if (record_type(entry.record) == RECORD_EVENT_TYPE && decode_wait_cause(entry.record, &cause))
-		return take_cause(viewer, &cause);
+	if (record_type(entry.record) == RECORD_EVENT_TYPE)
+		return take_account(viewer, entry);
 	if (viewer->view->take_task &&
 	    (record_type(entry.record) == PERF_RECORD_FORK || record_type(entry.record) == PERF_RECORD_EXIT))
 		return viewer->view->take_task(viewer, entry);
@@ -256,6 +270,7 @@ static struct stint_error *run(void *state, const struct pass_setting *setting, 
 	viewer->cutter.cuts = setting->cuts;
 	completed_clear(&viewer->done);
 	viewer->cause = NULL;
+	viewer->untold = setting->wait_needs & (NEEDS_WAKERS | NEEDS_OBJECTS) & ~viewer->told;
 	viewer->counts_lengths = setting->wait_needs & NEEDS_LENGTHS;
 	if (view->start_window)
 		TRY(view->start_window(viewer, window->recording));

@@ -27,7 +27,10 @@ struct view {
 	/// events.
 	struct stint_error *(*start)(struct viewer *viewer, const struct recording *recording);
 	/// Unless NULL, a view that gets a first reading of the file, and whose state this one then takes over.
+	/// Only that reading gets the recorded spans.
 	const struct view *surveyor;
+	/// Unless NULL, whether it will drop the next sample, whose cause then need not be read.
+	bool (*drops_next)(const struct viewer *viewer);
 
 	struct stint_error *(*start_window)(struct viewer *viewer, const struct recording *recording);
 	/// Adds what the sample becomes, if anything. A wait's terms have its cause.
@@ -72,8 +75,8 @@ struct viewer {
 	struct completed done;
 	bool has_waits, counts_lengths;
 	struct length_counter lengths;
-	/// Of enum wait_need: what any cause has told.
-	unsigned told;
+	/// Of enum wait_need: what any cause has told, and what was still asked for as this window began.
+	unsigned told, untold;
 	/// Waits that were too short for their fields.
 	uint64_t damaged;
 };

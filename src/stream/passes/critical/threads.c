@@ -112,12 +112,14 @@ static uint32_t thread_at(const struct path_threads *threads, uint32_t number, u
 	return NO_THREAD;
 }
 
-/// SHARE is its part of a sample of COUNT waits.
-static struct path_wait wait_in(const struct time_span *span, long double share, uint64_t period, uint64_t count)
+/// The spans of a sample of COUNT waits have WHOLE nanoseconds in all, which as a rule is its period.
+static struct path_wait wait_in(const struct time_span *span, unsigned __int128 whole, uint64_t period, uint64_t count)
 {
-	uint64_t length = span->end - span->start;
-	struct path_wait wait = { span->start, span->end, (uint64_t)MIN(share * period + 0.5L, (long double)length) };
-	count = span->count ?: MAX((uint64_t)(share * MIN(count, UINT32_MAX)), 2);
+	uint64_t length = span->end - span->start, own = span->nanoseconds;
+	own = whole == period ? own : ((unsigned __int128)own * period + whole / 2) / whole;
+	struct path_wait wait = { span->start, span->end, MIN(own, length) };
+	count = span->count
+			?: MAX((uint64_t)((unsigned __int128)span->nanoseconds * MIN(count, UINT32_MAX) / whole), 2);
 	wait.count = wait.nanoseconds == length ? 1 : MIN(count, UINT32_MAX);
 	if (wait.count == 1)
 		wait.start = wait.end - wait.nanoseconds;
@@ -132,11 +134,11 @@ struct stint_error *threads_add_waits(struct path_threads *threads, uint32_t rec
 	struct path_thread *thread = owner_of(threads, sample->pid, sample->tid, record);
 	TRY_ALLOC(thread && VECTOR_RESERVE(&thread->waits, spans->count));
 	thread->is_followed = true;
-	long double whole = 0;
+	unsigned __int128 whole = 0;
 	FOR_EACH(span, spans)
 		whole += span->nanoseconds;
 	FOR_EACH(span, spans) {
-		struct path_wait wait = wait_in(span, span->nanoseconds / whole, sample->period, count);
+		struct path_wait wait = wait_in(span, MAX(whole, 1), sample->period, count);
 		if (!wait.nanoseconds)
 			continue;
 		wait.record = record;
