@@ -73,6 +73,14 @@ def test_waits_without_a_whole_stack_are_listed_as_such(session_folder):
     assert ": ... > sleep_in_growing_frame > " in run(*command, "frames").stdout
 
 
+def test_root_is_not_told_to_be_root(session_folder):
+    need_root()
+    program = build(session_folder, "-fomit-frame-pointer")
+    stint("record", "--off-cpu=poll", "--call-graph", "auto", program, "rally", "30000")
+    screen = stint("profile", "-i", "perf.data").stdout
+    assert "[unsampled wait] is" in screen and "root" not in screen.lower()
+
+
 def test_it_ends_as_the_command_did_and_says_so():
     assert "the status 3" in stint("profile", "sh", "-c", "exit 3", status=3).stdout
     assert "Killed" in stint("profile", "sh", "-c", "kill -9 $$", status=-signal.SIGKILL).stdout

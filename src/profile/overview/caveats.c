@@ -115,8 +115,8 @@ struct stint_error *note_caveats(const struct survey *wall, const struct overvie
 	if (matters(gaps.unsampled_wait_ns, busy_ns))
 		note(notes, NOTE_INFO, UNSAMPLED_WAIT_NAME " is waits whose stacks were not caught%s",
 		     is_plain_users(stream_recording(stream))
-			     ? ": they were too short. Root gets those too, and who ended each."
-			     : ": they came faster than they could be copied.");
+			     ? ". Root gets those too, and who ended each."
+			     : ": they came and went faster than they could be copied.");
 	else if (!gaps.has_wakers && overview->threads > 1 && is_plain_users(stream_recording(stream)) &&
 		 matters(gaps.unexplained_ns, busy_ns))
 		note(notes, NOTE_INFO, "root would also see who ended each wait");
