@@ -17,6 +17,8 @@ struct gaps {
 	SET(struct nameless_file {
 		struct binary *key;
 		uint64_t nanoseconds;
+		/// The part that ran in the file itself.
+		uint64_t own_ns;
 	}) files;
 };
 
@@ -45,6 +47,7 @@ static struct stint_error *measure_gaps(const struct survey *wall, bool has_chai
 			struct nameless_file *file = SET_ADD(&gaps->files, nameless);
 			TRY_ALLOC(file);
 			file->nanoseconds += nanoseconds;
+			file->own_ns += ran_nameless ? nanoseconds : 0;
 		}
 	}
 	return NULL;
@@ -92,8 +95,14 @@ static void note_running(struct gaps *gaps, const struct overview *overview, con
 	if (!gaps->files.count || !matters(file->nanoseconds, busy_ns))
 		return;
 	struct binary_trouble trouble = binary_trouble(file->key);
-	note(recording->notes, NOTE_INFO, "%.2f%% in %s has no function name: %s.%s%s",
-	     percent_of(file->nanoseconds, running_ns), binary_short_name(file->key),
+	// The share is that of the table of functions, in which a file that only calls or waits has none.
+	SCOPED(text) lack = { 0 };
+	if (matters(file->own_ns, busy_ns))
+		text_format(&lack, "%.2f%% in %s has no function name", percent_of(file->own_ns, running_ns),
+			    binary_short_name(file->key));
+	else
+		text_format(&lack, "%s lacks names", binary_short_name(file->key));
+	note(recording->notes, NOTE_INFO, "%s: %s.%s%s", text_string(&lack),
 	     trouble.cause ?: "no symbol covers these addresses", trouble.cure ? " " : "", trouble.cure ?: "");
 }
 
