@@ -55,18 +55,19 @@ def finish(process, status=0):
     return errors
 
 
-def with_mount(*mount):
+def with_mount(*mount, unless="false"):
     """The start of a command line that runs with one more mount, in a namespace of its own."""
     need_root()
     if run("unshare", "-m", "true", status=None).returncode:
         pytest.skip("cannot make a mount namespace")
-    return ["unshare", "-m", "sh", "-c", f'mount {" ".join(mount)} && exec "$@"', "-"]
+    return ["unshare", "-m", "sh", "-c", f'{unless} || mount {" ".join(mount)} && exec "$@"', "-"]
 
 
 def with_tracefs():
     if os.access("/sys/kernel/tracing/events", os.R_OK):
         return []
-    return with_mount("-t", "tracefs", "none", "/sys/kernel/tracing")
+    # Another test's perf may mount it at any moment.
+    return with_mount("-t", "tracefs", "none", "/sys/kernel/tracing", unless="[ -d /sys/kernel/tracing/events ]")
 
 
 def without_tracefs():

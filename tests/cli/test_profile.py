@@ -119,4 +119,4 @@ def test_the_note_on_missing_names_has_the_share_of_the_table(optimised):
     run("strip", "-o", "bare", optimised)
     screen = stint("profile", "--", "./bare", "spin").stdout
     share = re.search(r"([\d.]+)%  \[bare\]", screen)[1]
-    assert float(share) > 80 and f"{share}% in bare has no function name: it is stripped" in screen
+    assert float(share) > 80 and f"{share}% in bare has no function name: it is stripped" in " ".join(screen.split())

@@ -175,13 +175,23 @@ def test_jsonl_has_reports_totals(recorded, flags):
 def test_jsonl_and_pprof_have_reports_totals_in_each_view(known, view, session_folder):
     path = session_folder / "waits-exported.data"
     if not path.exists():
-        stint("record", "-q", "--off-cpu", "-e", "cpu-clock", "-F", "500", "-g", "-o", path, "--", known, "late")
+        stint("record", "-q", "--off-cpu", "-e", "cpu-clock", "-F", "500", "-g", "--user-callchains", "-o", path, "--",
+              known, "late")
     table = stint("report", "-q", "--no-children", "-g", "none", "-F", "period,sym", "-i", path, "--view", view).stdout
     period, _, name = table.strip().splitlines()[0].split(None, 2)
     total = sum(int(line.split()[0]) for line in table.splitlines() if line.strip())
     stint("export", "-i", path, "--view", view, "--format", "pprof", "-o", "out")
     for found in (summed(rows("-i", path, "--view", view), "period"), pprof_flat()):
         assert (found[name], sum(found.values())) == (int(period), total)
+
+
+def test_a_wait_with_kernel_frames_is_exported_under_the_call_that_report_names(known):
+    stint("record", "-q", "--off-cpu", "-e", "cpu-clock", "-F", "500", "-g", "--", known, "late")
+    slept = Counter()
+    for row in rows("--view", "wait"):
+        files = [row["files"][index] for index in row["stack_files"]]
+        slept[[name for name, file in zip(row["stack"], files) if "kernel" not in file][-1]] += row["period"]
+    assert slept["main"] == reported("period", "--view", "wait")["main"] >= 400_000_000
 
 
 def test_jsonl_names_the_host_the_builds_and_the_labels_and_is_gzipped_by_name(recorded):
