@@ -341,9 +341,9 @@ void ring_take(struct ring *ring, size_t most, struct text *out)
 		take_forward(ring, most, out);
 }
 
-bool ring_is_full(const struct ring *ring)
+bool ring_may_have_filled(const struct ring *ring, uint64_t start)
 {
-	return ring->size - (load_head(ring) - ring->position) < MIN(MOST_MAPPING_BYTES, ring->size / 2);
+	return load_head(ring) - start > ring->size - MIN(MOST_MAPPING_BYTES, ring->size / 2);
 }
 
 const uint8_t *ring_peek(const struct ring *ring, struct text *spare)

@@ -71,8 +71,9 @@ static inline int ring_fd(const struct ring *ring)
 /// near MOST bytes, except in a ring that overwrites.
 void ring_take(struct ring *ring, size_t most, struct text *out);
 
-/// Whether a ring that does not overwrite is now too full for the record of a mapping.
-bool ring_is_full(const struct ring *ring);
+/// Whether a ring that does not overwrite can have been too full for the record of a mapping, at any time since its
+/// position was START. Ask after draining it: the reader may have lost the CPU in the middle of that.
+bool ring_may_have_filled(const struct ring *ring, uint64_t start);
 
 /// The next record of a ring that does not overwrite, or NULL. It is where it lies, or in SPARE if it wraps around.
 const uint8_t *ring_peek(const struct ring *ring, struct text *spare);

@@ -124,11 +124,10 @@ static void tell_of_loss(struct drain *drain, struct text *out)
 	drain->current->told_of_loss = drain->resurvey.is_due = true;
 }
 
-/// Whether the ring is of the side band, and may have lost some of it.
-static bool begin_ring(struct drain *drain, struct drained_ring *drained)
+/// START is where this pass began to drain the ring.
+static bool may_have_lost_side_band(const struct ring *ring, uint64_t start)
 {
-	drain->current = drained;
-	return drained->ring->key.use == RING_SIDE_BAND && ring_is_full(drained->ring);
+	return ring->key.use == RING_SIDE_BAND && ring->position != start && ring_may_have_filled(ring, start);
 }
 
 /// Every record passes here between its ring and the file, so this is the place to change, add or drop records. What is
@@ -238,9 +237,10 @@ static struct stint_error *describe_again(struct drain *drain)
 static struct stint_error *drain_through_backlog(struct drain *drain, bool finish)
 {
 	FOR_EACH(drained, &drain->rings) {
-		bool was_full = begin_ring(drain, drained);
+		uint64_t start = drained->ring->position;
+		drain->current = drained;
 		TRY(move_to_backlog(drain, drained->ring));
-		if (was_full)
+		if (may_have_lost_side_band(drained->ring, start))
 			tell_of_loss(drain, backlog_records(drain->backlog));
 	}
 	TRY(describe_again(drain));
@@ -277,7 +277,8 @@ struct stint_error *drain_rings(struct drain *drain, bool dump)
 		return drain_through_backlog(drain, dump);
 	FOR_EACH(drained, &drain->rings) {
 		struct ring *ring = drained->ring;
-		bool was_full = begin_ring(drain, drained);
+		uint64_t start = ring->position;
+		drain->current = drained;
 		// What was there when we came is at most one ring's worth, and a busy ring must not starve the others.
 		for (size_t done = 0; done < ring->size && (dump || !ring->key.overwrites);) {
 			drain->taken.count = 0;
@@ -287,7 +288,7 @@ struct stint_error *drain_rings(struct drain *drain, bool dump)
 			done += drain->taken.count < PIECE_BYTES || ring->key.overwrites ? ring->size
 											 : drain->taken.count;
 		}
-		if (was_full) {
+		if (may_have_lost_side_band(ring, start)) {
 			drain->rewritten.count = 0;
 			tell_of_loss(drain, &drain->rewritten);
 			TRY_ALLOC(!drain->rewritten.failed);

@@ -78,10 +78,26 @@ static void an_overwritten_ring_gives_its_newest_records_once_and_oldest_first(v
 	}
 }
 
+static void a_ring_that_filled_while_it_was_being_drained_is_known_afterwards(void **state)
+{
+	SCOPED(fake_ring) fake = { 0 };
+	set_up(&fake, false);
+	SCOPED(text) taken = { 0 };
+	uint64_t seed = 1;
+	put_record(&fake, &seed);
+	assert_false(ring_may_have_filled(&fake.ring, 0));
+	while (fake.page.data_head + LONGEST_RECORD <= RING_BYTES)
+		put_record(&fake, &seed);
+	ring_take(&fake.ring, RING_BYTES, &taken);
+	assert_true(ring_may_have_filled(&fake.ring, 0));
+	assert_false(ring_may_have_filled(&fake.ring, fake.ring.position));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(records_come_out_whole_across_the_wrap),
+		cmocka_unit_test(a_ring_that_filled_while_it_was_being_drained_is_known_afterwards),
 		cmocka_unit_test(an_overwritten_ring_gives_its_newest_records_once_and_oldest_first),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
