@@ -162,7 +162,9 @@ def test_copies_of_stacks_that_fill_a_ring_crowd_out_no_mapping(machine, mover, 
         return stint("script", "-f", "--show-mmap-events", "-F", "pid", status=None).stdout
 
     flags = ["-e", "instructions", "-c", "5", "--call-graph", "auto"]
-    with started(*limit, *PLAIN_USER, STINT, "record", *flags, mover, "serve", env=machine(INTEL)) as recorder:
+    # All of a user's rings share one allowance of locked memory, which other tests of that user would take.
+    user = [word.replace("65534", "65533") for word in PLAIN_USER]
+    with started(*limit, *user, STINT, "record", *flags, mover, "serve", env=machine(INTEL)) as recorder:
         assert recorder.stdout.readline() == "ready\n"
         # The worst case is a ring that is empty at first, since the copies then leave no scrap of it.
         eventually(lambda: "libc" in mappings())

@@ -314,12 +314,12 @@ APART static void doze(void)
 		sink += nanosleep(&(struct timespec){ .tv_nsec = 200000 }, NULL);
 }
 
-/// A thread that may not push others aside when it wakes shares a CPU with two that never sleep.
+/// A thread that may not push others aside when it wakes shares a CPU with four that never sleep.
 static void starve(void)
 {
 	pthread_t thread;
 	use_one_cpu();
-	for (int i = 0; i < 2; i++)
+	for (int i = 0; i < 4; i++)
 		pthread_create(&thread, NULL, hog, NULL);
 	check(!sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){ 0 }));
 	tell_counts();

@@ -22,10 +22,11 @@ static const struct flag buildid_list_flag_table[] = {
 static struct stint_error *list_recording(const struct buildid_list_flags *flags, struct text *out)
 {
 	SCOPED(build_ids) ids = { 0 };
+	struct sample_flags every_sample = { 0 };
 	OWNED(stream) stream = NULL;
 	OWNED(reader) reader = NULL;
 	if (flags->with_hits) {
-		TRY(input_open_stream(&flags->input, &(struct sample_flags){ 0 }, &stream));
+		TRY(input_open_stream(&flags->input, &every_sample, &stream));
 		TRY(build_ids_hit(stream, &ids));
 	} else {
 		TRY(input_open_reader(&flags->input, &reader));

@@ -86,7 +86,7 @@ static inline const struct trace_choice *input_weight(const struct sample_flags 
 	return flags->weight ? &flags->weight_field : NULL;
 }
 
-/// Opens the recording, and completes the filter and the weight for it.
+/// Opens the recording, and completes the filter and the weight for it. FLAGS must outlive the stream.
 MUST_USE struct stint_error *input_open_stream(const struct input_flags *input, struct sample_flags *flags,
 					       struct stream **out);
 
