@@ -1,42 +1,68 @@
 #include "stream/entries.h"
 
-static const struct entry *end_of_run(const struct entry *at, const struct entry *end)
+#include "base/bisect.h"
+
+#include <limits.h>
+
+static size_t run_length(const struct entry *first, size_t most)
 {
-	if (at < end)
-		for (at++; at < end && !entry_precedes(at, at - 1);)
-			at++;
-	return at;
+	size_t length = 1;
+	while (length < most && !entry_precedes(&first[length], &first[length - 1]))
+		length++;
+	return length;
 }
 
-static struct entry *merge(const struct entry *a, const struct entry *a_end, const struct entry *b,
-			   const struct entry *b_end, struct entry *out)
+/// Rings interleave unpredictably, so this has no branch.
+static inline bool goes_first(const struct entry *a, const struct entry *b)
 {
-	while (a < a_end && b < b_end) {
-		// Rings interleave unpredictably, so choose without a branch.
-		bool take_b = entry_precedes(b, a);
-		*out++ = *(take_b ? b : a);
-		b += take_b;
-		a += !take_b;
+	return (a->time < b->time) | ((a->time == b->time) & (a->sequence < b->sequence));
+}
+
+/// Each choice waits for the one before, so it works from both ends at once.
+static void merge(const struct entry *a, const struct entry *a_end, const struct entry *b, const struct entry *b_end,
+		  struct entry *out)
+{
+	struct entry *back = out + (a_end - a) + (b_end - b);
+	for (ptrdiff_t steps; (steps = MIN(a_end - a, b_end - b));) {
+		while (steps--) {
+			size_t first_is_b = goes_first(b, a), last_is_a = goes_first(b_end - 1, a_end - 1);
+			*out++ = *(first_is_b ? b : a);
+			b += first_is_b;
+			a += 1 - first_is_b;
+			*--back = (last_is_a ? a_end : b_end)[-1];
+			a_end -= last_is_a;
+			b_end -= 1 - last_is_a;
+		}
 	}
-	out = mempcpy(out, a, (a_end - a) * sizeof(*a));
-	return mempcpy(out, b, (b_end - b) * sizeof(*b));
+	memcpy(mempcpy(out, a, (a_end - a) * sizeof(*a)), b, (b_end - b) * sizeof(*b));
+}
+
+/// Makes one of two runs that are neighbours. Those of different rounds hardly overlap, and the rest need not move.
+static struct stint_error *join(struct entry *first, struct entry *middle, struct entry *end, struct entries *scratch)
+{
+	first += BISECT((size_t)(middle - first), at, !entry_precedes(middle, &first[at]));
+	if (first == middle)
+		return NULL;
+	end = middle + BISECT((size_t)(end - middle), at, entry_precedes(&middle[at], middle - 1));
+	TRY_ALLOC(VECTOR_RESERVE(scratch, (size_t)(end - first)));
+	merge(first, middle, middle, end, scratch->items);
+	memcpy(first, scratch->items, (end - first) * sizeof(*first));
+	return NULL;
 }
 
 struct stint_error *entries_sort(struct entries *entries, struct entries *scratch)
 {
-	while (entries->count) {
-		const struct entry *at = entries->items, *end = at + entries->count, *middle = end_of_run(at, end);
-		if (middle == end)
-			break;
-		scratch->count = 0;
-		TRY_ALLOC(VECTOR_RESERVE(scratch, entries->count));
-		for (struct entry *out = scratch->items; at < end; middle = end_of_run(at, end)) {
-			const struct entry *pair_end = end_of_run(middle, end);
-			out = merge(at, middle, middle, pair_end, out);
-			at = pair_end;
-		}
-		scratch->count = entries->count;
-		entries_exchange(entries, scratch);
+	scratch->count = 0;
+	// Runs are joined as the bits of a counter carry, so that each entry takes part in few joins.
+	struct entry *starts[CHAR_BIT * sizeof(size_t)], *at = entries->items;
+	size_t depth = 0;
+	for (size_t runs = 1, left = entries->count; left; runs++) {
+		size_t length = run_length(at, left);
+		starts[depth++] = at;
+		at += length;
+		left -= length;
+		for (size_t carry = runs; depth > 1 && (carry % 2 == 0 || !left); carry /= 2, depth--)
+			TRY(join(starts[depth - 2], starts[depth - 1], at, scratch));
 	}
 	return NULL;
 }

@@ -62,8 +62,10 @@ struct stint_error *sched_thread_rename(struct sched_threads *threads, struct sc
 {
 	const struct observation *seen = occurrence->seen;
 	struct task task = { -1 };
-	if (!threads->has_foreign_ids)
+	if (!threads->has_foreign_ids && thread->unknown_at != seen->moment + 1)
 		task = tasks_find(&run->slice.window->timeline->tasks, -1, thread->tid, seen->moment);
+	if (task.pid == -1 && !task.comm)
+		thread->unknown_at = seen->moment + 1;
 	if (task.pid == -1 && !threads->has_foreign_ids)
 		task.pid = seen->sample.tid == thread->tid ? seen->sample.pid : thread->name ? thread->name->pid : -1;
 	const char *comm = task.comm;

@@ -30,6 +30,8 @@ struct sched_thread {
 	int32_t tid, parent;
 	const struct sched_name *name;
 	moment_t named_at;
+	/// Likewise, when the timeline last knew nothing of it.
+	moment_t unknown_at;
 
 	/// The rest is scheduler.c's, and may be ahead of the steps that it has given.
 	bool was_seen, is_running, has_exited;
