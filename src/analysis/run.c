@@ -121,7 +121,12 @@ static struct stint_error *take_window(struct runner *runner)
 		const struct binding *binding = &runner->bindings.items[seen.entry->event];
 		if (!binding->is_needed)
 			continue;
-		const struct occurrence occurrence = { binding->event, &seen, sample_raw(seen.format, &seen.sample),
+		// A copy of the whole cursor would be read wider than it was written, which stalls the processor.
+		struct cursor raw = sample_raw(seen.format, &seen.sample);
+		const struct occurrence occurrence = { binding->event,
+						       &seen,
+						       { raw.at, raw.end, .overrun = raw.overrun,
+							 .swapped = raw.swapped },
 						       binding->fields };
 		if (UNLIKELY(cursor_left(&occurrence.raw) < binding->least_size))
 			slice.walker->shortfall.damaged++;

@@ -28,6 +28,22 @@ ALWAYS_INLINE char *put_fixed(char *at, uint64_t microseconds, uint32_t unit, in
 	return put_digits(at, microseconds % unit, decimals);
 }
 
+/// Most are under 100 s, and so take one conversion to digits instead of two.
+ALWAYS_INLINE char *put_milliseconds(char *at, uint64_t microseconds, int width)
+{
+	enum {
+		WHOLE_DIGITS = 8 - MILLISECOND_DECIMALS
+	};
+	if (UNLIKELY(microseconds >= EIGHT_DIGITS))
+		return put_fixed(at, microseconds, NS_PER_MS / NS_PER_US, MILLISECOND_DECIMALS, width);
+	uint64_t digits = eight_decimal_digits(microseconds), letters = digits + EACH_BYTE('0');
+	int zeros = __builtin_ctzll(digits | BIT(8 * (WHOLE_DIGITS - 1))) / 8, whole = WHOLE_DIGITS - zeros;
+	at = put_fill(at, ' ', MAX(width - whole - 1 - MILLISECOND_DECIMALS, 0));
+	put_eight(at, letters >> 8 * zeros);
+	put_eight(at + whole, '.' | letters >> 8 * WHOLE_DIGITS << 8);
+	return at + whole + 1 + MILLISECOND_DECIMALS;
+}
+
 static void text_stack(struct text *out, const struct call_stack *stack, const char *between)
 {
 	for (size_t i = 0; i < stack->count; i++) {
@@ -89,8 +105,7 @@ ALWAYS_INLINE void text_cell(struct text *out, const struct table_column *column
 	if (!at)
 		return;
 	if (kind == CELL_MILLISECONDS && cell.number != TABLE_UNKNOWN) {
-		text_end_at(out,
-			    put_fixed(at, cell.number / NS_PER_US, NS_PER_MS / NS_PER_US, MILLISECOND_DECIMALS, width));
+		text_end_at(out, put_milliseconds(at, cell.number / NS_PER_US, width));
 	} else if (kind == CELL_SECONDS && cell.number != TABLE_UNKNOWN) {
 		text_end_at(out,
 			    put_fixed(at, cell.number / NS_PER_US, NS_PER_SECOND / NS_PER_US, SECOND_DECIMALS, width));

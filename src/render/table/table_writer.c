@@ -1,12 +1,15 @@
 #include "render/table/table_writer.h"
 
+#include "base/pages.h"
 #include "render/table/table_row.h"
 
 enum {
 	WORTH_WRITING = 256 << 10,
 	/// Fewer rows are written at once, since the next window of a live recording may be far off.
 	WORTH_A_WORKER = 1 << 10,
-	MOST_WAITING_ROWS = 1 << 15
+	MOST_WAITING_ROWS = 1 << 15,
+	CELLS_IN_LINE = CACHE_LINE / sizeof(union table_cell),
+	CELLS_AHEAD = 16 * CELLS_IN_LINE
 };
 
 static void format_row(const struct table_writer *writer, struct text *out, const struct table_shape *shape,
@@ -29,6 +32,9 @@ static void write_batch(struct table_writer *writer, struct table_batch *batch)
 		if (row->place > copied)
 			text_bytes(&writer->out, batch->text.items + copied, row->place - copied);
 		copied = row->place;
+		// Another core wrote them.
+		for (size_t i = CELLS_AHEAD; i < CELLS_AHEAD + 3 * CELLS_IN_LINE; i += CELLS_IN_LINE)
+			__builtin_prefetch(batch->cells.items + MIN(row->first_cell + i, batch->cells.count));
 		format_row(writer, &writer->out, row->shape, batch->cells.items + row->first_cell);
 		if (writer->out.count >= WORTH_WRITING)
 			write_out(writer);
