@@ -1,5 +1,6 @@
 """No command's output destroys, shares or exposes a user's files."""
 
+import contextlib
 import os
 import shutil
 import signal
@@ -255,7 +256,9 @@ def test_settings_that_are_made_at_once_are_all_kept():
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
 def test_an_interrupt_leaves_nothing(folder, line, number):
     def has_output(process):
-        return any(str(path.resolve()).startswith(f"{folder}/") for path in Path(f"/proc/{process.pid}/fd").iterdir())
+        # It closes descriptors meanwhile.
+        with contextlib.suppress(FileNotFoundError):
+            return any(os.readlink(path).startswith(f"{folder}/") for path in Path(f"/proc/{process.pid}/fd").iterdir())
 
     with started(STINT, *line.split()) as process:
         process.stdin.write(example().as_pipe())
