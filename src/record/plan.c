@@ -309,9 +309,11 @@ static struct stint_error *choose_tracker(struct planner *planner, struct plan *
 	// With a dummy, mappings get rings of their own.
 	bool is_timed =
 		!(first->given & GIVEN_TIME) && prefers(planner->sampling->times, !planner->sampling->per_thread);
+	// But at a switch the kernel exchanges two threads' counts by their places in a list, which a dummy upsets.
+	bool helps = is_timed && planner->affords_dummy && !planner->sampling->thread_counts;
 	if (event_is_dummy(first) && first->group_size == 1) {
 		*plan = (struct plan){ events->items, .steady = true };
-	} else if (needed || (is_timed && planner->affords_dummy)) {
+	} else if (needed || helps) {
 		TRY(event_list_parse(events, "dummy:u"));
 		*plan = (struct plan){ VECTOR_LAST(events), .steady = true, .unlisted = !listed };
 		plan->tracker->attr.exclude_guest = 1;

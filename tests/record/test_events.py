@@ -127,6 +127,13 @@ def test_addresses_cpus_and_the_chosen_clock_are_recorded(subject, marks):
     assert Recording().mappings("[stack]")
 
 
+def test_s_opens_no_event_with_which_the_kernel_would_exchange_counts():
+    def opened(*flags):
+        return set(re.findall(r"^  config +(.*)", stint("record", "-vv", *CLOCK, *flags, "true").stderr, re.M))
+
+    assert len(opened("-s")) == len(opened()) - 1
+
+
 def test_s_records_the_count_of_each_thread(subject):
     stint("record", *CLOCK, "-s", subject, "busy", "3", "20")
     counts = {}
