@@ -155,7 +155,9 @@ def test_waits_too_short_to_catch_keep_their_time(program):
 
 
 def test_lost_switches_are_reported_and_a_thread_still_has_its_lifetime(program):
-    with serving(STINT, "record", "--off-cpu=poll", "-N", "-F", "99", "-m", "8", program, "branches") as recorder:
+    # The kernel writes its record of a loss only when the thread is on that ring's CPU again.
+    command = ["taskset", "-c", min(os.sched_getaffinity(0)), program, "branches"]
+    with serving(STINT, "record", "--off-cpu=poll", "-N", "-F", "99", "-m", "8", *command) as recorder:
         recorder.send_signal(signal.SIGSTOP)
         ask(recorder, [11])
         recorder.send_signal(signal.SIGCONT)
