@@ -163,7 +163,8 @@ def test_a_path_that_cannot_follow_a_condition_says_so_once_and_the_sleeper_behi
     assert re.search(r"on condition order_placed\+0x\w+ \[unknown waker]$", step)
     assert "producer: place_orders > call_backend > usleep" in " ".join(part(screen, "Longest waits"))
     steps = json.loads(again("--json"))["critical"]
-    assert all(step["unknown_waker"] == ("pthread_cond_wait" in step["path"]) for step in steps if step["path"])
+    for step in (step for step in steps if step["path"]):
+        assert step["unknown_waker"] == (step["state"] == "blocked" and "pthread_cond_wait" in step["path"])
 
 
 def test_the_wait_of_one_slow_request_is_not_idle(servers):
