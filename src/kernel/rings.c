@@ -288,6 +288,8 @@ static uint64_t load_head(const struct ring *ring)
 
 static void give_back(struct ring *ring, size_t size)
 {
+	size_t used = load_head(ring) - ring->position;
+	ring->filled |= ring->size - used <= UINT16_MAX && used >= ring->size / 2;
 	ring->position += size;
 	// Release: the copy is complete before the kernel may write there again.
 	__atomic_store_n(&ring->page->data_tail, ring->position, __ATOMIC_RELEASE);
@@ -296,7 +298,6 @@ static void give_back(struct ring *ring, size_t size)
 static void take_forward(struct ring *ring, size_t most, struct text *out)
 {
 	size_t size = load_head(ring) - ring->position;
-	ring->filled |= ring->size - size <= UINT16_MAX && size >= ring->size / 2;
 	if (size > most)
 		for (size = 0; size < most;)
 			size += size_at(ring, ring->position + size);

@@ -88,6 +88,8 @@ static void a_ring_that_filled_while_it_was_being_drained_is_known_afterwards(vo
 	assert_false(ring_may_have_filled(&fake.ring, 0));
 	while (fake.page.data_head + LONGEST_RECORD <= RING_BYTES)
 		put_record(&fake, &seed);
+	ring_skip(&fake.ring, ring_peek(&fake.ring, &taken));
+	assert_true(fake.ring.filled);
 	ring_take(&fake.ring, RING_BYTES, &taken);
 	assert_true(ring_may_have_filled(&fake.ring, 0));
 	assert_false(ring_may_have_filled(&fake.ring, fake.ring.position));
