@@ -56,7 +56,8 @@ static struct stint_error *run_hook(struct counting *counting, const char *flag,
 		return NULL;
 	char *const shell[] = { "/bin/sh", "-c", (char *)script, NULL };
 	OWNED(workload) hook = NULL;
-	TRY(workload_hold(shell, &counting->measurement.host->heritage, writes_to_pipe(counting), &hook));
+	TRY(workload_hold(shell, &(struct environment){ 0 }, &counting->measurement.host->heritage,
+			  writes_to_pipe(counting), &hook));
 	TRY(workload_start(hook));
 	workload_finish(hook, 0);
 	if (hook->wait_status)

@@ -18,7 +18,8 @@ struct stint_error *measurement_hold(struct measurement *measurement, char *cons
 {
 	if (!command || !*command)
 		return NULL;
-	return workload_hold(command, &measurement->host->heritage, output_to_stderr, &measurement->workload);
+	return workload_hold(command, &measurement->environment, &measurement->host->heritage, output_to_stderr,
+			     &measurement->workload);
 }
 
 struct stint_error *measurement_choose_target(struct measurement *measurement, const struct target_options *options,
@@ -131,6 +132,7 @@ void measurement_end_run(struct measurement *measurement)
 void measurement_release(struct measurement *measurement)
 {
 	measurement_end_run(measurement);
+	environment_release(&measurement->environment);
 	control_drop(&measurement->control);
 }
 

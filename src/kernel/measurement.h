@@ -45,6 +45,8 @@ struct schedule {
 struct measurement {
 	const struct measurement_host *host;
 	const struct schedule *schedule;
+	/// The owner may set variables for the command, before that is held.
+	struct environment environment;
 	/// NULL without --control.
 	struct control *control;
 	/// The host's latest request to stop, or REQUEST_NONE.

@@ -3,6 +3,7 @@ library_sources += files(
   'control.c',
   'counters.c',
   'counters_open.c',
+  'environment.c',
   'existing.c',
   'fallbacks.c',
   'guest_cycles.c',

@@ -14,8 +14,8 @@ enum {
 	EXIT_NOT_RUN = 127
 };
 
-static _Noreturn void wait_and_exec(int leash, char *const *argv, const struct workload_heritage *heritage,
-				    bool output_to_stderr)
+static _Noreturn void wait_and_exec(int leash, char *const *argv, char *const *variables,
+				    const struct workload_heritage *heritage, bool output_to_stderr)
 {
 	prctl(PR_SET_NAME, "perf-exec");
 	if (output_to_stderr)
@@ -24,16 +24,19 @@ static _Noreturn void wait_and_exec(int leash, char *const *argv, const struct w
 	char go;
 	if (TEMP_FAILURE_RETRY(read(leash, &go, 1)) == 1) {
 		sigprocmask(SIG_SETMASK, &heritage->signal_mask, NULL);
-		execvp(argv[0], argv);
+		execvpe(argv[0], argv, variables);
 		int failure = errno;
 		send(leash, &failure, sizeof(failure), MSG_NOSIGNAL);
 	}
 	_exit(EXIT_NOT_RUN);
 }
 
-struct stint_error *workload_hold(char *const *argv, const struct workload_heritage *heritage, bool output_to_stderr,
+struct stint_error *workload_hold(char *const *argv, const struct environment *environment,
+				  const struct workload_heritage *heritage, bool output_to_stderr,
 				  struct workload **out)
 {
+	AUTO_FREE char **variables = environment_whole(environment);
+	TRY_ALLOC(variables);
 	int ends[2];
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
 		return error_system(errno, "cannot start %s", argv[0]);
@@ -44,7 +47,7 @@ struct stint_error *workload_hold(char *const *argv, const struct workload_herit
 		return error_system(errno, "cannot start %s", argv[0]);
 	if (!pid) {
 		close(ours);
-		wait_and_exec(theirs, argv, heritage, output_to_stderr);
+		wait_and_exec(theirs, argv, variables, heritage, output_to_stderr);
 	}
 	struct workload *workload = malloc(sizeof(*workload));
 	TRY_ALLOC(workload);

@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "base/notes.h"
+#include "kernel/environment.h"
 
 #include <signal.h>
 #include <sys/resource.h>
@@ -24,9 +25,10 @@ struct workload {
 	struct rusage usage;
 };
 
-/// Forks the child for ARGV, which must outlive it. The environment, and so the locale, is passed on as it is.
-MUST_USE struct stint_error *workload_hold(char *const *argv, const struct workload_heritage *heritage,
-					   bool output_to_stderr, struct workload **out);
+/// Forks the child for ARGV, which must outlive it. It gets our environment, and so our locale, with these changes.
+MUST_USE struct stint_error *workload_hold(char *const *argv, const struct environment *environment,
+					   const struct workload_heritage *heritage, bool output_to_stderr,
+					   struct workload **out);
 
 /// Warns if the program is one that runs as another user or group, since the kernel then takes its events away.
 void workload_mind_privilege(const struct workload *workload, const struct notes *notes);

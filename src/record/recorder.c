@@ -151,6 +151,8 @@ static struct stint_error *set_up(struct run *run)
 	const struct record_options *options = run->options;
 	TRY(measurement_open_control(&run->measurement, options->control));
 	TRY(output_open(run));
+	if (options->command && *options->command)
+		TRY(instruments_prepare_command(&run->instruments, options, &run->measurement.environment));
 	TRY(measurement_hold(&run->measurement, options->command, !strcmp(options->path, "-")));
 	const struct sched_param priority = { (int)options->realtime_priority };
 	if (options->realtime_priority && sched_setscheduler(0, SCHED_FIFO, &priority))

@@ -40,6 +40,10 @@ struct instrument {
 	/// Comes for every recording, before the command is forked. It may change the options to suit. If it does not
 	/// set `is_wanted`, nothing else is called.
 	struct stint_error *(*plan)(struct record_options *options, struct instrument_needs *needs);
+	/// Comes just before a command is forked, and not without one. It may set the command's variables, and make the
+	/// state that `open` then finds. The command inherits any descriptor that is not close-on-exec.
+	struct stint_error *(*prepare_command)(const struct record_options *options, struct environment *environment,
+					       void **state);
 	/// They get no call graph, and the account of their losses is the instrument's to give.
 	struct stint_error *(*add_events)(struct event_list *events);
 	/// The events are planned and not yet open, so it may change their attrs.
@@ -71,6 +75,6 @@ struct instrument {
 	struct stint_error *(*end_file)(void *state);
 	/// Notes whatever makes its part less than whole. LOST is how many records the rings had no room for.
 	void (*conclude)(const void *state, uint64_t lost);
-	/// Comes if `open` gave a state, after a failure too.
+	/// Comes if there is a state, after a failure too.
 	void (*close)(void *state);
 };

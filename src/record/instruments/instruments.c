@@ -22,6 +22,15 @@ struct stint_error *instruments_plan(struct instruments *instruments, struct rec
 	return NULL;
 }
 
+struct stint_error *instruments_prepare_command(struct instruments *instruments, const struct record_options *options,
+						struct environment *environment)
+{
+	FOR_EACH(used, instruments)
+		if (used->instrument->prepare_command)
+			TRY(used->instrument->prepare_command(options, environment, &used->state));
+	return NULL;
+}
+
 struct stint_error *instruments_add_events(struct instruments *instruments, struct event_list *events)
 {
 	FOR_EACH(used, instruments) {

@@ -21,6 +21,9 @@ struct instruments {
 
 /// Chooses those that the options ask for.
 MUST_USE struct stint_error *instruments_plan(struct instruments *instruments, struct record_options *options);
+MUST_USE struct stint_error *instruments_prepare_command(struct instruments *instruments,
+							 const struct record_options *options,
+							 struct environment *environment);
 MUST_USE struct stint_error *instruments_add_events(struct instruments *instruments, struct event_list *events);
 
 /// Whether one of them added the event at INDEX.
