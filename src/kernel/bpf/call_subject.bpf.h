@@ -12,19 +12,6 @@ enum {
 	WAITS_FOR_PID = 1,
 };
 
-struct fdtable {
-	unsigned max_fds;
-	struct file **fd;
-} RELOCATED;
-
-struct files_struct {
-	struct fdtable *fdt;
-} RELOCATED;
-
-struct task_struct___files {
-	struct files_struct *files;
-} RELOCATED;
-
 struct pt_regs___call {
 	unsigned long orig_ax, di, si, dx, r10, r8, ip, sp;
 } RELOCATED;

@@ -63,6 +63,19 @@ struct file {
 	void *private_data;
 } RELOCATED;
 
+struct fdtable {
+	unsigned max_fds;
+	struct file **fd;
+} RELOCATED;
+
+struct files_struct {
+	struct fdtable *fdt;
+} RELOCATED;
+
+struct task_struct___files {
+	struct files_struct *files;
+} RELOCATED;
+
 struct in6_addr {
 	__u8 bytes[16];
 };

@@ -3,7 +3,11 @@ library_sources += files(
   'wait_tracer.c',
 )
 
-# Only --off-cpu=bpf needs these.
+# Each NAME.bpf.c becomes the bytes in NAME_object.h.
+bpf_programs = [
+  'wait_probe',
+]
+
 libbpf = dependency('libbpf', version: '>= 0.8', required: false)
 bpf_compiler = find_program('clang', native: true, required: false)
 wait_probe_config = configuration_data()
@@ -21,25 +25,24 @@ endif
 
 if without_bpf == ''
   multiarch = run_command(cc.cmd_array(), '-print-multiarch', check: false).stdout().strip()
-  wait_probe = custom_target(
-    input: 'wait_probe.bpf.c',
-    output: 'wait_probe.bpf.o',
-    depend_files: [
-      '../calls/shapes.h', 'call_subject.bpf.h', 'call_subject.h', 'files.bpf.h', 'kernel_types.bpf.h',
-      'stack_walk.bpf.h', 'threads.bpf.h', 'wait_probe.h', 'wakers.bpf.h',
-    ],
-    command: [
-      bpf_compiler, '-target', 'bpf', '-mcpu=v3', '-O2', '-g', '-Wall', '-fno-stack-protector',
-      '-I', meson.project_source_root() / 'src', '-idirafter', libbpf.get_variable('includedir'),
-      '-idirafter', '/usr/include' / multiarch, '-c', '@INPUT@', '-o', '@OUTPUT@',
-    ],
-  )
-  library_sources += custom_target(
-    input: wait_probe,
-    output: 'wait_probe_object.h',
-    command: ['sh', '-c', 'od -An -v -tu1 "$0" | sed "s/[0-9][0-9]*/&,/g"', '@INPUT@'],
-    capture: true,
-  )
+  foreach name : bpf_programs
+    object = custom_target(
+      input: name + '.bpf.c',
+      output: name + '.bpf.o',
+      depfile: name + '.bpf.d',
+      command: [
+        bpf_compiler, '-target', 'bpf', '-mcpu=v3', '-O2', '-g', '-Wall', '-fno-stack-protector',
+        '-I', meson.project_source_root() / 'src', '-idirafter', libbpf.get_variable('includedir'),
+        '-idirafter', '/usr/include' / multiarch, '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@',
+      ],
+    )
+    library_sources += custom_target(
+      input: object,
+      output: name + '_object.h',
+      command: ['sh', '-c', 'od -An -v -tu1 "$0" | sed "s/[0-9][0-9]*/&,/g"', '@INPUT@'],
+      capture: true,
+    )
+  endforeach
   library_dependencies += libbpf
 else
   wait_probe_config.set_quoted('WITHOUT_BPF', without_bpf)

@@ -71,8 +71,7 @@ static void name_described_socket(const struct description *description, struct 
 	name_socket(&facts, out);
 }
 
-/// For any but a list.
-static void name_description(const struct description *description, struct found_object *out)
+void name_description(const struct description *description, struct found_object *out)
 {
 	found_object_set(out, OBJECT_UNKNOWN, 0);
 	if (description->kind == DESCRIBES_PATH)

@@ -19,6 +19,9 @@ struct subject_namer {
 
 void subject_namer_release(struct subject_namer *namer);
 
+/// For any but a list.
+void name_description(const struct description *description, struct found_object *out);
+
 /// Tells the program which calls have which shapes. Leaves errno for the caller.
 MUST_USE bool give_call_shapes(int map);
 

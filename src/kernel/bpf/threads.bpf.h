@@ -1,12 +1,8 @@
 // The part of our BPF program that knows which threads we watch.
 #pragma once
 
-#include "kernel/bpf/kernel_types.bpf.h"
+#include "kernel/bpf/pid_numbers.bpf.h"
 #include "kernel/bpf/wait_probe.h"
-
-enum {
-	MOST_NAMESPACE_LEVELS = 32
-};
 
 MAP(shared, BPF_MAP_TYPE_ARRAY, __u32, struct probe_shared, 1, BPF_F_MMAPABLE);
 MAP(buckets, BPF_MAP_TYPE_ARRAY, __u32, struct probe_bucket, PROBE_BUCKETS, BPF_F_MMAPABLE);
@@ -17,20 +13,6 @@ MAP(cgroups, BPF_MAP_TYPE_CGROUP_ARRAY, __u32, __u32, PROBE_MOST_CGROUPS, 0);
 static __always_inline struct probe_shared *shared_state(void)
 {
 	return bpf_map_lookup_elem(&shared, &(__u32){ 0 });
-}
-
-/// 0 if the task is outside the namespace.
-static __s32 number_in(__u32 namespace, struct task_struct *task)
-{
-	struct pid *pid = BPF_CORE_READ(task, thread_pid);
-	unsigned deepest = BPF_CORE_READ(pid, level);
-	const char *numbers = (const char *)pid + bpf_core_field_offset(pid->numbers);
-	for (unsigned level = 0; level <= deepest && level <= MOST_NAMESPACE_LEVELS; level++) {
-		const struct upid *number = (const void *)(numbers + (size_t)level * bpf_core_type_size(struct upid));
-		if (BPF_CORE_READ(number, ns, ns.inum) == namespace)
-			return BPF_CORE_READ(number, nr);
-	}
-	return 0;
 }
 
 static __always_inline __s32 tid_of(const struct probe_shared *state, struct task_struct *task)
