@@ -11,6 +11,7 @@ library_sources += files(
   'measurement.c',
   'old_kernels.c',
   'open_errors.c',
+  'probes.c',
   'rings.c',
   'settings.c',
   'sleepers.c',
