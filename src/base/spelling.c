@@ -43,3 +43,43 @@ void spelling_offer(struct spelling *spelling, const char *valid)
 		spelling->distance = distance;
 	}
 }
+
+void near_names_offer(struct near_names *near, const char *valid)
+{
+	size_t typed_length = strlen(near->typed), length = strlen(valid);
+	struct spelling spelling = { .typed = near->typed };
+	if (MAX(length, typed_length) - MIN(length, typed_length) <= (typed_length + 2) / 3)
+		spelling_offer(&spelling, valid);
+	if (!spelling.nearest && !strcasestr(valid, near->typed))
+		return;
+	size_t distance = spelling.nearest ? spelling.distance : length - typed_length, at = 0;
+	for (; at < MOST_NEAR_NAMES && near->names[at] && near->distances[at] <= distance; at++)
+		if (!strcmp(near->names[at], valid))
+			return;
+	char *copy = at < MOST_NEAR_NAMES ? strdup(valid) : NULL;
+	if (!copy)
+		return;
+	free(near->names[MOST_NEAR_NAMES - 1]);
+	for (size_t i = MOST_NEAR_NAMES - 1; i > at; i--) {
+		near->names[i] = near->names[i - 1];
+		near->distances[i] = near->distances[i - 1];
+	}
+	near->names[at] = copy;
+	near->distances[at] = distance;
+}
+
+struct stint_error *near_names_cure(const struct near_names *near, struct stint_error *error, const char *otherwise)
+{
+	char *const *names = near->names;
+	if (names[2])
+		return error_cure(error, "Did you mean %s, %s or %s?", names[0], names[1], names[2]);
+	if (names[1])
+		return error_cure(error, "Did you mean %s or %s?", names[0], names[1]);
+	return names[0] ? error_cure(error, "Did you mean %s?", names[0]) : error_cure(error, "%s", otherwise);
+}
+
+void near_names_release(struct near_names *near)
+{
+	for (size_t i = 0; i < MOST_NEAR_NAMES; i++)
+		free(near->names[i]);
+}

@@ -1,0 +1,5 @@
+library_sources += files(
+  'markers.c',
+  'program.c',
+  'program_kernel.c',
+)
