@@ -63,6 +63,7 @@ struct stint_error *stint_reader_open(const char *path, const struct stint_reade
 		.path = reader->path,
 		.search = { .symfs = reader->symfs, .cache = cache_usual_folder(reader->cache) },
 		.workers = 1,
+		.hides_interpreters = true,
 		.notes = &reader->relay.notes,
 	};
 	TRY(stream_open(&opening, &reader->stream));

@@ -74,6 +74,8 @@ static struct binary_identity essence_of(const struct binary_identity *given)
 static uint64_t hash_identity(const struct binary_identity *identity)
 {
 	uint64_t hash = hash_bytes(identity->path, strlen(identity->path));
+	if (identity->function)
+		hash = hash_mix(hash, hash_bytes(identity->function, strlen(identity->function)));
 	hash = hash_mix(hash_mix(hash, identity->inode), identity->inode_generation);
 	hash = hash_mix(hash_mix(hash, identity->start), identity->modified_ns);
 	return hash_mix(hash, hash_key(&identity->build_id, sizeof(identity->build_id)));
@@ -93,6 +95,7 @@ static bool same_identity(const struct binary_identity *a, const struct binary_i
 	       a->reference_address == b->reference_address && same_text(a->reference_symbol, b->reference_symbol) &&
 	       same_text(a->path, b->path) && a->jit.token == b->jit.token && a->jit.contained == b->jit.contained &&
 	       same_text(a->jit.dump, b->jit.dump) && a->mapped_offset == b->mapped_offset &&
+	       same_text(a->function, b->function) && a->first_line == b->first_line &&
 	       a->by_address == b->by_address && placement_bias(&a->placement) == placement_bias(&b->placement);
 }
 
@@ -134,6 +137,7 @@ static struct binary *add_binary(struct binaries *store, struct binary_identity 
 	struct searched_machine *guest = identity.guest ? machine_of_guest(store, identity.guest) : NULL;
 	if (!binary || (identity.guest && !guest) || !(identity.path = intern(store, identity.path)) ||
 	    (identity.reference_symbol && !(identity.reference_symbol = intern(store, identity.reference_symbol))) ||
+	    (identity.function && !(identity.function = intern(store, identity.function))) ||
 	    (identity.jit.dump && !(identity.jit.dump = intern(store, identity.jit.dump))) ||
 	    !(binary->short_name = short_name_of(store, &identity)) || !VECTOR_RESERVE(&store->all, 1) ||
 	    !table_insert(&store->all.table, hash, store->all.count))
@@ -237,7 +241,7 @@ void binaries_find_symbols(struct symbol_query *queries, size_t count)
 NEVER_INLINE const char *settle_name(struct binary *binary, struct symbol *symbol)
 {
 	// Modules and kernels written in Rust have mangled names too, but perf shows those as they are.
-	if (!looks_mangled(symbol->raw_name) || is_machine_wide(binary->identity.kind)) {
+	if (!looks_mangled(symbol->raw_name) || is_machine_wide(binary->identity.kind) || binary->identity.function) {
 		atomic_store_explicit(&symbol->shown_name, symbol->raw_name, memory_order_release);
 		return symbol->raw_name;
 	}

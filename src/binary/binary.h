@@ -36,6 +36,8 @@ enum binary_kind {
 	BINARY_MARK,
 	/// One function of the user's that the recording itself names, at a made-up address. It is named likewise.
 	BINARY_NAMED_FUNCTION,
+	/// One function of a language's runtime. The path is its source file, and an offset is twice a line, or 1 more.
+	BINARY_RUNTIME_FUNCTION,
 	BINARY_KINDS
 };
 
@@ -90,6 +92,9 @@ struct binary_identity {
 	/// The pid of the hypervisor in whose virtual machine it was mapped, or 0. See guest_files.h.
 	int32_t guest;
 	struct jit_origin jit;
+	/// Of a runtime's function, whose `size` is that of its offsets.
+	const char *function;
+	uint64_t first_line;
 
 	/// For the symbols that simpleperf stored: where in the file the mapping starts, and whether offsets are
 	/// addresses, as they are for the code that Android's runtime generates.

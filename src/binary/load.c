@@ -109,6 +109,8 @@ static const struct symbols *load_one_function(struct binary *binary)
 {
 	const struct binary_identity *identity = &binary->identity;
 	struct symbol_draft whole = { identity->start, identity->end, identity->path };
+	if (identity->function)
+		whole = (struct symbol_draft){ 0, identity->size, identity->function };
 	struct stint_error *error = symbols_add(&binary->own, whole) ? symbols_seal(&binary->own) : error_no_memory();
 	return verdict_failure(&binary->verdict, error) ? NULL : &binary->own;
 }
@@ -177,6 +179,7 @@ const struct binary_traits *binary_kind_traits(enum binary_kind kind)
 		[BINARY_ANONYMOUS] = { explain_anonymous },
 		[BINARY_MARK] = { load_one_function, .is_one_function = true },
 		[BINARY_NAMED_FUNCTION] = { load_one_function, .is_one_function = true },
+		[BINARY_RUNTIME_FUNCTION] = { load_one_function },
 	};
 	return &kinds[kind];
 }

@@ -36,7 +36,7 @@ struct shared_entry {
 
 struct known_line {
 	struct source_line key;
-	const struct source_line *line;
+	const struct source_frame *frame;
 };
 
 /// A guest, as the store's `finder` and `kernel` are for the host.

@@ -5,6 +5,11 @@
 #include "machine/losses.h"
 #include "perfdata/command_lines.h"
 #include "perfdata/named_frames.h"
+#include "perfdata/runtime_frames.h"
+
+enum {
+	MOST_INTERPRETERS = 1024
+};
 
 struct stint_error *timeline_map_mark(struct timeline *timeline, uint64_t address, const char *name)
 {
@@ -21,6 +26,7 @@ static struct stint_error *map_marks(struct timeline *timeline)
 		uint64_t address;
 		char name[24];
 	} marks[] = {
+		{ UNSURE_FRAME, UNSURE_NAME },
 		{ UNKNOWN_WAKER_FRAME, UNKNOWN_WAKER_NAME },
 		{ WAITING_FRAME, "[waiting]" },
 		{ UNSAMPLED_RUNNING_FRAME, "[unsampled running]" },
@@ -33,6 +39,8 @@ static struct stint_error *map_marks(struct timeline *timeline)
 	for (size_t i = 0; i < COUNT_OF(marks); i++)
 		TRY(timeline_map_mark(timeline, marks[i].address, marks[i].name));
 	// A hole keeps the spans that workers remember from reaching over names that are yet to come.
+	TRY(space_map(timeline->tasks.marks, MOST_RUNTIME_FUNCTIONS * RUNTIME_FUNCTION_BYTES,
+		      (struct mapping){ .start = FIRST_RUNTIME_FRAME }));
 	return space_map(timeline->tasks.marks, NAMED_BYTES, (struct mapping){ .start = FIRST_NAMED_ADDRESS });
 }
 
@@ -69,6 +77,7 @@ void timeline_release(struct timeline *timeline)
 	strings_release(&timeline->names);
 	SET_RELEASE(&timeline->cgroups);
 	SET_RELEASE(&timeline->cause_marks);
+	VECTOR_RELEASE(&timeline->interpreters);
 }
 
 bool timeline_wants(const uint8_t *record)
@@ -198,8 +207,50 @@ static struct stint_error *apply_command_line(struct timeline *timeline, const s
 	return space ? space_set_command_line(space, line, timeline->now) : NULL;
 }
 
+/// It holds as a named function does.
+static struct stint_error *map_runtime_function(struct timeline *timeline, const struct runtime_function *function)
+{
+	struct binary_identity identity = { BINARY_RUNTIME_FUNCTION, function->file, .size = RUNTIME_FUNCTION_BYTES,
+					    .function = function->name, .first_line = function->first_line };
+	uint64_t start = runtime_frame(function->number, 0) - 1;
+	struct mapping mapping = { binaries_get(timeline->catalogue.binaries, &identity), start, start };
+	TRY_ALLOC(mapping.binary);
+	// The first name stands, so that no frame's name depends on where its window ends.
+	return space_find(timeline->tasks.marks, start, 0)
+		       ? NULL
+		       : space_map(timeline->tasks.marks, RUNTIME_FUNCTION_BYTES, mapping);
+}
+
+static bool is_interpreters_path(const struct timeline *timeline, const char *path)
+{
+	FOR_EACH(known, &timeline->interpreters)
+		if (!strcmp(*known, path))
+			return true;
+	return false;
+}
+
+bool timeline_is_interpreter(const struct timeline *timeline, const struct binary *binary)
+{
+	const struct binary_identity *identity = binary_identity(binary);
+	return identity->kind == BINARY_FILE && is_interpreters_path(timeline, identity->path);
+}
+
+static struct stint_error *add_interpreter(struct timeline *timeline, const char *path)
+{
+	if (timeline->interpreters.count == MOST_INTERPRETERS || is_interpreters_path(timeline, path))
+		return NULL;
+	path = strings_intern(&timeline->names, path, strlen(path));
+	return path && VECTOR_PUSH(&timeline->interpreters, path) ? NULL : error_no_memory();
+}
+
 static struct stint_error *apply_own_record(struct timeline *timeline, const uint8_t *record)
 {
+	struct runtime_function function;
+	if (decode_runtime_function(record, &function))
+		return map_runtime_function(timeline, &function);
+	const char *interpreter;
+	if (decode_interpreter(record, &interpreter))
+		return add_interpreter(timeline, interpreter);
 	struct command_line_record command;
 	if (decode_command_line(record, &command))
 		return apply_command_line(timeline, &command);

@@ -31,6 +31,8 @@ struct timeline {
 	struct strings names;
 	SET(struct cgroup_name) cgroups;
 	SET(struct cause_mark { const char *key; }) cause_marks;
+	/// Their paths; see perfdata/runtime_frames.h.
+	VECTOR(const char *) interpreters;
 };
 
 /// What stands for a file or function that has no name.
@@ -136,6 +138,8 @@ static inline const struct symbol *place_symbol(const struct place *place)
 {
 	return place->binary ? binary_symbol_at(place->binary, place->offset) : NULL;
 }
+
+bool timeline_is_interpreter(const struct timeline *timeline, const struct binary *binary);
 
 /// A cgroup's path, or NULL.
 const char *timeline_cgroup(const struct timeline *timeline, uint64_t id);

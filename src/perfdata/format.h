@@ -147,6 +147,10 @@ enum {
 #define UNKNOWN_WAKER_FRAME (TRUNCATED_FRAME - 6)
 #define UNKNOWN_WAKER_NAME "[unknown waker]"
 
+/// Comes before a runtime's frames that were read after the sample, and may have changed in between.
+#define UNSURE_FRAME (TRUNCATED_FRAME - 7)
+#define UNSURE_NAME "[unsure callers]"
+
 /// Marks that are made when reading, one for each name of a waker or of what was waited on.
 #define FIRST_CAUSE_FRAME (TRUNCATED_FRAME - 0xff - MOST_CAUSE_FRAMES)
 #define MOST_CAUSE_FRAMES (1 << 24)

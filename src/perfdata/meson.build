@@ -17,6 +17,7 @@ library_sources += files(
   'recognise.c',
   'recording.c',
   'records.c',
+  'runtime_frames.c',
   'sample.c',
   'swap.c',
   'wait_causes.c',

@@ -198,7 +198,8 @@ const struct text *backlog_take_unwound(struct backlog *backlog)
 	return backlog->taken ? &backlog->taken->unwound : NULL;
 }
 
-const struct stack_ends *backlog_ends(const struct backlog *backlog)
+const struct stack_ends *backlog_conclude(const struct backlog *backlog, const struct notes *notes)
 {
+	round_unwinder_conclude(backlog->unwinder, notes);
 	return round_unwinder_ends(backlog->unwinder);
 }

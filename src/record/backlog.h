@@ -38,5 +38,5 @@ MUST_USE struct stint_error *backlog_end_pass(struct backlog *backlog, bool fini
 /// The records of the next round that is unwound, until the next call; or NULL.
 const struct text *backlog_take_unwound(struct backlog *backlog);
 
-/// Only after a pass that finished.
-const struct stack_ends *backlog_ends(const struct backlog *backlog);
+/// Only after a pass that finished. It also notes what the runtimes could not do.
+const struct stack_ends *backlog_conclude(const struct backlog *backlog, const struct notes *notes);

@@ -2,6 +2,7 @@
 
 #include "machine/losses.h"
 #include "perfdata/encode.h"
+#include "perfdata/runtime_frames.h"
 #include "perfdata/wait_causes.h"
 
 #include <errno.h>
@@ -34,6 +35,7 @@ void drain_release(struct drain *drain)
 	VECTOR_RELEASE(&drain->polled);
 	SET_RELEASE(&drain->hit_pages);
 	resurvey_release(&drain->resurvey);
+	text_release(&drain->runtime_names);
 	text_release(&drain->taken);
 	text_release(&drain->rewritten);
 	text_release(&drain->packed);
@@ -86,6 +88,10 @@ static bool note_sample(struct drain *drain, const uint8_t *record)
 /// For one that comes out of the backlog. A waker's binaries are kept like those of samples.
 static bool note_record(struct drain *drain, const uint8_t *record)
 {
+	if (names_runtime_frames(record)) {
+		text_bytes(&drain->runtime_names, record, record_size(record));
+		return !drain->runtime_names.failed;
+	}
 	struct wait_cause cause;
 	if (record_type(record) == RECORD_EVENT_TYPE && decode_wait_cause(record, &cause))
 		return note_chain(drain, cause.waker.chain);

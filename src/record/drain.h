@@ -61,6 +61,8 @@ struct drain {
 
 	struct drain_tally tally;
 	struct hit_pages hit_pages;
+	/// The records that have named runtimes' frames so far, which each later file needs too.
+	struct text runtime_names;
 	/// In all the parts. Any thread may read it.
 	atomic_uint_least64_t part_bytes;
 	struct text taken, rewritten, packed;

@@ -15,4 +15,5 @@ library_sources += files(
   'totals.c',
 )
 
+subdir('runtimes')
 subdir('instruments')

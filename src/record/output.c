@@ -203,6 +203,7 @@ struct stint_error *output_begin(struct run *run)
 		encode_event_updates(&run->counters->items[i], &records);
 	SET_CLEAR(&run->guests);
 	TRY(encode_guests(run, &records));
+	text_bytes(&records, run->drain.runtime_names.items, run->drain.runtime_names.count);
 	return writer_append_text(writer, &records);
 }
 

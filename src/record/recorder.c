@@ -332,7 +332,7 @@ static struct stint_error *complete(struct run *run)
 		TRY(crew_stop(run->crew, &run->drain));
 	TRY(output_round(run, true));
 	if (run->drain.backlog)
-		run->summary->stacks = *backlog_ends(run->drain.backlog);
+		run->summary->stacks = *backlog_conclude(run->drain.backlog, run->options->notes);
 	TRY(output_totals(run));
 	if (!run->options->sampling.per_thread || run->measurement.target->kind == TARGET_CPUS)
 		target_mind_new_cpus(run->measurement.target, run->options->notes);

@@ -3,9 +3,12 @@
 #include "base/bisect.h"
 #include "binary/jit/jit_dump.h"
 #include "perfdata/stack_copy.h"
-#include "unwind/unwinder.h"
+#include "record/runtimes/runtimes.h"
 
 #include <sys/utsname.h>
+
+/// The type that a runtime's note gets once it is taken.
+#define TAKEN_NOTE UINT32_MAX
 
 struct change {
 	uint64_t time, sequence;
@@ -27,6 +30,7 @@ struct round_unwinder {
 	size_t fresh;
 	struct chain_observer observer;
 	struct unwinder unwinder;
+	struct runtimes *runtimes;
 };
 
 static int open_mapped_file(void *mapped, const struct binary_identity *identity)
@@ -51,12 +55,14 @@ struct stint_error *round_unwinder_new(const struct event_layouts *layouts, stru
 					      .holder = mapped };
 	TRY(binaries_new(&search, &unwinder->binaries));
 	TRY(timeline_init(&unwinder->timeline, &unwinder->recording, unwinder->binaries));
+	TRY(runtimes_new(&unwinder->runtimes));
 	*out = TAKE(unwinder);
 	return NULL;
 }
 
 void round_unwinder_free(struct round_unwinder *unwinder)
 {
+	runtimes_drop(&unwinder->runtimes);
 	timeline_release(&unwinder->timeline);
 	binaries_free(unwinder->binaries);
 	unwinder_release(&unwinder->unwinder);
@@ -99,11 +105,17 @@ static struct stint_error *list_changes(struct round_unwinder *unwinder, struct 
 	if (!round || round->is_listed)
 		return NULL;
 	round->is_listed = true;
-	FOR_EACH_RECORD(record, &round->records)
+	FOR_EACH_RECORD(record, &round->records) {
+		bool is_a_note = false;
 		if (changes_user_space(record))
 			TRY_ALLOC(
 				VECTOR_PUSH(&unwinder->waiting, (struct change){ time_of(unwinder, record),
 										 unwinder->changes_listed++, record }));
+		else if (record_type(record) == RECORD_EVENT_TYPE)
+			TRY(runtimes_take_note(unwinder->runtimes, record, &is_a_note));
+		if (is_a_note)
+			((struct perf_event_header *)record)->type = TAKEN_NOTE;
+	}
 	return NULL;
 }
 
@@ -122,6 +134,7 @@ static struct stint_error *advance(struct round_unwinder *unwinder, uint64_t lat
 			unwinder->fresh * sizeof(uint64_t));
 	unwinder->times.count = unwinder->fresh;
 	timeline_advance_horizon(&unwinder->timeline, latest - MIN(latest, EXIT_GRACE_NS));
+	runtimes_forget(unwinder->runtimes);
 
 	VECTOR_SORT(&unwinder->waiting, compare_changes, NULL);
 	size_t later = 0;
@@ -133,6 +146,7 @@ static struct stint_error *advance(struct round_unwinder *unwinder, uint64_t lat
 		uint64_t time = MAX(change->time, unwinder->times.count ? *VECTOR_LAST(&unwinder->times) : 0);
 		TRY_ALLOC(VECTOR_PUSH(&unwinder->times, time));
 		TRY(timeline_apply(&unwinder->timeline, change->record, change->time));
+		TRY(runtimes_see_change(unwinder->runtimes, &unwinder->timeline, change->record));
 	}
 	unwinder->fresh = unwinder->waiting.count - later;
 	unwinder->waiting.count = later;
@@ -150,7 +164,8 @@ static struct stint_error *unwind_record(struct round_unwinder *unwinder, struct
 	const struct recorded_event *event =
 		record_type(record) == PERF_RECORD_SAMPLE ? event_of_record(unwinder->layouts, record) : NULL;
 	if (!event || !is_unwound_now(unwinder->layouts, event)) {
-		text_bytes(&round->unwound, record, record_size(record));
+		if (record_type(record) != TAKEN_NOTE)
+			text_bytes(&round->unwound, record, record_size(record));
 		return NULL;
 	}
 	struct sample sample;
@@ -164,13 +179,18 @@ static struct stint_error *unwind_record(struct round_unwinder *unwinder, struct
 	struct words chain = sample.chain;
 	enum stack_end cut = round->is_hurried && extras.user_stack_is_full ? STACK_HURRIED : STACK_WHOLE;
 	const struct stack_ends before = unwinder->unwinder.ends;
-	TRY(unwind_copy(&unwinder->unwinder, &setting, &extras, cut, &chain));
+	TRY(runtimes_unwind(unwinder->runtimes, &unwinder->unwinder, &setting, &extras, cut, &chain, &round->unwound));
 	// The stack of a wait may stand for many, or for none.
 	if (event->is_wait)
 		unwinder->unwinder.ends = before;
 	if (event->is_wait && unwinder->observer.observe)
 		unwinder->observer.observe(unwinder->observer.context, &setting, chain);
+	size_t start = round->unwound.count;
 	encode_with_chain(&sample, &extras, chain, unwinder->keep_registers, &round->unwound);
+	// Generated code that a runtime has named is known by that name alone.
+	if (sample.mode == PERF_RECORD_MISC_USER && chain.count > 1 && is_runtime_frame(word_at(chain, 1)) &&
+	    event->layout.ip && !round->unwound.failed)
+		store_u64(round->unwound.items + start + event->layout.ip, word_at(chain, 1));
 	return NULL;
 }
 
@@ -196,4 +216,9 @@ struct stint_error *round_unwind(struct round_unwinder *unwinder, struct round *
 const struct stack_ends *round_unwinder_ends(const struct round_unwinder *unwinder)
 {
 	return &unwinder->unwinder.ends;
+}
+
+void round_unwinder_conclude(const struct round_unwinder *unwinder, const struct notes *notes)
+{
+	runtimes_conclude(unwinder->runtimes, notes);
 }

@@ -43,3 +43,6 @@ void round_unwinder_observe_waits(struct round_unwinder *unwinder, struct chain_
 MUST_USE struct stint_error *round_unwind(struct round_unwinder *unwinder, struct round *round, struct round *next);
 
 const struct stack_ends *round_unwinder_ends(const struct round_unwinder *unwinder);
+
+/// Notes what the runtimes could not do.
+void round_unwinder_conclude(const struct round_unwinder *unwinder, const struct notes *notes);

@@ -23,6 +23,8 @@ struct stream_options {
 	const struct view *view;
 	/// The path is a pipe from a recorder in this process.
 	bool live;
+	/// See stream/passes/interpreter_frames.c.
+	bool hides_interpreters;
 };
 
 struct stream;

@@ -1,6 +1,7 @@
 #include "unwind/copy_walk.h"
 
 #include "base/pages.h"
+#include "perfdata/runtime_frames.h"
 #include "unwind/lost_pointer.h"
 #include "unwind/skid.h"
 
@@ -46,6 +47,7 @@ struct copy_walk {
 	enum stack_end end_of_copy;
 	/// The user's frames as the kernel walked them, if it did, and the frame pointer that it started from.
 	struct words walked;
+	const struct walk_guide *guide;
 	uint64_t first_pointer;
 };
 
@@ -209,6 +211,35 @@ static bool end_at_fibre(struct copy_walk *walk, uint64_t returns, size_t depth)
 	return false;
 }
 
+/// The frame's own address is the last in the chain. DEPTH counts it, and the names that take its place.
+static enum guided_step ask_guide(struct copy_walk *walk, struct known_code code, size_t *depth)
+{
+	struct stack_frame *frame = &walk->frame;
+	struct addresses *chain = walk->chain;
+	struct addresses *pointers = walk->guide->stack_pointers;
+	uint64_t stack;
+	if (!frame_register(frame, frame->architecture->stack_pointer, &stack))
+		stack = 0;
+	pointers->items[chain->count - 1] = stack;
+	pointers->count = chain->count;
+	if (code.row)
+		return STEP_DECLINED;
+	struct guided_frames named;
+	named.count = 0;
+	frame->left_copy = false;
+	enum guided_step step = walk->guide->step(walk->guide->context, frame, &named);
+	if (!named.count || named.count > MOST_FRAMES - *depth)
+		return step;
+	chain->count--;
+	*depth += named.count - 1;
+	for (size_t i = 0; i < named.count; i++) {
+		pointers->items[chain->count] = stack;
+		chain->items[chain->count++] = named.items[i];
+	}
+	pointers->count = chain->count;
+	return step;
+}
+
 /// Appends the frames to the chain, which has room for them.
 static enum stack_end walk_frames(struct copy_walk *walk)
 {
@@ -220,6 +251,18 @@ static enum stack_end walk_frames(struct copy_walk *walk)
 		bool is_signal = code.row && code.row->is_signal;
 		chain[(*count)++] = UNLIKELY(is_signal) ? *pc : code.address;
 		returns = returns << 1 | (!frame->was_interrupted && !is_signal);
+		enum guided_step guided = UNLIKELY(walk->guide) ? ask_guide(walk, code, &depth) : STEP_DECLINED;
+		if (guided == STEP_TAKEN) {
+			returns = 0;
+			code = code_of_frame(walk);
+			if (code.kind == CODE_NONE)
+				return STACK_UNDESCRIBED;
+			continue;
+		}
+		if (guided != STEP_DECLINED)
+			return guided == STEP_ROOT ? STACK_WHOLE
+			       : frame->left_copy  ? walk->end_of_copy
+						   : STACK_UNDESCRIBED;
 		if (code.row ? code.row->is_root : end_at_fibre(walk, returns & 1, depth))
 			return STACK_WHOLE;
 		if (code.kind == CODE_UNKNOWN)
@@ -291,6 +334,25 @@ static bool walk_plain_frames(struct copy_walk *walk, enum stack_end *end)
 	return true;
 }
 
+/// A leaf that the guide has named has no address left to compare with the event's.
+static enum stack_end settle_skid(struct copy_walk *walk, enum stack_end end, size_t leaf)
+{
+	struct addresses *chain = walk->chain, *pointers = walk->guide ? walk->guide->stack_pointers : NULL;
+	if (is_runtime_frame(chain->items[leaf]))
+		return end;
+	bool has_other_leaf = chain->items[leaf] != walk->code.setting->sample->ip;
+	end = allow_for_skid(&walk->code, end, leaf, chain);
+	if (!pointers)
+		return end;
+	// A new leaf takes the place of some frames, and the callers stay.
+	size_t callers = MIN(chain->count - 1, pointers->count) - leaf;
+	if (has_other_leaf)
+		memmove(pointers->items + leaf + 1, pointers->items + pointers->count - callers,
+			callers * sizeof(uint64_t));
+	pointers->count = MIN(chain->count, pointers->count + has_other_leaf);
+	return end;
+}
+
 enum stack_end walk_copy(const struct code_scene *code, const struct copied_stack *stack, struct addresses *chain)
 {
 	const struct sample_extras *extras = stack->extras;
@@ -304,6 +366,7 @@ enum stack_end walk_copy(const struct code_scene *code, const struct copied_stac
 		  .stack_size = cursor_left(&extras->user_stack) },
 		stack->end,
 		stack->walked,
+		stack->guide,
 	};
 	if (code->machine == EM_NONE || extras->user_registers.abi != PERF_SAMPLE_REGS_ABI_64 ||
 	    !load_registers(&walk.frame, &extras->user_registers)) {
@@ -314,8 +377,8 @@ enum stack_end walk_copy(const struct code_scene *code, const struct copied_stac
 	walk.first_pointer = walk.frame.registers[walk.frame.architecture->frame_pointer];
 	size_t leaf = chain->count;
 	enum stack_end end;
-	if (!walk_plain_frames(&walk, &end))
+	if (walk.guide || !walk_plain_frames(&walk, &end))
 		end = walk_frames(&walk);
 	bool is_precise = code->setting->event->attr.precise_ip && sample->mode == PERF_RECORD_MISC_USER;
-	return UNLIKELY(is_precise) ? allow_for_skid(code, end, leaf, chain) : end;
+	return UNLIKELY(is_precise) ? settle_skid(&walk, end, leaf) : end;
 }

@@ -2,7 +2,6 @@
 
 #include "base/words.h"
 #include "perfdata/features.h"
-#include "unwind/copy_walk.h"
 
 #include <elf.h>
 
@@ -37,7 +36,8 @@ static const char *machine_of(const struct sample_setting *setting)
 }
 
 struct stint_error *unwind_copy(struct unwinder *unwinder, const struct sample_setting *setting,
-				const struct sample_extras *extras, enum stack_end cut, struct words *chain)
+				const struct sample_extras *extras, enum stack_end cut, const struct walk_guide *guide,
+				struct words *chain)
 {
 	const struct sample *sample = setting->sample;
 	// Kernel threads have no user part, and a guest's is not the one that was copied.
@@ -56,7 +56,11 @@ struct stint_error *unwind_copy(struct unwinder *unwinder, const struct sample_s
 		words[i] = word_at(sample->chain, i);
 	words[kernel_words] = PERF_CONTEXT_USER;
 	unwinder->chain.count = kernel_words + 1;
-	struct copied_stack stack = { extras, cut };
+	struct copied_stack stack = { extras, cut, .guide = guide };
+	if (guide) {
+		guide->stack_pointers->count = 0;
+		TRY_ALLOC(VECTOR_RESERVE(guide->stack_pointers, unwinder->chain.capacity));
+	}
 	if (cut == STACK_WHOLE)
 		stack.end = extras->user_stack_is_full ? STACK_PAST_COPY : STACK_NOT_COPIED;
 	if (kernel_words < sample->chain.count)
@@ -65,6 +69,8 @@ struct stint_error *unwind_copy(struct unwinder *unwinder, const struct sample_s
 	enum stack_end end = walk_copy(&code, &stack, &unwinder->chain);
 	if (end != STACK_WHOLE)
 		words[unwinder->chain.count++] = TRUNCATED_FRAME;
+	for (size_t i = guide ? guide->stack_pointers->count : SIZE_MAX; i < unwinder->chain.count; i++)
+		guide->stack_pointers->items[i] = 0;
 	stack_ends_count(&unwinder->ends, setting->event, end, sample->period);
 	unwinder->ends.copy_bytes = MAX(unwinder->ends.copy_bytes, setting->event->attr.sample_stack_user);
 	*chain = (struct words){ (const uint8_t *)words, unwinder->chain.count };
@@ -172,7 +178,7 @@ struct stint_error *unwinder_complete_slowly(struct unwinder *unwinder, const st
 	struct sample_extras extras;
 	if (has_stack_copies(attr))
 		return !has_user_frames(*chain) && sample_decode_extras(setting->event, setting->sample, &extras)
-			       ? unwind_copy(unwinder, setting, &extras, STACK_WHOLE, chain)
+			       ? unwind_copy(unwinder, setting, &extras, STACK_WHOLE, NULL, chain)
 			       : NULL;
 	if (UNLIKELY(has_call_branches(attr)))
 		return follow_call_branches(unwinder, setting, chain);

@@ -5,6 +5,7 @@
 // in the call; the leaf, code that a signal interrupted, and the code to which a handler returns are exact.
 #pragma once
 
+#include "unwind/copy_walk.h"
 #include "unwind/walked_chain.h"
 
 /// One thread's. A zeroed one is ready.
@@ -23,9 +24,10 @@ void unwinder_release(struct unwinder *unwinder);
 void unwinder_set_machine(struct unwinder *unwinder, const char *name);
 
 /// Replaces CHAIN by one that the unwinder owns, until the next call, and counts how it ended. CUT is the reason
-/// if the copy proves too short: STACK_WHOLE leaves that to be worked out.
+/// if the copy proves too short: STACK_WHOLE leaves that to be worked out. GUIDE may be NULL.
 MUST_USE struct stint_error *unwind_copy(struct unwinder *unwinder, const struct sample_setting *setting,
-					 const struct sample_extras *extras, enum stack_end cut, struct words *chain);
+					 const struct sample_extras *extras, enum stack_end cut,
+					 const struct walk_guide *guide, struct words *chain);
 
 MUST_USE struct stint_error *unwinder_complete_slowly(struct unwinder *unwinder, const struct sample_setting *setting,
 						      struct words *chain);

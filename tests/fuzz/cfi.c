@@ -50,7 +50,7 @@ static void unwind_some(const struct space *space, const struct elf_section *cod
 		const struct sample sample = { .mode = PERF_RECORD_MISC_USER, .chain = { (uint8_t *)stack, i } };
 		const struct sample_setting setting = { NULL, &event, &sample, space, 1 };
 		struct words chain;
-		OWNED(stint_error) error = unwind_copy(&unwinder, &setting, &extras, STACK_WHOLE, &chain);
+		OWNED(stint_error) error = unwind_copy(&unwinder, &setting, &extras, STACK_WHOLE, NULL, &chain);
 		if (!error && chain.count < 2)
 			abort();
 	}

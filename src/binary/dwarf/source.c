@@ -147,6 +147,8 @@ static struct source *find_source(struct binary *binary)
 
 bool binary_has_source(struct binary *binary)
 {
+	if (binary->identity.function)
+		return true;
 	if (UNLIKELY(!atomic_load_explicit(&binary->sought_source, memory_order_acquire))) {
 		pthread_mutex_lock(&binary->source_lock);
 		if (!binary->sought_source)
@@ -159,7 +161,7 @@ bool binary_has_source(struct binary *binary)
 
 const struct dwarf_links *binary_dwarf_links(struct binary *binary)
 {
-	return binary_has_source(binary) ? debug_info_links(binary->source->info) : NULL;
+	return binary_has_source(binary) && binary->source ? debug_info_links(binary->source->info) : NULL;
 }
 
 static const struct symbol *function_shown_as(struct source *source, const char *text)
@@ -193,6 +195,21 @@ static void text_full_path(struct text *out, struct dwarf_path path)
 	text_format(out, "%s%s%s", in_folder ? path.folder : "", in_folder ? "/" : "", path.name);
 }
 
+/// A real function at an interned line, or NULL if there is no memory.
+static const struct source_frame *frame_of_line(struct binaries *store, const char *file, uint64_t number)
+{
+	pthread_mutex_lock(&store->lock);
+	struct source_line line = { strings_intern(&store->strings, file, strlen(file)), number };
+	struct known_line *known = line.file ? SET_ADD(&store->lines, line) : NULL;
+	if (known && !known->frame) {
+		struct source_frame frame = { .line = arena_copy(&store->memory, &line, sizeof(line)) };
+		known->frame = frame.line ? arena_copy(&store->memory, &frame, sizeof(frame)) : NULL;
+	}
+	const struct source_frame *interned = known ? known->frame : NULL;
+	pthread_mutex_unlock(&store->lock);
+	return interned;
+}
+
 static const struct source_line *line_of(struct source *source, const struct debug_frame *frame, unsigned wanted)
 {
 	if (!frame->file.name)
@@ -203,15 +220,9 @@ static const struct source_line *line_of(struct source *source, const struct deb
 		text_full_path(path, frame->file);
 	else
 		text_put(path, basename(frame->file.name));
-	struct binaries *store = source->store;
-	pthread_mutex_lock(&store->lock);
-	struct source_line line = { strings_intern(&store->strings, text_string(path), path->count), frame->line };
-	struct known_line *known = line.file && !path->failed ? SET_ADD(&store->lines, line) : NULL;
-	if (known && !known->line)
-		known->line = arena_copy(&store->memory, &line, sizeof(line));
-	const struct source_line *interned = known ? known->line : NULL;
-	pthread_mutex_unlock(&store->lock);
-	return interned;
+	const char *file = text_string(path);
+	const struct source_frame *plain = path->failed ? NULL : frame_of_line(source->store, file, frame->line);
+	return plain ? plain->line : NULL;
 }
 
 /// What there is no memory for is left out.
@@ -257,6 +268,12 @@ const struct source_frame *binary_source_at(struct binary *binary, const struct 
 	    !binary_has_source(binary))
 		return NULL;
 	offset -= return_address;
+	const char *path = binary->identity.path;
+	if (binary->identity.function)
+		return wanted & SOURCE_LINES && offset / 2
+			       ? frame_of_line(binary->store, wanted & SOURCE_FULL_PATHS ? path : basename(path),
+					       offset / 2)
+			       : NULL;
 	struct source *source = binary->source;
 	if (binary->identity.kind == BINARY_KERNEL)
 		return ask(source, (struct question){ offset - binary->source_shift, wanted });

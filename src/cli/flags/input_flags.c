@@ -109,6 +109,8 @@ const struct flag sample_flag_table[] = {
 	{ 0, "wakers", VALUE_NONE, parse_switch, FIELD(wakers), "Continue each wait's stack with that of who woke it" },
 	{ 0, "objects", VALUE_NONE, parse_switch, FIELD(objects),
 	  "Add a frame for the file, peer or lock of each wait" },
+	{ 0, "interpreter-frames", VALUE_NONE, parse_switch, FIELD(interpreter_frames),
+	  "Show the interpreter's own frames among Python's" },
 	{ 'c', "comms", VALUE_REQUIRED, parse_names, FIELD(comms),
 	  "Only threads with these names or globs (or file://LIST)", "NAMES" },
 	{ 'd', "dsos", VALUE_REQUIRED, parse_names, FIELD(files), "Only samples in these files", "NAMES" },
@@ -208,6 +210,7 @@ struct stint_error *input_open_stream(const struct input_flags *input, struct sa
 		.notes = input_notes(input),
 		.view = flags->view,
 		.live = input->live,
+		.hides_interpreters = !flags->interpreter_frames,
 	};
 	tune_heap();
 	if (input->live) {

@@ -88,7 +88,7 @@ static enum function_kind kind_of(const struct frame *frame)
 		return FUNCTION_MARK;
 	if (frame->key.mode == PERF_RECORD_MISC_KERNEL || frame->key.mode == PERF_RECORD_MISC_GUEST_KERNEL)
 		return FUNCTION_KERNEL;
-	return kind == BINARY_JIT ? FUNCTION_GENERATED : FUNCTION_USER;
+	return kind == BINARY_JIT || kind == BINARY_RUNTIME_FUNCTION ? FUNCTION_GENERATED : FUNCTION_USER;
 }
 
 static uint32_t name_frame(struct namer *namer, const struct frame *frame)

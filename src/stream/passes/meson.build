@@ -9,6 +9,7 @@ views = [
 library_sources += files(
   'cause_frames.c',
   'completion.c',
+  'interpreter_frames.c',
   'named_frames.c',
   'parallelism.c',
   'pass.c',

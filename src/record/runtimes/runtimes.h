@@ -1,0 +1,27 @@
+// Finds the processes that have a runtime, and has their stacks unwound with its help.
+#pragma once
+
+#include "record/runtimes/runtime.h"
+#include "unwind/unwinder.h"
+
+struct runtimes;
+
+MUST_USE struct stint_error *runtimes_new(struct runtimes **out);
+void runtimes_free(struct runtimes *runtimes);
+DEFINE_OWNED(runtimes)
+
+/// Follows each record that was applied to TIMELINE.
+MUST_USE struct stint_error *runtimes_see_change(struct runtimes *runtimes, const struct timeline *timeline,
+						 const uint8_t *record);
+
+/// Drops the processes that the timeline has forgotten.
+void runtimes_forget(struct runtimes *runtimes);
+
+MUST_USE struct stint_error *runtimes_take_note(struct runtimes *runtimes, const uint8_t *record, bool *is_a_note);
+
+/// As unwind_copy(). The records that name the chain's new functions are appended to OUT.
+MUST_USE struct stint_error *runtimes_unwind(struct runtimes *runtimes, struct unwinder *unwinder,
+					     const struct sample_setting *setting, const struct sample_extras *extras,
+					     enum stack_end cut, struct words *chain, struct text *out);
+
+void runtimes_conclude(const struct runtimes *runtimes, const struct notes *notes);
