@@ -75,9 +75,13 @@ struct stint_error *named_read(struct stream *stream, const struct named_flags *
 	const struct recording *recording = stream_recording(stream);
 	const struct filter *filter = &flags->samples.filter;
 	bool wall = view_mixes_states(flags->samples.view);
-	struct named_request request = {
-		filter, NO_EVENT, plan->thread_roots, wall, wall && plan->waits_apart, input_weight(&flags->samples)
-	};
+	struct named_request request = { filter,
+					 NO_EVENT,
+					 plan->thread_roots,
+					 wall,
+					 wall && plan->waits_apart,
+					 input_weight(&flags->samples),
+					 plan->lines };
 	if (flags->event && flags->samples.view)
 		return error_new(STINT_ERROR_USAGE, "--view chooses its own events, so it cannot be used with --event");
 	TRY(flags->event ? find_event(stream, flags->event, &request.event) : stream_join_cores(stream));
@@ -97,6 +101,10 @@ struct stint_error *named_read(struct stream *stream, const struct named_flags *
 		.weight_field = request.weight_field,
 		.filter = filter,
 	};
+	if (plan->lines) {
+		options.details |= LINE_SUMS_DETAILS;
+		options.source |= LINE_SUMS_SOURCE | input_source(&flags->samples, true, false);
+	}
 	SCOPED(profile) profile = { 0 };
 	TRY(profile_collect(stream, &options, &profile));
 	if (plan->one_event && !flags->event)

@@ -13,6 +13,7 @@ library_sources += files(
   'id_index.c',
   'inflater.c',
   'input.c',
+  'origin.c',
   'reader.c',
   'recognise.c',
   'recording.c',

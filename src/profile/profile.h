@@ -58,6 +58,8 @@ enum detail {
 	DETAIL_BRANCH = 1 << 6,
 	/// Whether the thread was running, blocked or preempted.
 	DETAIL_STATE = 1 << 7,
+	/// Places within a function, but for return addresses, and not where they were in their processes.
+	DETAIL_SAMPLED_OFFSET = 1 << 8,
 };
 
 /// All else that tells samples apart. A member whose detail was not asked for is zero.

@@ -5,6 +5,7 @@
 #include "kernel/machine_features.h"
 #include "perfdata/bookends.h"
 #include "perfdata/encode.h"
+#include "perfdata/origin.h"
 #include "perfdata/recognise.h"
 #include "perfdata/stack_copy.h"
 #include "record/run.h"
@@ -74,7 +75,11 @@ struct stint_error *output_open(struct run *run)
 		.notes = options->notes,
 		.asked_to_stop = run->host->common.asked_to_stop,
 	};
-	return writer_open_as(request, &run->drain.writer);
+	TRY(writer_open_as(request, &run->drain.writer));
+	const struct destination *destination = writer_destination(run->drain.writer);
+	if (!destination->special)
+		origin_mark(destination->file.fd);
+	return NULL;
 }
 
 static struct stint_error *write_clock_features(struct writer *writer, clockid_t clock)

@@ -23,7 +23,7 @@ struct stream {
 
 	/// The threads that exited before this time have been retired.
 	uint64_t retired_until;
-	bool kernel_is_fetched, last_was_delivered;
+	bool borrows_binaries, has_timeline, kernel_is_fetched, last_was_delivered;
 };
 
 struct stint_error *stream_open(const struct stream_options *options, struct stream **out)
@@ -45,10 +45,21 @@ struct stint_error *stream_open(const struct stream_options *options, struct str
 	return NULL;
 }
 
+void stream_borrow_binaries(struct stream *stream, const struct stream *earlier)
+{
+	stream->binaries = earlier->binaries;
+	stream->borrows_binaries = true;
+}
+
+bool stream_is_repeatable(const struct stream *stream)
+{
+	return reader_is_file(stream->reader) && strcmp(stream->options.path, "-") != 0;
+}
+
 /// Reads the recording once through, for a view that must know how it ends.
 static struct stint_error *survey(struct stream *stream, const struct view *view)
 {
-	if (!reader_is_file(stream->reader) || !strcmp(stream->options.path, "-"))
+	if (!stream_is_repeatable(stream))
 		return error_cure(
 			error_new(STINT_ERROR_USAGE, "this view reads the recording twice, so it needs a file"),
 			"Make one with `stint record --off-cpu`, and name it with -i.");
@@ -99,6 +110,8 @@ void stream_free(struct stream *stream)
 {
 	if (!stream)
 		return;
+	if (stream->borrows_binaries)
+		stream->binaries = NULL;
 	if (stream->binaries)
 		binaries_cancel(stream->binaries);
 	workers_free(stream->workers);
@@ -155,7 +168,9 @@ static struct stint_error *start_timeline(struct stream *stream)
 	search.stored[STORED_SIMPLEPERF_MESSAGES] = feature_body(recording, SIMPLEPERF_FILE_MESSAGES);
 	search.stored[STORED_HIPERF] = feature_body(recording, HIPERF_FILES);
 	search.notes = search.notes ? search.notes : stream->options.notes;
-	TRY(binaries_new(&search, &stream->binaries));
+	if (!stream->borrows_binaries)
+		TRY(binaries_new(&search, &stream->binaries));
+	stream->has_timeline = true;
 	return timeline_init(&stream->timeline, recording, stream->binaries);
 }
 
@@ -213,7 +228,7 @@ static void preload(void *binary)
 static struct stint_error *advance_timeline(struct stream *stream)
 {
 	struct timeline *timeline = &stream->timeline;
-	if (!stream->binaries)
+	if (!stream->has_timeline)
 		TRY(start_timeline(stream));
 	timeline_advance_horizon(timeline, stream->retired_until);
 	stream->window.first_moment = timeline->now;

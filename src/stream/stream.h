@@ -33,6 +33,13 @@ MUST_USE struct stint_error *stream_open(const struct stream_options *options, s
 void stream_free(struct stream *stream);
 DEFINE_OWNED(stream)
 
+/// Before the first window: spares it loading again what an earlier stream of the same recording has loaded. That one
+/// must have had a window, and outlive it.
+void stream_borrow_binaries(struct stream *stream, const struct stream *earlier);
+
+/// Whether the recording can be opened and read once more.
+bool stream_is_repeatable(const struct stream *stream);
+
 /// What a consumer needs. It says so before the first window.
 struct stream_needs {
 	bool time_order;

@@ -46,7 +46,11 @@ const struct source_file *source_files_get(struct source_files *files, const str
 	if (files->count > known) {
 		SCOPED(text) moved = { 0 };
 		text_moved_path(&moved, search, path);
-		file->error = moved.failed ? error_no_memory() : read_lines(file, text_string(&moved));
+		file->error = moved.failed ? error_no_memory() : NULL;
+		if (!file->error && search->check)
+			file->error = search->check(search->context, text_string(&moved));
+		if (!file->error)
+			file->error = read_lines(file, text_string(&moved));
 	}
 	return file;
 }

@@ -13,6 +13,9 @@ struct source_search {
 	/// Unless NULL, stands for the first `strip` folders of every absolute path.
 	const char *prefix;
 	unsigned strip;
+	/// Unless NULL, says why a file must not be read, if so.
+	struct stint_error *(*check)(const void *context, const char *path);
+	const void *context;
 };
 
 struct source_file {

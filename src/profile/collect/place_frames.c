@@ -76,7 +76,11 @@ void place_frames_name(const struct place_frames *places, const uint64_t *keys, 
 		if (shows_source(options, frame->key.binary))
 			frame->key.source = binary_source_at(frame->key.binary, frame->symbol, frame->key.offset,
 							     keys[i] & KEY_FLAG, options->source);
-		if (frame->symbol && !(options->details & DETAIL_ADDRESS))
+		if (!frame->symbol || options->details & DETAIL_ADDRESS)
+			continue;
+		if (options->details & DETAIL_SAMPLED_OFFSET && !(keys[i] & KEY_FLAG))
+			frame->key.address = 0;
+		else
 			keep_only_function(frame);
 	}
 }

@@ -239,8 +239,7 @@ static struct stint_error *add_pile(struct adder *adder, const struct pile *pile
 	return NULL;
 }
 
-/// A wait is one sample however long it is, so it counts as the samples that running for so long would have given.
-static uint64_t wait_grain(const struct recording *recording)
+uint64_t wait_grain(const struct recording *recording)
 {
 	if (!recording_has_wall_time(recording))
 		return NS_PER_MS;

@@ -74,5 +74,8 @@ MUST_USE struct stint_error *comparison_add(struct comparison *comparison, const
 					    const struct recording *recording, const struct filter *filter);
 void comparison_release(struct comparison *comparison);
 
+/// A wait is one sample however long it is, so it counts as the samples that running for so long would have given.
+uint64_t wait_grain(const struct recording *recording);
+
 /// The cell of the key at INDEX, which ends with a newline.
 const char *compared_cell(const struct comparison *comparison, const struct compared_row *row, size_t index);

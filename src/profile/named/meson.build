@@ -1,4 +1,6 @@
 library_sources += files(
+  'lanes.c',
+  'line_sums.c',
   'named.c',
   'named_folded.c',
   'named_order.c',

@@ -201,7 +201,8 @@ static struct stint_error *name_pile(struct namer *namer, const struct pile *pil
 	uint64_t time = namer->profile->contexts.items[pile->key.context].key.time;
 	struct weight weight = { known->stack - 1, context.event, context.thread, time, pile->sum };
 	TRY_ALLOC(VECTOR_PUSH(&namer->named->weights, weight));
-	return NULL;
+	struct line_sums *lines = namer->request->lines;
+	return lines ? line_sums_add(lines, namer->profile, pile, context.event, namer->functions) : NULL;
 }
 
 struct stint_error *named_add_profile(struct named_profile *named, const struct profile *profile,
@@ -221,6 +222,8 @@ struct stint_error *named_add_profile(struct named_profile *named, const struct 
 	named->source_count++;
 	TRY_ALLOC(namer.functions = arena_zeroed(&namer.scratch, profile->frames.count, sizeof(*namer.functions)));
 	TRY(name_contexts(&namer, recording));
+	if (request->lines)
+		TRY(line_sums_begin(request->lines, profile));
 	FOR_EACH(pile, &profile->piles)
 		TRY(name_pile(&namer, pile));
 	return NULL;

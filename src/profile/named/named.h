@@ -6,6 +6,7 @@
 
 #include "profile/filter.h"
 #include "profile/keys/fields.h"
+#include "profile/named/line_sums.h"
 
 /// What tells functions apart. What does not is left empty.
 enum naming {
@@ -85,6 +86,8 @@ struct named_profile {
 	/// Settled, in the order of stack, event, thread and time.
 	VECTOR(struct weight) weights;
 	uint32_t source_count;
+	/// Once it is settled: for each function as it was numbered before, its index.
+	const uint32_t *settled_functions;
 	struct strings strings;
 	/// Holds the stacks' functions.
 	struct arena arena;
@@ -100,6 +103,8 @@ struct named_plan {
 	bool one_event;
 	/// In the wall view, running and waiting are two events, and no frame marks the waits.
 	bool waits_apart;
+	/// Unless NULL, these are added to as well.
+	struct line_sums *lines;
 };
 
 struct named_request {
@@ -115,6 +120,8 @@ struct named_request {
 	bool waits_apart;
 	/// As in struct collect_options. The events that have it are named EVENT.FIELD.
 	const struct trace_choice *weight_field;
+	/// As in the plan.
+	struct line_sums *lines;
 };
 
 /// The profile needs DETAIL_COMM, and the details that the filter goes by. If it has the traits of `cmdline`, those

@@ -113,7 +113,8 @@ struct stint_error *named_settle(struct named_profile *named)
 	SCOPED(arena) scratch = { 0 };
 	table_release(&named->functions.table);
 	table_release(&named->threads.table);
-	const uint32_t *functions = SETTLE(&named->functions, compare_functions, &scratch);
+	const uint32_t *functions = named->settled_functions =
+		SETTLE(&named->functions, compare_functions, &named->arena);
 	const uint32_t *threads = SETTLE(&named->threads, compare_threads, &scratch);
 	TRY_ALLOC(functions && threads);
 	FOR_EACH(stack, &named->stacks)

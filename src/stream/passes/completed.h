@@ -18,6 +18,8 @@ struct sample_terms {
 	const struct wait_cause *cause;
 	/// Likewise the single waits that count in it, if the reader needs them and there are any.
 	const struct wait_lengths *lengths;
+	/// Unless 0, it is a piece of a wait that began at this time.
+	uint64_t since;
 };
 
 /// A zeroed one is empty.

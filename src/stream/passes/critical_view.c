@@ -242,6 +242,7 @@ static struct stint_error *end_window(struct viewer *viewer, const struct record
 
 const struct view critical_view = {
 	.event_name = CRITICAL_EVENT_NAME,
+	.title = "Critical path",
 	.needs_waits = true,
 	.mixes_states = true,
 	.has_anchor = true,

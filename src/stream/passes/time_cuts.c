@@ -43,12 +43,14 @@ static struct stint_error *add_piece(struct time_cutter *cutter, const struct ti
 				     const struct range *range, uint64_t from, uint64_t to)
 {
 	uint64_t length = span->end - span->start, slot = cutter->cuts.slot_ns;
-	struct time_piece piece = { to - 1, part_until(span->nanoseconds, to - span->start, length) -
-						    part_until(span->nanoseconds, from - span->start, length) };
+	struct time_piece piece = { to - 1,
+				    part_until(span->nanoseconds, to - span->start, length) -
+					    part_until(span->nanoseconds, from - span->start, length),
+				    from };
 	struct time_piece *last = cutter->pieces.count ? VECTOR_LAST(&cutter->pieces) : NULL;
 	if (last && piece.nanoseconds && last->time >= range->first &&
 	    (!slot || last->time / slot == piece.time / slot))
-		*last = (struct time_piece){ piece.time, last->nanoseconds + piece.nanoseconds };
+		*last = (struct time_piece){ piece.time, last->nanoseconds + piece.nanoseconds, last->since };
 	else
 		TRY_ALLOC(!piece.nanoseconds || VECTOR_PUSH(&cutter->pieces, piece));
 	return NULL;

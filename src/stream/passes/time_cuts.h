@@ -25,6 +25,8 @@ struct time_piece {
 	/// Its last moment.
 	uint64_t time;
 	uint64_t nanoseconds;
+	/// Its first.
+	uint64_t since;
 };
 
 /// The owner fills in the first member of a zeroed one.

@@ -106,7 +106,8 @@ struct stint_error *viewer_add_pieces(struct viewer *viewer, struct entry entry,
 	TRY(time_cutter_cut(&viewer->cutter, &viewer->spans, terms.period));
 	FOR_EACH(piece, &viewer->cutter.pieces)
 		TRY(completed_add(&viewer->done, entry,
-				  (struct sample_terms){ piece->nanoseconds, terms.format, piece->time, terms.cause }));
+				  (struct sample_terms){ piece->nanoseconds, terms.format, piece->time, terms.cause,
+							 .since = piece->since }));
 	return NULL;
 }
 

@@ -15,6 +15,8 @@ struct viewer;
 struct view {
 	/// What its event is called, unless that keeps its own name.
 	const char *event_name;
+	/// Unless NULL, the page of a recording that has the view offers it on a button with this title.
+	const char *title;
 	bool needs_waits;
 	/// Running and waiting add up in it, so a blocked thread's chain begins with WAITING_FRAME.
 	bool mixes_states;

@@ -1,0 +1,254 @@
+#include "profile/named/lanes.h"
+
+#include "profile/keys/key.h"
+#include "stream/walk_chains.h"
+
+enum {
+	/// A thread that is followed leaves a record at each tick. After a longer silence its number is another's.
+	LONGEST_SILENCE_NS = 4 * WAIT_TICK_NS,
+	/// What a sample stands for if its event has no frequency.
+	USUAL_SAMPLE_NS = 250000
+};
+
+struct known_chain {
+	struct {
+		uint64_t hash, view;
+	} key;
+	uint32_t stack;
+};
+
+struct lane_reader {
+	struct lanes *lanes;
+	const struct lanes_request *request;
+	struct walk walk;
+	/// The pieces of a sum of waits come one after another, and have one cause.
+	struct {
+		const uint8_t *record;
+		uint64_t sequence;
+		uint32_t cause;
+	} last;
+	SET(struct known_chain) chains;
+	/// Of a chain, from its leaf.
+	VECTOR(uint32_t) names;
+	struct text text;
+};
+
+static void lane_reader_release(struct lane_reader *reader)
+{
+	walk_release(&reader->walk);
+	SET_RELEASE(&reader->chains);
+	VECTOR_RELEASE(&reader->names);
+	text_release(&reader->text);
+}
+
+void lanes_release(struct lanes *lanes)
+{
+	SET_RELEASE(lanes);
+	VECTOR_RELEASE(&lanes->stretches);
+	SET_RELEASE(&lanes->causes);
+	SET_RELEASE(&lanes->stacks);
+	SET_RELEASE(&lanes->texts);
+	strings_release(&lanes->strings);
+}
+
+static struct stint_error *add_text(struct lanes *lanes, const char *text, uint32_t *index)
+{
+	const char *kept = strings_intern(&lanes->strings, text, strlen(text));
+	__auto_type known = kept ? SET_ADD(&lanes->texts, kept) : NULL;
+	TRY_ALLOC(known);
+	*index = known - lanes->texts.items;
+	return NULL;
+}
+
+static struct stint_error *push_name(struct lane_reader *reader, const char *name)
+{
+	TRY_ALLOC(name && VECTOR_ADD(&reader->names));
+	return add_text(reader->lanes, name, VECTOR_LAST(&reader->names));
+}
+
+static struct stint_error *name_place(struct lane_reader *reader, struct place place, bool is_return)
+{
+	if (!place.binary)
+		return push_name(reader, UNKNOWN_NAME);
+	const struct symbol *symbol = place_symbol(&place);
+	unsigned wanted = reader->request->source;
+	const struct source_frame *frame =
+		wanted ? binary_source_at(place.binary, symbol, place.offset, is_return, wanted) : NULL;
+	for (; frame && frame->inlined; frame = frame->caller)
+		TRY(push_name(reader, binary_symbol_name(place.binary, frame->inlined)));
+	if (symbol)
+		return push_name(reader, binary_symbol_name(place.binary, symbol));
+	const char *file = binary_short_name(place.binary);
+	reader->text.count = 0;
+	text_format(&reader->text, *file == '[' ? "%s" : "[%s]", file);
+	return push_name(reader, text_string(&reader->text));
+}
+
+static struct stint_error *find_stack(struct lane_reader *reader, const struct observation *seen, uint32_t *stack)
+{
+	const struct window *window = reader->walk.window;
+	struct words chain;
+	TRY(walker_chain(reader->walk.slice.walker, window, seen, &chain));
+	uint64_t hash = chain.count ? hash_bytes(chain.bytes, chain.count * sizeof(uint64_t)) : seen->sample.ip;
+	uint64_t view = seen->task.space ? space_view(seen->task.space, seen->moment) : 0;
+	struct known_chain *known = SET_ADD(&reader->chains, { hash, view });
+	TRY_ALLOC(known);
+	if (!known->stack) {
+		reader->names.count = 0;
+		struct chain_walk walk = chain.count ? chain_walk(chain) : chain_walk_of_leaf(&seen->sample);
+		for (uint64_t address; chain_next(&walk, &address);)
+			if (address != WAITING_FRAME && address != PREEMPTED_FRAME)
+				TRY(name_place(reader, window_place(window, seen, walk.mode, address),
+					       chain_at_return(&walk, seen->format)));
+		while (reader->names.count) {
+			uint32_t name = reader->names.items[--reader->names.count];
+			const struct lane_stack *longer = SET_ADD(&reader->lanes->stacks, { known->stack, name });
+			TRY_ALLOC(longer);
+			known->stack = longer - reader->lanes->stacks.items + 1;
+		}
+	}
+	*stack = known->stack;
+	return NULL;
+}
+
+static struct stint_error *add_cause_text(struct lane_reader *reader, cause_namer *name, uint32_t *index)
+{
+	reader->text.count = 0;
+	name(&reader->text, reader->walk.window, &reader->walk.seen);
+	TRY_ALLOC(!reader->text.failed);
+	return add_text(reader->lanes, text_string(&reader->text), index);
+}
+
+static struct stint_error *find_cause(struct lane_reader *reader, const struct observation *seen, uint32_t *index)
+{
+	if (reader->last.record != seen->entry->record || reader->last.sequence != seen->entry->sequence) {
+		const struct wait_cause *woken = window_woken(reader->walk.window, seen);
+		struct lane_cause cause = { .key.waker_tid =
+						    woken && woken->waker.kind == WAKER_THREAD ? woken->waker.tid : 0 };
+		TRY(find_stack(reader, seen, &cause.key.stack));
+		TRY(add_cause_text(reader, text_wait_object, &cause.key.object));
+		TRY(add_cause_text(reader, text_waker, &cause.key.waker));
+		const struct lane_cause *known = SET_ADD(&reader->lanes->causes, cause.key);
+		TRY_ALLOC(known);
+		reader->last.record = seen->entry->record;
+		reader->last.sequence = seen->entry->sequence;
+		reader->last.cause = known - reader->lanes->causes.items;
+	}
+	*index = reader->last.cause;
+	return NULL;
+}
+
+static struct stint_error *name_lane(struct lane_reader *reader, const struct observation *seen,
+				     struct thread_lane *lane)
+{
+	struct lanes *lanes = reader->lanes;
+	char buffer[COMM_BUFFER_SIZE];
+	const char *name = comm_or_tid(seen->task.comm, seen->sample.tid, buffer);
+	const char *line = reader->request->command_lines ? task_command_line(&seen->task, seen->moment) : NULL;
+	if (strcmp(name, lanes->texts.items[lane->name].key) != 0)
+		TRY(add_text(lanes, name, &lane->name));
+	if (line && strcmp(line, lanes->texts.items[lane->command_line].key) != 0)
+		TRY(add_text(lanes, line, &lane->command_line));
+	return NULL;
+}
+
+/// The time that a sample stands for, which ends with it.
+static struct lane_stretch stretch_of(const struct lane_reader *reader, const struct observation *seen)
+{
+	const struct window *window = reader->walk.window;
+	const struct perf_event_attr *attr = &seen->format->attr;
+	uint64_t since = window->terms ? window->terms[seen->entry - window->entries.items].since : 0;
+	if (since)
+		return (struct lane_stretch){ since, seen->sample.time + 1 };
+	uint64_t length = seen->sample.period;
+	if (!reader->request->view && !seen->format->is_wait && !clock_period_ns(attr))
+		length = attr->freq && attr->sample_freq ? NS_PER_SECOND / attr->sample_freq : USUAL_SAMPLE_NS;
+	return (struct lane_stretch){ seen->sample.time - MIN(length, seen->sample.time), seen->sample.time };
+}
+
+/// Makes it part of the lane's latest stretch of its kind, if the two are at most GAP apart.
+static struct stint_error *cover(struct lanes *lanes, struct lane_stretch stretch, uint64_t gap)
+{
+	struct thread_lane *lane = &lanes->items[stretch.lane];
+	struct lane_stretch *open = lane->open ? &lanes->stretches.items[lane->open - 1] : NULL;
+	if (open && open->kind == stretch.kind && stretch.start <= open->end + gap &&
+	    open->start <= stretch.end + gap) {
+		open->start = MIN(open->start, stretch.start);
+		open->end = MAX(open->end, stretch.end);
+		return NULL;
+	}
+	TRY_ALLOC(VECTOR_PUSH(&lanes->stretches, stretch));
+	lane->open = lanes->stretches.count;
+	return NULL;
+}
+
+static struct stint_error *take(struct lane_reader *reader, const struct observation *seen)
+{
+	struct lanes *lanes = reader->lanes;
+	const bool is_path = reader->request->view == &critical_view;
+	struct thread_lane *lane = is_path ? SET_FIND(lanes, { seen->sample.pid, seen->sample.tid })
+					   : SET_ADD(lanes, { seen->sample.pid, seen->sample.tid });
+	if (!lane)
+		return is_path ? NULL : error_no_memory();
+	struct lane_stretch stretch = stretch_of(reader, seen);
+	stretch.lane = lane - lanes->items;
+	// Samples are never quite evenly apart.
+	uint64_t length = stretch.end - stretch.start, jitter = seen->format->is_wait ? 0 : MIN(length, NS_PER_MS) / 2;
+	stretch.kind = is_path ? STRETCH_CRITICAL : STRETCH_RUNNING;
+	if (is_path)
+		return cover(lanes, stretch, jitter);
+	TRY(name_lane(reader, seen, lane));
+	if (lanes->has_every_wait || !seen->format->is_wait)
+		TRY(cover(lanes, stretch, lanes->has_every_wait ? LONGEST_SILENCE_NS : jitter));
+	if (!seen->format->is_wait)
+		return NULL;
+	stretch.kind = sample_state(seen->format, &seen->sample) == STATE_BLOCKED ? STRETCH_BLOCKED : STRETCH_PREEMPTED;
+	stretch.gaps_ns = MIN(length - MIN(seen->sample.period, length), UINT32_MAX);
+	TRY(find_cause(reader, seen, &stretch.cause));
+	return VECTOR_PUSH(&lanes->stretches, stretch) ? NULL : error_no_memory();
+}
+
+struct stint_error *lanes_read(struct lanes *lanes, struct stream *stream, const struct lanes_request *request)
+{
+	const struct recording *recording = stream_recording(stream);
+	const struct filter *filter = request->filter;
+	uint32_t empty;
+	TRY(add_text(lanes, "", &empty));
+	TRY(stream_join_cores(stream));
+	if (request->view == &wall_view)
+		lanes->has_every_wait =
+			recording_has_running_times(recording) && filter->times.count < 2 && !filter->cpus.count;
+	stream_time_cuts(stream)->slot_ns = 1;
+	SCOPED(lane_reader) reader = { lanes, request };
+	walk_begin(&reader.walk, stream,
+		   &(struct walk_options){ { .time_order = true }, MEND_NOTHING, filter, .keeps_hidden = true });
+	const size_t most = lanes->stretches.count + MOST_STRETCHES;
+	const uint32_t running = recording_cpu_event(recording);
+	for (;;) {
+		const struct observation *seen;
+		TRY(walk_next(&reader.walk, &seen));
+		if (!seen)
+			return NULL;
+		// The idle task is no thread of anyone's, and perf's sums of waits have no time.
+		if (seen->sample.tid <= 0 || seen->sample.time >= FIRST_FALSE_TIME ||
+		    !(request->view || seen->format->is_wait || seen->entry->event == running) ||
+		    (filter_picks_tasks(filter) && !filter_shows_task(filter, &seen->task)))
+			continue;
+		if (lanes->stretches.count >= most) {
+			lanes->cut_at = lanes->cut_at ?: seen->sample.time;
+			return NULL;
+		}
+		TRY(take(&reader, seen));
+	}
+}
+
+static int compare_stretches(const void *first, const void *second, void *unused)
+{
+	const struct lane_stretch *a = first, *b = second;
+	return COMPARE(a->lane, b->lane) ?: COMPARE(a->start, b->start) ?: COMPARE(a->kind, b->kind) ?: COMPARE(a->cause, b->cause);
+}
+
+void lanes_settle(struct lanes *lanes)
+{
+	VECTOR_SORT(&lanes->stretches, compare_stretches, NULL);
+}
