@@ -198,10 +198,21 @@ def test_perf_finds_the_same_waits_in_our_recording():
         assert "rwsem" in ours and ours == perf_table("-i", OURS, *flags)
 
 
+def sums_by_caller(table):
+    """perf splits a caller's row by the user's frames, and joins its types."""
+    sums = {}
+    for count, total, longest, caller in re.findall(r"^(\d+), (\d+), (\d+), [^,]+, (\S+)$", table, re.M):
+        before = sums.get(caller, (0, 0, 0))
+        sums[caller] = before[0] + int(count), before[1] + int(total), max(before[2], int(longest))
+    assert sums, table
+    return sums
+
+
 @pytest.mark.vm
 def test_record_sees_threads_queue_for_their_address_space():
     run("gcc", "-O1", "-pthread", "-o", "contend", PROGRAMS / "contend.c")
     stint("lock", "record", "-N", "./contend", "40")
     ours = stint("lock", "contention").stdout
     assert re.search(r"rwsem:W +(vm_mmap_pgoff|__vm_munmap)\+0x", ours), ours
-    assert ours == perf_table("--stack-skip", "0")
+    flags = "--stack-skip", "0", "-x,", "-F", "contended,wait_total,wait_max"
+    assert sums_by_caller(stint("lock", "contention", *flags).stdout) == sums_by_caller(perf_table(*flags))
