@@ -20,6 +20,10 @@ def padded(text):
     return data + bytes(8 - len(data) % 8)
 
 
+def varint(number):
+    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + varint(number >> 7)
+
+
 class Recording:
     """One event, cpu-clock unless told otherwise. Each method adds a record."""
 
@@ -75,6 +79,16 @@ class Recording:
     def function(self, name, start, length=0x100, time=0, gone=False):
         """A function in the kernel, which needs no file to be named."""
         self.sideband(17, self.pack("QIHH", start, length, 1, gone) + padded(name), -1, -1, time)
+
+    def own(self, magic, body):
+        """One of stint's own records."""
+        body = self.words(int.from_bytes(magic, "little")) + body
+        self.add(65, body.ljust(max(72, len(body) + -len(body) % 8), b"\0"))
+
+    def runtime_function(self, number, name, file, first_line=1):
+        """Gives the address of each of its lines."""
+        self.own(b"stintrf1", varint(number) + varint(first_line) + f"{name}\0{file}\0".encode())
+        return lambda line: 2**61 + number * 2**22 + 2 * line + 1
 
     def round(self):
         self.add(68)
@@ -157,9 +171,6 @@ def with_stored_symbols(form, path, kind, code_address, code_offset, symbols):
 
     def counted(data):
         return recording.pack("I", len(data)) + data
-
-    def varint(number):
-        return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + varint(number >> 7)
 
     def message(*fields):
         return b"".join(

@@ -2,6 +2,12 @@
 
 #include <inttypes.h>
 
+enum {
+	/// A function of source alone shows this many lines before each sampled one, and back to its first if that is
+	/// near.
+	LINES_BEFORE = 40
+};
+
 struct lister {
 	struct annotator *annotator;
 	const struct sampled_function *function;
@@ -58,7 +64,25 @@ static bool is_hotter(const struct annotation *annotation, const struct annotate
 
 static uint64_t offset_of(const struct lister *lister, uint64_t address)
 {
+	if (lister->annotation->code.is_source)
+		return address * 2;
 	return address - lister->annotation->code.address + lister->function->symbol->start;
+}
+
+/// Each line stands where an instruction would, with its number for an address.
+static struct stint_error *list_source_lines(struct lister *lister)
+{
+	const struct sampled_function *function = lister->function;
+	uint64_t next = MAX(binary_identity(function->binary)->first_line, 1);
+	for (size_t i = 0; i < function->place_count; i++) {
+		uint64_t sampled = function->places[i].subject.frame->key.offset / 2;
+		if (lister->instructions.count && VECTOR_LAST(&lister->instructions)->address == sampled)
+			continue;
+		for (uint64_t line = sampled - next > LINES_BEFORE ? sampled : next; line <= sampled; line++)
+			TRY(instructions_add(&lister->instructions, (struct instruction){ line, .text = "" }));
+		next = MAX(next, sampled + 1);
+	}
+	return NULL;
 }
 
 static struct stint_error *find_instructions(struct lister *lister)
@@ -66,6 +90,8 @@ static struct stint_error *find_instructions(struct lister *lister)
 	const struct sampled_function *function = lister->function;
 	struct code *code = &lister->annotation->code;
 	TRY(code_read(&lister->annotator->reader, function->binary, function->symbol, code));
+	if (code->is_source)
+		return list_source_lines(lister);
 	if (!code->bytes.count)
 		return error_new(STINT_ERROR_DAMAGED, "its code is missing from its file");
 	return disassemble(code, &lister->annotator->disassembly, &lister->instructions);
@@ -135,7 +161,7 @@ static struct stint_error *head_run(struct lister *lister, uint32_t source)
 	if (lister->heading != NO_INDEX && annotation->lines.items[lister->heading].source == source)
 		return NULL;
 	lister->heading = NO_INDEX;
-	if (source == NO_INDEX || lister->annotator->instructions_only)
+	if (source == NO_INDEX || lister->annotator->instructions_only || annotation->code.is_source)
 		return NULL;
 	lister->heading = annotation->lines.count;
 	struct annotated_line line = { ANNOTATED_SOURCE, source, new_sums(annotation), .text = "", .jump = NO_INDEX };
@@ -150,6 +176,8 @@ static struct stint_error *describe(struct lister *lister, const struct instruct
 	struct text *text = &lister->scratch;
 	text->count = 0;
 	text_put(text, instruction->text);
+	if (code->is_source)
+		text_put(text, line->source == NO_INDEX ? "(no line)" : lister->annotation->sources.items[line->source].text ?: "");
 	uint64_t into = instruction->reference - code->address;
 	const struct symbol *named = NULL;
 	if (instruction->reference)

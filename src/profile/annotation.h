@@ -76,8 +76,10 @@ struct annotation {
 	/// Why the first source line without text has none, or why the text is in doubt, or NULL.
 	const char *source_trouble;
 
-	/// Private.
+	/// If it `is_source`, each instruction is a line of source, and its address is the line's number.
 	struct code code;
+
+	/// Private.
 	struct arena arena;
 };
 
@@ -85,6 +87,15 @@ struct annotation {
 MUST_USE struct stint_error *annotation_build(struct annotator *annotator, const struct sampled_function *function,
 					      struct annotation *annotation);
 void annotation_release(struct annotation *annotation);
+
+/// How many digits the addresses of its lines take, when they count from FIRST.
+static inline unsigned annotation_address_width(const struct annotation *annotation, uint64_t first)
+{
+	unsigned base = annotation->code.is_source ? 10 : 16, digits = 1;
+	for (uint64_t last = VECTOR_LAST(&annotation->lines)->address - first; last >= base; last /= base)
+		digits++;
+	return digits;
+}
 
 /// The share of the function that some sums are, by the main event's period.
 static inline double annotation_percent(const struct annotation *annotation, const struct sum *sums)

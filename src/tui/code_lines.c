@@ -49,10 +49,9 @@ static struct painter painter_for(const struct code_view *code, size_t cursor)
 		painter.to = line->jump;
 		painter.lane = lane_of_jump(&code->arrows, cursor, line->jump);
 	}
-	if (code->shows_offsets && !annotation->no_code)
+	if (code->shows_offsets && !annotation->no_code && !annotation->code.is_source)
 		painter.first_address = first[first->kind == ANNOTATED_SOURCE].address;
-	uint64_t last_address = VECTOR_LAST(&annotation->lines)->address - painter.first_address;
-	painter.address_width = (67 - __builtin_clzll(last_address | 1)) / 4;
+	painter.address_width = (int)annotation_address_width(annotation, painter.first_address);
 	for (size_t i = 0; code->style.encodings && i < annotation->lines.count; i++)
 		painter.encoding_size = MAX(painter.encoding_size, (int)MIN(first[i].size, LONGEST_ENCODING));
 	return painter;
@@ -133,8 +132,9 @@ static void draw_line(struct pen *pen, const struct painter *painter, size_t ind
 	draw_measures(pen, painter, line, source && !source->text);
 	int end = pen->x + painter->address_width + 3 * painter->encoding_size + 4;
 	if (line->kind == ANNOTATED_INSTRUCTION) {
-		pen_format(pen, STYLE_FAINT, "  %*" PRIx64 "  ", painter->address_width,
-			   line->address - painter->first_address);
+		pen_format(pen, STYLE_FAINT,
+			   painter->annotation->code.is_source ? "  %*" PRIu64 "  " : "  %*" PRIx64 "  ",
+			   painter->address_width, line->address - painter->first_address);
 		for (int i = 0; i < MIN((int)line->size, painter->encoding_size); i++)
 			pen_format(pen, STYLE_FAINT, "%02x ", line->bytes[i]);
 	}

@@ -183,6 +183,10 @@ struct stint_error *code_read(struct code_reader *reader, struct binary *binary,
 	case BINARY_MODULE:
 	case BINARY_KERNEL_FUNCTION:
 		return read_kernel(reader, binary, symbol, code);
+	case BINARY_RUNTIME_FUNCTION:
+		code->is_source = true;
+		code->modified_ns = binary->finder->search.recorded_ns;
+		return NULL;
 	default:
 		return error_new(STINT_ERROR_UNSUPPORTED, "it stands for no code");
 	}

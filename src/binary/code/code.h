@@ -17,6 +17,8 @@ struct code {
 	/// EM_X86_64 and so on.
 	uint16_t machine;
 	bool wide, big_endian;
+	/// A runtime's function has lines of source, and no bytes.
+	bool is_source;
 	/// Of a program's file. Empty where offsets are addresses.
 	struct elf_layout layout;
 	/// When its file was last written, in nanoseconds since 1970, or 0.

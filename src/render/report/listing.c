@@ -84,6 +84,14 @@ static void text_source(const struct printer *printer, const struct annotated_so
 	text_char(out, '\n');
 }
 
+static void text_position(const struct printer *printer, uint64_t address)
+{
+	if (printer->annotation->code.is_source)
+		text_decimal(printer->out, address, printer->address_width, ' ');
+	else
+		text_hex(printer->out, address, printer->address_width, ' ');
+}
+
 static int compare_heat(const void *first, const void *second, void *main_event)
 {
 	const struct hot_line *a = first, *b = second;
@@ -108,8 +116,10 @@ static struct stint_error *text_hot_lines(struct printer *printer)
 		printer->hot.count = MIN(printer->hot.count, FEW_HOT_LINES);
 	FOR_EACH(hot, &printer->hot) {
 		text_measures(printer, hot->sums);
-		text_put(printer->out, "  at ");
-		text_hex(printer->out, hot->instruction->address, printer->address_width, ' ');
+		if (!annotation->code.is_source) {
+			text_put(printer->out, "  at ");
+			text_position(printer, hot->instruction->address);
+		}
 		text_put(printer->out, "  ");
 		if (hot->instruction->source != NO_INDEX) {
 			text_source(printer, &annotation->sources.items[hot->instruction->source]);
@@ -132,7 +142,7 @@ static void text_line(const struct printer *printer, const struct annotated_line
 	} else {
 		text_measures(printer, line->sums);
 		text_put(out, " :   ");
-		text_hex(out, line->address, printer->address_width, ' ');
+		text_position(printer, line->address);
 		text_put(out, ":   ");
 		for (size_t i = 0; i < MIN(line->size, printer->encoding_size); i++)
 			text_format(out, "%02x ", line->bytes[i]);
@@ -155,8 +165,8 @@ static void text_heading(const struct printer *printer, const struct sampled_fun
 	const struct listing_style *style = printer->style;
 	struct text *out = printer->out;
 	size_t start = out->count;
-	text_format(out, "%*s |\tSource code & Disassembly of ",
-		    (int)function->table->event_count * printer->measure_width, titles[style->measure]);
+	text_format(out, "%*s |\tSource code%s of ", (int)function->table->event_count * printer->measure_width,
+		    titles[style->measure], printer->annotation->code.is_source ? "" : " & Disassembly");
 	text_name(out, binary_short_name(function->binary), 0);
 	for (size_t i = 0; i < function->table->event_count; i++) {
 		text_put(out, i ? ", " : " for ");
@@ -178,7 +188,7 @@ struct stint_error *text_listing(struct text *out, const struct annotation *anno
 		style,
 		style->global ? &rows->totals[function->table->first_event] : annotation->totals,
 		.measure_width = style->measure == LISTING_PERIOD ? PERIOD_WIDTH : SHARE_WIDTH,
-		.address_width = (67 - __builtin_clzll(VECTOR_LAST(&annotation->lines)->address | 1)) / 4,
+		.address_width = annotation_address_width(annotation, 0),
 	};
 	FOR_EACH(line, &annotation->lines) {
 		printer.has_source |= line->kind == ANNOTATED_SOURCE;
