@@ -1,4 +1,5 @@
 library_sources += files(
+  'maps.c',
   'subject_names.c',
   'wait_tracer.c',
 )

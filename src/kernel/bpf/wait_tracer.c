@@ -1,22 +1,20 @@
 #include "kernel/bpf/wait_tracer.h"
 
 #include "base/clock.h"
+#include "kernel/bpf/maps.h"
 #include "kernel/bpf/wait_probe_config.h"
 #include "kernel/open_errors.h"
 
 #include <errno.h>
-#include <linux/bpf.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/random.h>
-#include <sys/syscall.h>
 #include <sys/utsname.h>
 
 enum {
 	/// Rings of copies have a size between these, and those of messages a quarter of that.
 	MOST_RING_BYTES = 8 << 20,
 	USUAL_RING_BYTES = 1 << 20,
-	LEAST_RING_BYTES = 128 << 10,
 	MOST_BYTES_IN_RINGS = 128 << 20,
 	/// The program has long finished with a sum this long after it chose its table.
 	SETTLING_NS = 5 * NS_PER_US,
@@ -144,43 +142,6 @@ static void unload(struct wait_tracer *tracer)
 }
 #endif
 
-/// Leaves errno for the caller.
-static bool map_put(int map, int32_t key, int32_t value)
-{
-	union bpf_attr request;
-	memset(&request, 0, sizeof(request));
-	request.map_fd = map;
-	request.key = (uintptr_t)&key;
-	request.value = (uintptr_t)&value;
-	return !syscall(SYS_bpf, BPF_MAP_UPDATE_ELEM, &request, sizeof(request));
-}
-
-static void *map_share(const struct wait_tracer *tracer, const char *name, size_t bytes)
-{
-	void *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, map_fd(tracer, name), 0);
-	return memory == MAP_FAILED ? NULL : memory;
-}
-
-static struct stint_error *open_ring(struct perf_event_attr attr, int cpu, size_t bytes, int map, struct ring *ring)
-{
-	TRY_ALLOC(ring && VECTOR_RESERVE(&ring->fds, 1));
-	attr.type = PERF_TYPE_SOFTWARE;
-	attr.size = sizeof(attr);
-	attr.config = PERF_COUNT_SW_BPF_OUTPUT;
-	attr.sample_period = 1;
-	attr.inherit = attr.disabled = attr.enable_on_exec = attr.exclude_kernel = 0;
-	int fd = open_perf_event(&attr, -1, cpu, -1, 0);
-	if (fd < 0)
-		return error_system(errno, "cannot open the BPF program's output on CPU %d", cpu);
-	ring->fds.items[ring->fds.count++] = fd;
-	ring->key = (struct ring_key){ cpu, -1 };
-	for (; !ring_map(ring, fd, bytes); bytes /= 2)
-		if (bytes <= LEAST_RING_BYTES)
-			return error_cure(error_system(errno, "cannot map the BPF program's output"),
-					  "Raise the limit on locked memory with `ulimit -l`.");
-	return map_put(map, cpu, fd) ? NULL : error_system(errno, "cannot give the BPF program its output");
-}
-
 static struct stint_error *open_rings(struct wait_tracer *tracer, const struct cpu_list *cpus,
 				      const struct perf_event_attr *copy_attr)
 {
@@ -189,9 +150,10 @@ static struct stint_error *open_rings(struct wait_tracer *tracer, const struct c
 		bytes /= 2;
 	TRY(reserve_descriptors(2 * cpus->count));
 	FOR_EACH(cpu, cpus) {
-		TRY(open_ring((struct perf_event_attr){ .sample_type = PERF_SAMPLE_RAW }, *cpu, bytes / 4,
-			      map_fd(tracer, "messages"), VECTOR_ADD(&tracer->message_rings)));
-		TRY(open_ring(*copy_attr, *cpu, bytes, map_fd(tracer, "copies"), VECTOR_ADD(&tracer->copy_rings)));
+		TRY(output_ring_open((struct perf_event_attr){ .sample_type = PERF_SAMPLE_RAW }, *cpu, bytes / 4,
+				     map_fd(tracer, "messages"), VECTOR_ADD(&tracer->message_rings)));
+		TRY(output_ring_open(*copy_attr, *cpu, bytes, map_fd(tracer, "copies"),
+				     VECTOR_ADD(&tracer->copy_rings)));
 		uint64_t *id = VECTOR_ADD(&tracer->copy_ids);
 		TRY_ALLOC(id);
 		if (ioctl(*VECTOR_LAST(&tracer->copy_rings)->fds.items, PERF_EVENT_IOC_ID, id))
@@ -227,9 +189,9 @@ struct stint_error *wait_tracer_new(const struct target *target, const struct pe
 	tracer->namer.descriptions_fd = map_fd(tracer, "descriptions");
 	if (!give_call_shapes(map_fd(tracer, "call_shapes")))
 		return error_system(errno, "cannot describe the system calls to the BPF program");
-	struct probe_shared *shared = tracer->shared = map_share(tracer, "shared", sizeof(*shared));
-	if (!shared || !(tracer->buckets = map_share(tracer, "buckets", BUCKETS_BYTES)) ||
-	    !(tracer->sum_tables = map_share(tracer, "sums", SUMS_BYTES)))
+	struct probe_shared *shared = tracer->shared = map_share(map_fd(tracer, "shared"), sizeof(*shared));
+	if (!shared || !(tracer->buckets = map_share(map_fd(tracer, "buckets"), BUCKETS_BYTES)) ||
+	    !(tracer->sum_tables = map_share(map_fd(tracer, "sums"), SUMS_BYTES)))
 		return error_system(errno, "cannot share memory with the BPF program");
 	shared->least_ns_apart = times.least_ns_apart;
 	shared->epoch_ns = times.epoch_ns;
@@ -247,14 +209,6 @@ struct stint_error *wait_tracer_new(const struct target *target, const struct pe
 	return NULL;
 }
 
-static void close_ring(struct ring *ring)
-{
-	ring_unmap(ring);
-	FOR_EACH(fd, &ring->fds)
-		close(*fd);
-	VECTOR_RELEASE(&ring->fds);
-}
-
 void wait_tracer_free(struct wait_tracer *tracer)
 {
 	unload(tracer);
@@ -265,9 +219,9 @@ void wait_tracer_free(struct wait_tracer *tracer)
 	if (tracer->sum_tables)
 		munmap(tracer->sum_tables, SUMS_BYTES);
 	FOR_EACH(ring, &tracer->message_rings)
-		close_ring(ring);
+		output_ring_close(ring);
 	FOR_EACH(ring, &tracer->copy_rings)
-		close_ring(ring);
+		output_ring_close(ring);
 	VECTOR_RELEASE(&tracer->message_rings);
 	VECTOR_RELEASE(&tracer->copy_rings);
 	VECTOR_RELEASE(&tracer->copy_ids);
