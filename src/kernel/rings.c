@@ -286,10 +286,15 @@ static uint64_t load_head(const struct ring *ring)
 	return __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE);
 }
 
+/// Whether a record of up to MOST bytes may have found no room, while the kernel had to keep all that came since START.
+static bool has_lacked_room(const struct ring *ring, uint64_t start, size_t most)
+{
+	return load_head(ring) - start >= ring->size - MIN(most, ring->size / 2);
+}
+
 static void give_back(struct ring *ring, size_t size)
 {
-	size_t used = load_head(ring) - ring->position;
-	ring->filled |= ring->size - used <= UINT16_MAX && used >= ring->size / 2;
+	ring->filled |= has_lacked_room(ring, ring->position, UINT16_MAX);
 	ring->position += size;
 	// Release: the copy is complete before the kernel may write there again.
 	__atomic_store_n(&ring->page->data_tail, ring->position, __ATOMIC_RELEASE);
@@ -344,7 +349,7 @@ void ring_take(struct ring *ring, size_t most, struct text *out)
 
 bool ring_may_have_filled(const struct ring *ring, uint64_t start)
 {
-	return load_head(ring) - start > ring->size - MIN(MOST_MAPPING_BYTES, ring->size / 2);
+	return has_lacked_room(ring, start, MOST_MAPPING_BYTES);
 }
 
 const uint8_t *ring_peek(const struct ring *ring, struct text *spare)

@@ -12,12 +12,6 @@ static size_t run_length(const struct entry *first, size_t most)
 	return length;
 }
 
-/// Rings interleave unpredictably, so this has no branch.
-static inline bool goes_first(const struct entry *a, const struct entry *b)
-{
-	return (a->time < b->time) | ((a->time == b->time) & (a->sequence < b->sequence));
-}
-
 /// Each choice waits for the one before, so it works from both ends at once.
 static void merge(const struct entry *a, const struct entry *a_end, const struct entry *b, const struct entry *b_end,
 		  struct entry *out)
@@ -25,7 +19,7 @@ static void merge(const struct entry *a, const struct entry *a_end, const struct
 	struct entry *back = out + (a_end - a) + (b_end - b);
 	for (ptrdiff_t steps; (steps = MIN(a_end - a, b_end - b));) {
 		while (steps--) {
-			size_t first_is_b = goes_first(b, a), last_is_a = goes_first(b_end - 1, a_end - 1);
+			size_t first_is_b = entry_precedes(b, a), last_is_a = entry_precedes(b_end - 1, a_end - 1);
 			*out++ = *(first_is_b ? b : a);
 			b += first_is_b;
 			a += 1 - first_is_b;

@@ -20,9 +20,10 @@ struct entries {
 	VECTOR_OF(struct entry);
 };
 
+/// Rings interleave unpredictably, so this has no branch.
 static inline bool entry_precedes(const struct entry *a, const struct entry *b)
 {
-	return a->time != b->time ? a->time < b->time : a->sequence < b->sequence;
+	return (a->time < b->time) | ((a->time == b->time) & (a->sequence < b->sequence));
 }
 
 /// Sorts by merging the runs that are in order already, as each ring's records are. SCRATCH is kept for next time.
