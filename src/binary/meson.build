@@ -1,6 +1,7 @@
 library_sources += files(
   'binary.c',
   'demangle.c',
+  'exports.c',
   'lines.c',
   'load.c',
   'lock_words.c',

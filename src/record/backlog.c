@@ -23,10 +23,13 @@ struct backlog {
 	struct round_unwinder *unwinder;
 	pthread_t thread;
 	bool has_thread;
+	atomic_bool has_short_rounds;
 
 	/// These are the draining thread's own.
 	struct round *open, *taken;
 	uint64_t opened_ns;
+	/// When the last two passes over the rings ended, the later first.
+	uint64_t passed_ns[2];
 	size_t most_copied;
 	struct round *spare[MOST_SPARE_ROUNDS];
 	size_t spare_count;
@@ -54,6 +57,7 @@ static void *unwind_rounds(void *context)
 		}
 		pthread_mutex_unlock(&backlog->lock);
 		struct stint_error *error = round_unwind(backlog->unwinder, round, next);
+		backlog->has_short_rounds = round_unwinder_wants_short_rounds(backlog->unwinder);
 		pthread_mutex_lock(&backlog->lock);
 		backlog->failure = error;
 		backlog->due = error ? round : round->next;
@@ -82,6 +86,8 @@ static struct stint_error *open_round(struct backlog *backlog, size_t waiting_by
 	round->records.count = round->unwound.count = 0;
 	backlog->most_copied = (MOST_RECORD_BYTES + 1) >> cuts * BITS_PER_CUT;
 	backlog->opened_ns = monotonic_ns();
+	// Whatever is older was in the rings before the last pass began.
+	round->time.earliest = backlog->passed_ns[1];
 	return NULL;
 }
 
@@ -151,6 +157,7 @@ static struct stint_error *close_round(struct backlog *backlog, bool finish)
 {
 	TRY_ALLOC(!backlog->open->records.failed);
 	struct round *round = TAKE(backlog->open);
+	round->time.latest = monotonic_ns();
 	pthread_mutex_lock(&backlog->lock);
 	*(backlog->last ? &backlog->last->next : &backlog->first) = round;
 	backlog->last = round;
@@ -176,10 +183,17 @@ struct stint_error *backlog_add_written(struct backlog *backlog, const struct te
 	return close_round(backlog, false);
 }
 
+int backlog_round_ms(const struct backlog *backlog)
+{
+	return backlog->has_short_rounds ? SHORT_ROUND_MS : ROUND_MS;
+}
+
 struct stint_error *backlog_end_pass(struct backlog *backlog, bool finish)
 {
+	backlog->passed_ns[1] = backlog->passed_ns[0];
+	backlog->passed_ns[0] = monotonic_ns();
 	bool is_due = backlog->open->records.count >= ROUND_BYTES ||
-		      monotonic_ns() - backlog->opened_ns >= ROUND_MS * NS_PER_MS;
+		      backlog->passed_ns[0] - backlog->opened_ns >= backlog_round_ms(backlog) * NS_PER_MS;
 	return finish || is_due ? close_round(backlog, finish) : NULL;
 }
 

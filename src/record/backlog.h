@@ -9,7 +9,9 @@
 
 enum {
 	/// A round is written once the two after it are begun, which must be within what a killed recorder may lose.
-	ROUND_MS = 40
+	ROUND_MS = 40,
+	/// For a runtime that is read after its samples.
+	SHORT_ROUND_MS = 5,
 };
 
 struct backlog;
@@ -31,6 +33,9 @@ MUST_USE struct stint_error *backlog_add_sample(struct backlog *backlog, const u
 
 /// Tells of records that were written without coming this way. Nothing may be waiting.
 MUST_USE struct stint_error *backlog_add_written(struct backlog *backlog, const struct text *records);
+
+/// How long the rings may be left alone.
+int backlog_round_ms(const struct backlog *backlog);
 
 /// Follows each pass over all the rings. With FINISH, it waits until everything is unwound.
 MUST_USE struct stint_error *backlog_end_pass(struct backlog *backlog, bool finish);

@@ -312,8 +312,8 @@ static struct stint_error *loop(struct run *run)
 		uint64_t deadline = MIN(measurement_next_change(measurement), measurement->end_at);
 		const int others[] = { measurement->host->wake_fd,
 				       measurement->control ? measurement->control->fd : -1 };
-		TRY(drain_wait(&run->drain, others, COUNT_OF(others),
-			       timeout_until(deadline, run->drain.backlog ? ROUND_MS : DRAIN_INTERVAL_MS)));
+		int most_ms = run->drain.backlog ? backlog_round_ms(run->drain.backlog) : DRAIN_INTERVAL_MS;
+		TRY(drain_wait(&run->drain, others, COUNT_OF(others), timeout_until(deadline, most_ms)));
 		TRY(take_requests(run));
 		if (is_over(run))
 			break;

@@ -207,10 +207,16 @@ struct stint_error *round_unwind(struct round_unwinder *unwinder, struct round *
 	TRY(advance(unwinder, latest));
 	if (round->is_written)
 		return NULL;
+	runtimes_begin_round(unwinder->runtimes, round->time);
 	FOR_EACH_RECORD(record, &round->records)
 		TRY(unwind_record(unwinder, round, record));
 	unwinder->unwinder.ends.saw_java = unwinder->timeline.catalogue.jits.saw_java;
 	return round->unwound.failed ? error_no_memory() : NULL;
+}
+
+bool round_unwinder_wants_short_rounds(const struct round_unwinder *unwinder)
+{
+	return runtimes_want_short_rounds(unwinder->runtimes);
 }
 
 const struct stack_ends *round_unwinder_ends(const struct round_unwinder *unwinder)

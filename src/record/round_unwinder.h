@@ -8,10 +8,12 @@
 #include "machine/timeline.h"
 #include "record/layouts.h"
 #include "record/mapped_files.h"
+#include "record/round_time.h"
 
 /// The records of one or more passes over all the rings.
 struct round {
 	struct text records;
+	struct round_time time;
 	/// The copies of stacks were shortened.
 	bool is_hurried;
 	/// The records are in the file already, and only describe the processes that existed before.
@@ -41,6 +43,9 @@ void round_unwinder_observe_waits(struct round_unwinder *unwinder, struct chain_
 
 /// Rounds come in order. NEXT is the one that will come next, or NULL if there is no waiting for it.
 MUST_USE struct stint_error *round_unwind(struct round_unwinder *unwinder, struct round *round, struct round *next);
+
+/// Whether some process has a runtime that must be read soon after its samples.
+bool round_unwinder_wants_short_rounds(const struct round_unwinder *unwinder);
 
 const struct stack_ends *round_unwinder_ends(const struct round_unwinder *unwinder);
 

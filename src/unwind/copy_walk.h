@@ -21,7 +21,7 @@ enum guided_step {
 
 /// What stands in the chain for one frame, from the innermost. If it stays empty, the frame's own address does.
 struct guided_frames {
-	uint64_t items[64];
+	uint64_t items[256];
 	size_t count;
 };
 

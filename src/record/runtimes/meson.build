@@ -2,7 +2,7 @@
 runtimes = [
 ]
 
-library_sources += files('frame_names.c', 'runtimes.c')
+library_sources += files('frame_names.c', 'runtimes.c', 'target.c')
 
 listed = []
 foreach name : runtimes

@@ -3,6 +3,7 @@
 // sooner is an instrument's to read, and to put among the records as a note.
 #pragma once
 
+#include "record/round_time.h"
 #include "record/runtimes/frame_names.h"
 #include "unwind/copy_walk.h"
 
@@ -23,6 +24,7 @@ struct runtime_sample {
 	/// Has the registers and the copy of the stack.
 	const struct sample_extras *extras;
 	struct frame_names *names;
+	struct round_time time;
 };
 
 /// The user's frames from the leaf, without markers. The last may be TRUNCATED_FRAME.
@@ -36,6 +38,8 @@ struct native_frames {
 /// Only `is_its_file` is required. STATE is zeroed at first, and lasts for the whole recording.
 struct runtime {
 	size_t state_size, process_size;
+	/// It reads its processes, which it cannot once they end. While there is one, rounds last a few milliseconds.
+	bool wants_short_rounds;
 	/// Is asked once for each file whose code is mapped.
 	bool (*is_its_file)(struct binary *binary);
 	/// Is shown each RECORD_EVENT_TYPE of a round, before the samples of that round and of the one before it. It

@@ -32,6 +32,7 @@ struct runtimes {
 	}) files;
 	SET(struct hosting) hostings;
 	struct frame_names names;
+	struct round_time time;
 	struct addresses stack_pointers, spliced[2];
 };
 
@@ -163,6 +164,20 @@ void runtimes_forget(struct runtimes *runtimes)
 	}
 }
 
+void runtimes_begin_round(struct runtimes *runtimes, struct round_time time)
+{
+	runtimes->time = time;
+}
+
+bool runtimes_want_short_rounds(const struct runtimes *runtimes)
+{
+	FOR_EACH(hosting, &runtimes->hostings)
+		FOR_EACH_INDEX(i)
+	if (all[i]->wants_short_rounds && hosting->processes[i].binary)
+		return true;
+	return false;
+}
+
 struct stint_error *runtimes_take_note(struct runtimes *runtimes, const uint8_t *record, bool *is_a_note)
 {
 	*is_a_note = false;
@@ -224,7 +239,7 @@ struct stint_error *runtimes_unwind(struct runtimes *runtimes, struct unwinder *
 					  : NULL;
 	if (!hosting)
 		return unwind_copy(unwinder, setting, extras, cut, NULL, chain);
-	struct guiding guiding = { runtimes, hosting, { NULL, setting, extras, &runtimes->names } };
+	struct guiding guiding = { runtimes, hosting, { NULL, setting, extras, &runtimes->names, runtimes->time } };
 	const struct walk_guide guide = { step, &guiding, &runtimes->stack_pointers };
 	const uint8_t *before = chain->bytes;
 	TRY(unwind_copy(unwinder, setting, extras, cut, &guide, chain));

@@ -17,6 +17,11 @@ MUST_USE struct stint_error *runtimes_see_change(struct runtimes *runtimes, cons
 /// Drops the processes that the timeline has forgotten.
 void runtimes_forget(struct runtimes *runtimes);
 
+/// Tells of the round whose samples come next.
+void runtimes_begin_round(struct runtimes *runtimes, struct round_time time);
+
+bool runtimes_want_short_rounds(const struct runtimes *runtimes);
+
 MUST_USE struct stint_error *runtimes_take_note(struct runtimes *runtimes, const uint8_t *record, bool *is_a_note);
 
 /// As unwind_copy(). The records that name the chain's new functions are appended to OUT.
