@@ -1,5 +1,6 @@
 # Each is a folder here, and a `const struct runtime NAME_runtime`.
 runtimes = [
+  'jvm',
 ]
 
 library_sources += files('frame_names.c', 'runtimes.c', 'target.c')

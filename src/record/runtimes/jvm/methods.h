@@ -1,0 +1,52 @@
+// Java's methods: their names, source files and lines.
+//
+// A class can be unloaded, and its memory given to another. So a method that is known is believed for a sample only
+// once it has been seen unchanged after that sample.
+#pragma once
+
+#include "base/text.h"
+#include "base/words.h"
+#include "record/round_time.h"
+#include "record/runtimes/jvm/layout.h"
+
+/// A frame as it is shown. The strings are interned. An unknown line is 0.
+struct java_place {
+	const char *function, *file;
+	uint64_t line;
+};
+
+struct java_method {
+	/// The address of its Method.
+	uint64_t key;
+	/// The way from there to its names. A method that takes its place differs in some of these.
+	struct method_identity {
+		uint64_t body, pool, class_name, name;
+	} identity;
+	/// It was last seen so at `checked`. Samples before `doubted_until` may be of a method that was there before.
+	uint64_t checked, doubted_until;
+	const char *function, *file;
+	uint64_t bytecode;
+	uint32_t bytecode_size, lines_size;
+	uint8_t *lines;
+};
+
+/// What every part of the reading of one JVM needs.
+struct jvm_reader {
+	struct jvm_memory memory;
+	struct jvm_layout layout;
+	uint64_t (*now)(void);
+	/// Not owned. It outlives the process.
+	struct strings *names;
+	SET(struct java_method) methods;
+	struct text buffer;
+	/// There was no memory for something, which is then unknown.
+	bool failed;
+};
+
+void jvm_reader_release(struct jvm_reader *reader);
+
+/// The method that was at ADDRESS at that time, until the next call; or NULL if that is not known.
+const struct java_method *java_method_at(struct jvm_reader *reader, uint64_t address, struct round_time time);
+
+/// The place of the bytecode with this index.
+struct java_place java_method_place(const struct jvm_reader *reader, const struct java_method *method, uint32_t index);
