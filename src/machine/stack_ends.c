@@ -44,8 +44,7 @@ void stack_ends_add(struct stack_ends *sum, const struct stack_ends *part)
 
 static const char *runtime_cure_of(const struct stack_ends *ends, enum stack_end end)
 {
-	bool may_be_generated = end == STACK_UNDESCRIBED || end == STACK_MARKED;
-	return ends->saw_java && may_be_generated ? " Java needs -XX:+PreserveFramePointer." : "";
+	return ends->saw_java && end == STACK_UNDESCRIBED ? " For Java, record with --call-graph auto." : "";
 }
 
 static const char *explanation_of(const struct stack_ends *ends, enum stack_end end)

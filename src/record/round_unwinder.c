@@ -210,7 +210,6 @@ struct stint_error *round_unwind(struct round_unwinder *unwinder, struct round *
 	runtimes_begin_round(unwinder->runtimes, round->time);
 	FOR_EACH_RECORD(record, &round->records)
 		TRY(unwind_record(unwinder, round, record));
-	unwinder->unwinder.ends.saw_java = unwinder->timeline.catalogue.jits.saw_java;
 	return round->unwound.failed ? error_no_memory() : NULL;
 }
 

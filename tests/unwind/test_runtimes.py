@@ -54,9 +54,9 @@ def test_a_copy_of_gos_system_stack_alone_is_marked_where_it_ends(go_program):
     assert "a runtime with a stack of its own" in stint("script").stderr or not marked
 
 
-def record_runtime(*command):
+def record_runtime(*command, graph="auto"):
     """Removes the lists of names afterwards, which leaves those that the recorder kept. Gives what it said."""
-    result = stint("record", *CLOCK, "--call-graph", "auto", "sh", "-c", 'echo $$ && exec "$@"', "-", *command)
+    result = stint("record", *CLOCK, "--call-graph", graph, "sh", "-c", 'echo $$ && exec "$@"', "-", *command)
     pid = result.stdout.split()[0]
     for path in (f"/tmp/perf-{pid}.map", f"jit-{pid}.dump"):
         Path(path).unlink(missing_ok=True)
@@ -77,12 +77,11 @@ def java(session_folder):
     return [need("java"), "-cp", session_folder, "-XX:CompileCommand=dontinline,Hot::*", "-Xbatch"]
 
 
-def test_java_is_named_and_unwound_with_the_flags_that_stint_asks_for(java):
-    said = record_runtime(*java, "Hot")
-    assert "-XX:+PreserveFramePointer" in said
-    assert "Java needs -XX:+PreserveFramePointer" in stint("report").stderr
-    flags = re.search(r"Run java with (.*?),", stint("script").stderr)[1].split()
-    record_runtime(*java, *flags, "Hot")
+def test_a_jvm_that_is_not_read_is_named_and_unwound_with_the_flags_that_stint_asks_for(java):
+    record_runtime(*java, "Hot", graph="dwarf")
+    assert "For Java, record with --call-graph auto" in stint("report").stderr
+    flags = re.search(r"Run java with (.*?)\.", stint("script").stderr)[1].split()
+    record_runtime(*java, *flags, "Hot", graph="dwarf")
     hot = [stack for stack in stacks() if stack[0] == "int Hot.spin(int)"]
     right = [stack for stack in hot if stack[1] in ("int Hot.mid(int)", "Interpreter") and stack[-1] == "libc"]
     assert len(hot) > 20 and len(right) >= 0.95 * len(hot), Counter(map(tuple, hot))

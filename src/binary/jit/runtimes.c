@@ -16,8 +16,7 @@ static const struct runtime {
 } runtimes[] = {
 	{ { "node", "nodejs", "libnode" }, "Run node with --perf-basic-prof or --perf-prof." },
 	{ { "java", "libjvm" },
-	  "Run java with -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit -XX:+PreserveFramePointer, or use "
-	  "`jcmd PID Compiler.perfmap` while it runs." },
+	  "Record with --call-graph auto, which reads a JVM of Java 17 or later on x86-64. Or else: " JAVA_FLAGS_CURE },
 	{ { "python", "libpython" }, "Run Python 3.12 or later with -X perf." },
 	{ { "dotnet", "libcoreclr" }, "Run .NET with DOTNET_PerfMapEnabled=1." },
 	{ { "deno" }, "Run deno with --v8-flags=--perf-basic-prof." },

@@ -9,6 +9,9 @@ const char *runtime_cure(const char *path);
 /// Whether that is the JVM, whose code has no frame pointers unless it is asked for them.
 bool is_java_runtime(const char *path);
 
+/// For a JVM that the recorder does not read.
+#define JAVA_FLAGS_CURE "Run java with -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit -XX:+PreserveFramePointer."
+
 /// For a runtime that we do not know.
 #define ANY_RUNTIME_CURE "Have the runtime write that map, or a jitdump."
 

@@ -130,9 +130,9 @@ struct stint_error *note_caveats(const struct survey *wall, const struct overvie
 		 matters(gaps.unexplained_ns, busy_ns))
 		note(notes, NOTE_INFO, "root would also see who ended each wait");
 	if (matters(gaps.truncated_ns, busy_ns))
-		note(notes, NOTE_INFO, "%.0f%% of the time has stacks that lack their outer callers. %s",
-		     percent_of(gaps.truncated_ns, busy_ns),
-		     wall->teller.saw_java ? "Run java with -XX:+PreserveFramePointer, and stint as root."
-					   : "`stint profile -v` says why, as it records.");
+		note(notes, NOTE_INFO,
+		     "%.0f%% of the time has stacks that lack their outer callers. `stint profile -v` says why, as it "
+		     "records.",
+		     percent_of(gaps.truncated_ns, busy_ns));
 	return NULL;
 }

@@ -1,6 +1,5 @@
 #include "profile/overview/paths.h"
 
-#include "binary/jit/runtimes.h"
 #include "binary/lock_words.h"
 #include "machine/timeline.h"
 #include "profile/compare/stems.h"
@@ -32,13 +31,17 @@ static bool starts_with_any(const char *name, const char *const *prefixes)
 
 static bool is_plumbing(const struct frame *frame, const char *name)
 {
-	if (is_in_c_library(frame) || starts_with_any(binary_short_name(frame->key.binary),
-						      WORDS("ld-linux", "libstdc++", "libc++", "libgcc_s", "libstd-",
-							    "[vdso]", "libjvm.", "libjli.", "libjava.")))
+	if (is_in_c_library(frame) ||
+	    starts_with_any(binary_short_name(frame->key.binary),
+			    WORDS("ld-linux", "libstdc++", "libc++", "libgcc_s", "libstd-", "[vdso]", "libjvm.",
+				  "libjli.", "libjava.", "libnio.", "[JVM]")))
 		return true;
-	// A method of Java's follows its type, and is followed by those of its parameters.
+	// In a map, a method of Java's follows its type, and is followed by those of its parameters.
 	const char *method = is_generated(frame) ? memrchr(name, ' ', strcspn(name, "(")) : NULL;
-	if (method && starts_with_any(method + 1, WORDS("java.util.concurrent.", "java.lang.Thread", "jdk.internal.")))
+	if (starts_with_any(method ? method + 1 : name,
+			    WORDS("java.util.concurrent.", "java.lang.Thread", "java.lang.VirtualThread",
+				  "java.lang.Object.wait", "java.lang.ref.", "java.lang.invoke.", "jdk.internal.",
+				  "sun.nio.ch.")))
 		return true;
 	// A template's name may follow its type, and a trait's method is <TYPE as TRAIT>::NAME.
 	return starts_with_any(name + (*name == '<') + (starts_with(name, "void ") ? strlen("void ") : 0),
@@ -50,8 +53,8 @@ static bool is_plumbing(const struct frame *frame, const char *name)
 static void judge_call(struct told_frame *told, const char *name)
 {
 	told->is_condition = speaks_of_condition(name) || speaks_of_semaphore(name);
-	told->is_decisive =
-		strstr(name, "JVM_Sleep") || strstr(name, "ObjectMonitor::enter") || strstr(name, "Lock.lock(");
+	told->is_decisive = strstr(name, "JVM_Sleep") || strstr(name, "ObjectMonitor::enter") ||
+			    strstr(name, "Lock.lock(") || ends_with(name, "Lock.lock");
 	if (speaks_of_lock(name))
 		told->style = CALL_OF_LOCK;
 	else if (has_any_word(name, WORDS("sleep", "usleep", "nanosleep")))
@@ -112,6 +115,13 @@ static const char *shorten(struct path_teller *teller, const char *name)
 	return bare.failed || shown.failed ? NULL : strings_intern(teller->names, text_string(&shown), shown.count);
 }
 
+/// The class and the method.
+static const char *without_package(const char *name)
+{
+	const char *method = strrchr(name, '.'), *class = method ? memrchr(name, '.', method - name) : NULL;
+	return class ? class + 1 : name;
+}
+
 /// NULL if there is no memory.
 static const struct told_frame *tell_frame(struct path_teller *teller, uint32_t index)
 {
@@ -130,10 +140,11 @@ static const struct told_frame *tell_frame(struct path_teller *teller, uint32_t 
 		told->is_plumbing = is_plumbing(frame, name);
 		told->is_main = !strcmp(name, "main") || ends_with(name, "::main");
 		teller->saw_go |= !strcmp(name, "runtime.mcall") || starts_with(name, "runtime.mstart");
-		teller->saw_java |= is_java_runtime(binary_short_name(frame->key.binary));
 	}
 	if (frame->symbol)
 		judge_call(told, name);
+	if (told->binary && ends_with(binary_short_name(told->binary), ".java") && strlen(name) > teller->name_room)
+		name = without_package(name);
 	told->name = teller->buffer.failed ? NULL : shorten(teller, name);
 	return told->name ? told : NULL;
 }

@@ -28,8 +28,8 @@ struct path_teller {
 	const struct profile *profile;
 	struct strings *names;
 	size_t name_room;
-	/// Some frame that was met is of Go's runtime, or of the JVM.
-	bool saw_go, saw_java;
+	/// Some frame that was met is of Go's runtime.
+	bool saw_go;
 	/// By the profile's frames.
 	struct told_frame *frames;
 	VECTOR(const struct told_frame *) list;

@@ -9,8 +9,6 @@
 #include <assert.h>
 #include <errno.h>
 
-#define JAVA_FLAGS "Run java with -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit -XX:+PreserveFramePointer."
-
 enum {
 	NOTEWORTHY_PERCENT = 2
 };
@@ -88,7 +86,8 @@ static struct stint_error *open_jvm(struct jvm_state *state, const struct runtim
 	struct jvm_process *own = process->state;
 	own->state = ENDED_UNREAD;
 	if (frame->architecture->machine != EM_X86_64)
-		return error_cure(error_new(STINT_ERROR_UNSUPPORTED, "stint reads a JVM only on x86-64"), JAVA_FLAGS);
+		return error_cure(error_new(STINT_ERROR_UNSUPPORTED, "stint reads a JVM only on x86-64"),
+				  JAVA_FLAGS_CURE);
 	if ((own->memory = target_memory_open(process->pid)) < 0)
 		return errno == ENOENT || errno == ESRCH
 			       ? NULL
@@ -103,8 +102,9 @@ static struct stint_error *open_jvm(struct jvm_state *state, const struct runtim
 	OWNED(stint_error) error = jvm_layout_read(&jvm->reader.memory, find_symbol, &mapped, &jvm->reader.layout);
 	uint8_t byte;
 	if (error)
-		return target_memory_read(own->memory, process->start, &byte, 1) ? error_cure(TAKE(error), JAVA_FLAGS)
-										 : NULL;
+		return target_memory_read(own->memory, process->start, &byte, 1)
+			       ? error_cure(TAKE(error), JAVA_FLAGS_CURE)
+			       : NULL;
 	own->state = STARTING;
 	return NULL;
 }
