@@ -1,5 +1,7 @@
 #include "binary/demangle.h"
 
+#include "binary/demangle_simple.h"
+
 #include <setjmp.h>
 
 #define HAVE_DECL_BASENAME 1 // Or libiberty declares its own.
@@ -43,9 +45,12 @@ bool demangle(const char *name, enum name_style style, struct text *out)
 	mangled[length] = '\0';
 
 	int options = DMGL_NO_RECURSE_LIMIT | (style == NAMES_LONG ? DMGL_PARAMS | DMGL_ANSI : 0);
+	out->count = 0;
 	// Rust goes first, because its legacy names are valid C++ too.
-	if (!try_demangler(rust_demangle_callback, mangled, 0, out) &&
-	    !try_demangler(cplus_demangle_v3_callback, mangled, options, out))
+	bool is_read = *mangled != '_' ? demangle_ocaml(mangled, out) || demangle_java(mangled, out)
+				       : try_demangler(rust_demangle_callback, mangled, 0, out) ||
+						 try_demangler(cplus_demangle_v3_callback, mangled, options, out);
+	if (!is_read)
 		return false;
 	if (style == NAMES_LONG || !strcmp(name + length, "@plt"))
 		text_put(out, name + length);

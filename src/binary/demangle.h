@@ -1,7 +1,8 @@
-// C++ and Rust names as their authors wrote them.
+// C++, Rust, OCaml and Java names as their authors wrote them.
 #pragma once
 
 #include "base/text.h"
+#include "base/words.h"
 #include "binary/binary.h"
 
 enum {
@@ -12,7 +13,9 @@ enum {
 
 static inline bool looks_mangled(const char *name)
 {
-	return name[0] == '_' && (name[1] == 'Z' || name[1] == 'R');
+	if (name[0] == '_')
+		return name[1] == 'Z' || name[1] == 'R' || (name[1] == 'G' && starts_with(name, "_GLOBAL_"));
+	return name[0] == 'L' ? !!strchr(name, ';') : starts_with(name, "caml");
 }
 
 /// Replaces the contents of OUT. False if NAME is to be shown as it is.

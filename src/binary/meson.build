@@ -2,6 +2,7 @@ library_sources += files(
   'binary.c',
   'demangle.c',
   'exports.c',
+  'demangle_simple.c',
   'lines.c',
   'load.c',
   'lock_words.c',

@@ -117,8 +117,8 @@ static struct stint_error *read_source(struct lister *lister, struct annotated_s
 {
 	struct annotation *annotation = lister->annotation;
 	const struct source_line *line = source->key.line;
-	const struct source_file *file =
-		source_files_get(&lister->annotator->files, &lister->annotator->search, line->file);
+	const struct source_file *file = source_files_get(&lister->annotator->files, &lister->annotator->search,
+							  binary_identity(lister->function->binary)->path, line->file);
 	TRY_ALLOC(file && (source->sums = new_sums(annotation)));
 	source->hottest = NO_INDEX;
 	lister->scratch.count = 0;

@@ -179,6 +179,31 @@ def test_split_dwarf_gives_the_frames_of_a_plain_build(compiler, version, packed
     assert stint_frames() == (expected, "")
 
 
+@pytest.mark.parametrize("version", ["-gdwarf-4", "-gdwarf-5"])
+def test_inlined_frames_that_clang_left_in_the_program_need_no_dwo(version):
+    expected = expect_from(compile_inlined(version, compiler="clang"))
+    program = compile_inlined(version, "-gsplit-dwarf", "-fsplit-dwarf-inlining", compiler="clang")
+    record_each(program, [address for address, _, _ in instructions(program)])
+    assert [path.unlink() for path in Path().glob("*.dwo")]
+    assert stint_frames() == (expected, "") and any(names for names, _ in expected)
+
+
+@pytest.mark.parametrize("version", ["-gdwarf-4", "-gdwarf-5"])
+@pytest.mark.parametrize("source", ["../src/spin.c", "absolute"])
+@pytest.mark.parametrize("where", ["top", "top/build", "."])
+def test_annotate_finds_sources_under_a_relative_build_folder(version, source, where):
+    top = Path("top").resolve()
+    for folder in "src", "build":
+        (top / folder).mkdir(parents=True)
+    (top / "src/spin.c").write_text("int main(int n, char **v) { return n * 3; /* triples */ }\n")
+    run("gcc", "-g", version, f"-ffile-prefix-map={top}=.", top / "src/spin.c" if source == "absolute" else source,
+        "-Wl,--build-id", cwd=top / "build")
+    program = top / "build/a.out"
+    record_each(program, [address for address, function, _ in instructions(program) if function == "main"])
+    listing = stint("annotate", "--stdio", "-i", Path("perf.data").resolve(), "main", cwd=where)
+    assert "/* triples */" in listing.stdout and not listing.stderr
+
+
 def test_a_dwo_of_another_build_is_not_used():
     expected = split("gcc", "-gdwarf-5")
     shutil.copy("program-extra.dwo", "program-inlined.dwo")

@@ -98,6 +98,35 @@ def test_x86_stubs_are_named_for_their_targets(linker, flags):
     assert names() == [f"{name}@plt" for name in CALLED for _ in range(2)]
 
 
+@pytest.mark.parametrize("flags", ["-Wl,-z,lazy", "-Wl,-z,now", "-m32"])
+def test_retpoline_stubs_are_named_to_their_ends(flags):
+    library = build("lib.so", link_with("lld"), "-O2", "-shared", "-fPIC", "-nostdlib", "-Wl,-z,retpolineplt", flags,
+                    source=CALLS)
+    last = 15 if "now" in flags else 31
+    recording_of(library, *(x86_callee(library, f"to_{name}") + at for name in CALLED for at in (0, last)))
+    assert names() == [f"{name}@plt" for name in CALLED for _ in range(2)]
+
+
+@pytest.mark.parametrize("flags", ["-Wl,--hash-style=gnu", "-Wl,--hash-style=sysv,-z,now", "-fuse-ld=lld"])
+@pytest.mark.parametrize("harm", ["no sections", "cut after the segments", "zeroed sections", "wrong class"])
+def test_a_file_that_runs_has_the_names_that_the_loader_sees(flags, harm):
+    source = "int getpid(void); int exported(void) { return getpid(); } int main(void) { return !exported(); }"
+    program = build("program", "-rdynamic", "-fno-inline", flags, source=source)
+    start, size = functions(program)["exported"]
+    recording_of(program, start, start + size - 1, x86_callee(program, "exported"))
+    image = bytearray(program.read_bytes())
+    (table,) = struct.unpack_from("<Q", image, 0x28)
+    if harm == "no sections":
+        image[0x28:0x30], image[0x3A:0x40] = bytes(8), bytes(6)
+    elif harm == "wrong class":
+        image[4:6] = b"\1\2"
+    else:
+        image[table:] = bytes(len(image) - table if harm == "zeroed sections" else 0)
+    program.write_bytes(image)
+    run(program)
+    assert names() == ["exported", "exported", "getpid@plt"]
+
+
 @pytest.mark.parametrize("flags", [[], ["-mbranch-protection=standard", "-Wl,-z,pac-plt"]])
 def test_arm64_stubs_are_named_for_their_targets(flags):
     library = build_for("aarch64-linux-gnu", "-O2", *flags, source=CALLS)

@@ -59,7 +59,7 @@ static void load_eh_frame(struct binary *binary)
 	check_table(binary, &file->eh_frame, cfi_table_of_eh_frame(files.runtime, &file->eh_frame));
 	cfi_gaps_find(files.runtime, &file->eh_frame, &binary->identity, &file->gaps);
 	const struct cfi_row *first = cfi_table_row(&file->eh_frame, files.runtime->entry);
-	file->is_static = first && first->is_root && !elf_section_named(files.runtime, ".interp");
+	file->is_static = first && first->is_root && !elf_segment_of_type(files.runtime, PT_INTERP);
 	if (is_go_program(files.runtime) && (error = go_table_read(files.runtime, &file->go.table)))
 		go_table_release(&file->go.table);
 }

@@ -73,7 +73,7 @@ void cfi_gaps_find(const struct elf_file *elf, const struct cfi_table *table, co
 
 	// A library's entry point is often just the start of its code, while a program needs no other to run it.
 	// The loader is known by the path that was mapped, since the file may be a copy in a cache or an archive.
-	bool is_program = elf->type == ET_EXEC || elf_section_named(elf, ".interp") || strstr(identity->path, "/ld-");
+	bool is_program = elf->type == ET_EXEC || elf_segment_of_type(elf, PT_INTERP) || strstr(identity->path, "/ld-");
 	if (is_program && elf->entry && !cfi_table_row(table, elf->entry)) {
 		uint64_t size = cfi_table_next_function(table, elf->entry) - elf->entry;
 		gaps->items[gaps->count++] = (struct cfi_gap){ elf->entry, MIN(size, MOST_ENTRY_BYTES), &root };

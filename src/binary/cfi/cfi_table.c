@@ -5,28 +5,6 @@
 
 #include <dwarf.h>
 
-static const struct elf_segment *segment_of_type(const struct elf_file *elf, uint32_t type)
-{
-	for (size_t i = 0; i < elf->segment_count; i++)
-		if (elf->segments[i].type == type)
-			return &elf->segments[i];
-	return NULL;
-}
-
-/// What is loaded from ADDRESS to the end of its segment. Its size is 0 if nothing is.
-static struct elf_section loaded_from(const struct elf_file *elf, uint64_t address)
-{
-	for (size_t i = 0; i < elf->segment_count; i++) {
-		const struct elf_segment *segment = &elf->segments[i];
-		uint64_t into = address - segment->address;
-		if (segment->type == PT_LOAD && into < segment->file_size)
-			return (struct elf_section){ .address = address,
-						     .offset = segment->offset + into,
-						     .size = segment->file_size - into };
-	}
-	return (struct elf_section){ 0 };
-}
-
 static struct stint_error *read_section(const struct elf_file *elf, const struct elf_section *where,
 					struct cfi_section *section)
 {
@@ -73,7 +51,7 @@ static void linker_index_release(struct linker_index *index)
 
 static void read_linker_index(const struct elf_file *elf, struct linker_index *index)
 {
-	const struct elf_segment *segment = segment_of_type(elf, PT_GNU_EH_FRAME);
+	const struct elf_segment *segment = elf_segment_of_type(elf, PT_GNU_EH_FRAME);
 	if (!segment)
 		return;
 	struct elf_section where = { .address = segment->address,
@@ -122,7 +100,7 @@ struct stint_error *cfi_table_of_eh_frame(const struct elf_file *elf, struct cfi
 	const struct elf_section *named = elf_section_named(elf, ".eh_frame");
 	if (!named && !index.eh_frame)
 		return NULL;
-	struct elf_section where = named ? *named : loaded_from(elf, index.eh_frame);
+	struct elf_section where = named ? *named : elf_loaded_from(elf, index.eh_frame);
 	TRY(read_section(elf, &where, &table->section));
 	TRY(index.pairs ? index_as_linked(&index, table) : index_by_scanning(table));
 	return make_room_for_rows(table);

@@ -13,7 +13,7 @@ enum {
 struct code_unit {
 	/// Its offset.
 	uint64_t key;
-	/// The unit that has its entries, which is another if it is split. NULL if that is lost.
+	/// The unit that has its entries, which is another if it is split and that is found.
 	struct dwarf_unit *full;
 	bool has_inlines, has_lines;
 	struct dwarf_inlines inlines;
@@ -155,9 +155,13 @@ static void read_inlines(struct debug_info *info, struct dwarf_unit *unit, struc
 {
 	const char *split_name = dwarf_text(unit, unit->root.values[SLOT_SPLIT_NAME]);
 	code->full = split_name ? dwarf_link_split_unit(&info->links, unit, split_name) : unit;
-	if (!code->full)
+	// clang's -fsplit-dwarf-inlining leaves the inlined calls in the skeleton too.
+	bool is_lost = !code->full;
+	code->full = is_lost ? unit : code->full;
+	bool is_sound = dwarf_inlines_read(code->full, &code->inlines);
+	if (is_lost && !code->inlines.calls.count)
 		complain(info, split_name);
-	else if (!dwarf_inlines_read(code->full, &code->inlines))
+	else if (!is_sound)
 		complain(info, NULL);
 	code->has_inlines = true;
 }

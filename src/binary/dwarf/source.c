@@ -186,11 +186,13 @@ static const struct symbol *function_named(struct source *source, const char *na
 	return symbol;
 }
 
-/// A relative base, such as reproducible builds leave, would tell nothing.
+/// The base is relative in a reproducible build, and then the path is from the top of the tree.
 static void text_full_path(struct text *out, struct dwarf_path path)
 {
 	bool in_folder = *path.name != '/' && path.folder && *path.folder;
-	if (in_folder && *path.folder != '/' && path.base && *path.base == '/')
+	// -ffile-prefix-map=TOP=. has made a folder that starts with ./ from an absolute one.
+	if (in_folder && *path.folder != '/' && path.base &&
+	    (*path.base == '/' || (*path.base && strcmp(path.base, ".") != 0 && !starts_with(path.folder, "./"))))
 		text_format(out, "%s/", path.base);
 	text_format(out, "%s%s%s", in_folder ? path.folder : "", in_folder ? "/" : "", path.name);
 }

@@ -10,9 +10,50 @@ enum {
 	MOST_SHOWN_BYTES = 1024
 };
 
-static void text_moved_path(struct text *out, const struct source_search *search, const char *path)
+/// Leaves in OUT the folder, with its slash, that is the nearest at or above those in OUT to have PATH.
+static bool climb_to(struct text *out, const char *path, size_t most_folders)
 {
-	if (search->prefix && *path == '/') {
+	for (; most_folders && out->count && !out->failed; most_folders--) {
+		size_t folder = out->count;
+		text_put(out, path);
+		bool is_there = !access(text_string(out), F_OK);
+		out->count = folder;
+		if (is_there)
+			return true;
+		for (out->count--; out->count && out->items[out->count - 1] != '/';)
+			out->count--;
+	}
+	out->count = 0;
+	return false;
+}
+
+/// A relative path is from the top of the tree that was built. Appends nothing if that is the working folder, or
+/// unknown.
+static void text_top_of_tree(struct text *out, const struct source_search *search, const char *program,
+			     const char *path)
+{
+	if (search->prefix) {
+		text_format(out, "%s/", search->prefix);
+		if (climb_to(out, path, 1))
+			return;
+	}
+	if (!access(path, F_OK))
+		return;
+	text_bytes(out, program, *program == '/' ? (size_t)(strrchr(program, '/') + 1 - program) : 0);
+	if (climb_to(out, path, SIZE_MAX))
+		return;
+	// A path that goes through the build folder is known by that, wherever in the tree we are.
+	AUTO_FREE char *here = strstr(path, "/../") ? getcwd(NULL, 0) : NULL;
+	if (here)
+		text_format(out, "%s/", here);
+	climb_to(out, path, SIZE_MAX);
+}
+
+static void text_moved_path(struct text *out, const struct source_search *search, const char *program, const char *path)
+{
+	if (*path != '/') {
+		text_top_of_tree(out, search, program, path);
+	} else if (search->prefix) {
 		for (unsigned i = 0; i < search->strip && strchr(path + 1, '/'); i++)
 			path = strchr(path + 1, '/');
 		text_put(out, search->prefix);
@@ -39,13 +80,13 @@ static struct stint_error *read_lines(struct source_file *file, const char *path
 }
 
 const struct source_file *source_files_get(struct source_files *files, const struct source_search *search,
-					   const char *path)
+					   const char *program, const char *path)
 {
 	size_t known = files->count;
 	struct source_file *file = SET_ADD(files, path);
 	if (files->count > known) {
 		SCOPED(text) moved = { 0 };
-		text_moved_path(&moved, search, path);
+		text_moved_path(&moved, search, program, path);
 		file->error = moved.failed ? error_no_memory() : NULL;
 		if (!file->error && search->check)
 			file->error = search->check(search->context, text_string(&moved));

@@ -10,7 +10,7 @@ enum {
 
 /// Where sources are now, if they have moved since the build.
 struct source_search {
-	/// Unless NULL, stands for the first `strip` folders of every absolute path.
+	/// Unless NULL, stands for the first `strip` folders of every absolute path, and may lead a relative one.
 	const char *prefix;
 	unsigned strip;
 	/// Unless NULL, says why a file must not be read, if so.
@@ -34,9 +34,9 @@ struct source_files {
 	SET_OF(struct source_file);
 };
 
-/// Valid until the next call. NULL if there is no memory.
+/// PROGRAM is the path of the binary that names it. Valid until the next call. NULL if there is no memory.
 const struct source_file *source_files_get(struct source_files *files, const struct source_search *search,
-					   const char *path);
+					   const char *program, const char *path);
 void source_files_release(struct source_files *files);
 
 /// Appends a line, counted from 1, with spaces for its tabs and none at its end. False if there is no such line.

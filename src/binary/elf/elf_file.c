@@ -177,12 +177,23 @@ static struct stint_error *read_build_id(struct elf_file *elf)
 	return NULL;
 }
 
+/// The kernel of x86-64 runs a program whatever its header says of class and byte order.
+static void mend_class(uint8_t header[sizeof(Elf64_Ehdr)])
+{
+	if (le16toh(load_u16(header + offsetof(Elf64_Ehdr, e_machine))) != EM_X86_64 ||
+	    le16toh(load_u16(header + offsetof(Elf64_Ehdr, e_phentsize))) != sizeof(Elf64_Phdr))
+		return;
+	header[EI_CLASS] = ELFCLASS64;
+	header[EI_DATA] = ELFDATA2LSB;
+}
+
 static struct stint_error *read_headers(struct elf_file *elf)
 {
 	uint8_t bytes[sizeof(Elf64_Ehdr)] = { 0 };
 	size_t size = MIN(sizeof(bytes), elf->size);
 	if (size)
 		TRY(elf_read(elf, 0, bytes, size));
+	mend_class(bytes);
 	if (memcmp(bytes, ELFMAG, SELFMAG) || (bytes[EI_CLASS] != ELFCLASS32 && bytes[EI_CLASS] != ELFCLASS64) ||
 	    (bytes[EI_DATA] != ELFDATA2LSB && bytes[EI_DATA] != ELFDATA2MSB))
 		return error_new(STINT_ERROR_DAMAGED, "%s is not an ELF file", elf->path);
@@ -286,6 +297,27 @@ const struct elf_section *elf_section_of_type(const struct elf_file *elf, uint32
 	return NULL;
 }
 
+const struct elf_segment *elf_segment_of_type(const struct elf_file *elf, uint32_t type)
+{
+	for (size_t i = 0; i < elf->segment_count; i++)
+		if (elf->segments[i].type == type)
+			return &elf->segments[i];
+	return NULL;
+}
+
+struct elf_section elf_loaded_from(const struct elf_file *elf, uint64_t address)
+{
+	for (size_t i = 0; i < elf->segment_count; i++) {
+		const struct elf_segment *segment = &elf->segments[i];
+		uint64_t into = address - segment->address;
+		if (segment->type == PT_LOAD && into < segment->file_size)
+			return (struct elf_section){ .address = address,
+						     .offset = segment->offset + into,
+						     .size = segment->file_size - into };
+	}
+	return (struct elf_section){ 0 };
+}
+
 bool elf_has_code(const struct elf_file *elf)
 {
 	for (size_t i = 0; i < elf->section_count; i++)
@@ -301,11 +333,17 @@ struct stint_error *elf_read_symbol_table(const struct elf_file *elf, uint32_t t
 		return NULL;
 	if (section->link >= elf->section_count || elf->sections[section->link].type != SHT_STRTAB)
 		return cut_short(elf);
-	TRY(elf_read_section(elf, &elf->sections[section->link], &table->owned_names));
-	TRY(elf_read_section(elf, section, &table->entries));
+	return elf_read_symbols_from(elf, section, &elf->sections[section->link], table);
+}
+
+struct stint_error *elf_read_symbols_from(const struct elf_file *elf, const struct elf_section *entries,
+					  const struct elf_section *names, struct elf_symbol_table *table)
+{
+	TRY(elf_read_section(elf, names, &table->owned_names));
+	TRY(elf_read_section(elf, entries, &table->entries));
 	table->names = table->owned_names;
-	table->names_size = elf->sections[section->link].size;
-	table->count = section->size / (elf->wide ? sizeof(Elf64_Sym) : sizeof(Elf32_Sym));
+	table->names_size = names->size;
+	table->count = entries->size / (elf->wide ? sizeof(Elf64_Sym) : sizeof(Elf32_Sym));
 	return NULL;
 }
 

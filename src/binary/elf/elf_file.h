@@ -85,6 +85,12 @@ MUST_USE struct stint_error *elf_read_section(const struct elf_file *elf, const 
 const struct elf_section *elf_section_named(const struct elf_file *elf, const char *name);
 const struct elf_section *elf_section_of_type(const struct elf_file *elf, uint32_t type);
 
+/// The first such segment, or NULL.
+const struct elf_segment *elf_segment_of_type(const struct elf_file *elf, uint32_t type);
+
+/// What is loaded from ADDRESS to the end of its segment. Its size is 0 if nothing is.
+struct elf_section elf_loaded_from(const struct elf_file *elf, uint64_t address);
+
 /// False for a debug file, whose code was left out.
 bool elf_has_code(const struct elf_file *elf);
 
@@ -123,6 +129,8 @@ struct elf_symbol_table {
 /// TYPE is SHT_SYMTAB or SHT_DYNSYM. The table stays empty if the file has none.
 MUST_USE struct stint_error *elf_read_symbol_table(const struct elf_file *elf, uint32_t type,
 						   struct elf_symbol_table *table);
+MUST_USE struct stint_error *elf_read_symbols_from(const struct elf_file *elf, const struct elf_section *entries,
+						   const struct elf_section *names, struct elf_symbol_table *table);
 void elf_symbol_table_release(struct elf_symbol_table *table);
 
 static inline struct elf_symbol elf_symbol_at(const struct elf_file *elf, const struct elf_symbol_table *table,

@@ -2,6 +2,7 @@
 
 #include "base/words.h"
 #include "binary/cfi/cfi_table.h"
+#include "binary/elf/elf_dynamic.h"
 #include "binary/elf/go_table.h"
 #include "binary/elf/plt.h"
 #include "binary/elf/unpack.h"
@@ -171,10 +172,52 @@ static struct stint_error *add_mini_debug_info(const struct elf_file *elf, const
 	return add_full_table(inner, program, symbols);
 }
 
+/// The symbols' numbers of sections mean nothing here, so their addresses place them.
+static struct stint_error *add_as_loaded(const struct elf_file *elf, const struct loader_tables *tables,
+					 const struct program *program, struct symbols *symbols)
+{
+	SCOPED(elf_symbol_table) table = { 0 };
+	TRY(elf_read_symbols_from(elf, &tables->symbols, &tables->names, &table));
+	TRY_ALLOC(VECTOR_PUSH(&symbols->string_tables, table.owned_names));
+	table.owned_names = NULL;
+	for (size_t i = 0; i < table.count; i++) {
+		struct elf_symbol symbol = elf_symbol_at(elf, &table, i);
+		const struct elf_segment *segment = elf_layout_segment_at(&program->layout, symbol.value);
+		if (!segment || !symbol.section || symbol.section >= SHN_LORESERVE || !symbol.name ||
+		    symbol.name >= table.names_size || symbol.value - segment->address >= segment->file_size)
+			continue;
+		const struct placement placement = { .has_labels = true,
+						     .shift = segment->offset - segment->address,
+						     .start = segment->address,
+						     .size = segment->file_size,
+						     .functions = &program->functions,
+						     .is_partial = true };
+		const char *name = table.names + symbol.name;
+		if (is_wanted(elf, &symbol, &placement, name))
+			TRY_ALLOC(symbols_add(symbols, draft_of(elf, &symbol, &placement, name)));
+	}
+	TRY(symbols_settle(symbols));
+	return plt_add_loaded_stubs(elf, &table, &tables->stub_relocations, &program->layout, symbols);
+}
+
+/// Whether the section of exported symbols lies where the segments load it.
+static bool has_true_sections(const struct elf_file *elf)
+{
+	const struct elf_section *section = elf_section_of_type(elf, SHT_DYNSYM);
+	struct elf_section loaded = section ? elf_loaded_from(elf, section->address) : (struct elf_section){ 0 };
+	return section && section->offset == loaded.offset && section->size <= loaded.size &&
+	       section->link < elf->section_count && elf->sections[section->link].type == SHT_STRTAB;
+}
+
 /// FULL_SIZE is that of the .symtab that was added, which holds all that is exported unless most of it was stripped.
 static struct stint_error *add_exports_and_stubs(const struct elf_file *elf, uint64_t full_size,
 						 const struct program *program, struct symbols *symbols)
 {
+	struct loader_tables tables = { 0 };
+	if (!has_true_sections(elf))
+		elf_find_loader_tables(elf, &tables);
+	if (tables.symbols.size)
+		return add_as_loaded(elf, &tables, program, symbols);
 	SCOPED(elf_symbol_table) exported = { 0 };
 	TRY(elf_read_symbol_table(elf, SHT_DYNSYM, &exported));
 	if (exported.count && full_size < elf_section_of_type(elf, SHT_DYNSYM)->size)

@@ -3,14 +3,6 @@
 #include "binary/find/locate.h"
 #include "binary/store.h"
 
-static bool has_interpreter(const struct elf_file *elf)
-{
-	for (size_t i = 0; i < elf->segment_count; i++)
-		if (elf->segments[i].type == PT_INTERP)
-			return true;
-	return false;
-}
-
 static bool imports(const struct elf_file *elf, const struct elf_symbol_table *table, const char *name)
 {
 	for (size_t i = 0; i < table->count; i++) {
@@ -52,7 +44,7 @@ static struct stint_error *read_linkage(struct binaries *store, const struct elf
 	struct stint_error *error = keep_names(store, elf, elf_cursor(elf, entries, section->size), &table, linkage);
 	pthread_mutex_unlock(&store->lock);
 	// Some libraries can be run, the C library among them.
-	linkage->is_program = has_interpreter(elf) && !linkage->name;
+	linkage->is_program = elf_segment_of_type(elf, PT_INTERP) && !linkage->name;
 	linkage->calls_dlclose = imports(elf, &table, "dlclose");
 	return error;
 }

@@ -1,4 +1,5 @@
 library_sources += files(
+  'elf_dynamic.c',
   'elf_file.c',
   'elf_layout.c',
   'elf_symbols.c',

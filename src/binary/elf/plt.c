@@ -7,6 +7,7 @@
 enum {
 	RELOCATIONS_A_READ = 1024,
 	MOST_STUB_NAME_BYTES = 16 << 10,
+	USUAL_STUB_BYTES = 16,
 };
 
 struct stub {
@@ -63,7 +64,10 @@ static uint64_t x86_slot(const struct elf_file *elf, const char *bytes, size_t s
 		cursor_u32(&code);
 	skip_code(&code, "\xf2", 1); // bnd
 	bool from_got = elf->machine == EM_386 && skip_code(&code, "\xff\xa3", 2); // jmp *N(%ebx)
-	if (!from_got && !skip_code(&code, "\xff\x25", 2)) // jmp *N(%rip), or jmp *N
+	// A retpoline loads the slot instead: mov N(%rip), %r11; or push %eax, and mov N(%ebx), %eax or mov N, %eax.
+	from_got = from_got || (elf->machine == EM_386 && skip_code(&code, "\x50\x8b\x83", 3));
+	if (!from_got && !skip_code(&code, "\xff\x25", 2) && // jmp *N(%rip), or jmp *N
+	    !(elf->machine == EM_386 ? skip_code(&code, "\x50\xa1", 2) : skip_code(&code, "\x4c\x8b\x1d", 3)))
 		return 0;
 	int32_t operand = (int32_t)cursor_u32(&code);
 	if (code.overrun)
@@ -92,10 +96,14 @@ static struct stint_error *find_x86_stubs(struct plt *plt, const struct elf_sect
 	bool is_short = section->size == 8 || section->entry_size == 8 ||
 			(section->size > 8 && code[0] == '\xff' &&
 			 (!memcmp(code + 6, "\x66\x90", 2) || !memcmp(code + 6, "\xcc\xcc\xff", 3)));
-	size_t step = is_short ? 8 : 16;
-	for (uint64_t at = 0; at + step <= section->size; at += step)
-		TRY(add_stub(plt, section, at,
-			     x86_slot(plt->elf, code + at, step, section->address + at, plt->got_base)));
+	size_t step = is_short ? 8 : USUAL_STUB_BYTES;
+	for (uint64_t at = 0; at + step <= section->size; at += step) {
+		uint64_t slot = x86_slot(plt->elf, code + at, step, section->address + at, plt->got_base);
+		TRY(add_stub(plt, section, at, slot));
+		// A retpoline's stub that binds lazily goes on with a call, and is twice as long.
+		if (slot && (code[at] == '\x50' || (code[at] == '\x4c' && code[at + 7] == '\xe8')))
+			at += step;
+	}
 	return NULL;
 }
 
@@ -116,9 +124,8 @@ static struct stint_error *find_arm64_stubs(struct plt *plt, const struct elf_se
 	return NULL;
 }
 
-static struct stint_error *find_stubs(struct plt *plt, const char *name)
+static struct stint_error *find_stubs(struct plt *plt, const struct elf_section *section)
 {
-	const struct elf_section *section = elf_section_named(plt->elf, name);
 	if (!section)
 		return NULL;
 	AUTO_FREE char *code = NULL;
@@ -196,20 +203,50 @@ static struct stint_error *add_drafts(struct plt *plt)
 	return symbols_settle(plt->symbols);
 }
 
+static bool has_known_stubs(const struct elf_file *elf)
+{
+	return elf->machine == EM_X86_64 || elf->machine == EM_386 || elf->machine == EM_AARCH64;
+}
+
 struct stint_error *plt_add_stubs(const struct elf_file *elf, const struct elf_symbol_table *exported,
 				  const struct elf_layout *layout, struct symbols *symbols)
 {
 	static const char *const code[] = { ".plt", ".plt.sec", ".plt.got", ".iplt" };
 	static const char *const relocations[] = { ".rela.plt", ".rel.plt", ".rela.iplt", ".rela.dyn", ".rel.dyn" };
-	if (elf->machine != EM_X86_64 && elf->machine != EM_386 && elf->machine != EM_AARCH64)
+	if (!has_known_stubs(elf))
 		return NULL;
 	SCOPED(plt) plt = { elf, exported, layout, symbols };
 	for (size_t i = 0; i < COUNT_OF(code); i++)
-		TRY(find_stubs(&plt, code[i]));
+		TRY(find_stubs(&plt, elf_section_named(elf, code[i])));
 	for (size_t i = 0; i < COUNT_OF(relocations); i++) {
 		const struct elf_section *section = elf_section_named(elf, relocations[i]);
 		if (section && (section->type == SHT_RELA || section->type == SHT_REL))
 			TRY(name_slots(&plt, section));
 	}
 	return add_drafts(&plt);
+}
+
+struct stint_error *plt_add_loaded_stubs(const struct elf_file *elf, const struct elf_symbol_table *exported,
+					 const struct elf_section *relocations, const struct elf_layout *layout,
+					 struct symbols *symbols)
+{
+	for (size_t i = 0; i < elf->segment_count && has_known_stubs(elf); i++) {
+		const struct elf_segment *segment = &elf->segments[i];
+		if (segment->type != PT_LOAD || !(segment->flags & PF_X) || !relocations->size)
+			continue;
+		const struct elf_section code = elf_loaded_from(elf, ALIGN_UP(segment->address, USUAL_STUB_BYTES));
+		SCOPED(plt) plt = { elf, exported, layout, symbols };
+		TRY(find_stubs(&plt, &code));
+		TRY(name_slots(&plt, relocations));
+		FOR_EACH(stub, &plt.stubs) {
+			const struct slot *slot = SET_FIND(&plt.slots, stub->slot);
+			if (!slot || !slot->found)
+				continue;
+			uint64_t end =
+				elf->machine == EM_AARCH64 ? MIN(stub->end, stub->start + USUAL_STUB_BYTES) : stub->end;
+			struct symbol_draft draft = { stub->start, end, stub_name(&plt, stub, slot), SYMBOL_STUB };
+			TRY_ALLOC(draft.name && symbols_add(symbols, draft));
+		}
+	}
+	return symbols_settle(symbols);
 }

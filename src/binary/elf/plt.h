@@ -10,3 +10,8 @@
 /// Adds NAME@plt to settled drafts, and settles them again. EXPORTED is the file's .dynsym.
 MUST_USE struct stint_error *plt_add_stubs(const struct elf_file *elf, const struct elf_symbol_table *exported,
 					   const struct elf_layout *layout, struct symbols *symbols);
+
+/// Likewise for a file without true sections, in all of whose code the stubs for these RELOCATIONS are sought.
+MUST_USE struct stint_error *plt_add_loaded_stubs(const struct elf_file *elf, const struct elf_symbol_table *exported,
+						  const struct elf_section *relocations,
+						  const struct elf_layout *layout, struct symbols *symbols);
