@@ -1,5 +1,6 @@
 #include "machine/catalogue.h"
 
+#include "binary/elf/narrow_vdso.h"
 #include "binary/jit/runtimes.h"
 #include "perfdata/features.h"
 
@@ -152,6 +153,10 @@ struct stint_error *catalogue_identify(struct catalogue *catalogue, const struct
 		identity.kind = BINARY_VDSO;
 		identity.end = mmap->start + mmap->length;
 		mapping->bias = mmap->start;
+		if (is_narrow_address(identity.end) && !strcmp(mmap->path, "[vdso]")) {
+			TRY_ALLOC(known = know_path(catalogue, NARROW_VDSO_NAME));
+			identity.build_id = known->build_id;
+		}
 	} else if (is_anonymous_memory(mmap->path, mmap->flags) || mmap->path[0] == '[') {
 		identity = (struct binary_identity){ BINARY_ANONYMOUS, mmap->path };
 	} else {

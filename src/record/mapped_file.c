@@ -4,6 +4,7 @@
 #include "base/descriptor_path.h"
 #include "base/file.h"
 #include "binary/elf/file_id.h"
+#include "binary/elf/narrow_vdso.h"
 #include "binary/find/cache.h"
 #include "binary/find/locate.h"
 #include "binary/find/same_file.h"
@@ -109,6 +110,8 @@ struct stint_error *mapped_file_keep(const struct mapped_file *file, const char 
 	const char *path = file->key.path;
 	if (!strcmp(path, KERNEL_NAME))
 		return with_kernel ? cache_add_kallsyms(cache) : NULL;
+	if (!strcmp(path, NARROW_VDSO_NAME))
+		return cache_add_narrow_vdso(cache);
 	if (*path != '/')
 		return strcmp(path, VDSO_NAME) != 0 ? NULL : cache_add_vdso(cache);
 	if (file->held_fd >= 0) {

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/words.h"
 #include "binary/elf/file_id.h"
+#include "binary/elf/narrow_vdso.h"
 #include "binary/find/cache.h"
 #include "binary/find/kept.h"
 #include "kernel/rings.h"
@@ -48,6 +49,8 @@ struct mapped_files {
 	SET(struct mapped_file) files;
 	SET(struct mapped_range) ranges;
 	size_t held_files;
+	bool sought_narrow_vdso;
+	struct build_id narrow_vdso;
 	struct jit_keeper jits;
 };
 
@@ -204,6 +207,21 @@ static struct stint_error *fill_in_or_stamp(struct mapped_files *mapped, struct 
 	return error;
 }
 
+/// A process of another word size has another vdso.
+static void identify_vdso(struct mapped_files *mapped, struct mmap_record *mapping)
+{
+	mapping->build_id = mapped->vdso;
+	if (!is_narrow_address(mapping->start) || sizeof(void *) == sizeof(uint32_t))
+		return;
+	pthread_mutex_lock(&mapped->lock);
+	if (!mapped->sought_narrow_vdso)
+		mapped->narrow_vdso = narrow_vdso_build_id();
+	mapped->sought_narrow_vdso = true;
+	mapping->build_id = mapped->narrow_vdso;
+	mapping->path = NARROW_VDSO_NAME;
+	pthread_mutex_unlock(&mapped->lock);
+}
+
 struct stint_error *mapped_files_add_mapping(struct mapped_files *mapped, const uint8_t *record, uint64_t time,
 					     struct text *out)
 {
@@ -223,9 +241,8 @@ struct stint_error *mapped_files_add_mapping(struct mapped_files *mapped, const 
 	TRY_ALLOC(!out->failed);
 	if (fill_in)
 		write_id_into(out->items + out->count - record_size(record), &mapping.build_id);
-	// A process of another word size has another vdso.
-	if (code && !strcmp(mapping.path, VDSO_NAME) && (mapping.start > UINT32_MAX) == (sizeof(void *) > 4))
-		mapping.build_id = mapped->vdso;
+	if (code && !strcmp(mapping.path, VDSO_NAME))
+		identify_vdso(mapped, &mapping);
 	if (!code || !mapping.build_id.size)
 		return NULL;
 	pthread_mutex_lock(&mapped->lock);

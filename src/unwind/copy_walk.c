@@ -15,8 +15,9 @@ enum {
 	MOST_STRAY_FRAMES = 3,
 };
 
-static const struct architecture x86_64 = { EM_X86_64, X86_64_FRAME_POINTER, X86_64_STACK_POINTER, X86_64_PC };
-static const struct architecture arm64 = { EM_AARCH64, ARM64_FRAME_POINTER, ARM64_STACK_POINTER, ARM64_PC };
+static const struct architecture x86_64 = { EM_X86_64, X86_64_FRAME_POINTER, X86_64_STACK_POINTER, X86_64_PC, 8 };
+static const struct architecture x86_32 = { EM_386, I386_FRAME_POINTER, I386_STACK_POINTER, I386_PC, 4 };
+static const struct architecture arm64 = { EM_AARCH64, ARM64_FRAME_POINTER, ARM64_STACK_POINTER, ARM64_PC, 8 };
 
 /// False if the sample lacks the registers that a walk starts from.
 static bool load_registers(struct stack_frame *frame, const struct registers *sampled)
@@ -24,14 +25,18 @@ static bool load_registers(struct stack_frame *frame, const struct registers *sa
 	// perf numbers x86's registers as AX BX CX DX SI DI BP SP IP, seven that we have no use for, and R8 to R15.
 	static const int8_t x86_64_numbers[] = { 0,  3,	 2,  1,	 4, 5, 6,  7,  16, -1, -1, -1,
 						 -1, -1, -1, -1, 8, 9, 10, 11, 12, 13, 14, 15 };
+	static const int8_t x86_32_numbers[] = { 0, 3, 1, 2, 6, 7, 5, 4, 8 };
 	const struct architecture *architecture = frame->architecture;
 	size_t index = 0;
 	for (uint64_t left = sampled->mask; left; left &= left - 1, index++) {
 		int number = __builtin_ctzll(left);
 		if (architecture == &x86_64)
 			number = number < (int)COUNT_OF(x86_64_numbers) ? x86_64_numbers[number] : -1;
+		else if (architecture == &x86_32)
+			number = number < (int)COUNT_OF(x86_32_numbers) ? x86_32_numbers[number] : -1;
 		if (number >= 0 && number < FRAME_REGISTERS) {
-			frame->registers[number] = word_at(sampled->values, index);
+			uint64_t value = word_at(sampled->values, index);
+			frame->registers[number] = architecture == &x86_32 ? (uint32_t)value : value;
 			frame->known |= BIT(number);
 		}
 	}
@@ -61,6 +66,10 @@ static inline struct known_code code_of_frame(struct copy_walk *walk)
 		// A signature fills the bits that addresses do not use, and stacks are at the top of those.
 		*pc &= UINT64_MAX >> __builtin_clzll(frame->stack_start | BIT(38));
 		code = code_at(&walk->code, *pc - !frame->was_interrupted);
+	} else if (UNLIKELY(!code.row) && frame->architecture == &x86_32) {
+		// No call comes before the code to which a handler returns, and its table may not begin a byte early.
+		struct known_code exact = code_at(&walk->code, *pc);
+		code = exact.row && exact.row->is_signal ? exact : code;
 	}
 	return code;
 }
@@ -110,8 +119,8 @@ static bool returns_elsewhere(struct copy_walk *walk, struct stack_frame *frame,
 	if (!frame_register(frame, frame->architecture->stack_pointer, &at))
 		return false;
 	if (!is_read_code(&walk->code, callee))
-		end = MIN(end, at + (frame->was_interrupted && frame->architecture == &x86_64));
-	for (; at < end && frame_read(frame, at, &word); at += sizeof(word))
+		end = MIN(end, at + (frame->was_interrupted && frame->architecture != &arm64));
+	for (; at < end && frame_read(frame, at, &word); at += frame->architecture->word_bytes)
 		if (is_return_from(walk, word, callee))
 			return true;
 	return false;
@@ -368,7 +377,12 @@ enum stack_end walk_copy(const struct code_scene *code, const struct copied_stac
 		stack->walked,
 		stack->guide,
 	};
-	if (code->machine == EM_NONE || extras->user_registers.abi != PERF_SAMPLE_REGS_ABI_64 ||
+	bool is_narrow = code->machine == EM_X86_64 && extras->user_registers.abi == PERF_SAMPLE_REGS_ABI_32;
+	if (UNLIKELY(is_narrow)) {
+		walk.code.machine = EM_386;
+		walk.frame.architecture = &x86_32;
+	}
+	if (code->machine == EM_NONE || (extras->user_registers.abi != PERF_SAMPLE_REGS_ABI_64 && !is_narrow) ||
 	    !load_registers(&walk.frame, &extras->user_registers)) {
 		if (sample->mode == PERF_RECORD_MISC_USER)
 			chain->items[chain->count++] = sample->ip;

@@ -11,9 +11,9 @@ enum {
 };
 
 struct architecture {
-	/// EM_X86_64 or EM_AARCH64.
+	/// EM_X86_64, EM_386 or EM_AARCH64.
 	uint16_t machine;
-	uint8_t frame_pointer, stack_pointer, pc;
+	uint8_t frame_pointer, stack_pointer, pc, word_bytes;
 };
 
 struct stack_frame {
@@ -43,11 +43,12 @@ static inline bool frame_register(const struct stack_frame *frame, uint64_t numb
 static inline bool frame_read(struct stack_frame *frame, uint64_t address, uint64_t *value)
 {
 	uint64_t into = address - frame->stack_start;
-	if (UNLIKELY(into >= frame->stack_size || frame->stack_size - into < sizeof(*value))) {
+	if (UNLIKELY(into >= frame->stack_size || frame->stack_size - into < frame->architecture->word_bytes)) {
 		frame->left_copy = true;
 		return false;
 	}
-	*value = load_u64(frame->stack + into);
+	*value = LIKELY(frame->architecture->word_bytes == sizeof(*value)) ? load_u64(frame->stack + into)
+									   : load_u32(frame->stack + into);
 	return true;
 }
 

@@ -138,6 +138,8 @@ static uint64_t ask(const struct code_scene *scene, enum question question, uint
 
 bool is_read_code(const struct code_scene *scene, uint64_t address)
 {
+	if (UNLIKELY(scene->machine == EM_386))
+		return false;
 	enum code_kind kind = code_at(scene, address).kind;
 	return kind == CODE_UNDESCRIBED ? binary_cfi_machine(code_place_of(scene, address).binary) != EM_NONE
 					: kind != CODE_NONE && kind != CODE_UNKNOWN;

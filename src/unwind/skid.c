@@ -47,7 +47,9 @@ static bool is_borne_out(const struct code_scene *code, uint64_t callee, uint64_
 /// stack pointer and the first by frame pointer on that, while all others depend on the stack alone.
 static size_t count_borne_out(const struct code_scene *code, const uint64_t *frames, size_t count)
 {
-	uint8_t pointer = code->machine == EM_X86_64 ? X86_64_FRAME_POINTER : ARM64_FRAME_POINTER;
+	uint8_t pointer = code->machine == EM_X86_64 ? X86_64_FRAME_POINTER
+			  : code->machine == EM_386  ? I386_FRAME_POINTER
+						     : ARM64_FRAME_POINTER;
 	for (size_t at = 0; at + 1 < count; at++) {
 		const struct cfi_row *row = code_at(code, frames[at]).row;
 		if (row && row->is_signal)

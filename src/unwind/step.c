@@ -112,15 +112,15 @@ bool frame_step_by_pointer(struct stack_frame *frame)
 {
 	const struct architecture *architecture = frame->architecture;
 	uint64_t *registers = frame->registers, record;
-	if (!frame_register(frame, architecture->frame_pointer, &record) || record % sizeof(uint64_t) ||
+	if (!frame_register(frame, architecture->frame_pointer, &record) || record % architecture->word_bytes ||
 	    record < registers[architecture->stack_pointer] ||
 	    !frame_read(frame, record, &registers[architecture->frame_pointer]) ||
-	    !frame_read(frame, record + sizeof(uint64_t), &registers[architecture->pc]))
+	    !frame_read(frame, record + architecture->word_bytes, &registers[architecture->pc]))
 		return false;
 	// On arm64 this is only the least that the stack pointer can be.
-	registers[architecture->stack_pointer] = record + 2 * sizeof(uint64_t);
+	registers[architecture->stack_pointer] = record + 2 * (uint64_t)architecture->word_bytes;
 	frame->known = BIT(architecture->frame_pointer) | BIT(architecture->pc) |
-		       (architecture->machine == EM_X86_64 ? BIT(architecture->stack_pointer) : 0);
+		       (architecture->machine != EM_AARCH64 ? BIT(architecture->stack_pointer) : 0);
 	frame->was_interrupted = false;
 	frame->is_guessed = true;
 	return true;

@@ -166,7 +166,7 @@ def vdso():
 def test_our_own_vdso_names_only_what_ran_on_it(vdso, case):
     id = {"same id": build_id("vdso.so"), "32 bits": build_id("vdso.so"), "other id": OTHER_ID}.get(case)
     start = 0xF7F00000 if case == "32 bits" else BASE
-    recording = Recording(release="1.2") if case == "other release" else Recording()
+    recording = Recording(release="1.2") if case in ("other release", "32 bits") else Recording()
     recording.map("[vdso]", start, 0x4000, 0x5000, id).sample(start + vdso).write()
     assert names()[0].endswith("clock_getres" if case.startswith("same") else UNKNOWN)
 

@@ -18,7 +18,8 @@ static bool is_generated(const struct binary_identity *identity)
 
 static bool is_readable(const struct elf_file *elf)
 {
-	return elf && elf->wide && !elf->swapped && (elf->machine == EM_X86_64 || elf->machine == EM_AARCH64);
+	return elf && !elf->swapped &&
+	       (elf->wide ? elf->machine == EM_X86_64 || elf->machine == EM_AARCH64 : elf->machine == EM_386);
 }
 
 /// A table that cannot be read is an empty one.
@@ -60,7 +61,8 @@ static void load_eh_frame(struct binary *binary)
 	cfi_gaps_find(files.runtime, &file->eh_frame, &binary->identity, &file->gaps);
 	const struct cfi_row *first = cfi_table_row(&file->eh_frame, files.runtime->entry);
 	file->is_static = first && first->is_root && !elf_segment_of_type(files.runtime, PT_INTERP);
-	if (is_go_program(files.runtime) && (error = go_table_read(files.runtime, &file->go.table)))
+	if (files.runtime->wide && is_go_program(files.runtime) &&
+	    (error = go_table_read(files.runtime, &file->go.table)))
 		go_table_release(&file->go.table);
 }
 
@@ -106,7 +108,7 @@ static enum code_kind code_at(struct binary *binary, uint64_t address, const str
 	return *row ? CODE_DESCRIBED : CODE_UNDESCRIBED;
 }
 
-uint16_t binary_cfi_machine(struct binary *binary)
+static uint16_t machine_of_tables(struct binary *binary)
 {
 	if (LIKELY(atomic_load_explicit(&binary->cfi.is_loaded, memory_order_acquire)))
 		return binary->cfi.machine;
@@ -116,9 +118,15 @@ uint16_t binary_cfi_machine(struct binary *binary)
 	return binary->cfi.machine;
 }
 
+uint16_t binary_cfi_machine(struct binary *binary)
+{
+	uint16_t machine = machine_of_tables(binary);
+	return machine == EM_386 ? EM_NONE : machine;
+}
+
 static const struct elf_segment *code_segment_at(struct binary *binary, uint64_t offset)
 {
-	if (!binary_cfi_machine(binary))
+	if (!machine_of_tables(binary))
 		return NULL;
 	FOR_EACH(segment, &binary->cfi.layout)
 		if (segment->flags & PF_X && offset - segment->offset < segment->file_size)
@@ -129,7 +137,7 @@ static const struct elf_segment *code_segment_at(struct binary *binary, uint64_t
 enum code_kind binary_cfi_at(struct binary *binary, uint16_t machine, uint64_t offset, const struct cfi_row **row)
 {
 	*row = NULL;
-	if (!machine || binary_cfi_machine(binary) != machine) {
+	if (!machine || machine_of_tables(binary) != machine) {
 		bool has_file = binary_traits(binary)->is_program;
 		return is_generated(&binary->identity) ? CODE_UNDESCRIBED : has_file ? CODE_UNKNOWN : CODE_NONE;
 	}

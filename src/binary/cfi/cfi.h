@@ -10,6 +10,9 @@ enum {
 	X86_64_FRAME_POINTER = 6,
 	X86_64_STACK_POINTER = 7,
 	X86_64_PC = 16,
+	I386_STACK_POINTER = 4,
+	I386_FRAME_POINTER = 5,
+	I386_PC = 8,
 	ARM64_FRAME_POINTER = 29,
 	ARM64_LINK_REGISTER = 30,
 	ARM64_STACK_POINTER = 31,
@@ -81,7 +84,7 @@ struct cfi_reach binary_cfi_reach(struct binary *binary, uint64_t offset);
 /// The offsets of the function that covers OFFSET, by .eh_frame.
 MUST_USE bool binary_cfi_function(struct binary *binary, uint64_t offset, uint64_t *start, uint64_t *end);
 
-/// The EM_* machine of a file that can be unwound through, or EM_NONE.
+/// The EM_* machine of a file whose instructions can be read, or EM_NONE. Of 32-bit x86 only the tables are.
 uint16_t binary_cfi_machine(struct binary *binary);
 
 /// Whether OFFSET is known to be outside its sections of code, though it may be in their segment.

@@ -8,10 +8,11 @@ enum {
 	MOST_COMMON_BYTES = 1024,
 };
 
-static uint64_t take_number(struct cursor *cursor, uint8_t format)
+static uint64_t take_number(const struct cfi_section *section, struct cursor *cursor, uint8_t format)
 {
 	switch (format) {
 	case DW_EH_PE_absptr:
+		return section->is_narrow ? cursor_u32(cursor) : cursor_u64(cursor);
 	case DW_EH_PE_udata8:
 	case DW_EH_PE_sdata8:
 		return cursor_u64(cursor);
@@ -36,9 +37,9 @@ static uint64_t take_number(struct cursor *cursor, uint8_t format)
 uint64_t cfi_take_address(const struct cfi_section *section, struct cursor *cursor, uint8_t encoding)
 {
 	uint64_t here = section->address + ((uintptr_t)cursor->at - (uintptr_t)section->bytes);
-	uint64_t number = take_number(cursor, encoding & ENCODING_FORMAT);
+	uint64_t number = take_number(section, cursor, encoding & ENCODING_FORMAT);
 	if ((encoding & ~ENCODING_FORMAT) == DW_EH_PE_pcrel)
-		return here + number;
+		return section->is_narrow ? (uint32_t)(here + number) : here + number;
 	cursor->overrun |= (encoding & ~ENCODING_FORMAT) != DW_EH_PE_absptr;
 	return number;
 }
@@ -74,7 +75,8 @@ size_t cfi_entry_after(const struct cfi_section *section, size_t offset)
 	return entry.body.overrun ? section->size : (size_t)(entry.body.end - section->bytes);
 }
 
-static bool read_augmentation(const char *letters, struct cursor data, struct cfi_common *common)
+static bool read_augmentation(const struct cfi_section *section, const char *letters, struct cursor data,
+			      struct cfi_common *common)
 {
 	for (; *letters; letters++) {
 		if (*letters == 'R')
@@ -84,14 +86,14 @@ static bool read_augmentation(const char *letters, struct cursor data, struct cf
 		else if (*letters == 'L')
 			cursor_u8(&data);
 		else if (*letters == 'P')
-			take_number(&data, cursor_u8(&data) & ENCODING_FORMAT);
+			take_number(section, &data, cursor_u8(&data) & ENCODING_FORMAT);
 		else if (*letters != 'B' && *letters != 'G') // arm64's second signing key, and its tagged stacks.
 			return false;
 	}
 	return !data.overrun;
 }
 
-static bool read_common(struct cfi_record entry, struct cfi_common *common)
+static bool read_common(const struct cfi_section *section, struct cfi_record entry, struct cfi_common *common)
 {
 	struct cursor *body = &entry.body;
 	if (!entry.is_common || cursor_left(body) > MOST_COMMON_BYTES)
@@ -99,7 +101,8 @@ static bool read_common(struct cfi_record entry, struct cfi_common *common)
 	uint8_t version = cursor_u8(body);
 	const char *letters = cursor_string(body);
 	// Version 4 adds the sizes of an address and of a segment selector.
-	if (version == 4 ? cursor_u16(body) != sizeof(uint64_t) : version != 1 && version != 3)
+	size_t address_size = section->is_narrow ? sizeof(uint32_t) : sizeof(uint64_t);
+	if (version == 4 ? cursor_u16(body) != address_size : version != 1 && version != 3)
 		return false;
 	*common = (struct cfi_common){ .code_unit = cursor_uleb(body), .has_augmentation = *letters == 'z' };
 	common->data_unit = cursor_sleb(body);
@@ -107,16 +110,18 @@ static bool read_common(struct cfi_record entry, struct cfi_common *common)
 	common->return_register = return_register;
 	struct cursor data = cursor_part(body, common->has_augmentation ? cursor_uleb(body) : 0);
 	common->instructions = *body;
-	return read_augmentation(letters + common->has_augmentation, data, common) && return_register < CFI_REGISTERS;
+	return read_augmentation(section, letters + common->has_augmentation, data, common) &&
+	       return_register < CFI_REGISTERS;
 }
 
 bool cfi_function_at(const struct cfi_section *section, size_t offset, struct cfi_function *function)
 {
 	struct cfi_record entry = entry_at(section, offset);
-	if (entry.is_common || entry.body.overrun || !read_common(entry_at(section, entry.common), &function->common))
+	if (entry.is_common || entry.body.overrun ||
+	    !read_common(section, entry_at(section, entry.common), &function->common))
 		return false;
 	function->start = cfi_take_address(section, &entry.body, function->common.address_encoding);
-	function->size = take_number(&entry.body, function->common.address_encoding & ENCODING_FORMAT);
+	function->size = take_number(section, &entry.body, function->common.address_encoding & ENCODING_FORMAT);
 	if (function->common.has_augmentation)
 		cursor_take(&entry.body, cursor_uleb(&entry.body), 1);
 	function->instructions = entry.body;

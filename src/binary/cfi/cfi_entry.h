@@ -1,5 +1,5 @@
 // The entries of .eh_frame and .debug_frame: each function has one (an FDE), which builds on a common one (a CIE).
-// Only 64-bit little-endian files are read.
+// Only little-endian files are read.
 #pragma once
 
 #include "base/cursor.h"
@@ -12,6 +12,8 @@ struct cfi_section {
 	uint64_t address;
 	/// It is .debug_frame, whose entries refer to each other in another way.
 	bool is_debug;
+	/// Addresses have 32 bits.
+	bool is_narrow;
 };
 
 struct cfi_common {

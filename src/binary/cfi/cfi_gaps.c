@@ -20,6 +20,11 @@ static const struct cfi_row x86_64_stub = { .return_register = X86_64_PC,
 					    .rule_count = 1,
 					    .cfa = { CFI_IS_OFFSET, X86_64_STACK_POINTER, .operand = 8 },
 					    .rules = &x86_64_return_address };
+static const struct cfi_rule i386_return_address = { CFI_AT_OFFSET, I386_PC, .operand = -4 };
+static const struct cfi_row i386_stub = { .return_register = I386_PC,
+					  .rule_count = 1,
+					  .cfa = { CFI_IS_OFFSET, I386_STACK_POINTER, .operand = 4 },
+					  .rules = &i386_return_address };
 static const struct cfi_row arm64_stub = { .return_register = ARM64_LINK_REGISTER,
 					   .cfa = { CFI_IS_OFFSET, ARM64_STACK_POINTER } };
 
@@ -61,12 +66,13 @@ void cfi_gaps_find(const struct elf_file *elf, const struct cfi_table *table, co
 		   struct cfi_gaps *gaps)
 {
 	static const char stub_sections[][12] = { ".plt", ".plt.sec", ".plt.got", ".iplt" };
+	const struct cfi_row *stub = elf->machine == EM_X86_64 ? &x86_64_stub
+				     : elf->machine == EM_386  ? &i386_stub
+							       : &arm64_stub;
 	for (size_t i = 0; i < COUNT_OF(stub_sections); i++) {
 		const struct elf_section *section = elf_section_named(elf, stub_sections[i]);
 		if (section)
-			gaps->items[gaps->count++] =
-				(struct cfi_gap){ section->address, section->size,
-						  elf->machine == EM_X86_64 ? &x86_64_stub : &arm64_stub };
+			gaps->items[gaps->count++] = (struct cfi_gap){ section->address, section->size, stub };
 	}
 	if (identity->kind == BINARY_VDSO && elf->machine == EM_AARCH64)
 		gaps->signal_return = find_arm64_signal_return(elf);

@@ -10,7 +10,8 @@ static struct stint_error *read_section(const struct elf_file *elf, const struct
 {
 	char *bytes;
 	TRY(elf_read_section(elf, where, &bytes));
-	*section = (struct cfi_section){ (uint8_t *)bytes, MIN(where->size, INT32_MAX), where->address };
+	*section = (struct cfi_section){ (uint8_t *)bytes, MIN(where->size, INT32_MAX), where->address,
+					 .is_narrow = !elf->wide };
 	return NULL;
 }
 
@@ -112,7 +113,7 @@ struct stint_error *cfi_table_of_debug_frame(const struct elf_file *elf, struct 
 	const uint8_t *bytes = debug_section_contents(elf, ".debug_frame", &size);
 	if (!bytes)
 		return NULL;
-	table->section = (struct cfi_section){ bytes, MIN(size, INT32_MAX), .is_debug = true };
+	table->section = (struct cfi_section){ bytes, MIN(size, INT32_MAX), .is_debug = true, .is_narrow = !elf->wide };
 	TRY(index_by_scanning(table));
 	return make_room_for_rows(table);
 }

@@ -6,6 +6,7 @@ library_sources += files(
   'file_id.c',
   'go_table.c',
   'linkage.c',
+  'narrow_vdso.c',
   'plt.c',
   'unpack.c',
 )

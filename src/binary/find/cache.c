@@ -8,6 +8,7 @@
 #include "base/words.h"
 #include "binary/elf/elf_file.h"
 #include "binary/elf/file_id.h"
+#include "binary/elf/narrow_vdso.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -317,6 +318,20 @@ struct stint_error *cache_add_vdso(const char *cache)
 	return add_leaf(cache, "[vdso]", &id, "vdso", &contents);
 }
 
+struct stint_error *cache_add_narrow_vdso(const char *cache)
+{
+	int fd = narrow_vdso_open();
+	if (fd < 0)
+		return error_new(STINT_ERROR_UNSUPPORTED, "the kernel does not hand out its 32-bit vdso");
+	OWNED(elf_file) elf = NULL;
+	TRY(elf_file_adopt(fd, NARROW_VDSO_NAME, &elf));
+	char path[PATH_MAX];
+	if (!elf->build_id.size || cache_find(cache, &elf->build_id, "vdso", path))
+		return NULL;
+	return add_leaf(cache, NARROW_VDSO_NAME, &elf->build_id, "vdso",
+			&(struct contents){ elf, .mode = 0644, .is_public = true });
+}
+
 /// Lists the links whose ids start with the two digits of PREFIX.
 static struct stint_error *list_links(const char *cache, const char *prefix, struct cache_entries *entries)
 {
@@ -381,7 +396,7 @@ void cache_close_what_is_private(const char *cache)
 	FOR_EACH(entry, &entries) {
 		if ((error = link_path(cache, &entry->id, path)))
 			return;
-		if (!is_public(entry->name) && strcmp(entry->name, "[vdso]") != 0)
+		if (!is_public(entry->name) && !starts_with(entry->name, "[vdso"))
 			close_to_others(path);
 	}
 	if (entries.count)

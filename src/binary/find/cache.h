@@ -33,6 +33,7 @@ MUST_USE struct stint_error *cache_keep(const char *cache, const char *name, int
 MUST_USE struct stint_error *cache_add_kallsyms(const char *cache);
 
 MUST_USE struct stint_error *cache_add_vdso(const char *cache);
+MUST_USE struct stint_error *cache_add_narrow_vdso(const char *cache);
 
 /// Whether a failure to keep something was the cache's, as when it is read-only or full. Accepts NULL.
 bool cache_is_at_fault(const struct stint_error *error);

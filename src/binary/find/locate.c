@@ -4,6 +4,7 @@
 #include "base/words.h"
 #include "binary/dwarf/debug_sections.h"
 #include "binary/elf/file_id.h"
+#include "binary/elf/narrow_vdso.h"
 #include "binary/elf/unpack.h"
 #include "binary/find/cache.h"
 #include "binary/find/kept.h"
@@ -214,11 +215,17 @@ static void try_own_vdso(struct hunt *hunt, const struct binary_identity *identi
 	const void *image = vdso_image(&size);
 	OWNED(elf_file) elf = NULL;
 	stint_error_free(elf_file_over(image, size, identity->path, &elf));
-	bool narrow = strcmp(identity->path, "[vdso]") || (identity->end && identity->end <= BIT(32));
-	if (narrow && elf && elf->wide) {
-		// Recorders give every vdso the id of their own.
-		if (build_id_equal(&hunt->id, &elf->build_id) || !strcmp(identity->path, "[vdso]"))
+	bool is_narrow = strcmp(identity->path, "[vdso]") || (identity->end && is_narrow_address(identity->end));
+	if (is_narrow && elf && elf->wide) {
+		// A recorder may give every vdso the id of its own.
+		if (build_id_equal(&hunt->id, &elf->build_id))
 			hunt->id = (struct build_id){ 0 };
+		elf_file_free(TAKE(elf));
+		int fd = strcmp(identity->path, "[vdsox32]") ? narrow_vdso_open() : -1;
+		if (fd >= 0)
+			stint_error_free(elf_file_adopt(fd, identity->path, &elf));
+	}
+	if (is_narrow && !elf) {
 		verdict_cause(verdict, NULL, "it is the vdso of a 32-bit task, of which there is no copy");
 	} else if (elf && (hunt->id.size ? build_id_equal(&hunt->id, &elf->build_id)
 					 : finder_runs_kernel(hunt->finder, kernel))) {
