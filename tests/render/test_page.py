@@ -1,74 +1,17 @@
-"""The page of `flame`, driven in headless Chromium."""
+"""The page of `flame`, driven in a headless browser: its graphs, sums and address."""
 
 import re
 from pathlib import Path
 
-import pytest
 from binary.test_source_views import Places
 from render.flames import MS, ODD_NAMES, odd_recording, recording_of
+from render.pages import colour, functions, reported, show, spot, tip
 from stream.test_critical import Story
 from stream.test_views import PREEMPTED, Waits
 
-from browser import Browser
-from harness import CASES, need, stint
-from reading import saved, words
+from harness import CASES, stint
+from reading import saved
 from synthetic import USER_FRAMES, Recording
-
-ROW = 19
-
-
-@pytest.fixture(scope="session")
-def chromium(session_folder):
-    browser = Browser(need("chromium"), session_folder / "chromium")
-    yield browser
-    browser.close()
-
-
-@pytest.fixture
-def page(chromium):
-    """Whatever a test does, the page must not fail or fetch."""
-    yield chromium
-    chromium.value("0")
-    faults, requests, chromium.faults, chromium.requests = chromium.faults, chromium.requests, [], []
-    assert not faults
-    assert all(re.match(r"file:.*/flame\.html|data:,", address) for address in requests), requests
-
-
-def show(page, *flags, fragment=""):
-    stint("flame", *flags)
-    page.open("flame.html", fragment)
-
-
-def spot(page, row, share):
-    """A point in a row of the graph, counted from its root, at a share of its width."""
-    place = page.place("#graph-canvas")
-    inverted = page.text("#shows [aria-pressed=true]") == "Inverted"
-    offset = (row + 0.5) * ROW
-    return place["x"] + place["width"] * share, place["top"] + offset if inverted else place["bottom"] - offset
-
-
-def tip(page, row, share):
-    page.mouse("Moved", *spot(page, row, share))
-    return page.each("#tip div", "it.textContent")
-
-
-def colour(page, row, share, down=-8):
-    """Which of red, green and blue is strongest and which is weakest, some pixels down from a frame's middle."""
-    (x, y), place = spot(page, row, share), page.place("#graph-canvas")
-    at = f"{x - place['x']}, {y - place['y'] + down}"
-    pixel = page.value(f"[...document.getElementById('graph-canvas').getContext('2d').getImageData({at}, 1, 1).data]")
-    ranked = sorted(zip(pixel, "rgb"))
-    return ranked[2][1] + ranked[0][1]
-
-
-def functions(page):
-    """Self and Total, by name, in the table's order."""
-    return {row[4]: (row[0], row[2]) for row in page.rows("#function-rows")}
-
-
-def reported(*flags):
-    rows = words("report", "-g", "none", "--sort", "sym", "--percentage", "relative", *flags)
-    return {" ".join(name): (own, children) for children, own, _, *name in rows}
 
 
 def test_the_table_has_the_sums_of_report_and_sorts_by_any_column(page):
@@ -146,8 +89,10 @@ def test_a_dragged_range_and_a_picked_thread_give_the_sums_of_those_filters(page
     page.drag(*((strip["x"] + strip["width"] * share, strip["y"] + 10) for share in (0.6, 0.1)))
     assert page.text("#total") == "470 ms cpu-clock · 3 samples"
     assert functions(page) == reported("--time", "2,4")
-    page.press("t", "ArrowDown", "ArrowDown")
-    assert page.each("#thread", "it.selectedOptions[0].text") == ["helper (101) – 40.00%"]
+    page.press("t", *"help")
+    assert page.text(".pick") == "helper (101)40.00%"
+    page.press("Enter")
+    assert page.text("#thread") == "helper (101)"
     page.open("flame.html", page.value("location.hash"))
     assert functions(page) == reported("--time", "2,4", "--comms", "helper")
     page.click("#range")
@@ -160,8 +105,9 @@ def test_odd_names_stay_text_everywhere(page):
     show(page, "-i", odd_recording(), "--title", "</title></script>", fragment="#roots=true")
     names = set(ODD_NAMES.values())
     assert set(functions(page)) == names | {"main"}
-    threads = page.value("[...document.getElementById('thread')].map(it => it.text)")
-    assert {text.split(" (")[0] for text in threads[1:]} == names
+    page.press("t")
+    assert {text.split(" (")[0] for text in page.each("li li .pick .name", "it.textContent")} == names
+    page.press("Escape")
     for row in (1, 3):
         assert {tip(page, row, (place + 0.5) / len(names))[0] for place in range(len(names))} == names
     assert page.text("#title") == "</title></script>" and page.value("document.images.length") == 0
@@ -267,15 +213,14 @@ def test_each_event_is_a_view(page):
         page.press("v")
 
 
-def test_a_baseline_heads_the_table_with_what_changed_most(page):
+def test_a_baseline_gives_each_function_its_change(page):
     recording_of([("main parse leaf", 600, "old"), ("main plan leaf", 100, "old"), ("main gone", 100, "old")], "a.data")
     recording_of([("main parse leaf", 100, "new"), ("main plan leaf", 300, "new")])
     show(page, "--baseline", "a.data")
     assert page.text("#total") == "400 ms cpu-clock · 2 samples · was 800 ms: −400 ms (×0.50)"
-    assert [(row[6], row[1]) for row in page.rows("#function-rows")] == [
-        ("parse", "−500 ms"), ("main", "−400 ms"), ("leaf", "−300 ms"), ("plan", "+200 ms"), ("gone", "−100 ms"),
-    ]
-    assert (colour(page, 2, 0.3)[0], colour(page, 2, 0.9)[0]) == ("r", "b")
+    assert {row[6]: row[1] for row in page.rows("#function-rows")} == {
+        "parse": "−500 ms", "main": "−400 ms", "leaf": "−300 ms", "plan": "+200 ms", "gone": "−100 ms",
+    }
     page.click("[value=before]")
     assert tip(page, 2, 0.8)[::2] == ["gone", "was 100 ms: −100 ms (gone)"]
     assert tip(page, 2, 0.95)[::2] == ["plan", "was 100 ms: +200 ms (×3.00)"]

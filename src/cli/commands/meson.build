@@ -13,6 +13,7 @@ command_sources += files(
   'evlist.c',
   'export.c',
   'flame.c',
+  'flame_readings.c',
   'help_command.c',
   'inject.c',
   'kvm.c',

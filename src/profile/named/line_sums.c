@@ -39,7 +39,9 @@ NEVER_INLINE struct stint_error *learn_frame(struct line_sums *sums, const struc
 	known->event = key.event;
 	TRY(find(sums, key, &known->whole));
 	key.line = own_line(frame);
-	return find(sums, key, &known->line);
+	TRY(find(sums, key, &known->line));
+	sums->items[known->line].owner = frame->key.binary;
+	return NULL;
 }
 
 /// However often a stack has it, it counts once.
@@ -57,11 +59,13 @@ static void add_self(struct line_sums *sums, const struct frame_sums *known, boo
 		sums->items[known->line].self += period;
 }
 
-static struct stint_error *add_self_at(struct line_sums *sums, struct line_key key, uint64_t period)
+static struct stint_error *add_self_at(struct line_sums *sums, const struct frame *leaf, struct line_key key,
+				       uint64_t period)
 {
-	uint32_t index;
-	TRY(find(sums, key, &index));
-	sums->items[index].self += period;
+	struct line_sum *sum = SET_ADD(sums, key);
+	TRY_ALLOC(sum);
+	sum->self += period;
+	sum->owner = leaf->key.binary;
 	return NULL;
 }
 
@@ -97,10 +101,10 @@ struct stint_error *line_sums_add(struct line_sums *sums, const struct profile *
 		return NULL;
 	const uint32_t function = functions[pile->key.leaf] - 1;
 	if (is_inlined && innermost->line)
-		TRY(add_self_at(sums, (struct line_key){ function, event, innermost->line, innermost->inlined },
+		TRY(add_self_at(sums, leaf, (struct line_key){ function, event, innermost->line, innermost->inlined },
 				period));
 	if (is_user_code(leaf))
-		TRY(add_self_at(sums,
+		TRY(add_self_at(sums, leaf,
 				(struct line_key){ function, event, NULL, NULL, leaf->key.binary, leaf->key.offset },
 				period));
 	return NULL;

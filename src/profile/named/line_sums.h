@@ -19,6 +19,8 @@ struct line_sum {
 	} key;
 	/// Periods: of the samples that fell in it, and of those with it anywhere in their stacks.
 	uint64_t self, total;
+	/// A binary that has the line.
+	struct binary *owner;
 	/// Private: the last pile that was added to the total.
 	uint64_t pile;
 };

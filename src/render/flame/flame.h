@@ -1,25 +1,51 @@
 // Flame graphs of a named profile: a page to explore, and a static picture.
 #pragma once
 
+#include "binary/dwarf/source_files.h"
+#include "profile/named/lanes.h"
 #include "profile/named/named.h"
+#include "render/flame/source_rules.h"
 
 /// About how many bars the page's strip of activity has, at the most.
 enum {
 	FLAME_SLOTS = 500
 };
 
+/// How one of the named profile's sources was read.
+struct flame_reading {
+	/// If it mixes states, its events are the running and the waiting part.
+	const struct view *view;
+	/// If it has waits: the time that counts as one sample in a comparison.
+	uint64_t wait_grain;
+};
+
 struct flame {
-	/// Settled. If it has two sources, the first is the baseline.
+	/// Settled.
 	const struct named_profile *named;
 	const char *title, *facts;
 	/// The profile's stacks begin with their threads' names.
 	bool rooted;
-	/// Its events are the running and the waiting part of wall time.
-	bool wall;
+	/// Its first source is the baseline. Otherwise each is a view of one recording.
+	bool compared;
 	/// That of its times, or 0 if it has none.
 	uint64_t time_slot_ns;
+
+	/// The rest is only for a page. There is a reading for each source.
+	VECTOR(struct flame_reading) readings;
+	/// Settled, or NULL.
+	const struct lanes *lanes;
+	struct {
+		/// NULL leaves source out.
+		const struct line_sums *lines;
+		struct source_search search;
+		struct source_rules rules;
+		/// When the recording was last written, in nanoseconds since 1970, or 0.
+		uint64_t recorded_ns;
+	} source;
+	const struct notes *notes;
 };
 
+/// For a comparison.
 static inline bool is_baseline(const struct named_profile *named, const struct named_event *event)
 {
 	return event->source + 1 < named->source_count;

@@ -1,24 +1,19 @@
-// The page carries its profile as base64 of a zlib stream, so no name can be taken for markup. In the stream are:
+// The page's main part (see page_part.h). Its JSON has the names and the counts (`Head` in page/profile.js), and its
+// numbers are:
 //
-// - JSON with the names and the counts (`Head` in page/profile.js), and a NUL;
 // - for each stack: how many functions it shares with the one before, how many follow, and those;
 // - a column for each member of a weight: the step to its stack, its event, its thread, its slot of time + 1 or 0 if
 //   it has none, how many slots it fills up to that one, its samples and its period.
-//
-// Numbers are in LEB128.
-#include "base/text.h"
 #include "perfdata/waits.h"
-#include "render/flame/flame.h"
+#include "render/flame/page_part.h"
 #include "render/page/template.h"
 
 #include <inttypes.h>
-#include <libdeflate.h>
 
 enum {
 	/// With fewer samples in a bar, the strip shows the rhythm of sampling instead of the program's.
 	SAMPLES_IN_SLOT = 8,
-	FEWEST_SLOTS = 40,
-	QUICKEST_LEVEL = 1
+	FEWEST_SLOTS = 40
 };
 
 enum weight_column {
@@ -41,15 +36,14 @@ struct packer {
 	VECTOR(uint32_t) events;
 	/// The weight that is still being added to, and the stack of the one before.
 	uint64_t open[COLUMN_COUNT], last_stack;
-	struct text head, stacks, columns[COLUMN_COUNT], name;
+	struct page_part part;
+	struct text columns[COLUMN_COUNT];
 };
 
 static void packer_release(struct packer *packer)
 {
 	VECTOR_RELEASE(&packer->events);
-	text_release(&packer->head);
-	text_release(&packer->stacks);
-	text_release(&packer->name);
+	page_part_release(&packer->part);
 	for (size_t i = 0; i < COLUMN_COUNT; i++)
 		text_release(&packer->columns[i]);
 }
@@ -72,7 +66,8 @@ static bool has_time(const struct packer *packer, const struct weight *weight)
 static uint64_t start_of(const struct packer *packer, const struct weight *weight)
 {
 	uint64_t given = packer->flame->time_slot_ns, end = weight->time + given;
-	bool is_thread_time = packer->flame->wall || packer->named->events.items[weight->event].waiting;
+	const struct named_event *event = &packer->named->events.items[weight->event];
+	bool is_thread_time = event->waiting || view_mixes_states(packer->flame->readings.items[event->source].view);
 	return is_thread_time && weight->sum.period >= 2 * given ? end - MIN(weight->sum.period, end) : weight->time;
 }
 
@@ -94,25 +89,14 @@ static void choose_slots(struct packer *packer)
 	packer->slot_count = (last - packer->start_ns) / packer->slot_ns + 1;
 }
 
-static inline void put_number(struct text *out, uint64_t number)
-{
-	char *room = text_room(out, 10), *at = room;
-	if (!room)
-		return;
-	for (; number >= 0x80; number >>= 7)
-		*at++ = (char)(number | 0x80);
-	*at++ = (char)number;
-	out->count += at - room;
-}
-
 static void pack_stacks(struct packer *packer)
 {
 	FOR_EACH(stack, &packer->named->stacks) {
 		uint32_t shared = stack == packer->named->stacks.items ? 0 : stacks_shared_depth(stack - 1, stack);
-		put_number(&packer->stacks, shared);
-		put_number(&packer->stacks, stack->depth - shared);
+		put_number(&packer->part.numbers, shared);
+		put_number(&packer->part.numbers, stack->depth - shared);
 		for (size_t i = shared; i < stack->depth; i++)
-			put_number(&packer->stacks, stack->functions[i]);
+			put_number(&packer->part.numbers, stack->functions[i]);
 		packer->frame_count += stack->depth;
 	}
 }
@@ -171,96 +155,70 @@ static void pack_weights(struct packer *packer)
 	close_weight(packer);
 }
 
-/// Appends OPENING, and then a name as the page shows it.
-static void put_name(struct packer *packer, const char *opening, const char *name)
-{
-	packer->name.count = 0;
-	text_utf8_name(&packer->name, name);
-	text_put(&packer->head, opening);
-	text_json_string(&packer->head, text_string(&packer->name));
-	packer->head.failed |= packer->name.failed;
-}
-
-static const char *truth(bool value)
-{
-	return value ? "true" : "false";
-}
-
 static struct stint_error *pack_events(struct packer *packer)
 {
-	text_put(&packer->head, "{\"events\":[");
+	const struct flame *flame = packer->flame;
+	struct page_part *part = &packer->part;
+	text_put(&part->json, "{\"events\":[");
 	uint32_t count = 0;
 	FOR_EACH(event, &packer->named->events) {
 		TRY_ALLOC(VECTOR_PUSH(&packer->events, count));
 		if (!event->total.samples && !event->total.period && *event->name)
 			continue;
-		put_name(packer, count++ ? ",{\"name\":" : "{\"name\":", event->name);
-		text_format(&packer->head, ",\"isTime\":%s,\"waiting\":%s,\"baseline\":%s}", truth(event->is_time),
-			    truth(event->waiting), truth(is_baseline(packer->named, event)));
+		page_part_name(part, count++ ? ",{\"name\":" : "{\"name\":", event->name);
+		text_format(&part->json, ",\"unit\":\"%s\",\"waiting\":%s,\"baseline\":%s,\"reading\":%u}",
+			    event->is_time ? "time" : "count", truth(event->waiting),
+			    truth(flame->compared && is_baseline(packer->named, event)), event->source);
+	}
+	text_put(&part->json, "],\"readings\":[");
+	FOR_EACH(reading, &flame->readings) {
+		const struct view *view = reading->view;
+		put_comma(&part->json);
+		page_part_name(part, "{\"key\":", view ? view_name(view) : "");
+		page_part_name(part, ",\"title\":", view && view->title ? view->title : "");
+		text_format(&part->json, ",\"mixesStates\":%s,\"grain\":%" PRIu64 "}", truth(view_mixes_states(view)),
+			    reading->wait_grain);
 	}
 	return NULL;
 }
 
-static void finish_head(struct packer *packer)
+static void pack_names(struct packer *packer)
 {
 	static const char *const kinds[] = { [FUNCTION_USER] = "user",
 					     [FUNCTION_KERNEL] = "kernel",
 					     [FUNCTION_GENERATED] = "generated",
 					     [FUNCTION_MARK] = "mark",
 					     [FUNCTION_THREAD] = "thread" };
-	const struct named_profile *named = packer->named;
-	struct text *head = &packer->head;
-	text_put(head, "],\"functions\":[");
-	FOR_EACH(function, &named->functions) {
-		put_name(packer, function == named->functions.items ? "{\"name\":" : ",{\"name\":", function->key.name);
-		put_name(packer, ",\"file\":", function->key.file);
-		text_format(head, ",\"kind\":\"%s\",\"inlined\":%s}", kinds[function->key.kind],
+	struct page_part *part = &packer->part;
+	text_put(&part->json, "],\"functions\":[");
+	FOR_EACH(function, &packer->named->functions) {
+		put_comma(&part->json);
+		page_part_name(part, "{\"name\":", function->key.name);
+		page_part_name(part, ",\"file\":", function->key.file);
+		text_format(&part->json, ",\"kind\":\"%s\",\"inlined\":%s}", kinds[function->key.kind],
 			    truth(function->key.inlined));
 	}
-	text_put(head, "],\"threads\":[");
-	FOR_EACH(thread, &named->threads) {
-		put_name(packer, thread == named->threads.items ? "{\"name\":" : ",{\"name\":", thread->key.name);
-		text_format(head, ",\"pid\":%d,\"tid\":%d}", thread->key.pid, thread->key.tid);
+	text_put(&part->json, "],\"threads\":[");
+	FOR_EACH(thread, &packer->named->threads) {
+		put_comma(&part->json);
+		page_part_name(part, "{\"name\":", thread->key.name);
+		text_format(&part->json, ",\"pid\":%d,\"tid\":%d}", thread->key.pid, thread->key.tid);
 	}
-	put_name(packer, "],\"title\":", packer->flame->title);
-	put_name(packer, ",\"facts\":", packer->flame->facts);
-	text_format(head, ",\"wall\":%s,\"rooted\":%s,\"compared\":%s", truth(packer->flame->wall),
-		    truth(packer->flame->rooted), truth(named->source_count > 1));
-	text_format(head, ",\"slotNs\":%" PRIu64 ",\"slotCount\":%" PRIu64, packer->slot_ns, packer->slot_count);
-	text_format(head, ",\"stackCount\":%zu,\"frameCount\":%zu,\"weightCount\":%zu}", named->stacks.count,
+	page_part_name(part, "],\"title\":", packer->flame->title);
+	page_part_name(part, ",\"facts\":", packer->flame->facts);
+}
+
+static struct stint_error *finish_profile(struct packer *packer, size_t quoted_files, struct text *page)
+{
+	struct text *json = &packer->part.json;
+	text_format(json, ",\"rooted\":%s,\"compared\":%s,\"quotedFiles\":%zu", truth(packer->flame->rooted),
+		    truth(packer->flame->compared), quoted_files);
+	text_format(json, ",\"slotNs\":%" PRIu64 ",\"slotCount\":%" PRIu64, packer->slot_ns, packer->slot_count);
+	text_format(json, ",\"stackCount\":%zu,\"frameCount\":%zu,\"weightCount\":%zu}", packer->named->stacks.count,
 		    packer->frame_count, packer->weight_count);
-	text_char(head, '\0');
-}
-
-static void append_part(struct text *whole, const struct text *part)
-{
-	text_bytes(whole, part->items, part->count);
-	whole->failed |= part->failed;
-}
-
-static struct stint_error *compress(const struct text *plain, struct text *packed)
-{
-	struct libdeflate_compressor *compressor = plain->failed ? NULL : libdeflate_alloc_compressor(QUICKEST_LEVEL);
-	TRY_ALLOC(compressor);
-	size_t most = libdeflate_zlib_compress_bound(compressor, plain->count);
-	if (text_room(packed, most))
-		packed->count = libdeflate_zlib_compress(compressor, plain->items, plain->count, packed->items, most);
-	libdeflate_free_compressor(compressor);
-	return packed->failed ? error_no_memory() : NULL;
-}
-
-/// Without padding, which browsers do not need.
-static void text_base64(struct text *out, const struct text *bytes)
-{
-	static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-	uint32_t bits = 0, bit_count = 0;
-	FOR_EACH(byte, bytes) {
-		bits = bits << 8 | (uint8_t)*byte;
-		for (bit_count += 8; bit_count >= 6; bit_count -= 6)
-			text_char(out, digits[bits >> (bit_count - 6) & 63]);
-	}
-	if (bit_count)
-		text_char(out, digits[bits << (6 - bit_count) & 63]);
+	for (size_t i = 0; i < COLUMN_COUNT; i++)
+		put_text(&packer->part.numbers, &packer->columns[i]);
+	return page_part_finish(&packer->part, "profile-part", page);
 }
 
 struct stint_error *write_flame_page(const struct flame *flame, int fd)
@@ -268,19 +226,20 @@ struct stint_error *write_flame_page(const struct flame *flame, int fd)
 	SCOPED(packer) packer = { flame, flame->named };
 	choose_slots(&packer);
 	TRY(pack_events(&packer));
+	pack_names(&packer);
 	pack_stacks(&packer);
 	pack_weights(&packer);
-	finish_head(&packer);
-	append_part(&packer.head, &packer.stacks);
-	for (size_t i = 0; i < COLUMN_COUNT; i++)
-		append_part(&packer.head, &packer.columns[i]);
-	SCOPED(text) packed = { 0 };
-	TRY(compress(&packer.head, &packed));
 
-	SCOPED(text) out = { 0 };
-	const char *template = (const char *)page_template, *mark = strstr(template, PAGE_PROFILE_MARK);
-	text_bytes(&out, template, mark - template);
-	text_base64(&out, &packed);
-	text_put(&out, mark + strlen(PAGE_PROFILE_MARK));
-	return text_flush(&out, fd);
+	SCOPED(text) page = { 0 };
+	const char *template = (const char *)page_template, *mark = strstr(template, PAGE_PARTS_MARK);
+	text_bytes(&page, template, mark - template);
+	size_t quoted_files = 0;
+	if (flame->source.lines)
+		TRY(pack_source(flame, packer.events.items, &page, &quoted_files));
+	if (flame->lanes && flame->lanes->count && packer.slot_count)
+		TRY(pack_timeline(flame->lanes, packer.start_ns, &page));
+	// It comes last, so that a page which was cut anywhere shows that.
+	TRY(finish_profile(&packer, quoted_files, &page));
+	text_put(&page, mark + strlen(PAGE_PARTS_MARK));
+	return text_flush(&page, fd);
 }

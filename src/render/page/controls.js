@@ -1,12 +1,15 @@
 // The buttons and fields around the views, and the line that sums up the selection.
-import { byId, element } from "./dom.js";
-import { isDark, legendOf } from "./palette.js";
-import { threadGroups } from "./selection.js";
-import { amountText, comparisonText, countText, shareText } from "./words.js";
+import { byId, element, nameElement } from "./dom.js";
+import { STRETCH_NAMES } from "./lanes.js";
+import { isDark, legendOf, STATE_TINTS, tintColour } from "./palette.js";
+import { threadChoiceText } from "./threads.js";
+import { amountText, comparisonText, countText, momentText } from "./words.js";
 
 /** @typedef {import("./profile.js").Profile} Profile */
 /** @typedef {import("./selection.js").View} View */
 /** @typedef {import("./state.js").State} State */
+
+export const SHOWS = ["flame", "inverted", "functions", "source", "timeline"];
 
 /** @type {Record<string, keyof State>} What each row of buttons sets. */
 const CHOICES = { shows: "show", views: "view", widths: "widths" };
@@ -24,11 +27,15 @@ export function openHelp() {
  * @param {Profile} profile
  * @param {View[]} views
  * @param {(changes: Partial<State>) => void} change
+ * @param {(show: string) => boolean} has
  */
-export function setUpControls(profile, views, change) {
+export function setUpControls(profile, views, change, has) {
   document.title = `${profile.title} – stint`;
   Object.assign(byId("title"), { textContent: profile.title, title: profile.title });
   byId("facts").textContent = profile.facts;
+  byId("quotes").hidden = !profile.quotedFiles;
+  for (const button of byId("shows").querySelectorAll("button")) if (!has(button.value)) button.remove();
+  byId("to-source").hidden = !has("source");
   byId("views").append(...views.map(({ key, label }) => element("button", { value: key }, label)));
   byId("views").hidden = views.length < 2;
   byId("widths").hidden = byId("shares-label").hidden = !profile.compared;
@@ -39,7 +46,8 @@ export function setUpControls(profile, views, change) {
   for (const [id, key] of Object.entries(CHOICES)) {
     for (const button of byId(id).querySelectorAll("button")) button.onclick = () => change({ [key]: button.value });
   }
-  byId("thread").onchange = () => change({ thread: field("thread").value });
+  byId("path").onchange = () => change({ path: field("path").checked });
+  byId("close-wait").onclick = () => change({ wait: [] });
   byId("roots").onchange = () => change({ roots: field("roots").checked });
   byId("shares").onchange = () => change({ shares: field("shares").checked });
   byId("search").oninput = () => change({ search: field("search").value, chosen: [] });
@@ -52,58 +60,50 @@ export function setUpControls(profile, views, change) {
 /**
  * @param {Profile} profile
  * @param {View} view
+ * @param {boolean} inTimeline
  */
-export function listThreads(profile, view) {
-  const options = document.createDocumentFragment();
-  options.append(new Option("All threads", ""));
-  for (const { name, share, members } of threadGroups(profile, view)) {
-    const which = members.length > 1 ? ` ×${members.length}` : members[0].tid ? ` (${members[0].tid})` : "";
-    options.append(new Option(`${name}${which} – ${shareText(share, 1)}`, `all/${name}`));
-    for (const { tid, share: own } of members.length > 1 ? members : []) {
-      options.append(new Option(`\u2003${name} (${tid}) – ${shareText(own, 1)}`, `${tid}/${name}`));
-    }
-  }
-  byId("thread").replaceChildren(options);
-}
-
-/**
- * @param {Profile} profile
- * @param {View} view
- */
-export function showLegend(profile, view) {
-  byId("legend").replaceChildren(...legendOf(profile, view).map(([label, colour]) => {
+export function showLegend(profile, view, inTimeline) {
+  const states = STATE_TINTS.map((tint, kind) => [STRETCH_NAMES[kind], tintColour(tint)]);
+  byId("legend").replaceChildren(...(inTimeline ? states : legendOf(profile, view)).map(([label, colour]) => {
     const swatch = element("i", {});
     swatch.style.background = colour;
     return element("span", {}, swatch, label);
   }));
 }
 
+/** @param {string[]} parts The first may be a name, and gives way to the others. */
+export function showStatus([first, ...rest]) {
+  byId("status").replaceChildren(rest.length ? nameElement(first) : element("span", { className: "name" }, first),
+    element("span", { className: "facts" }, rest.map((part) => ` · ${part}`).join("")));
+}
+
 /**
  * @param {State} state
- * @param {import("./tree.js").Tree} tree
- * @param {import("./tree.js").TreeNode} zoomed
+ * @param {import("./selection.js").Selection} selection
+ * @param {number} slotNs
  */
-export function showControls(state, { profile, selection }, zoomed) {
+export function showControls(state, selection, slotNs) {
   for (const [id, key] of Object.entries(CHOICES)) {
     for (const button of byId(id).querySelectorAll("button")) {
       button.setAttribute("aria-pressed", String(button.value === state[key]));
     }
   }
-  field("thread").value = state.thread;
+  byId("thread").textContent = threadChoiceText(state.thread);
+  field("path").checked = state.path;
+  byId("matches").hidden = !state.search;
   field("roots").checked = state.roots;
   field("shares").checked = state.shares;
   if (field("search").value !== state.search) field("search").value = state.search;
   byId("theme").textContent = isDark() ? "Light" : "Dark";
 
-  const { total, totalBefore, samples, view: { isTime, unit } } = selection;
+  const { total, totalBefore, samples, compared, view: { unit, noun } } = selection;
   byId("total").textContent = [
-    `${amountText(total, isTime)} ${unit}`.trim(),
+    `${amountText(total, unit)} ${noun}`.trim(),
     samples ? `${countText(samples)} sample${samples === 1 ? "" : "s"}` : "",
-    profile.compared && !state.shares ? comparisonText(total, totalBefore, isTime) : "",
+    compared && !state.shares ? comparisonText(total, totalBefore, unit) : "",
   ].filter(Boolean).join(" · ");
   byId("range").hidden = !state.range.length;
-  byId("range").textContent = state.range.map((slot) => amountText(slot * profile.slotNs, true)).join(" to ");
-  byId("unzoom").hidden = !zoomed.parent || state.show === "functions";
-  byId("unzoom").textContent = zoomed.parent ? profile.functions[zoomed.index].name : "";
-  byId("legend").hidden = state.show === "functions";
+  byId("range").textContent = state.range.map((slot) => momentText(slot * slotNs, slotNs)).join(" to ");
+  byId("unzoom").hidden = true;
+  byId("legend").hidden = state.show === "functions" || state.show === "source";
 }

@@ -1,30 +1,41 @@
 // The flame graph, and the inverted one, which hangs from its leaves. Only the rows in sight are drawn.
-import { byId, freshPen, showTip } from "./dom.js";
+import { evidenceOf, isBeyondChance } from "./chance.js";
+import { showStatus } from "./controls.js";
+import { byId, fitText, freshPen, nameElement, showTip } from "./dom.js";
 import { changeColour, themeColour, tintColour, tintOf } from "./palette.js";
 import { pathTo } from "./tree.js";
-import { briefName, describeNode } from "./words.js";
+import { briefName, describeNode, splitName } from "./words.js";
 
 /** @typedef {import("./tree.js").Tree} Tree */
 /** @typedef {import("./tree.js").TreeNode} TreeNode */
-/** @typedef {{node: TreeNode, x: number, width: number, narrowX: number, narrowWidth: number}} Box */
+/** @typedef {{node: TreeNode, x: number, width: number, narrowX: number, narrowWidth: number, sparks: number[]}} Box */
+
+/**
+ * @typedef {object} Scene
+ * @property {Tree} tree
+ * @property {TreeNode} zoomed
+ * @property {import("./lights.js").Lights | null} lights
+ * @property {boolean} searched The lights are a search's, and not the chosen function's.
+ * @property {number} rowCount Of the table, which decides how much evidence a change needs.
+ */
 
 const ROW = 19;
 const BAND = 3;
 const NARROWEST = 1;
-const NARROWEST_LETTER = 2;
+const SPARK = 3;
 const FONT = "12px system-ui, sans-serif";
 
 /**
- * The boxes of each row, from the left. A box's children that are too narrow to see are one stretch after the others.
- * @param {Tree} tree
- * @param {TreeNode} zoomed
+ * The boxes of each row, from the left. A box's children that are too narrow to see are one stretch after the others,
+ * with a spark wherever one leads to a lit frame.
+ * @param {Scene} scene
  * @param {number} fullWidth
  */
-function layOut(tree, zoomed, fullWidth) {
+function layOut({ tree, zoomed, lights }, fullWidth) {
   /** @type {Box[][]} */
   const rows = [];
   for (let node = /** @type {TreeNode | null} */ (zoomed); node; node = node.parent) {
-    rows[node.depth] = [{ node, x: 0, width: fullWidth, narrowX: 0, narrowWidth: 0 }];
+    rows[node.depth] = [{ node, x: 0, width: fullWidth, narrowX: 0, narrowWidth: 0, sparks: [] }];
   }
   const scale = fullWidth / zoomed[tree.width];
   for (let depth = zoomed.depth; rows[depth].length; depth++) {
@@ -34,9 +45,11 @@ function layOut(tree, zoomed, fullWidth) {
       for (const node of tree.children(box.node)) {
         const width = node[tree.width] * scale;
         if (width >= NARROWEST) {
-          rows[depth + 1].push({ node, x: box.narrowX, width, narrowX: 0, narrowWidth: 0 });
+          rows[depth + 1].push({ node, x: box.narrowX, width, narrowX: 0, narrowWidth: 0, sparks: [] });
           box.narrowX += width;
         } else {
+          const x = box.narrowX + box.narrowWidth, isApart = !(x - box.sparks[box.sparks.length - 1] < SPARK);
+          if (isApart && lights?.reach(node)) box.sparks.push(x);
           box.narrowWidth += width;
         }
       }
@@ -46,21 +59,17 @@ function layOut(tree, zoomed, fullWidth) {
 }
 
 /**
+ * A name loses its template arguments, then its scopes, and only then its end.
  * @param {CanvasRenderingContext2D} pen
  * @param {string} name
  * @param {number} room
  */
 function fitName(pen, name, room) {
-  const most = Math.ceil(room / NARROWEST_LETTER);
-  if (name.length <= most && pen.measureText(name).width <= room) return name;
-  const letters = [...briefName(name).slice(0, most)];
-  let text = letters.join("");
-  for (let keep = letters.length, width; (width = pen.measureText(text).width) > room;) {
-    keep = Math.min(keep - 1, Math.floor(keep * room / width));
-    if (keep < 2) return "";
-    text = `${letters.slice(0, keep).join("")}…`;
-  }
-  return text;
+  if (fitText(pen, name, room) === name) return name;
+  const brief = briefName(name), [scopes, last] = splitName(brief);
+  if (!scopes || fitText(pen, brief, room) === brief) return fitText(pen, brief, room);
+  const start = fitText(pen, scopes, room - pen.measureText(last).width);
+  return start ? start + last : fitText(pen, last.slice(2), room);
 }
 
 export class Graph {
@@ -69,7 +78,7 @@ export class Graph {
     this.change = change;
     this.frame = byId("graph");
     this.canvas = byId("graph-canvas");
-    /** @type {{tree: Tree, zoomed: TreeNode, matches: Uint8Array | null} | null} */
+    /** @type {Scene | null} */
     this.scene = null;
     /** @type {Box[][]} */
     this.rows = [];
@@ -87,6 +96,8 @@ export class Graph {
       this.canvas.style.cursor = box ? "pointer" : "";
       showTip(event, box ? this.describe(box.node) : []);
     });
+    byId("previous-match").onclick = () => this.step(true);
+    byId("next-match").onclick = () => this.step(false);
     this.canvas.addEventListener("mouseleave", (event) => showTip(event, []));
     this.canvas.addEventListener("click", (event) => {
       const box = this.boxAt(event);
@@ -95,20 +106,19 @@ export class Graph {
     });
   }
 
-  /**
-   * @param {Tree} tree
-   * @param {TreeNode} zoomed
-   * @param {Uint8Array | null} matches
-   */
-  show(tree, zoomed, matches) {
-    const old = this.scene, moved = !old || old.zoomed !== zoomed;
-    this.scene = { tree, zoomed, matches };
+  /** @param {Scene} scene */
+  show(scene) {
+    const { tree, zoomed } = scene, moved = this.scene?.zoomed !== zoomed;
+    this.scene = scene;
+    const name = zoomed.parent ? tree.profile.functions[zoomed.index].name : "";
+    Object.assign(byId("unzoom"), { hidden: !name, title: `Zoom out of ${name} (0)` });
+    byId("unzoom").replaceChildren(nameElement(name));
     const fullHeight = (tree.profile.depth + 1 - tree.selection.skip) * ROW;
     this.frame.style.height = `${fullHeight}px`;
     // The scroll bar must not come and go, since the width decides which rows there are.
     this.frame.style.overflowY = fullHeight > this.frame.clientHeight + 1 ? "scroll" : "hidden";
     this.canvas.style.height = `${this.frame.clientHeight}px`;
-    this.rows = layOut(tree, zoomed, this.frame.clientWidth);
+    this.rows = layOut(scene, this.frame.clientWidth);
     const height = Math.max(Math.min(this.rows.length * ROW, fullHeight), this.frame.clientHeight);
     byId("graph-extent").style.height = `${height}px`;
     if (moved) {
@@ -132,12 +142,27 @@ export class Graph {
     this.frame.scrollTop = this.turn(this.offset);
     this.draw();
     const hint = "Click a frame to zoom, or use the arrows. Press ? for the keys.";
-    byId("status").textContent = this.cursor ? this.describe(this.cursor).join(" · ") : hint;
+    showStatus(this.cursor ? this.describe(this.cursor) : [hint]);
   }
 
   /** @param {TreeNode} node */
   describe(node) {
-    return this.scene ? describeNode(this.scene.tree, node) : [];
+    return this.scene ? describeNode(this.scene.tree, node, this.isNoise(node)) : [];
+  }
+
+  /** @param {TreeNode} node */
+  isNoise({ value, before }) {
+    return !this.scene || !isBeyondChance(evidenceOf(this.scene.tree.selection, value, before), this.scene.rowCount);
+  }
+
+  /**
+   * Zooms to the next lit frame.
+   * @param {boolean} backwards
+   */
+  step(backwards) {
+    if (this.frame.hidden) this.change({ show: "flame" });
+    const next = this.scene?.lights?.next(this.scene.zoomed, backwards);
+    if (next) this.zoomTo(next);
   }
 
   /** @param {TreeNode} node */
@@ -179,20 +204,26 @@ export class Graph {
 
   draw() {
     if (!this.scene) return;
-    const { tree, zoomed, matches } = this.scene;
+    const { tree, zoomed, lights, searched } = this.scene;
     const pen = freshPen(this.canvas), height = this.canvas.clientHeight;
-    const ink = themeColour("ink"), line = themeColour("line");
+    const rightmost = this.canvas.clientWidth - SPARK;
+    const ink = themeColour("ink"), line = themeColour("line"), light = themeColour("match");
     /** @param {number} depth */
     const topOf = (depth) => tree.inverted ? depth * ROW - this.offset : height - (depth + 1) * ROW + this.offset;
     const last = Math.min(Math.floor((this.offset + height) / ROW), this.rows.length - 1);
     for (let depth = Math.max(0, Math.floor(this.offset / ROW) - 1); depth <= last; depth++) {
       for (const box of this.rows[depth]) {
-        const matched = Boolean(matches && matches[box.node.index]);
-        pen.globalAlpha = !matched && (matches || depth < zoomed.depth) ? 0.55 : 1;
+        const isLit = Boolean(lights?.lit[box.node.index]), matched = isLit && searched;
+        pen.globalAlpha = !matched && (searched || depth < zoomed.depth) ? 0.55 : 1;
         this.fillBox(pen, tree, box, topOf(depth), matched);
         pen.globalAlpha = 1;
         pen.fillStyle = line;
         if (box.narrowWidth > 0.3) pen.fillRect(box.narrowX, topOf(depth + 1), box.narrowWidth, ROW - 1);
+        pen.fillStyle = pen.strokeStyle = light;
+        for (const x of box.sparks) pen.fillRect(Math.min(x, rightmost), topOf(depth + 1), SPARK - 1, ROW - 1);
+        pen.lineWidth = 2;
+        if (isLit && !searched) pen.strokeRect(box.x + 1, topOf(depth) + 1, Math.max(box.width - 3, 0), ROW - 3);
+        pen.lineWidth = 1;
         pen.fillStyle = pen.strokeStyle = ink;
         if (box.width > 26) this.labelBox(pen, tree, box, topOf(depth));
         if (box.node === this.cursor) pen.strokeRect(box.x + 0.5, topOf(depth) + 0.5, box.width - 2, ROW - 2);
@@ -214,7 +245,7 @@ export class Graph {
     const shown = width > 4 ? width - 1 : width * 0.85;
     const waited = matched || profile.compared || func.kind === "thread" ? 0 : node.waiting / node.value;
     if (matched) pen.fillStyle = tintColour("match");
-    else if (profile.compared) pen.fillStyle = changeColour(node.value, node.before);
+    else if (profile.compared) pen.fillStyle = changeColour(this.isNoise(node) ? node.before : node.value, node.before);
     else pen.fillStyle = tintColour(tintOf(func, waited > 0.5), func.name);
     pen.fillRect(x, top, shown, ROW - 1);
     if (!waited) return;

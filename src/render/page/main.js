@@ -1,19 +1,28 @@
 // Ties the page together: a change of state makes again whatever depends on it.
-import { listThreads, openHelp, setUpControls, showControls, showLegend } from "./controls.js";
+import { setUpControls, showControls, showLegend, showStatus, SHOWS } from "./controls.js";
 import { byId } from "./dom.js";
 import { Graph } from "./graph.js";
+import { pressKey } from "./keys.js";
+import { loadLanes } from "./lanes.js";
+import { Lights } from "./lights.js";
+import { loadListings } from "./listings.js";
+import { hasPart } from "./parts.js";
 import { loadProfile } from "./profile.js";
 import { select, viewsOf } from "./selection.js";
-import { stateFromUrl, stateToUrl } from "./state.js";
+import { showSource } from "./source.js";
+import { Address } from "./state.js";
 import { Strip } from "./strip.js";
-import { matchFunctions, sumMatches } from "./sums.js";
+import { matchFunctions, sumFunctions, sumMatches } from "./sums.js";
 import { FunctionTable } from "./table.js";
+import { ThreadList } from "./threads.js";
+import { Timeline } from "./timeline.js";
 import { Tree } from "./tree.js";
 import { shareText } from "./words.js";
 
 /** @typedef {import("./state.js").State} State */
+/** @typedef {import("./selection.js").Selection} Selection */
 
-const SHOWS = ["flame", "inverted", "functions"];
+let jobCount = 0;
 
 /**
  * Several programs are best seen apart, and the threads of one together.
@@ -23,35 +32,71 @@ function hasSeveralPrograms({ threads }) {
   return new Set(threads.map(({ pid }) => pid)).size > 1 && new Set(threads.map(({ name }) => name)).size > 1;
 }
 
-class Page {
+/**
+ * The page is busy until the work is done, and says so if it fails.
+ * @param {Promise<unknown>} work
+ */
+async function whileBusy(work) {
+  jobCount++;
+  document.body.setAttribute("aria-busy", "true");
+  try {
+    await work;
+  } catch (error) {
+    document.body.classList.remove("ready");
+    byId("broken").textContent = "This page cannot be shown. It was cut short or damaged, or the browser is too old.";
+    throw error;
+  } finally {
+    document.body.setAttribute("aria-busy", String(--jobCount > 0));
+  }
+}
+
+export class Page {
   /** @param {import("./profile.js").Profile} profile */
   constructor(profile) {
     this.profile = profile;
     this.views = viewsOf(profile);
-    /** @type {State} */
-    this.defaults = {
+    this.usualView = this.views.find(({ usual }) => usual) || this.views[0];
+    this.address = new Address({
       show: "flame", thread: "", range: [], search: "", zoom: [], chosen: [], widths: "after", shares: false, theme: "",
-      view: profile.wall ? "wall" : this.views[0].key,
+      span: [], wait: [], path: false,
+      view: this.usualView.key,
       roots: hasSeveralPrograms(profile),
       sort: profile.compared ? "totalChange" : "self",
-    };
-    this.state = this.defaults;
+    });
+    this.state = this.address.read();
     /** @type {Map<string, {inputs: unknown[], result: any}>} */
     this.steps = new Map();
     this.systemDark = matchMedia("(prefers-color-scheme: dark)");
+    /** @type {import("./listings.js").Listings | null} This and the timeline are unpacked when they are first shown. */
+    this.listings = null;
+    /** @type {Timeline | null} */
+    this.timeline = null;
 
-    const change = this.change.bind(this);
-    setUpControls(profile, this.views, change);
+    const change = this.change.bind(this), threads = new ThreadList(profile, change);
+    setUpControls(profile, this.views, change, this.has);
+    byId("thread").onclick = () => threads.open(this.viewOf(this.state));
     this.graph = new Graph(change);
     this.table = new FunctionTable(profile, change);
-    this.strip = new Strip(profile, (range, done) => done ? change({ range }) : this.show({ ...this.state, range }));
-    addEventListener("popstate", () => this.show(stateFromUrl(this.defaults)));
+    this.strip = new Strip(profile,
+      (range, done) => done ? change({ range }) : this.show({ ...this.state, range, span: [] }));
+    addEventListener("popstate", () => this.show(this.address.read()));
     addEventListener("resize", () => this.show(this.state));
     this.systemDark.addEventListener("change", () => this.show(this.state));
     addEventListener("keydown", (event) => {
-      if (!event.ctrlKey && !event.metaKey && !event.altKey && this.press(event)) event.preventDefault();
+      if (!event.ctrlKey && !event.metaKey && !event.altKey && pressKey(this, event)) event.preventDefault();
     });
-    this.show(stateFromUrl(this.defaults));
+    document.body.classList.add("ready");
+    this.show(this.state);
+  }
+
+  /** @param {string} show */
+  has(show) {
+    return show === "source" || show === "timeline" ? hasPart(`${show}-part`) : SHOWS.includes(show);
+  }
+
+  /** @param {State} state */
+  viewOf(state) {
+    return this.views.find(({ key }) => key === state.view) || this.usualView;
   }
 
   /** @param {Partial<State>} changes */
@@ -59,10 +104,9 @@ class Page {
     const old = this.state, state = { ...old, ...changes };
     // A path means nothing in a tree of another shape.
     if (state.roots !== old.roots || (state.show === "inverted") !== (old.show === "inverted")) state.zoom = [];
+    if (changes.range && !changes.span) state.span = [];
     this.show(state);
-    const url = stateToUrl(this.state, this.defaults);
-    const small = "search" in changes || ("chosen" in changes && !changes.zoom);
-    if (url !== (location.hash || "#")) history[small ? "replaceState" : "pushState"](null, "", url);
+    this.address.write(this.state, changes);
   }
 
   /**
@@ -83,46 +127,98 @@ class Page {
 
   /** @param {State} wanted */
   show(wanted) {
-    const { profile, defaults } = this, [from, to] = wanted.range;
-    const view = this.views.find(({ key }) => key === wanted.view) || this.views[0];
+    const { profile } = this, [from, to] = wanted.range, view = this.viewOf(wanted);
     const state = this.state = {
       ...wanted,
       view: view.key,
-      show: SHOWS.includes(wanted.show) ? wanted.show : defaults.show,
+      show: this.has(wanted.show) ? wanted.show : "flame",
       widths: profile.compared && wanted.widths === "before" ? "before" : "after",
       range: from < to && to <= profile.slotCount ? [from, to] : [],
     };
     const dark = state.theme ? state.theme === "dark" : this.systemDark.matches;
     document.documentElement.classList.toggle("dark", dark);
 
-    const selection = this.step("select", [view, state.thread, state.roots, state.shares, String(state.range)],
-      () => select(profile, view, state));
-    const inverted = state.show === "inverted", width = state.widths === "before" ? "before" : "value";
-    const tree = this.step("tree", [selection, inverted, width], () => new Tree(profile, selection, inverted, width));
+    const choices = [view, state.thread, state.roots, state.shares, state.widths, String(state.range)];
+    const selection = this.step("select", choices, () => select(profile, view, state));
+    const sums = this.step("sums", [selection], () => sumFunctions(profile, selection));
     const matches = this.step("search", [selection, state.search], () => this.search(selection));
-    const zoomed = tree.follow(state.zoom), empty = !tree.root[width];
+    const inTimeline = state.show === "timeline", empty = !selection.whole && !inTimeline;
     byId("empty").hidden = !empty;
     byId("tables").hidden = empty;
-    byId("graph").hidden = empty || state.show === "functions";
+    byId("graph").hidden = empty || !["flame", "inverted"].includes(state.show);
+    byId("source").hidden = empty || state.show !== "source";
+    byId("timeline").hidden = !inTimeline;
+    document.body.dataset.show = state.show;
 
-    this.step("threads", [view], () => listThreads(profile, view));
-    this.step("legend", [view, dark], () => showLegend(profile, view));
-    showControls(state, tree, zoomed);
+    this.step("legend", [view, dark, inTimeline], () => showLegend(profile, view, inTimeline));
+    showControls(state, selection, profile.slotNs);
     if (!byId("time").hidden) this.strip.show(selection, state.range);
-    if (byId("graph").hidden) byId("status").textContent = "Press ? for the keys.";
-    else this.graph.show(tree, zoomed, matches);
-    this.step("list", [selection, matches, state.sort], () => this.table.list(selection, matches, state.sort));
-    this.step("choose", [selection, matches, state.sort, state.chosen[0]], () => this.table.choose(state.chosen));
+    this.step("list", [sums, matches, state.sort], () => this.table.list(selection, sums, matches, state.sort));
+    const listed = state.show === "source" ? this.listings?.functions : undefined, [chosen] = state.chosen;
+    this.step("choose", [sums, matches, state.sort, chosen, listed], () => this.table.choose(state.chosen, listed));
+    if (!byId("graph").hidden) this.showGraph(selection, sums.length, matches);
+    else showStatus([inTimeline ? "Click a wait. Drag, or scroll with Ctrl, to zoom." : "Press ? for the keys."]);
+    if (!byId("source").hidden) this.showListing(view);
+    if (inTimeline) this.showTimeline();
+    byId("wait").hidden = !inTimeline || !this.timeline || this.timeline.chosen < 0;
   }
 
-  /** @param {import("./selection.js").Selection} selection */
+  /**
+   * @param {Selection} selection
+   * @param {number} rowCount
+   * @param {Uint8Array | null} matches
+   */
+  showGraph(selection, rowCount, matches) {
+    const { profile, state: { show, zoom, chosen: [chosen] } } = this, inverted = show === "inverted";
+    const tree = this.step("tree", [selection, inverted], () => new Tree(profile, selection, inverted));
+    const lights = this.step("lights", [tree, matches || chosen], () => {
+      if (!matches && !profile.functions[chosen]) return null;
+      return new Lights(tree, matches || Uint8Array.from(profile.functions, (_, index) => Number(index === chosen)));
+    });
+    this.graph.show({ tree, zoomed: tree.follow(zoom), lights, searched: Boolean(matches), rowCount });
+  }
+
+  /** @param {import("./selection.js").View} view */
+  showListing(view) {
+    const { listings, state, table: { chosen } } = this, narrowed = Boolean(state.thread || state.range.length);
+    if (listings) {
+      this.step("source", [chosen, view, narrowed],
+        () => showSource(listings, this.profile.functions[chosen], chosen, view, narrowed));
+    } else {
+      this.load("listings", async () => { this.listings = await loadListings(); });
+    }
+  }
+
+  showTimeline() {
+    const { timeline, state, profile } = this;
+    if (timeline) {
+      const span = state.range.length ? state.range.map((slot) => slot * timeline.slot) : [0, Infinity];
+      const rows = this.step("rows", [state.thread, String(span)], () => timeline.sight.lanes.rows(state.thread, span));
+      timeline.show(rows, state);
+    } else {
+      this.load("lanes", async () => {
+        this.timeline = new Timeline(profile, await loadLanes(), this.change.bind(this));
+      });
+    }
+  }
+
+  /**
+   * Does some work once, and then shows the page anew.
+   * @param {string} name
+   * @param {() => Promise<void>} work
+   */
+  load(name, work) {
+    this.step(name, [], () => whileBusy(work().then(() => this.show(this.state))));
+  }
+
+  /** @param {Selection} selection */
   search(selection) {
     byId("matched").textContent = "";
     if (!this.state.search) return null;
     try {
       const matches = matchFunctions(this.profile, this.state.search);
       const matched = sumMatches(this.profile, selection, matches);
-      byId("matched").textContent = `${shareText(matched, selection.total)} matched`;
+      byId("matched").textContent = `${shareText(matched, selection.whole)} matched`;
       return matches;
     } catch (error) {
       if (!(error instanceof SyntaxError)) throw error;
@@ -130,52 +226,6 @@ class Page {
       return null;
     }
   }
-
-  /**
-   * Returns whether the key was used.
-   * @param {KeyboardEvent} event
-   */
-  press(event) {
-    const { key } = event, { state } = this, target = /** @type {HTMLElement} */ (event.target);
-    if (target.closest("dialog")) return false;
-    const typing = target.matches("#search, select");
-    if (key === "Escape") {
-      this.change(state.search ? { search: "" } : state.zoom.length ? { zoom: [] } : { range: [] });
-      if (typing) target.blur();
-      return true;
-    }
-    if (typing) {
-      if (key === "Enter" && target.matches("#search")) target.blur();
-      return false;
-    }
-    const nextView = this.views[(this.views.findIndex((view) => view.key === state.view) + 1) % this.views.length];
-    /** @type {Record<string, () => void>} */
-    const actions = {
-      1: () => this.change({ show: "flame" }),
-      2: () => this.change({ show: "inverted" }),
-      3: () => this.change({ show: "functions" }),
-      0: () => this.change({ zoom: [] }),
-      v: () => this.change({ view: nextView.key }),
-      d: () => byId("theme").click(),
-      t: () => byId("thread").focus(),
-      r: () => byId("strip").focus(),
-      "/": () => byId("search").focus(),
-      "?": openHelp,
-    };
-    if (key in actions) {
-      actions[key]();
-      return true;
-    }
-    if (target.matches("#strip") && this.strip.press(event)) return true;
-    if (key === "Enter" && target.matches("button, input, tr")) return false;
-    if (byId("graph").hidden || target.closest("#tables")) return this.table.press(key);
-    if (!this.graph.press(key)) return false;
-    byId("graph").focus();
-    return true;
-  }
 }
 
-loadProfile(byId("profile").textContent || "").then((profile) => new Page(profile)).catch((error) => {
-  byId("status").textContent = `This page cannot be shown: ${error}. It may be cut short, or the browser too old.`;
-  throw error;
-}).finally(() => document.body.setAttribute("aria-busy", "false"));
+whileBusy(loadProfile().then((profile) => new Page(profile)));

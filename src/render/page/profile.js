@@ -1,19 +1,25 @@
 // Unpacks the profile that the page carries. render/flame/flame_page.c describes the layout.
+import { openPart } from "./parts.js";
 
 /** @typedef {"user" | "kernel" | "generated" | "mark" | "thread"} Kind */
 /** @typedef {{name: string, file: string, kind: Kind, inlined: boolean}} Func */
-/** @typedef {{name: string, isTime: boolean, waiting: boolean, baseline: boolean}} Measure */
+/** @typedef {{name: string, pid: number, tid: number, program: string}} Thread */
+/** @typedef {import("./words.js").Unit} Unit */
+/** @typedef {{name: string, unit: Unit, waiting: boolean, baseline: boolean, reading: number}} Measure */
+/** @typedef {{key: string, title: string, mixesStates: boolean, grain: number}} Reading */
 
 /**
  * @typedef {object} Head
  * @property {string} title
  * @property {string} facts
- * @property {boolean} wall The events are the running and the waiting part of wall time.
+ * @property {number} quotedFiles How many source files the page has lines of.
  * @property {boolean} compared Some events are a baseline's.
  * @property {boolean} rooted Each stack begins with its thread's name.
  * @property {Func[]} functions
- * @property {{name: string, pid: number, tid: number}[]} threads
+ * @property {Thread[]} threads
  * @property {Measure[]} events
+ * @property {Reading[]} readings
+ * @property {number[]} [heapSizes] The most bytes that were held in each slot.
  * @property {number} slotNs
  * @property {number} slotCount
  * @property {number} stackCount
@@ -22,40 +28,47 @@
  */
 
 /**
- * A stack's functions are `frames` from its start up to the next one's. A weight's slot is -1 if it has no time. It is
- * spread evenly over `span` slots, up to and with that one.
- * @typedef {Head & {starts: Uint32Array, frames: Uint32Array, depth: number, weights: Weights}} Profile
+ * A stack's functions are `frames` from its start up to the next one's. Its Self goes to the one before its own
+ * end. A weight's slot is -1 if it has no time. It is spread evenly over `span` slots, up to and with that one.
+ * @typedef {Head & Record<"starts" | "ownEnds" | "frames", Uint32Array> & {depth: number, weights: Weights}} Profile
  * @typedef {Record<"stack" | "event" | "thread" | "slot" | "span", Int32Array> &
  *   Record<"samples" | "period", Float64Array>} Weights
  */
 
-/** @param {string} base64 */
-async function inflate(base64) {
-  const text = atob(base64);
-  const packed = new Uint8Array(text.length);
-  for (let i = 0; i < text.length; i++) packed[i] = text.charCodeAt(i);
-  const inflater = new (/** @type {any} */ (window).DecompressionStream)("deflate");
-  return new Uint8Array(await new Response(new Blob([packed]).stream().pipeThrough(inflater)).arrayBuffer());
+/**
+ * A thread's program is the name of its process's main thread, or else of the first that is known.
+ * @param {Thread[]} threads
+ */
+export function namePrograms(threads) {
+  /** @type {Map<number, string>} */
+  const programs = new Map();
+  for (const { pid, tid, name } of threads) if (pid === tid || !programs.has(pid)) programs.set(pid, name);
+  for (const thread of threads) thread.program = thread.pid !== thread.tid && programs.get(thread.pid) || thread.name;
 }
 
 /**
- * @param {string} base64
- * @returns {Promise<Profile>}
+ * As in `report`, Self goes to the real function and not to one that was inlined into it, nor to a wait's cause.
+ * @param {Head} head
+ * @param {Uint32Array} starts
+ * @param {Uint32Array} frames
  */
-export async function loadProfile(base64) {
-  const bytes = await inflate(base64);
-  let at = bytes.indexOf(0);
-  /** @type {Head} */
-  const head = JSON.parse(new TextDecoder().decode(bytes.subarray(0, at++)));
+function findOwnEnds({ functions, rooted }, starts, frames) {
+  const isCause = functions.map(({ kind, name }) => kind === "mark" && /^\[(woken by|on) /.test(name));
+  const hasCauses = isCause.includes(true);
+  return starts.subarray(1).map((end, stack) => {
+    const least = starts[stack] + Number(rooted) + 1;
+    let own = hasCauses ? least : end;
+    while (own < end && !isCause[frames[own]]) own++;
+    while (own > least && functions[frames[own - 1]].inlined) own--;
+    return own;
+  });
+}
 
-  function next() {
-    let value = 0;
-    for (let unit = 1; ; unit *= 128) {
-      const byte = bytes[at++];
-      value += (byte & 127) * unit;
-      if (!(byte & 128)) return value;
-    }
-  }
+/** @returns {Promise<Profile>} */
+export async function loadProfile() {
+  /** @type {{head: Head, next: () => number}} */
+  const { head, next } = await openPart("profile-part");
+  namePrograms(head.threads);
 
   const starts = new Uint32Array(head.stackCount + 1);
   const frames = new Uint32Array(head.frameCount);
@@ -84,5 +97,5 @@ export async function loadProfile(base64) {
   for (let i = 0; i < count; i++) weights.span[i] = next();
   for (let i = 0; i < count; i++) weights.samples[i] = next();
   for (let i = 0; i < count; i++) weights.period[i] = next();
-  return { ...head, starts, frames, depth, weights };
+  return { ...head, starts, frames, depth, weights, ownEnds: findOwnEnds(head, starts, frames) };
 }

@@ -1,18 +1,32 @@
 // What each stack weighs in the chosen view, thread and range of time.
 
 /** @typedef {import("./profile.js").Profile} Profile */
-/** @typedef {{key: string, label: string, isTime: boolean, unit: string, events: boolean[]}} View */
+/** @typedef {import("./words.js").Unit} Unit */
+
+/**
+ * @typedef {object} View
+ * @property {string} key
+ * @property {string} label
+ * @property {string} noun What follows its total.
+ * @property {Unit} unit
+ * @property {boolean[]} events
+ */
 
 /**
  * The arrays are by stack, but for the last two, which are by slot of time and ignore the range.
  * @typedef {object} Selection
  * @property {View} view
  * @property {boolean} compared
+ * @property {boolean} scaled The baseline is scaled to the same total.
+ * @property {"value" | "before"} side The one that widths and shares are of.
+ * @property {number} whole That side's total.
  * @property {number} skip How many frames at the root of each stack are left out.
  * @property {Uint32Array} stacks Those that weigh something.
  * @property {number} total
  * @property {number} totalBefore
  * @property {number} samples Of running. Waits are summed and cut, so their number says nothing.
+ * @property {number} worth What counts as one sample in a comparison.
+ * @property {number} worthBefore
  * @property {Float64Array} value
  * @property {Float64Array} waiting The part of the value that was spent so.
  * @property {Float64Array} before The baseline's value.
@@ -21,26 +35,38 @@
  */
 
 /**
+ * The first reading is split into its parts or its events, and each further one is a view. The usual one is marked.
  * @param {Profile} profile
- * @returns {View[]}
+ * @returns {(View & {usual?: boolean})[]}
  */
-export function viewsOf({ events, compared, wall }) {
-  if (wall) {
-    const both = events.some((event) => event.name === "critical-time") ? "Critical path" : "Wall";
-    return [
-      { key: "cpu", label: "Running", events: events.map((event) => !event.waiting) },
-      { key: "wait", label: "Waiting", events: events.map((event) => event.waiting) },
-      { key: "wall", label: both, events: events.map(() => true) },
-    ].map((view) => ({ ...view, isTime: true, unit: view.label.toLowerCase() }));
-  }
-  const views = events.filter((event) => !event.baseline).map((event, index) => ({
-    key: String(index),
-    label: event.name,
-    isTime: event.isTime,
-    unit: event.name,
-    events: events.map((other) => compared || other === event),
-  }));
-  return views.length ? views : [{ key: "0", label: "", isTime: false, unit: "", events: events.map(() => true) }];
+export function viewsOf({ events, readings, compared }) {
+  const views = readings.slice(Number(compared)).flatMap(({ key, title, mixesStates }, place) => {
+    const own = events.filter((event) => compared || event.reading === place);
+    /** @type {(id: string, label: string, members: typeof events, noun?: string) => View & {usual?: boolean}} */
+    const view = (id, label, members, noun = label.toLowerCase()) => ({
+      key: id, label, noun, unit: own[0]?.unit || "count", events: events.map((event) => members.includes(event)),
+    });
+    if (mixesStates && !place) {
+      return [
+        view("cpu", "Running", own.filter((event) => !event.waiting)),
+        view("wait", "Waiting", own.filter((event) => event.waiting)),
+        { ...view(key, title || "Wall", own), usual: true },
+      ];
+    }
+    if (title) return [view(key, title, own)];
+    return own.filter((event) => !event.baseline).map((event, index) => ({
+      ...view(String(index), event.name, compared ? own : [event], event.name), unit: event.unit,
+    }));
+  });
+  return views.length ? views : [{ key: "0", label: "", noun: "", unit: "count", events: events.map(() => true) }];
+}
+
+/**
+ * @param {import("./profile.js").Thread} thread
+ * @param {string} choice As in the state.
+ */
+export function isPicked({ name, tid, program }, choice) {
+  return !choice || choice === `${tid}/${name}` || choice === `all/${name}` || choice === `program/${program}`;
 }
 
 /**
@@ -50,13 +76,13 @@ export function viewsOf({ events, compared, wall }) {
  * @returns {Selection}
  */
 export function select(profile, view, state) {
-  const { weights, stackCount, slotCount } = profile;
-  const picked = profile.threads.map(({ name, tid }) => ["", `all/${name}`, `${tid}/${name}`].includes(state.thread));
+  const { weights, stackCount, slotCount, readings } = profile;
+  const picked = profile.threads.map((thread) => isPicked(thread, state.thread));
   const ranged = state.range.length > 0;
   const [from, to] = state.range;
   const [value, waiting, before] = [0, 1, 2].map(() => new Float64Array(stackCount));
   const [runningAt, waitingAt] = [0, 1].map(() => new Float64Array(slotCount + 1));
-  let total = 0, totalBefore = 0, samples = 0;
+  let total = 0, totalBefore = 0, samples = 0, samplesBefore = 0;
   for (let i = 0; i < profile.weightCount; i++) {
     if (!view.events[weights.event[i]] || !picked[weights.thread[i]]) continue;
     const event = profile.events[weights.event[i]], stack = weights.stack[i], end = weights.slot[i] + 1;
@@ -72,6 +98,7 @@ export function select(profile, view, state) {
     if (event.baseline) {
       before[stack] += period;
       totalBefore += period;
+      if (!event.waiting) samplesBefore += weights.samples[i];
     } else {
       value[stack] += period;
       if (event.waiting) waiting[stack] += period;
@@ -82,41 +109,28 @@ export function select(profile, view, state) {
   for (const steps of [runningAt, waitingAt]) {
     for (let slot = 1; slot < slotCount; slot++) steps[slot] += steps[slot - 1];
   }
-  if (state.shares && total && totalBefore) {
-    for (let stack = 0; stack < stackCount; stack++) before[stack] *= total / totalBefore;
-    totalBefore = total;
-  }
+
+  /** @type {(reading: number, sum: number, count: number) => number} */
+  const worthOf = (reading, sum, count) => {
+    const { key, grain } = readings[reading], hasWaits = key === "wait" || readings[reading].mixesStates;
+    return hasWaits && grain ? grain : count ? sum / count : 1;
+  };
+  const scale = state.shares && total && totalBefore ? total / totalBefore : 1;
+  const worthBefore = worthOf(0, totalBefore, samplesBefore) * scale;
+  if (scale !== 1) before.forEach((each, stack) => { before[stack] = each * scale; });
+  totalBefore *= scale;
+
   const stacks = new Uint32Array(stackCount);
   let kept = 0;
   for (let stack = 0; stack < stackCount; stack++) if (value[stack] || before[stack]) stacks[kept++] = stack;
+  const side = state.widths === "before" ? "before" : "value";
   return {
-    view, total, totalBefore, samples, value, waiting, before, runningAt, waitingAt,
+    view, total, totalBefore, samples, worthBefore, value, waiting, before, runningAt, waitingAt, side,
     compared: profile.compared,
+    scaled: state.shares,
+    whole: side === "before" ? totalBefore : total,
+    worth: worthOf(Number(profile.compared), total, samples),
     skip: Number(profile.rooted && !state.roots),
     stacks: stacks.subarray(0, kept),
   };
-}
-
-/**
- * The threads of each name, heaviest first, with their shares of the view.
- * @param {Profile} profile
- * @param {View} view
- */
-export function threadGroups({ threads, events, weights, weightCount }, view) {
-  const sums = new Float64Array(threads.length);
-  for (let i = 0; i < weightCount; i++) {
-    const event = weights.event[i];
-    if (view.events[event] && !events[event].baseline) sums[weights.thread[i]] += weights.period[i];
-  }
-  const whole = sums.reduce((sum, value) => sum + value, 0) || 1;
-  /** @type {Map<string, {name: string, share: number, members: {tid: number, share: number}[]}>} */
-  const groups = new Map();
-  threads.forEach(({ name, tid }, index) => {
-    const group = groups.get(name) || { name, share: 0, members: [] };
-    group.share += sums[index] / whole;
-    group.members.push({ tid, share: sums[index] / whole });
-    groups.set(name, group);
-  });
-  for (const group of groups.values()) group.members.sort((a, b) => b.share - a.share);
-  return [...groups.values()].sort((a, b) => b.share - a.share);
 }

@@ -1,11 +1,8 @@
-// Activity over time, on which a range is dragged.
-import { byId, freshPen } from "./dom.js";
+// Activity or the heap's size over time, on which a range is dragged.
+import { AXIS_HEIGHT, drawAxis } from "./axis.js";
+import { byId, freshPen, onDrag } from "./dom.js";
 import { themeColour, tintColour } from "./palette.js";
 import { amountText } from "./words.js";
-
-const AXIS_HEIGHT = 17;
-const LEAST_TICK_GAP = 90;
-const LEAST_DRAG = 3;
 
 export class Strip {
   /**
@@ -18,30 +15,14 @@ export class Strip {
     this.canvas = byId("strip");
     /** @type {number[]} */
     this.range = [];
-    /** @type {number | null} */
-    let anchor = null;
-    /** @param {PointerEvent} event */
-    const drag = ({ offsetX, type }) => {
-      if (anchor === null) return;
-      const range = Math.abs(offsetX - anchor) < LEAST_DRAG ? [] : this.between(anchor, offsetX);
-      if (type === "pointerup") anchor = null;
-      choose(range, anchor === null);
-    };
-    this.canvas.addEventListener("pointerdown", (event) => {
-      if (event.button) return;
-      anchor = event.offsetX;
-      this.canvas.setPointerCapture(event.pointerId);
-    });
-    this.canvas.addEventListener("pointermove", drag);
-    this.canvas.addEventListener("pointerup", drag);
-    this.canvas.addEventListener("pointercancel", () => { anchor = null; });
+    onDrag(this.canvas, (ends, done) => choose(ends.length ? this.between(ends) : [], done));
   }
 
   /**
    * The slots that a drag touches.
    * @param {number[]} ends
    */
-  between(...ends) {
+  between(ends) {
     const count = this.profile.slotCount;
     const slots = ends.map((x) => Math.max(0, Math.min(Math.floor(x / this.canvas.clientWidth * count), count - 1)));
     return [Math.min(...slots), Math.max(...slots) + 1];
@@ -66,7 +47,9 @@ export class Strip {
    * @param {import("./selection.js").Selection} selection
    * @param {number[]} range
    */
-  show({ runningAt, waitingAt }, range) {
+  show(selection, range) {
+    const sizes = selection.view.unit === "bytes" && this.profile.heapSizes;
+    const { waitingAt } = selection, runningAt = sizes || selection.runningAt;
     this.range = range;
     const count = this.profile.slotCount, pen = freshPen(this.canvas);
     const width = this.canvas.clientWidth, floor = this.canvas.clientHeight - AXIS_HEIGHT;
@@ -81,32 +64,15 @@ export class Strip {
       const left = leftOf(slot), wide = leftOf(slot + 1) - left;
       const running = runningAt[slot] / peak * (floor - 3), waiting = waitingAt[slot] / peak * (floor - 3);
       pen.globalAlpha = slot >= from && slot < to ? 1 : 0.3;
-      pen.fillStyle = tintColour("user");
+      pen.fillStyle = tintColour("running");
       pen.fillRect(left, floor - running, wide, running);
-      pen.fillStyle = tintColour("waiting");
+      pen.fillStyle = tintColour("blocked");
       pen.fillRect(left, floor - running - waiting, wide, waiting);
     }
     pen.globalAlpha = 1;
     pen.strokeStyle = themeColour("accent");
     if (range.length) pen.strokeRect(leftOf(from) + 0.5, 0.5, leftOf(to) - leftOf(from) - 1, floor - 1);
-    this.drawAxis(pen, width, floor);
-  }
-
-  /**
-   * @param {CanvasRenderingContext2D} pen
-   * @param {number} width
-   * @param {number} floor
-   */
-  drawAxis(pen, width, floor) {
-    const length = this.profile.slotCount * this.profile.slotNs, least = length * LEAST_TICK_GAP / width;
-    const power = 10 ** Math.floor(Math.log10(least));
-    const step = power * ([1, 2, 5].find((factor) => power * factor >= least) || 10);
-    pen.fillStyle = themeColour("muted");
-    pen.font = "11px system-ui, sans-serif";
-    for (let time = 0; time < length - least / 2; time += step) {
-      const x = Math.round(time / length * width);
-      pen.fillRect(x, floor, 1, 6);
-      pen.fillText(amountText(time, true), x + 4, floor + 10);
-    }
+    drawAxis(pen, { left: 0, top: floor, width }, 0, count * this.profile.slotNs);
+    byId("heap-size").textContent = sizes ? `The heap's size, up to ${amountText(peak, "bytes")}` : "";
   }
 }

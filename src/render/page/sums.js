@@ -1,41 +1,58 @@
 // Sums by function. A stack counts once towards each, however often it recurses.
+import { evidenceOf, isBeyondChance } from "./chance.js";
 
 /** @typedef {import("./profile.js").Profile} Profile */
 /** @typedef {import("./selection.js").Selection} Selection */
-/** @typedef {{index: number, self: number, total: number, selfChange: number, totalChange: number}} FunctionSums */
 
 /**
- * As in `report`, Self goes to the real function and not to one that was inlined into it, nor to a wait's cause.
+ * Self and Total are of the selection's side.
+ * @typedef {object} FunctionSums
+ * @property {number} index
+ * @property {number} self
+ * @property {number} total
+ * @property {Change} selfChange
+ * @property {Change} totalChange
+ */
+
+/** @typedef {{amount: number, before: number, evidence: number, isReal: boolean}} Change */
+
+/**
  * @param {Profile} profile
  * @param {Selection} selection
  * @returns {FunctionSums[]}
  */
-export function sumFunctions({ functions, starts, frames, rooted }, { stacks, value, before }) {
-  const [self, total, selfBefore, totalBefore] = [0, 1, 2, 3].map(() => new Float64Array(functions.length));
+export function sumFunctions({ functions, starts, ownEnds, frames, rooted }, selection) {
+  const { stacks, value, before, side, compared } = selection;
+  const [self, total] = [0, 1].map(() => ({
+    value: new Float64Array(functions.length), before: new Float64Array(functions.length),
+  }));
   const lastStack = new Int32Array(functions.length).fill(-1);
-  const isCause = functions.map(({ kind, name }) => kind === "mark" && /^\[(woken by|on) /.test(name));
   for (const stack of stacks) {
-    const first = starts[stack] + Number(rooted), end = starts[stack + 1], now = value[stack], then = before[stack];
-    let leaf = end - 1;
-    for (let at = first; at < end; at++) {
+    const end = starts[stack + 1], now = value[stack], then = before[stack], leaf = frames[ownEnds[stack] - 1];
+    for (let at = starts[stack] + Number(rooted); at < end; at++) {
       const index = frames[at];
-      if (isCause[index] && at > first) leaf = Math.min(leaf, at - 1);
       if (lastStack[index] === stack) continue;
       lastStack[index] = stack;
-      total[index] += now;
-      totalBefore[index] += then;
+      total.value[index] += now;
+      total.before[index] += then;
     }
-    while (leaf > first && functions[frames[leaf]].inlined) leaf--;
-    self[frames[leaf]] += now;
-    selfBefore[frames[leaf]] += then;
+    self.value[leaf] += now;
+    self.before[leaf] += then;
   }
-  return functions.map((_, index) => ({
+  const seen = [...functions.keys()].filter((index) => lastStack[index] >= 0);
+  /** @type {(sums: typeof self, index: number) => Change} */
+  const changeOf = (sums, index) => {
+    const now = sums.value[index], then = sums.before[index];
+    const evidence = compared ? evidenceOf(selection, now, then) : 0;
+    return { amount: now - then, before: then, evidence, isReal: compared && isBeyondChance(evidence, seen.length) };
+  };
+  return seen.map((index) => ({
     index,
-    self: self[index],
-    total: total[index],
-    selfChange: self[index] - selfBefore[index],
-    totalChange: total[index] - totalBefore[index],
-  })).filter(({ index }) => lastStack[index] >= 0);
+    self: self[side][index],
+    total: total[side][index],
+    selfChange: changeOf(self, index),
+    totalChange: changeOf(total, index),
+  }));
 }
 
 /**
@@ -44,7 +61,8 @@ export function sumFunctions({ functions, starts, frames, rooted }, { stacks, va
  * @param {Selection} selection
  * @param {number} index
  */
-export function sumNeighbours({ starts, frames, rooted }, { stacks, value }, index) {
+export function sumNeighbours({ starts, frames, rooted }, selection, index) {
+  const { stacks } = selection, value = selection[selection.side];
   /** @type {Map<number, {index: number, total: number, lastStack: number}>[]} */
   const sides = [new Map(), new Map()];
   /** @type {(side: number, neighbour: number, stack: number) => void} */
@@ -55,6 +73,7 @@ export function sumNeighbours({ starts, frames, rooted }, { stacks, value }, ind
     sides[side].set(neighbour, sum);
   };
   for (const stack of stacks) {
+    if (!value[stack]) continue;
     const first = starts[stack] + Number(rooted), end = starts[stack + 1];
     for (let at = first; at < end; at++) {
       if (frames[at] !== index) continue;
@@ -67,13 +86,13 @@ export function sumNeighbours({ starts, frames, rooted }, { stacks, value }, ind
 }
 
 /**
- * Which functions have the text in their names, in any letter case, or match a /pattern/.
+ * Which functions have the text in their names, in any letter case, or match a /pattern/ with any flags.
  * @param {Profile} profile
  * @param {string} search
  * @throws {SyntaxError}
  */
 export function matchFunctions({ functions }, search) {
-  const pattern = /^\/.+\/$/.test(search) ? new RegExp(search.slice(1, -1)) : null;
+  const parts = /^\/(.+)\/([gimsu]*)$/.exec(search), pattern = parts && new RegExp(parts[1], parts[2].replace("g", ""));
   const text = search.toLowerCase();
   const found = functions.map(({ name }) => pattern ? pattern.test(name) : name.toLowerCase().includes(text));
   return Uint8Array.from(found, Number);
@@ -85,7 +104,8 @@ export function matchFunctions({ functions }, search) {
  * @param {Selection} selection
  * @param {Uint8Array} matches
  */
-export function sumMatches({ starts, frames }, { stacks, value, skip }, matches) {
+export function sumMatches({ starts, frames }, selection, matches) {
+  const { stacks, skip } = selection, value = selection[selection.side];
   let sum = 0;
   for (const stack of stacks) {
     let at = starts[stack] + skip;

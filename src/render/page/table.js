@@ -1,7 +1,7 @@
 // The table of functions, and the callers and callees of the chosen one.
-import { byId, element } from "./dom.js";
-import { sumFunctions, sumNeighbours } from "./sums.js";
-import { amountText, changeText, countText, shareText } from "./words.js";
+import { byId, element, moveFocus, nameElement, shareCell } from "./dom.js";
+import { sumNeighbours } from "./sums.js";
+import { amountText, changeText, countText } from "./words.js";
 
 /** @typedef {import("./sums.js").FunctionSums} FunctionSums */
 
@@ -10,9 +10,9 @@ const MOST_NEIGHBOURS = 500;
 
 /** The key to sort by, the heading, and the classes. */
 const COLUMNS = [
-  ["selfChange", "Self change", "number change"],
+  ["selfChange", "Self change", "number change of-self"],
   ["totalChange", "Total change", "number change"],
-  ["self", "Self", "number"],
+  ["self", "Self", "number of-self"],
   ["self", "", "number amount"],
   ["total", "Total", "number"],
   ["total", "", "number amount"],
@@ -21,13 +21,13 @@ const COLUMNS = [
 ];
 
 /**
- * @param {number} part
- * @param {number} whole
+ * As in `diff`, a star marks a change that sampling noise does not explain.
+ * @param {import("./sums.js").Change} change
+ * @param {import("./words.js").Unit} unit
  */
-function shareCell(part, whole) {
-  const cell = element("td", { className: "number share" }, shareText(part, whole));
-  cell.style.setProperty("--share", shareText(part, whole));
-  return cell;
+function changeCell({ amount, isReal }, unit) {
+  const className = `number ${!isReal ? "muted" : amount > 0 ? "more" : "less"}`;
+  return element("td", { className }, changeText(amount, unit) + (isReal ? "*" : ""));
 }
 
 export class FunctionTable {
@@ -54,16 +54,19 @@ export class FunctionTable {
       const onclick = () => change({ sort: this.sort === key ? `-${key}` : key });
       return element("th", { className }, heading && element("button", { value: key, onclick }, heading));
     })));
+    byId("functions").classList.toggle("compared", profile.compared);
+    byId("to-source").onclick = () => this.openSource();
     byId("more").onclick = () => this.addRows(10 * ROWS_AT_ONCE);
   }
 
   /**
    * @param {import("./selection.js").Selection} selection
+   * @param {FunctionSums[]} sums
    * @param {Uint8Array | null} matches
    * @param {string} sort
    */
-  list(selection, matches, sort) {
-    if (selection !== this.selection) this.sums = sumFunctions(this.profile, selection);
+  list(selection, sums, matches, sort) {
+    this.sums = sums;
     this.selection = selection;
     this.sort = sort;
     const turned = sort.startsWith("-"), key = sort.slice(Number(turned)), order = this.orderBy(key);
@@ -80,15 +83,18 @@ export class FunctionTable {
   }
 
   /**
-   * Names rise, and numbers fall by their size.
+   * Names rise, and numbers fall by their size. The changes of Total have the order of `diff --children`.
    * @param {string} key
    * @returns {(a: FunctionSums, b: FunctionSums) => number}
    */
   orderBy(key) {
     const { functions } = this.profile, { compare } = new Intl.Collator("en");
     if (key === "name" || key === "file") return (a, b) => compare(functions[a.index][key], functions[b.index][key]);
-    const measure = key === "total" || key === "selfChange" || key === "totalChange" ? key : "self";
-    return (a, b) => Math.abs(b[measure]) - Math.abs(a[measure]);
+    if (key !== "selfChange" && key !== "totalChange") {
+      return key === "total" ? (a, b) => b.total - a.total : (a, b) => b.self - a.self;
+    }
+    return ({ [key]: a }, { [key]: b }) => key === "totalChange" && b.evidence - a.evidence ||
+      Math.abs(b.amount) - Math.abs(a.amount) || b.before - a.before;
   }
 
   /**
@@ -98,23 +104,26 @@ export class FunctionTable {
   row(index, cells) {
     const { name, inlined } = this.profile.functions[index];
     const note = inlined ? element("span", { className: "muted" }, " (inlined)") : "";
-    const nameCell = element("td", { className: inlined ? "inlined" : "", title: name }, name, note);
-    return element("tr", { onclick: () => this.change({ chosen: [index] }) }, ...cells, nameCell);
+    const nameCell = element("td", { className: inlined ? "inlined" : "" }, nameElement(name, note));
+    const onclick = () => this.change({ chosen: [index] }), ondblclick = () => this.openSource();
+    return element("tr", { onclick, ondblclick }, ...cells, nameCell);
+  }
+
+  openSource() {
+    if (!byId("to-source").hidden && this.chosen >= 0) this.change({ show: "source", chosen: [this.chosen] });
   }
 
   /** @param {number} count */
   addRows(count) {
     if (!this.selection) return;
-    const { total, view: { isTime }, compared } = this.selection, body = byId("function-rows");
+    const { whole, view: { unit }, compared } = this.selection, body = byId("function-rows");
     for (const sums of this.listed.slice(body.children.length, body.children.length + count)) {
-      const changes = (compared ? [sums.selfChange, sums.totalChange] : []).map((change) => {
-        const className = `number ${change >= 0.5 ? "more" : change <= -0.5 ? "less" : "muted"}`;
-        return element("td", { className }, changeText(change, isTime));
-      });
+      const changes = (compared ? [sums.selfChange, sums.totalChange] : []).map((change) => changeCell(change, unit));
       const shares = [sums.self, sums.total].flatMap((value) => [
-        shareCell(value, total),
-        element("td", { className: "number amount muted" }, amountText(value, isTime)),
+        shareCell(value, whole),
+        element("td", { className: "number amount muted" }, amountText(value, unit)),
       ]);
+      for (const cells of [changes, shares]) cells[0]?.classList.add("of-self");
       const row = body.appendChild(this.row(sums.index, [...changes, ...shares]));
       const func = this.profile.functions[sums.index], file = func.kind === "mark" ? "" : func.file;
       if (this.hasFiles) row.append(element("td", { className: "file", title: file }, file));
@@ -123,34 +132,50 @@ export class FunctionTable {
     Object.assign(byId("more"), { hidden: !left, textContent: `Show more (${countText(left)} left)` });
   }
 
-  /** @param {number[]} wanted A function, or nothing for the first row. */
-  choose([wanted]) {
+  /**
+   * @param {number[]} wanted A function, or nothing for the first row that is a real one.
+   * @param {Map<number, unknown>} [preferred] Such a row is one of these, if it can be.
+   */
+  choose([wanted], preferred) {
     if (!this.selection) return;
-    const { total } = this.selection, sums = this.sums.find(({ index }) => index === wanted) || this.listed[0];
+    const { whole } = this.selection, { functions } = this.profile;
+    const sums = this.sums.find(({ index }) => index === wanted) ||
+      this.listed.find(({ index }) => preferred?.has(index)) ||
+      this.listed.find(({ index }) => !functions[index].name.startsWith("[")) || this.listed[0];
     this.chosen = sums ? sums.index : -1;
     [...byId("function-rows").children].forEach((row, place) => {
       row.setAttribute("aria-selected", String(this.listed[place] === sums));
     });
-    byId("chosen").textContent = sums ? this.profile.functions[sums.index].name : "No function";
+    byId("chosen").textContent = byId("chosen").title = sums ? functions[sums.index].name : "No function";
     for (const [id, neighbours] of Object.entries(sumNeighbours(this.profile, this.selection, this.chosen))) {
       const rows = neighbours.slice(0, MOST_NEIGHBOURS)
-        .map((each) => this.row(each.index, [shareCell(each.total, total)]));
-      for (const row of rows) {
-        row.tabIndex = 0;
-        row.onkeydown = ({ key }) => {
-          if (key === "Enter") row.click();
-        };
-      }
+        .map((each) => this.row(each.index, [shareCell(each.total, whole)]));
+      rows.forEach((row, place) => { row.tabIndex = place ? -1 : 0; });
       byId(id).replaceChildren(...rows);
     }
   }
 
   /**
+   * @param {string} key
+   * @param {HTMLElement} row Of a caller or a callee.
+   */
+  pressAtNeighbour(key, row) {
+    if (key !== "Enter") return moveFocus(byId("neighbours").querySelectorAll("tr"), key);
+    const list = row.parentElement;
+    row.click();
+    (list?.querySelector("tr") || byId("neighbours").querySelector("tr") || byId("functions")).focus();
+    return true;
+  }
+
+  /**
    * Returns whether the key is one of the table's.
    * @param {string} key
+   * @param {HTMLElement} target
    */
-  press(key) {
-    if (key !== "ArrowUp" && key !== "ArrowDown") return false;
+  press(key, target) {
+    if (target.matches("#neighbours tr")) return this.pressAtNeighbour(key, target);
+    if (key === "Enter") this.openSource();
+    if (key !== "ArrowUp" && key !== "ArrowDown") return key === "Enter";
     const rows = byId("function-rows").children;
     const at = this.listed.slice(0, rows.length).findIndex(({ index }) => index === this.chosen);
     const place = Math.max(0, at + (key === "ArrowUp" ? -1 : 1));

@@ -18,14 +18,15 @@ export class Tree {
   /**
    * @param {import("./profile.js").Profile} profile
    * @param {import("./selection.js").Selection} selection
-   * @param {boolean} inverted The leaves come first.
-   * @param {"value" | "before"} width
+   * @param {boolean} inverted It hangs from the functions that have the Self.
    */
-  constructor(profile, selection, inverted, width) {
+  constructor(profile, selection, inverted) {
     this.profile = profile;
     this.selection = selection;
     this.inverted = inverted;
-    this.width = width;
+    this.width = selection.side;
+    /** Where the frames of each stack end. */
+    this.ends = inverted ? profile.ownEnds : profile.starts.subarray(1);
     this.order = selection.stacks.slice();
     this.sorted = new Uint32Array(this.order.length);
     this.childOfPlace = new Int32Array(this.order.length);
@@ -58,11 +59,11 @@ export class Tree {
    */
   group(node) {
     const { starts, frames } = this.profile, { value, waiting, before, skip } = this.selection;
-    const { order, childOfFunction, childOfPlace, inverted } = this;
+    const { order, childOfFunction, childOfPlace, inverted, ends } = this;
     /** @type {TreeNode[]} */
     const children = [];
     for (let place = node.start; place < node.end; place++) {
-      const stack = order[place], first = starts[stack] + skip, end = starts[stack + 1];
+      const stack = order[place], first = starts[stack] + skip, end = ends[stack];
       childOfPlace[place] = -1;
       if (first + node.depth >= end) continue;
       const index = frames[inverted ? end - 1 - node.depth : first + node.depth];
@@ -83,7 +84,7 @@ export class Tree {
   }
 
   /**
-   * Gives each child a run of the node's stacks, by a counting sort. Those that end at the node are done with.
+   * Gives each child a run of the node's stacks, by a counting sort. Those that end at the node come last.
    * @param {TreeNode} node
    * @param {TreeNode[]} children
    */
@@ -96,9 +97,9 @@ export class Tree {
       child.end = child.start;
     }
     for (let place = node.start; place < node.end; place++) {
-      if (childOfPlace[place] >= 0) sorted[children[childOfPlace[place]].end++] = order[place];
+      sorted[childOfPlace[place] < 0 ? end++ : children[childOfPlace[place]].end++] = order[place];
     }
-    for (let place = node.start; place < end; place++) order[place] = sorted[place];
+    order.set(sorted.subarray(node.start, node.end), node.start);
   }
 
   /**

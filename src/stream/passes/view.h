@@ -51,6 +51,10 @@ struct view {
 #define DECLARE_VIEW(name, help) extern const struct view name##_view;
 VIEWS(DECLARE_VIEW, DECLARE_VIEW)
 
+/// In the order of their list, and then NULL.
+const struct view *view_at(size_t index);
+const char *view_name(const struct view *view);
+
 /// NAME may be in any case.
 MUST_USE struct stint_error *view_find(const char *name, const struct view **out);
 

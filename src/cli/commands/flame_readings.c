@@ -1,0 +1,228 @@
+#include "cli/commands/flame_readings.h"
+
+#include "cli/messages.h"
+#include "perfdata/features.h"
+#include "perfdata/origin.h"
+#include "perfdata/waits.h"
+#include "profile/compare/comparison.h"
+
+/// For a recording that does not say how long it is.
+#define BLIND_SLOT_NS (5 * NS_PER_MS)
+
+/// The kernel names a thread by the first 15 bytes of its program's name.
+static bool names_a_thread(const struct named_profile *named, const char *word)
+{
+	FOR_EACH(thread, &named->threads)
+		if (*thread->key.name &&
+		    (!strncmp(thread->key.name, basename(word), 15) || starts_with(thread->key.name, word)))
+			return true;
+	return false;
+}
+
+/// The title is the command that was recorded. In the recorder's own, that follows -- or begins with a sampled program.
+/// Its arguments may hold secrets.
+static void describe(const struct stream *stream, bool with_arguments, struct drawing *drawing)
+{
+	const struct recording *recording = stream_recording(stream);
+	struct cursor words = feature_body(recording, FEATURE_CMDLINE);
+	bool begun = false;
+	const char *before = "";
+	for (uint32_t i = 0, count = cursor_u32(&words); i < count && cursor_left(&words); i++) {
+		const char *word = feature_string(&words);
+		bool is_output = !strcmp(before, "-o") || !strcmp(before, "--output");
+		begun |= !strcmp(before, "--") || (i > 1 && !is_output && names_a_thread(&drawing->named, word));
+		if (begun && (with_arguments || !drawing->title.count))
+			text_format(&drawing->title, "%s%s", drawing->title.count ? " " : "", word);
+		before = word;
+	}
+	if (drawing->title.count)
+		add_fact(drawing, "", basename(recording->path));
+	else
+		text_put(&drawing->title, basename(recording->path));
+	add_fact(drawing, "on ", feature_text(recording, FEATURE_HOSTNAME));
+	// Whoever is sent the page has not seen the warning.
+	const struct census *census = stream_census(stream);
+	if (census->lost_records || census->lost_samples)
+		add_fact(drawing, "", "some samples were lost");
+	if (damage_notes())
+		add_fact(drawing, "", "only a part was recorded");
+}
+
+/// A slot that is no wider than the page will want. Narrower ones only cost memory.
+static uint64_t time_slot_for(const struct recording *recording, const struct filter *filter)
+{
+	if (!recording_samples_have(recording, PERF_SAMPLE_TIME))
+		return 0;
+	struct cursor body = feature_body(recording, FEATURE_SAMPLE_TIME);
+	uint64_t first = cursor_u64(&body), last = cursor_u64(&body);
+	last = last ? last : FIRST_FALSE_TIME;
+	if (filter->times.count == 1) {
+		first = MAX(first, filter->times.items->first);
+		last = MIN(last, filter->times.items->last);
+	}
+	if (!first || last <= first || last >= FIRST_FALSE_TIME - 1)
+		return BLIND_SLOT_NS;
+	return round_number_from((last - first) / FLAME_SLOTS + 1);
+}
+
+static const struct named_event *sampled_event(const struct named_profile *named, size_t weight)
+{
+	return &named->events.items[named->weights.items[weight].event];
+}
+
+static struct stint_error *require_same_unit(const struct named_event *before, const struct named_event *after)
+{
+	size_t length = strcspn(before->name, ":");
+	if (before->is_time ? after->is_time
+			    : length == strcspn(after->name, ":") && !strncmp(before->name, after->name, length))
+		return NULL;
+	return error_cure(
+		error_new(STINT_ERROR_USAGE, "the baseline's %s cannot be compared with %s", before->name, after->name),
+		"Name an event that both have with --event, or record them alike.");
+}
+
+/// Another reading than the first. Its flags borrow all but their spans of time, which opening it fills in.
+struct reading {
+	struct named_flags flags;
+	struct stream *stream;
+};
+
+static struct reading reading_like(const struct named_flags *flags)
+{
+	struct reading reading = { *flags };
+	reading.flags.samples.filter.times = (struct ranges){ 0 };
+	return reading;
+}
+
+static void reading_release(struct reading *reading)
+{
+	stream_free(reading->stream);
+	VECTOR_RELEASE(&reading->flags.samples.filter.times);
+}
+
+/// A page goes without a view that the recording, or the flags, do not suit.
+static struct stint_error *unless_unsuited(struct stint_error *error)
+{
+	if (!error || stint_error_code(error) != STINT_ERROR_USAGE)
+		return error;
+	stint_error_free(error);
+	return NULL;
+}
+
+/// The first reading has said all that there is to say.
+static struct stint_error *read_again(struct reading *reading, const struct view *view, const struct stream *first)
+{
+	static const struct notes silence;
+	reading->flags.input.notes = &silence;
+	reading->flags.samples.view = view;
+	TRY(input_open_stream(&reading->flags.input, &reading->flags.samples, &reading->stream));
+	stream_borrow_binaries(reading->stream, first);
+	return NULL;
+}
+
+static struct stint_error *add_reading(struct stream *stream, const struct named_flags *flags,
+				       const struct named_plan *plan, struct drawing *drawing)
+{
+	stream_time_cuts(stream)->joins_full_slots = true;
+	TRY(named_read(stream, flags, plan, &drawing->named));
+	const struct recording *recording = stream_recording(stream);
+	const struct flame_reading reading = { flags->samples.view, recording_wait_event(recording) == NO_EVENT
+									    ? 0
+									    : wait_grain(recording) };
+	return VECTOR_PUSH(&drawing->flame.readings, reading) ? NULL : error_no_memory();
+}
+
+static struct stint_error *add_view(const struct named_flags *flags, const struct view *view,
+				    const struct named_plan *plan, struct drawing *drawing)
+{
+	SCOPED(reading) reading = reading_like(flags);
+	TRY(read_again(&reading, view, drawing->stream));
+	return add_reading(reading.stream, &reading.flags, plan, drawing);
+}
+
+static struct stint_error *add_lanes(const struct named_flags *flags, const struct view *view, struct drawing *drawing)
+{
+	SCOPED(reading) reading = reading_like(flags);
+	reading.flags.samples.wakers = reading.flags.samples.objects = false;
+	TRY(read_again(&reading, view, drawing->stream));
+	const struct lanes_request request = { &reading.flags.samples.filter, view, flags->command_lines,
+					       input_source(&flags->samples, true, false) };
+	return lanes_read(&drawing->lanes, reading.stream, &request);
+}
+
+static struct stint_error *add_timeline(const struct named_flags *flags, struct drawing *drawing)
+{
+	const struct recording *recording = stream_recording(drawing->stream);
+	if (recording_cpu_event(recording) == NO_EVENT && recording_wait_event(recording) == NO_EVENT)
+		return NULL;
+	TRY(add_lanes(flags, recording_has_wall_time(recording) ? &wall_view : NULL, drawing));
+	FOR_EACH(reading, &drawing->flame.readings)
+		if (reading->view == &critical_view)
+			TRY(add_lanes(flags, &critical_view, drawing));
+	lanes_settle(&drawing->lanes);
+	drawing->flame.lanes = &drawing->lanes;
+	return NULL;
+}
+
+static void allow_source(const struct flame_flags *flags, struct drawing *drawing)
+{
+	const struct recording *recording = stream_recording(drawing->stream);
+	struct flame *flame = &drawing->flame;
+	flame->source.lines = &drawing->lines;
+	flame->source.search = flags->search;
+	flame->source.rules = (struct source_rules){ flags->is_fresh || origin_is_here(recording),
+						     &flags->source_folders, flags->search.prefix };
+	flame->source.recorded_ns = recording->modified_ns;
+}
+
+struct stint_error *read_recordings(struct flame_flags *flags, struct drawing *drawing)
+{
+	struct named_profile *named = &drawing->named;
+	struct flame *flame = &drawing->flame;
+	struct sample_flags *samples = &flags->named.samples;
+	SCOPED(reading) baseline = reading_like(&flags->named);
+	baseline.flags.input.path = flags->baseline;
+	TRY(input_open_stream(&flags->named.input, samples, &drawing->stream));
+	if (flags->baseline)
+		TRY(input_open_stream(&baseline.flags.input, &baseline.flags.samples, &baseline.stream));
+	struct stream *stream = drawing->stream;
+	const struct recording *recording = stream_recording(stream);
+	const bool is_open_choice = !samples->view && !flags->named.event && !samples->weight;
+	if (is_open_choice && recording_has_wall_time(recording) &&
+	    (!baseline.stream || recording_has_wall_time(stream_recording(baseline.stream)))) {
+		samples->view = baseline.flags.samples.view = &wall_view;
+		TRY(stream_set_view(stream, &wall_view));
+		if (baseline.stream)
+			TRY(stream_set_view(baseline.stream, &wall_view));
+	}
+	// Two runs share neither their times nor their threads' ids, and their programs may be named differently.
+	const bool explored = !flags->svg && !baseline.stream;
+	flame->rooted = !flags->svg || !baseline.stream;
+	flame->time_slot_ns = explored ? time_slot_for(recording, &samples->filter) : 0;
+	const struct named_plan plan = {
+		.details = (explored ? DETAIL_PROCESS | DETAIL_THREAD : 0) | (flame->time_slot_ns ? DETAIL_TIME : 0),
+		.time_slot_ns = flame->time_slot_ns,
+		.thread_roots = flame->rooted,
+		.one_event = !explored,
+		.waits_apart = true,
+		.lines = explored && flags->source != CHOICE_NO ? &drawing->lines : NULL,
+	};
+	if (baseline.stream)
+		TRY(add_reading(baseline.stream, &baseline.flags, &plan, drawing));
+	size_t earlier = named->weights.count;
+	TRY(add_reading(stream, &flags->named, &plan, drawing));
+	describe(stream, flags->named.command_lines, drawing);
+	if (earlier && earlier < named->weights.count)
+		return require_same_unit(sampled_event(named, 0), sampled_event(named, earlier));
+	if (plan.lines)
+		allow_source(flags, drawing);
+	// A pipe was copied to a file if its view needed that, but that copy cannot be opened again.
+	if (!explored || !stream_is_repeatable(stream) || strcmp(recording->path, input_path(&flags->named.input)) != 0)
+		return NULL;
+	for (size_t i = 0; is_open_choice && view_at(i); i++)
+		if (view_at(i)->title)
+			TRY(unless_unsuited(add_view(&flags->named, view_at(i), &plan, drawing)));
+	return flame->time_slot_ns && flags->timeline != CHOICE_NO
+		       ? unless_unsuited(add_timeline(&flags->named, drawing))
+		       : NULL;
+}
