@@ -43,6 +43,17 @@ void text_address(struct text *out, uint64_t address, unsigned digits)
 	text_hex(out, address, digits, '0');
 }
 
+void text_size(struct text *out, uint64_t bytes, int width)
+{
+	static const char *const units[] = { "B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB" };
+	double value = (double)bytes;
+	size_t unit = 0;
+	for (; value >= 999.5; unit++)
+		value /= 1024;
+	text_format(out, "%*.*f %s", MAX(width - 1 - (int)strlen(units[unit]), 0),
+		    unit ? (value < 99.95) + (value < 9.995) : 0, value, units[unit]);
+}
+
 void text_page_size(struct text *out, uint64_t size)
 {
 	if (!size) {

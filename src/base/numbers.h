@@ -16,6 +16,9 @@ void text_milliseconds(struct text *out, uint64_t ns, unsigned width);
 /// As "%#.*x" would: 0 has no prefix.
 void text_address(struct text *out, uint64_t address, unsigned digits);
 
+/// Three digits and a unit, as in 512 B or 12.3 MiB, right-aligned in WIDTH.
+void text_size(struct text *out, uint64_t bytes, int width);
+
 /// 4K, 2M and so on; N/A for 0.
 void text_page_size(struct text *out, uint64_t size);
 

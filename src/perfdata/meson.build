@@ -10,6 +10,7 @@ library_sources += files(
   'dialects.c',
   'features.c',
   'header.c',
+  'heap.c',
   'id_index.c',
   'inflater.c',
   'input.c',

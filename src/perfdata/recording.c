@@ -141,6 +141,8 @@ struct stint_error *recording_absorb(struct recording *recording, const uint8_t 
 		return absorb_update(recording, body);
 	case RECORD_FEATURE:
 		return absorb_feature(recording, body);
+	case RECORD_EVENT_TYPE:
+		return recording->swapped || heap_facts_absorb(&recording->heap, record) ? NULL : error_no_memory();
 	default:
 		return NULL;
 	}
@@ -162,8 +164,17 @@ bool recording_samples_have(const struct recording *recording, uint64_t fields)
 	return false;
 }
 
+uint32_t recording_heap_event(const struct recording *recording)
+{
+	FOR_EACH(event, &recording->events)
+		if (event->is_heap)
+			return event - recording->events.items;
+	return NO_EVENT;
+}
+
 void recording_release(struct recording *recording)
 {
+	VECTOR_RELEASE(&recording->heap.sizes);
 	FOR_EACH(event, &recording->events)
 		VECTOR_RELEASE(&event->ids);
 	VECTOR_RELEASE(&recording->events);

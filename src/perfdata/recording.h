@@ -11,6 +11,7 @@
 #include "base/notes.h"
 #include "base/set.h"
 #include "perfdata/format.h"
+#include "perfdata/heap.h"
 
 #define NO_EVENT UINT32_MAX
 
@@ -43,6 +44,8 @@ struct recorded_event {
 	double scale;
 	/// Its samples are waits. Known once the events have been named.
 	bool is_wait;
+	/// Its samples are allocations, and its periods bytes. Likewise.
+	bool is_heap;
 	/// Its chains were written by a program, so nothing that holds for the kernel's walks holds for them. Known
 	/// then too.
 	bool has_given_chains;
@@ -94,6 +97,8 @@ struct recording {
 	VECTOR(struct recorded_event) events;
 	SET(struct event_id) ids;
 	VECTOR(struct listed_build_id) build_ids;
+	/// Of the records that were read so far.
+	struct heap_facts heap;
 	/// Use features.h.
 	struct cursor features[FEATURE_BITS];
 	/// For trace/format.h.
@@ -125,5 +130,8 @@ static inline bool recording_has_chains(const struct recording *recording)
 {
 	return recording_samples_have(recording, PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER);
 }
+
+/// NO_EVENT if it has no allocations.
+uint32_t recording_heap_event(const struct recording *recording);
 
 void recording_release(struct recording *recording);

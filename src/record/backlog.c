@@ -176,6 +176,14 @@ static struct stint_error *close_round(struct backlog *backlog, bool finish)
 	return open_round(backlog, waiting_bytes);
 }
 
+bool backlog_is_crowded(struct backlog *backlog)
+{
+	pthread_mutex_lock(&backlog->lock);
+	size_t bytes = backlog->waiting_bytes + backlog->open->records.count;
+	pthread_mutex_unlock(&backlog->lock);
+	return bytes > BYTES_PER_CUT / 5;
+}
+
 struct stint_error *backlog_add_written(struct backlog *backlog, const struct text *records)
 {
 	text_bytes(&backlog->open->records, records->items, records->count);

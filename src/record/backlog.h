@@ -31,6 +31,9 @@ struct text *backlog_records(struct backlog *backlog);
 /// Adds a sample to them, without the part of its copy that is not needed, or that there is no time for.
 MUST_USE struct stint_error *backlog_add_sample(struct backlog *backlog, const uint8_t *record);
 
+/// Whether whoever can wait should do so before adding much more, lest copies be shortened.
+bool backlog_is_crowded(struct backlog *backlog);
+
 /// Tells of records that were written without coming this way. Nothing may be waiting.
 MUST_USE struct stint_error *backlog_add_written(struct backlog *backlog, const struct text *records);
 

@@ -92,6 +92,11 @@ static bool note_record(struct drain *drain, const uint8_t *record)
 		text_bytes(&drain->runtime_names, record, record_size(record));
 		return !drain->runtime_names.failed;
 	}
+	struct heap_size size;
+	// The heap is there before its first sample, and after its last.
+	if (decode_heap_size(record, &size))
+		drain_tally_add(&drain->tally,
+				&(struct drain_tally){ .first_time = size.time, .last_time = size.time });
 	struct wait_cause cause;
 	if (record_type(record) == RECORD_EVENT_TYPE && decode_wait_cause(record, &cause))
 		return note_chain(drain, cause.waker.chain);
@@ -242,6 +247,8 @@ static struct stint_error *describe_again(struct drain *drain)
 
 static struct stint_error *drain_through_backlog(struct drain *drain, bool finish)
 {
+	if (drain->instruments)
+		instruments_begin_pass(drain->instruments);
 	FOR_EACH(drained, &drain->rings) {
 		uint64_t start = drained->ring->position;
 		drain->current = drained;

@@ -13,13 +13,13 @@ struct event_layouts {
 	}) ids;
 	/// Not all events lay their records out alike, so their ids must tell them apart.
 	bool differ;
-	/// Only the stacks of waits are unwound. The other copies go to the file.
+	/// Only the stacks of waits and allocations are unwound. The other copies go to the file.
 	bool keeps_copies;
 };
 
 static inline bool is_unwound_now(const struct event_layouts *layouts, const struct recorded_event *event)
 {
-	return has_stack_copies(&event->attr) && (event->is_wait || !layouts->keeps_copies);
+	return has_stack_copies(&event->attr) && (event->is_wait || event->is_heap || !layouts->keeps_copies);
 }
 
 /// Those that the file lists come first, in its order.

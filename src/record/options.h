@@ -40,6 +40,12 @@ struct wait_options {
 	uint64_t least_ns_apart;
 };
 
+struct heap_options {
+	bool is_on;
+	/// The mean distance between samples, in bytes. With 0 it follows the rate of allocation.
+	uint64_t interval;
+};
+
 /// The highest frequency that the kernel allows.
 #define HIGHEST_FREQUENCY UINT64_MAX
 
@@ -50,6 +56,7 @@ struct sampling_options {
 	bool strict_frequency, no_samples;
 	struct call_graph call_graph;
 	struct wait_options waits;
+	struct heap_options heap;
 	bool only_kernel_chains, only_user_chains;
 	bool only_kernel, only_user;
 	bool only_host, only_guests;

@@ -20,6 +20,7 @@ struct stint_error *name_all_events(struct recording *recording)
 {
 	FOR_EACH(event, &recording->events) {
 		event->is_wait |= event->name && !strcmp(event->name, WAIT_EVENT_NAME);
+		event->is_heap |= event->name && !strcmp(event->name, HEAP_EVENT_NAME);
 		event->has_given_chains = has_named_frames(&event->attr) || is_foreign(recording);
 		if (event->name)
 			continue;

@@ -51,8 +51,8 @@ static void end_round_in(struct queue *queue)
 	queue->before_last_round = queue->entries.count;
 }
 
-/// False unless the record has a running time, or the spans or cause of a wait. The last two have the time of the
-/// record that they describe, and so stay just before it.
+/// False unless the record has a release of the heap, a running time, or the spans or cause of a wait. The last two
+/// have the time of the record that they describe, and so stay just before it.
 ALWAYS_INLINE bool meet_account(struct indexer *indexer, const uint8_t *record, bool has_waits, uint64_t *time,
 				bool *is_wanted)
 {
@@ -61,6 +61,11 @@ ALWAYS_INLINE bool meet_account(struct indexer *indexer, const uint8_t *record, 
 	if (magic == WAIT_SPANS_MAGIC || magic == WAIT_CAUSE_MAGIC) {
 		*time = cursor_uleb(&body);
 		*is_wanted = has_waits && !(magic == WAIT_SPANS_MAGIC && indexer->skips_spans);
+		return !body.overrun;
+	}
+	if (magic == HEAP_RELEASE_MAGIC) {
+		*time = cursor_u64(&body);
+		*is_wanted = indexer->heap_releases;
 		return !body.overrun;
 	}
 	struct running_time running;

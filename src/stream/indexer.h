@@ -17,9 +17,9 @@ struct indexer {
 	struct census census;
 	/// How many workers' worth of records make a window.
 	size_t shares;
-	/// What is wanted among the samples: a bit for each type of the kernel's records, and stint's running times.
+	/// What is wanted among the samples: a bit for each type of the kernel's records, and two of stint's own.
 	uint64_t other_records;
-	bool running_times;
+	bool running_times, heap_releases;
 	/// The records of when waits were are not wanted.
 	bool skips_spans;
 

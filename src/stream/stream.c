@@ -20,10 +20,11 @@ struct stream {
 	struct window window;
 	struct entries scratch;
 	struct shortfall shortfall;
+	unsigned told_of_heap;
 
 	/// The threads that exited before this time have been retired.
 	uint64_t retired_until;
-	bool borrows_binaries, has_timeline, kernel_is_fetched, last_was_delivered;
+	bool borrows_binaries, has_timeline, owes_survey, kernel_is_fetched, last_was_delivered;
 };
 
 struct stint_error *stream_open(const struct stream_options *options, struct stream **out)
@@ -62,7 +63,8 @@ static struct stint_error *survey(struct stream *stream, const struct view *view
 	if (!stream_is_repeatable(stream))
 		return error_cure(
 			error_new(STINT_ERROR_USAGE, "this view reads the recording twice, so it needs a file"),
-			"Make one with `stint record --off-cpu`, and name it with -i.");
+			"Make one with `stint record %s`, and name it with -i.",
+			view->needs_heap ? "--heap" : "--off-cpu");
 	// The second reading says all that there is to say.
 	static const struct notes silence;
 	struct stream_options options = stream->options;
@@ -72,6 +74,7 @@ static struct stint_error *survey(struct stream *stream, const struct view *view
 	TRY(stream_open(&options, &first));
 	stream_set_needs(first,
 			 (struct stream_needs){ .other_records = BIT(PERF_RECORD_FORK) | BIT(PERF_RECORD_EXIT) });
+	first->passes.setting.cuts.ranges = view->needs_heap ? stream->passes.setting.cuts.ranges : NULL;
 	TRY(stream_skip_to_end(first));
 	passes_take_over(&stream->passes, &first->passes);
 	return NULL;
@@ -82,9 +85,20 @@ struct stint_error *stream_set_view(struct stream *stream, const struct view *vi
 	stream->passes.setting.view = view;
 	stream->passes.setting.joins_cores |= view != NULL;
 	stream->indexer.running_times = view && view->take_running_time;
+	stream->indexer.heap_releases = view && view->take_release;
 	stream->indexer.skips_spans = view && view->surveyor;
 	TRY(passes_describe(&stream->passes));
-	return view && view->surveyor ? survey(stream, view) : NULL;
+	stream->owes_survey = view && view->surveyor;
+	// That of the heap goes by the time cuts.
+	return view && view->needs_heap ? NULL : stream_survey(stream);
+}
+
+struct stint_error *stream_survey(struct stream *stream)
+{
+	if (!stream->owes_survey)
+		return NULL;
+	stream->owes_survey = false;
+	return survey(stream, stream->passes.setting.view);
 }
 
 void stream_add_cause_frames(struct stream *stream, unsigned kinds, bool notes_their_lack)
@@ -268,6 +282,7 @@ struct stint_error *stream_next(struct stream *stream, const struct window **out
 		return NULL;
 	}
 	struct window *window = &stream->window;
+	TRY(stream_survey(stream));
 	TRY(indexer_next(&stream->indexer, &window->entries, &window->changes));
 	TRY(name_all_events(stream->recording));
 	TRY(passes_describe(&stream->passes));
@@ -312,6 +327,9 @@ struct shortfall *stream_shortfall(struct stream *stream)
 
 struct stint_error *stream_note_missing(struct stream *stream, unsigned kinds)
 {
+	if (kinds & MISSING_LOST & ~stream->told_of_heap)
+		note_heap_caveats(stream->recording->heap.caveats, stream->recording->notes);
+	stream->told_of_heap |= kinds;
 	return shortfall_note(&stream->shortfall, stream_census(stream), kinds, stream->recording->notes);
 }
 

@@ -61,6 +61,9 @@ struct time_cuts *stream_time_cuts(struct stream *stream);
 /// Replaces the view that it was opened with, before the first window.
 MUST_USE struct stint_error *stream_set_view(struct stream *stream, const struct view *view);
 
+/// Makes a view's first reading now, if it has one that would else wait for the first window.
+MUST_USE struct stint_error *stream_survey(struct stream *stream);
+
 /// Before the first window: NEEDS_WAKERS continues each wait's chain with its waker's, and NEEDS_OBJECTS with a frame
 /// for what it was on. See stream/passes/cause_frames.c.
 void stream_add_cause_frames(struct stream *stream, unsigned kinds, bool notes_their_lack);

@@ -42,6 +42,8 @@ static const struct flag profile_flag_table[] = {
 	  "Profile these processes and their descendants; with -i, only these", "PID,..." },
 	{ 0, "duration", VALUE_REQUIRED, parse_duration, FIELD(duration_ms), "Stop after this long", "SECONDS" },
 	{ 'F', "freq", VALUE_REQUIRED, parse_text, FIELD(frequency), "Take this many samples a second (999)", "N" },
+	{ 0, "heap", VALUE_ATTACHED, parse_heap, FIELD(screen.heap),
+	  "Say where the memory went; sample so many bytes apart", "BYTES" },
 	{ 0, "no-cmdlines", VALUE_NONE, parse_switch, FIELD(hides_arguments),
 	  "Do not record each process's arguments" },
 	{ 0, "json", VALUE_NONE, parse_switch, FIELD(screen.json), "Print one JSON object instead" },
@@ -77,6 +79,9 @@ static struct stint_error *check_flags(const struct profile_flags *flags, char *
 		return error_cure(error_new(STINT_ERROR_USAGE, *command ? "both a command and -p are given"
 									: "there is nothing to profile"),
 				  "Use `stint profile -- COMMAND`, `stint profile -p PID` or `stint profile -i FILE`.");
+	if (flags->frequency && flags->screen.heap.is_on)
+		return error_cure(error_new(STINT_ERROR_USAGE, "--heap samples by bytes, not by time"),
+				  "Leave out -F, or give --heap=BYTES.");
 	struct stat status;
 	if (!strcmp(flags->path, "-") ||
 	    (!stat(flags->path, &status) && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode)))
@@ -94,7 +99,8 @@ static struct stint_error *record_profile(const struct profile_flags *given, cha
 		"record", "--off-cpu", "--call-graph", "auto", "-F", given->frequency ?: "999", NULL,
 	};
 	SCOPED(record_flags) flags = { .events.notes = notes, .quiet = true };
-	TRY(flags_parse(&record_syntax, (char **)words, &flags, NULL));
+	flags.options.sampling.heap = given->screen.heap;
+	TRY(given->screen.heap.is_on ? NULL : flags_parse(&record_syntax, (char **)words, &flags, NULL));
 	flags.options.path = given->path;
 	flags.options.sampling.command_lines = given->hides_arguments ? PREFER_NO : PREFER_YES;
 	flags.options.target.pids = given->pids;
@@ -143,12 +149,13 @@ const struct command_syntax profile_syntax = {
 	.usage = "[FLAGS] -- COMMAND...",
 	.examples = "stint profile -- ./program            # why is it slow?\n"
 		    "stint profile -p 1234 --duration 10   # the same for a running server\n"
+		    "stint profile --heap -- ./program     # why is it big?\n"
 		    "stint profile -i perf.data --json     # the last one again, for a program\n",
 	.groups = (const struct flag_group[]){ { profile_flag_table },
 					       { .lender = &reader, .loans = from_reader },
 					       { output_flag_table, FIELD(screen.output) },
 					       { 0 } },
-	.everyday = "-o -i -p --duration -F --json --comms --tid --time -v",
+	.everyday = "-o -i -p --duration -F --heap --json --comms --tid --time -v",
 	.operands = OPERANDS_PROGRAM,
 	.details = "It records running and waiting with whole stacks, says on one screen where the time went, and "
 		   "writes a flame graph beside the recording.\n",

@@ -1,7 +1,7 @@
 #include "cli/commands/profile_screen.h"
 
 #include "cli/commands/flame.h"
-#include "render/overview/screen.h"
+#include "render/overview/heap_screen.h"
 #include "stream/causes.h"
 
 #include <sys/ioctl.h>
@@ -98,32 +98,26 @@ static void text_shell_word(struct text *out, const char *word)
 	text_put(out, plain ? "" : "'");
 }
 
-/// PAGE may be NULL.
-static void text_next_steps(struct text *out, const struct overview *overview, const char *path, const char *page,
-			    const struct screen_style *style)
+/// One without a file is left out.
+struct step {
+	const char *command, *file, *purpose;
+};
+
+enum {
+	STEPS = 3
+};
+
+static void text_next_steps(struct text *out, const struct step *steps, const struct screen_style *style)
 {
-	struct step {
-		const char *command, *file, *purpose;
-	} steps[] = {
-		{ page ? "xdg-open " : "stint flame -i ", page ?: path, "the flame graph" },
-		{ "stint report --view wall -i ", path, "every function" },
-		{ "stint annotate -i ", NULL, "the hottest lines" },
-	};
-	if (overview->chain.count)
-		steps[1] = (struct step){ "stint report --view critical -i ", path, "the whole path" };
-	else if (overview->waits.count && overview->waits.items->waker_kind == WAKER_THREAD)
-		steps[1] = (struct step){ "stint report --view wait --wakers -i ", path, "whole stacks" };
-	if (overview->functions.count && overview->functions.items->key.file && overview->threads == 1)
-		steps[2].file = path;
 	SCOPED(text) lines = { 0 };
-	size_t ends[COUNT_OF(steps) + 1] = { 0 }, width = 0;
-	for (size_t i = 0; i < COUNT_OF(steps); i++) {
+	size_t ends[STEPS + 1] = { 0 }, width = 0;
+	for (size_t i = 0; i < STEPS; i++) {
 		text_put(&lines, steps[i].command);
 		text_shell_word(&lines, steps[i].file ?: "");
 		ends[i + 1] = lines.count;
 		width = MAX(width, ends[i + 1] - ends[i]);
 	}
-	for (size_t i = 0; i < COUNT_OF(steps) && !lines.failed; i++) {
+	for (size_t i = 0; i < STEPS && !lines.failed; i++) {
 		if (!steps[i].file)
 			continue;
 		int length = (int)(ends[i + 1] - ends[i]);
@@ -134,31 +128,106 @@ static void text_next_steps(struct text *out, const struct overview *overview, c
 	}
 }
 
-struct stint_error *print_screen(struct screen_flags *flags, bool is_fresh, struct remarks *remarks)
+/// Gives the first step: to open the page that it writes of a fresh recording, or else to make one.
+static struct step write_page(const char *path, bool is_fresh, struct remarks *remarks, struct text *page)
+{
+	text_format(page, "%s.html", path);
+	OWNED(stint_error) no_page = is_fresh ? write_page_of(path, text_string(page), NULL) : NULL;
+	if (no_page)
+		note(&remarks->notes, NOTE_WARNING, "there is no flame graph: %s", stint_error_message(no_page));
+	bool has_page = is_fresh && !no_page;
+	return (struct step){ has_page ? "xdg-open " : "stint flame -i ", has_page ? text_string(page) : path,
+			      "the flame graph" };
+}
+
+static void text_footer(struct text *out, const struct remarks *remarks, const struct step *steps,
+			const struct screen_style *style)
+{
+	if (remarks->kept.count)
+		text_heading(out, "Worth knowing", style->colour);
+	FOR_EACH(remark, &remarks->kept)
+		text_remark(out, *remark, style);
+	text_heading(out, "Next", style->colour);
+	text_next_steps(out, steps, style);
+}
+
+static const struct path_room unlimited = { SIZE_MAX, SIZE_MAX, SIZE_MAX };
+
+static struct stint_error *text_time_screen(struct text *out, struct screen_flags *flags, bool is_fresh,
+					    struct remarks *remarks)
 {
 	const char *path = flags->input.path;
 	const struct screen_style style = style_of_stdout(&flags->output);
-	const struct path_room unlimited = { SIZE_MAX, SIZE_MAX, SIZE_MAX };
 	SCOPED(overview) overview = { 0 };
 	TRY(read_overview(flags, is_fresh, flags->json ? unlimited : screen_path_room(&style), remarks, &overview));
 	SCOPED(text) page = { 0 };
-	text_format(&page, "%s.html", path);
-	OWNED(stint_error) no_page = is_fresh ? write_page_of(path, text_string(&page), NULL) : NULL;
-	if (no_page)
-		note(&remarks->notes, NOTE_WARNING, "there is no flame graph: %s", stint_error_message(no_page));
-	SCOPED(text) screen = { 0 };
-	if (flags->json) {
-		text_overview_json(&screen, &overview, path, &remarks->kept);
-		return text_flush(&screen, STDOUT_FILENO);
-	}
+	struct step steps[STEPS] = {
+		write_page(path, is_fresh, remarks, &page),
+		{ "stint report --view wall -i ", path, "every function" },
+		{ "stint annotate -i ", NULL, "the hottest lines" },
+	};
+	if (overview.chain.count)
+		steps[1] = (struct step){ "stint report --view critical -i ", path, "the whole path" };
+	else if (overview.waits.count && overview.waits.items->waker_kind == WAKER_THREAD)
+		steps[1] = (struct step){ "stint report --view wait --wakers -i ", path, "whole stacks" };
+	if (overview.functions.count && overview.functions.items->key.file && overview.threads == 1)
+		steps[2].file = path;
 	SCOPED(text) footer = { 0 };
-	if (remarks->kept.count)
-		text_heading(&footer, "Worth knowing", style.colour);
-	FOR_EACH(remark, &remarks->kept)
-		text_remark(&footer, *remark, &style);
-	text_heading(&footer, "Next", style.colour);
-	text_next_steps(&footer, &overview, path, is_fresh && !no_page ? text_string(&page) : NULL, &style);
-	text_put(&screen, is_fresh ? "\n" : "");
-	text_overview(&screen, &overview, &style, &footer);
+	text_footer(&footer, remarks, steps, &style);
+	if (flags->json)
+		text_overview_json(out, &overview, path, &remarks->kept);
+	else
+		text_overview(out, &overview, &style, &footer);
+	return NULL;
+}
+
+static struct stint_error *text_heap_screen(struct text *out, struct screen_flags *flags, bool is_fresh,
+					    struct remarks *remarks)
+{
+	const char *path = flags->input.path;
+	const struct screen_style style = style_of_stdout(&flags->output);
+	flags->input.notes = &remarks->notes;
+	flags->samples.view = &heap_parts_view;
+	OWNED(stream) stream = NULL;
+	TRY(input_open_stream(&flags->input, &flags->samples, &stream));
+	SCOPED(heap_overview) overview = { 0 };
+	TRY(heap_overview_build(stream, &flags->samples.filter, flags->json ? unlimited : heap_screen_path_room(&style),
+				&overview));
+	remarks->least = MIN(remarks->least, NOTE_GAP);
+	TRY(stream_note_missing(stream, MISSING_ANYTHING));
+	SCOPED(text) page = { 0 };
+	const struct step steps[STEPS] = {
+		write_page(path, is_fresh, remarks, &page),
+		{ "stint report --view leaked -i ", path, "whole stacks" },
+		{ "stint report --view peak -s srcline -i ", path, "lines of source" },
+	};
+	SCOPED(text) footer = { 0 };
+	text_footer(&footer, remarks, steps, &style);
+	if (flags->json)
+		text_heap_overview_json(out, &overview, path, &remarks->kept);
+	else
+		text_heap_overview(out, &overview, &style, &footer);
+	return NULL;
+}
+
+static struct stint_error *find_subject(const struct screen_flags *flags, bool *is_of_heap)
+{
+	// The screen's own reading says all that there is to say.
+	static const struct notes silence;
+	struct input_flags input = flags->input;
+	input.notes = &silence;
+	OWNED(reader) reader = NULL;
+	TRY(input_open_reader(&input, &reader));
+	*is_of_heap = recording_heap_event(reader_recording(reader)) != NO_EVENT;
+	return NULL;
+}
+
+struct stint_error *print_screen(struct screen_flags *flags, bool is_fresh, struct remarks *remarks)
+{
+	bool is_of_heap = flags->heap.is_on;
+	TRY(is_of_heap || is_fresh ? NULL : find_subject(flags, &is_of_heap));
+	SCOPED(text) screen = { 0 };
+	text_put(&screen, is_fresh && !flags->json ? "\n" : "");
+	TRY((is_of_heap ? text_heap_screen : text_time_screen)(&screen, flags, is_fresh, remarks));
 	return text_flush(&screen, STDOUT_FILENO);
 }

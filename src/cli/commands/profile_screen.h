@@ -3,6 +3,7 @@
 
 #include "cli/flags/input_flags.h"
 #include "cli/output.h"
+#include "record/options.h"
 
 #include <pthread.h>
 
@@ -23,6 +24,7 @@ struct screen_flags {
 	struct input_flags input;
 	struct sample_flags samples;
 	struct output_flags output;
+	struct heap_options heap;
 	bool json;
 };
 

@@ -176,8 +176,7 @@ static struct name_list names_of(struct word_list *words)
 static struct stint_error *settle_weight(struct sample_flags *flags, const struct recording *recording)
 {
 	if (flags->view)
-		return error_cure(error_new(STINT_ERROR_USAGE, "a view is of time, not of a field"),
-				  "Leave out --view.");
+		return error_cure(error_new(STINT_ERROR_USAGE, "a view has weights of its own"), "Leave out --view.");
 	TRY(trace_choice_parse(flags->weight, recording, &flags->weight_field));
 	return trace_choice_check(&flags->weight_field, recording, true);
 }
@@ -237,6 +236,12 @@ struct stint_error *input_open_stream(const struct input_flags *input, struct sa
 	if (flags->times)
 		TRY(error_within(filter_set_times(&flags->filter, flags->times, flags->relative_times, recording),
 				 "--time"));
+	// For what was held, one time is a moment and not a start.
+	if (flags->times && flags->view && flags->view->needs_heap && flags->view->surveyor &&
+	    !strpbrk(flags->times, ",%"))
+		FOR_EACH(span, &flags->filter.times)
+			span->last = span->first;
+	TRY(stream_survey(*out));
 	if (flags->weight)
 		TRY(error_within(settle_weight(flags, recording), "--weight"));
 	return filter_check(&flags->filter, recording);

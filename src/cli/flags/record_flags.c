@@ -170,6 +170,17 @@ static struct stint_error *parse_size(const struct flag_use *use, void *field)
 			  "Give a whole number and B, K, M or G, as in 100M.");
 }
 
+struct stint_error *parse_heap(const struct flag_use *use, void *field)
+{
+	struct heap_options *heap = field;
+	*heap = (struct heap_options){ true };
+	if (!use->text ||
+	    ((string_to_u64(use->text, &heap->interval) || read_size(use->text, &heap->interval)) && heap->interval))
+		return NULL;
+	return error_cure(error_new(STINT_ERROR_USAGE, "'%s' is no interval", use->text),
+			  "Give the bytes between samples, as in 64K, or 1 for every allocation.");
+}
+
 static struct stint_error *parse_ring_size(const struct flag_use *use, void *field)
 {
 	uint64_t page = sysconf(_SC_PAGESIZE), wanted = 0;
@@ -264,6 +275,8 @@ static const struct flag event_flag_table[] = {
 	  "Record waits too, by the best means or by this one", "bpf|switch|poll", .negatable = true },
 	{ 0, "off-cpu-thresh", VALUE_REQUIRED, parse_wait_threshold, SAMPLING(waits.least_ns_apart),
 	  "Sum shorter waits by stack (500)", "MS" },
+	{ 0, "heap", VALUE_ATTACHED, parse_heap, SAMPLING(heap),
+	  "Sample allocations, so many bytes apart; 1 takes all", "BYTES" },
 	{ 0, "kernel-callchains", VALUE_NONE, parse_switch, SAMPLING(only_kernel_chains), "Keep only kernel frames" },
 	{ 0, "user-callchains", VALUE_NONE, parse_switch, SAMPLING(only_user_chains), "Keep only user frames" },
 	{ 0, "all-kernel", VALUE_NONE, parse_switch, SAMPLING(only_kernel), "Sample only in the kernel" },

@@ -15,6 +15,9 @@ struct record_flags {
 	bool quiet, no_cache, dry_run, asynchronous;
 };
 
+/// For a struct heap_options.
+flag_parser parse_heap;
+
 void record_flags_release(struct record_flags *flags);
 
 /// Takes what the flags left open from the user's settings, which are read only then.

@@ -57,6 +57,7 @@ static struct compared_table describe_event(const struct recording *recording, u
 					.type = portable ? event->attr.type : UINT32_MAX,
 					.config = clock ? 0 : event->attr.config,
 					.is_time = clock || of_view,
+					.is_bytes = event->is_heap,
 					.sides = of_view ? 0
 							 : (event->attr.exclude_user ? 0 : SIDE_USER) |
 								   (event->attr.exclude_kernel ? 0 : SIDE_KERNEL) };
@@ -255,6 +256,9 @@ struct stint_error *comparison_add(struct comparison *comparison, const struct p
 	uint32_t waits = recording_wait_event(recording);
 	if (waits != NO_EVENT && adder.tables[waits] != NO_INDEX)
 		comparison->tables.items[adder.tables[waits]].grains[comparison->added] = wait_grain(recording);
+	uint32_t heap = recording_heap_event(recording);
+	if (heap != NO_EVENT && adder.tables[heap] != NO_INDEX)
+		comparison->tables.items[adder.tables[heap]].grains[comparison->added] = MAX(recording->heap.grain, 1);
 	TRY(namesakes_learn(&comparison->namesakes, profile));
 	FOR_EACH(file, &comparison->namesakes.latest.files)
 		if (file->namesake != file->key && columns_have(&comparison->keys, &file_key))

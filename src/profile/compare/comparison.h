@@ -36,8 +36,8 @@ struct compared_table {
 	const char *event;
 	uint32_t type;
 	uint64_t config;
-	/// Its periods are nanoseconds.
-	bool is_time;
+	/// Its periods are nanoseconds, or bytes.
+	bool is_time, is_bytes;
 	/// Of enum sampled_side.
 	unsigned sides;
 	/// In the baseline. Only a steady comparison has tables of the other events too.
@@ -46,7 +46,7 @@ struct compared_table {
 	size_t unmatched_in;
 	/// For each profile: all its samples, and those that the filter shows.
 	struct sum *totals, *shown;
-	/// For each profile, if the event has waits: the time that counts as one sample. Otherwise 0.
+	/// For each profile, if the event has waits or allocations: the period that counts as one sample. Otherwise 0.
 	uint64_t *grains;
 };
 

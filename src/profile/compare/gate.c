@@ -63,7 +63,7 @@ struct stint_error *gate_add(struct gate *gate, struct gate_run run, const struc
 			     const struct filter *filter)
 {
 	// A repaired copy reads without a warning, but holds no more of the run than its source did.
-	run.is_partial |= census->bookends.open > 0 || census->bookends.is_full;
+	run.is_partial |= census->bookends.open > 0 || census->bookends.is_full || heap_has_losses(&recording->heap);
 	// A flight recorder keeps as many samples of a slow run as of a quick one.
 	FOR_EACH(event, &recording->events)
 		run.is_partial |= event->attr.write_backward;

@@ -211,7 +211,7 @@ struct stint_error *named_add_profile(struct named_profile *named, const struct 
 	SCOPED(namer) namer = { named, profile, request, named->events.count };
 	FOR_EACH(event, &recording->events) {
 		struct named_event own = { event->name, attr_is_clock(&event->attr) || event->is_wait,
-					   event->is_wait && !request->wall };
+					   event->is_wait && !request->wall, .is_bytes = event->is_heap };
 		if (request->weight_field && chosen_field(request->weight_field, event->trace))
 			TRY_ALLOC(own.name =
 					  arena_format(&namer.scratch, "%s.%s", own.name, request->weight_field->name));

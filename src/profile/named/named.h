@@ -65,6 +65,8 @@ struct named_event {
 	uint32_t source;
 	/// Of its weights.
 	struct sum total;
+	/// Its periods are bytes.
+	bool is_bytes;
 };
 
 struct weight {

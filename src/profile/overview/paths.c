@@ -47,7 +47,7 @@ static bool is_plumbing(const struct frame *frame, const char *name)
 	return starts_with_any(name + (*name == '<') + (starts_with(name, "void ") ? strlen("void ") : 0),
 			       WORDS("__", "_start", "std::", "core::", "alloc::", "tokio::runtime::", "runtime.",
 				     "runtime/", "internal/", "syscall.", "sync.", "Interpreter", "StubRoutines",
-				     "Builtins_"));
+				     "Builtins_", "operator new"));
 }
 
 static void judge_call(struct told_frame *told, const char *name)

@@ -62,6 +62,8 @@ struct instrument {
 	/// Comes after all events, or one of its own, were enabled or disabled.
 	struct stint_error *(*enable)(void *state, bool on);
 
+	/// Comes before each pass over the rings.
+	void (*begin_pass)(void *state);
 	/// Looks at each record that is taken from a ring, and may clear IS_KEPT.
 	struct stint_error *(*see)(void *state, const uint8_t *record, bool *is_kept);
 	/// Follows each pass over the rings. The next pass is due after `patience_ns`, at the latest.

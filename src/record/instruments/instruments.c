@@ -114,6 +114,13 @@ struct stint_error *instruments_enable(struct instruments *instruments, const st
 	return NULL;
 }
 
+void instruments_begin_pass(struct instruments *instruments)
+{
+	FOR_EACH(used, instruments)
+		if (used->instrument->begin_pass)
+			used->instrument->begin_pass(used->state);
+}
+
 struct stint_error *instruments_end_pass(struct instruments *instruments)
 {
 	FOR_EACH(used, instruments)

@@ -52,6 +52,7 @@ MUST_USE static inline struct stint_error *instruments_see(struct instruments *i
 	return NULL;
 }
 
+void instruments_begin_pass(struct instruments *instruments);
 MUST_USE struct stint_error *instruments_end_pass(struct instruments *instruments);
 uint64_t instruments_patience_ns(const struct instruments *instruments);
 

@@ -159,9 +159,12 @@ static void text_samples(struct text *out, const struct tables *tables)
 	const struct export *export = tables->export;
 	const struct sampled *samples = tables->samples.items;
 	size_t count = tables->samples.count;
-	bool is_time = export->named->events.items[samples->weight->event].is_time;
+	const struct named_event *event = &export->named->events.items[samples->weight->event];
+	bool is_time = event->is_time;
 	text_format(out, ",\"samples\":{\"length\":%zu,\"weightType\":\"%s\"", count,
-		    is_time ? "tracing-ms" : "samples");
+		    is_time	      ? "tracing-ms"
+		    : event->is_bytes ? "bytes"
+				      : "samples");
 	COLUMN("stack", count, text_number(out, samples[i].node));
 	COLUMN("time", count, text_milliseconds(out, export_time(export, samples[i].weight) - export->first_time));
 	COLUMN("weight", count, (is_time ? text_milliseconds : text_number)(out, samples[i].weight->sum.period));

@@ -141,7 +141,10 @@ static struct stint_error *write_rows(struct writer *writer, struct sink *sink)
 		text_decimal(out, bucket->key.start, 0, ' ');
 		text_put(out, ",\"event\":");
 		text_json_string(out, event->name);
-		text_put(out, event->is_time ? ",\"unit\":\"ns\",\"thread\":" : ",\"unit\":\"count\",\"thread\":");
+		text_format(out, ",\"unit\":\"%s\",\"thread\":",
+			    event->is_time    ? "ns"
+			    : event->is_bytes ? "bytes"
+					      : "count");
 		text_json_string(out, bucket->key.thread);
 		text_put(out, ",\"samples\":");
 		text_decimal(out, bucket->sum.samples, 0, ' ');

@@ -97,7 +97,7 @@ static void put_pair(struct writer *writer, uint64_t field, const char *first, c
 
 static const char *unit_of(const struct named_event *event)
 {
-	return event->is_time ? "nanoseconds" : "count";
+	return event->is_time ? "nanoseconds" : event->is_bytes ? "bytes" : "count";
 }
 
 static struct stint_error *put_types(struct writer *writer)

@@ -1,5 +1,5 @@
 // A flame graph as a picture without code. Siblings are in the order of their names, as the stacks are.
-#include "base/text.h"
+#include "base/numbers.h"
 #include "profile/rows/rows.h"
 #include "render/flame/flame.h"
 
@@ -32,7 +32,7 @@ struct box {
 struct picture {
 	const struct named_profile *named;
 	struct amounts total;
-	bool is_time;
+	bool is_time, is_bytes;
 	/// One for each function of the last stack, whose end is yet to come.
 	VECTOR(struct box) open;
 	VECTOR(struct box) boxes;
@@ -82,6 +82,7 @@ static struct stint_error *lay_out(struct picture *picture)
 	const struct named_profile *named = picture->named;
 	FOR_EACH(event, &named->events) {
 		add_amounts(&picture->total, named, event, event->total.period);
+		picture->is_bytes |= event->is_bytes && event->total.period;
 		picture->is_time |= event->is_time && event->total.period;
 	}
 	TRY_ALLOC(VECTOR_PUSH(&picture->open, (struct box){ NO_INDEX }));
@@ -130,7 +131,9 @@ static void put_name(struct picture *picture, const char *name, size_t most)
 
 static void put_amount(struct picture *picture, uint64_t value)
 {
-	if (!picture->is_time)
+	if (picture->is_bytes)
+		text_size(&picture->out, value, 0);
+	else if (!picture->is_time)
 		text_decimal(&picture->out, value, 0, ' ');
 	else if (value >= NS_PER_SECOND)
 		text_format(&picture->out, "%.3f s", (double)value / NS_PER_SECOND);

@@ -1,1 +1,1 @@
-library_sources += files('json.c', 'screen.c')
+library_sources += files('heap_screen.c', 'json.c', 'screen.c')

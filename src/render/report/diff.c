@@ -1,6 +1,7 @@
 #include "render/report/diff.h"
 
 #include "base/cell.h"
+#include "base/numbers.h"
 #include "profile/source_text.h"
 
 #include <inttypes.h>
@@ -215,6 +216,8 @@ static void text_totals(struct text *out, const struct printer *printer)
 		text_put(out, !i ? "# Total: " : i == 1 ? " -> " : ", ");
 		if (table->is_time)
 			text_format(out, "%.2f ms", (double)table->shown[i].period / NS_PER_MS);
+		else if (table->is_bytes)
+			text_size(out, table->shown[i].period, 0);
 		else
 			text_decimal(out, table->shown[i].period, 0, ' ');
 		if (!i || !table->shown[0].period)

@@ -1,5 +1,7 @@
 #include "render/report/report_headings.h"
 
+#include "base/numbers.h"
+
 #include <inttypes.h>
 
 static void text_picked(struct text *out, const char *what, const struct name_list *list)
@@ -55,6 +57,12 @@ void text_table_title(struct text *out, const struct rows *rows, const struct ro
 	if (style->weight_field) {
 		text_format(out, "\n# Total weight : %" PRIu64 " (", total.period);
 		text_name(out, style->weight_field, 0);
+		text_put(out, ")\n#\n");
+		return;
+	}
+	if (events->is_heap && !style->by_weight) {
+		text_format(out, "\n# Event count (approx.): %" PRIu64 " bytes (", total.period);
+		text_size(out, total.period, 0);
 		text_put(out, ")\n#\n");
 		return;
 	}

@@ -20,6 +20,8 @@ struct sample_terms {
 	const struct wait_lengths *lengths;
 	/// Unless 0, it is a piece of a wait that began at this time.
 	uint64_t since;
+	/// In a view of the heap: an enum heap_part, and the sample's variance over its period.
+	uint32_t heap_part, heap_grain;
 };
 
 /// A zeroed one is empty.

@@ -4,11 +4,16 @@ views = [
   ['wait', 'waiting time'],
   ['wall', 'both as one'],
   ['critical', 'the critical path'],
+  ['allocated', 'the bytes allocated'],
+  ['peak', 'those held at the peak'],
+  ['leaked', 'those held at the end'],
 ]
 
 library_sources += files(
   'cause_frames.c',
   'completion.c',
+  'heap_survey.c',
+  'heap_views.c',
   'interpreter_frames.c',
   'named_frames.c',
   'parallelism.c',

@@ -224,14 +224,18 @@ static void take_over(void *state, void *surveyed)
 	viewer->state = TAKE(surveyor->state);
 }
 
-/// The indexer lets only three of stint's own records through.
+/// The indexer lets only four of stint's own records through.
 static struct stint_error *take_account(struct viewer *viewer, struct entry entry)
 {
 	struct cursor body = record_body(entry.record);
 	struct running_time running;
 	struct spans_record spans;
 	struct wait_cause cause;
+	struct heap_release release;
 	switch (cursor_u64(&body)) {
+	case HEAP_RELEASE_MAGIC:
+		return decode_heap_release(entry.record, &release) ? viewer->view->take_release(viewer, &release)
+								   : NULL;
 	case RUNNING_TIME_MAGIC:
 		return decode_running_time(entry.record, &running)
 			       ? viewer->view->take_running_time(viewer, entry, &running)
@@ -281,6 +285,8 @@ static struct stint_error *run(void *state, const struct pass_setting *setting, 
 	if (view->end_window)
 		TRY(view->end_window(viewer, window->recording, setting->at_end));
 	completed_hand_over(&viewer->done, &window->entries, &window->terms);
+	if (setting->at_end && view->needs_heap)
+		setting->recording->heap.grain = viewer->heap_grain;
 	if (setting->at_end)
 		note_untold_causes(window->recording, setting->wait_needs & ~viewer->told);
 	if (setting->at_end && viewer->damaged)

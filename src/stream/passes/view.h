@@ -17,7 +17,7 @@ struct view {
 	const char *event_name;
 	/// Unless NULL, the page of a recording that has the view offers it on a button with this title.
 	const char *title;
-	bool needs_waits;
+	bool needs_waits, needs_heap;
 	/// Running and waiting add up in it, so a blocked thread's chain begins with WAITING_FRAME.
 	bool mixes_states;
 	/// It starts from a thread, which is its cuts' `anchor`, and shows others on the way.
@@ -41,6 +41,8 @@ struct view {
 	/// With this, a window ends only where the recorder wrote running times.
 	struct stint_error *(*take_running_time)(struct viewer *viewer, struct entry entry,
 						 const struct running_time *running);
+	/// A surveyor's: gets each release of a block of the heap.
+	struct stint_error *(*take_release)(struct viewer *viewer, const struct heap_release *release);
 	/// A surveyor's: gets each FORK and EXIT record.
 	struct stint_error *(*take_task)(struct viewer *viewer, struct entry entry);
 	/// It may still add samples.
@@ -83,6 +85,8 @@ struct viewer {
 	struct length_counter lengths;
 	/// Of enum wait_need: what any cause has told, and what was still asked for as this window began.
 	unsigned told, untold;
+	/// For the recording's `heap.grain`.
+	uint64_t heap_grain;
 	/// Waits that were too short for their fields.
 	uint64_t damaged;
 };

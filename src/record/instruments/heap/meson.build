@@ -1,0 +1,10 @@
+library_sources += files(
+  'heap.c',
+  'heap_books.c',
+  'heap_lanes.c',
+  'heap_programs.c',
+  'heap_samples.c',
+  'heap_tasks.c',
+)
+
+subdir('preload')

@@ -1,0 +1,28 @@
+# The preload is built apart, so that no flag of stint's own build reaches it: not a sanitizer, not -static. It names no
+# version of any symbol, so it loads with an older C library than it was built with.
+if host_machine.cpu_family() in ['x86_64', 'aarch64']
+  python_headers = []
+  foreach header : ['layouts', 'probe', 'walk']
+    python_headers += meson.project_source_root() / 'src/kernel/bpf/python_' + header + '.h'
+  endforeach
+  preload = custom_target(
+    input: files('malloc.c', 'next.c', 'operators.c', 'python.c', 'sampler.c', 'sender.c'),
+    output: 'heap_preload.so',
+    depend_files: ['preload.h', '../channel.h'] + python_headers,
+    command: [
+      cc.cmd_array(), '-std=gnu17', '-O2', '-Wall', '-D_GNU_SOURCE', '-U_FORTIFY_SOURCE',
+      '-I', meson.project_source_root() / 'src', '-fPIC', '-fvisibility=hidden', '-fno-builtin', '-fno-plt',
+      '-fno-stack-protector', '-fasynchronous-unwind-tables',
+      host_machine.cpu_family() == 'aarch64' ? ['-mno-outline-atomics'] : [],
+      cc.get_linker_id() == 'ld.lld' ? ['-fuse-ld=lld'] : [],
+      '-shared', '-nostdlib', '-s', '-Wl,--eh-frame-hdr,--build-id,-z,now,-z,noexecstack,-z,noseparate-code',
+      '@INPUT@', '-Wl,--no-as-needed', '-l:libdl.so.2', '-o', '@OUTPUT@',
+    ],
+  )
+  library_sources += custom_target(
+    input: preload,
+    output: 'heap_preload_object.h',
+    command: ['sh', '-c', 'od -An -v -tu1 "$0" | sed "s/[0-9][0-9]*/&,/g"', '@INPUT@'],
+    capture: true,
+  )
+endif
