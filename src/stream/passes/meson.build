@@ -1,12 +1,12 @@
 # Each is a name for --view, with its words in the help: NAME_view, in NAME_view.c.
 views = [
-  ['cpu', 'running time'],
-  ['wait', 'waiting time'],
-  ['wall', 'both as one'],
+  ['cpu', 'running'],
+  ['wait', 'waiting'],
+  ['wall', 'both'],
   ['critical', 'the critical path'],
-  ['allocated', 'the bytes allocated'],
-  ['peak', 'those held at the peak'],
-  ['leaked', 'those held at the end'],
+  ['allocated', 'bytes allocated'],
+  ['peak', 'held at the peak'],
+  ['leaked', 'never freed'],
 ]
 
 library_sources += files(
