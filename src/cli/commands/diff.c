@@ -1,6 +1,7 @@
 #include "render/report/diff.h"
 #include "cli/commands.h"
 #include "cli/commands/diff_gate.h"
+#include "cli/exit_status.h"
 #include "cli/flags/refusals.h"
 #include "cli/messages.h"
 #include "cli/output.h"
@@ -84,6 +85,9 @@ static const struct flag diff_flag_table[] = {
 	{ 'p', "period", VALUE_NONE, parse_switch, FIELD(style.periods), "Add the sums of periods" },
 	{ 'F', "formula", VALUE_NONE, parse_switch, FIELD(style.formulas), "Add how each change was computed" },
 	{ 0, "marks", VALUE_NONE, parse_choice, FIELD(marks), "Mark changes beyond noise (on, but not with -q or -t)" },
+	{ 0, "json", VALUE_NONE, parse_switch, FIELD(style.json), "Print JSON, with the marks and totals" },
+	{ 0, "markdown", VALUE_NONE, parse_switch, FIELD(style.markdown),
+	  "Print a Markdown table, for a pull request" },
 	{ 't', "field-separator", VALUE_REQUIRED, parse_text, FIELD(style.separator), "Put this between columns",
 	  "TEXT" },
 	{ 0, "percent-limit", VALUE_REQUIRED, parse_percent, FIELD(style.least_percent),
@@ -132,6 +136,10 @@ static struct stint_error *settle_style(struct diff_flags *flags)
 		return error_new(STINT_ERROR_USAGE, "--order: there are only recordings 0 to %zu",
 				 flags->paths.count - 1);
 	TRY(check_separator(style->separator));
+	if (style->json + style->markdown + !!style->separator > 1)
+		return error_new(STINT_ERROR_USAGE, "give only one of --json, --markdown and -t");
+	if (style->json && style->formulas)
+		return error_new(STINT_ERROR_USAGE, "JSON has no place for --formula");
 	style->paths = flags->paths.items;
 	style->quiet = flags->input.quiet;
 	style->list_files = flags->input.verbosity || flags->paths.count > 2;
@@ -245,10 +253,23 @@ static struct stint_error *command_diff(char **argv, int *status)
 	SCOPED(gate) gate = { flags.most_rise,
 			      .judges_elapsed = !flags.samples.view || flags.samples.view->needs_waits };
 	TRY(add_recordings(&flags, &comparison, judges ? &gate : NULL));
+	SCOPED(text) reason = { 0 };
+	enum gate_verdict verdict = VERDICT_PASSES;
+	OWNED(stint_error) unjudged = judges ? gate_decide(&gate, &comparison, &verdict, &reason) : NULL;
+	if (judges && !unjudged) {
+		flags.style.verdict = verdict == VERDICT_PASSES	  ? "passes"
+				      : verdict == VERDICT_SLOWER ? "fails"
+								  : "unknown";
+		flags.style.reason = text_string(&reason);
+	}
 	stdout_begin(&flags.output);
 	// The verdict stands even if the reader of the table has gone.
 	TRY(stdout_end(write_diff(&comparison, &flags.style, STDOUT_FILENO)));
-	return judges ? gate_conclude(&gate, &comparison, input_notes(&flags.input), status) : NULL;
+	if (verdict != VERDICT_PASSES) {
+		note(input_notes(&flags.input), NOTE_WARNING, "%s", text_string(&reason));
+		*status = verdict == VERDICT_SLOWER ? EXIT_SLOWER : EXIT_PARTIAL;
+	}
+	return TAKE(unjudged);
 }
 
 const struct command_syntax diff_syntax = {
@@ -264,5 +285,5 @@ const struct command_syntax diff_syntax = {
 					       { output_flag_table, FIELD(output) },
 					       { 0 } },
 	.operands = OPERANDS_FILES,
-	.everyday = "-c --children --fail-above -s -b -p --percent-limit -d -S",
+	.everyday = "-c --children --fail-above --markdown -s -b -p --percent-limit -d -S",
 };

@@ -1,6 +1,5 @@
 #include "cli/commands/diff_gate.h"
 
-#include "cli/exit_status.h"
 #include "profile/collect/collect.h"
 
 static struct stint_error *open_again(const struct input_flags *input, struct sample_flags *samples,
@@ -39,18 +38,12 @@ struct stint_error *gate_read_elapsed(struct gate *gate, const struct recording 
 	return gate_add_elapsed(gate, &profile, &spans, &samples->filter);
 }
 
-struct stint_error *gate_conclude(const struct gate *gate, const struct comparison *table, const struct notes *notes,
-				  int *status)
+struct stint_error *gate_decide(const struct gate *gate, const struct comparison *table, enum gate_verdict *verdict,
+				struct text *reason)
 {
-	SCOPED(text) reason = { 0 };
-	enum gate_verdict verdict = gate_judge(gate, &reason);
-	TRY_ALLOC(!reason.failed);
-	if (verdict != VERDICT_PASSES) {
-		note(notes, NOTE_WARNING, "%s", text_string(&reason));
-		*status = verdict == VERDICT_SLOWER ? EXIT_SLOWER : EXIT_PARTIAL;
-		return NULL;
-	}
-	for (size_t profile = 1; profile < table->profile_count; profile++) {
+	*verdict = gate_judge(gate, reason);
+	TRY_ALLOC(!reason->failed);
+	for (size_t profile = 1; profile < table->profile_count && *verdict == VERDICT_PASSES; profile++) {
 		bool any = false;
 		FOR_EACH(event, &table->tables)
 			any |= event->shown[profile].samples > 0;

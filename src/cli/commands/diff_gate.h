@@ -1,4 +1,4 @@
-// `diff --fail-above`: what the gate reads beyond the table's profiles, and its verdict as a status.
+// `diff --fail-above`: what the gate reads beyond the table's profiles, and its verdict.
 #pragma once
 
 #include "cli/flags/input_flags.h"
@@ -8,6 +8,6 @@
 MUST_USE struct stint_error *gate_read_elapsed(struct gate *gate, const struct recording *recording,
 					       const struct input_flags *input, struct sample_flags *samples);
 
-/// TABLE is what was shown.
-MUST_USE struct stint_error *gate_conclude(const struct gate *gate, const struct comparison *table,
-					   const struct notes *notes, int *status);
+/// As gate_judge(), but it fails rather than pass a TABLE that has nothing left to judge.
+MUST_USE struct stint_error *gate_decide(const struct gate *gate, const struct comparison *table,
+					 enum gate_verdict *verdict, struct text *reason);

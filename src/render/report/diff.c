@@ -1,4 +1,4 @@
-#include "render/report/diff.h"
+#include "render/report/diff_printer.h"
 
 #include "base/cell.h"
 #include "base/numbers.h"
@@ -7,40 +7,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-enum {
-	FLUSH_SIZE = 1 << 16
-};
-
-#define MARK '*'
-
-enum figure {
-	FIGURE_BASELINE,
-	FIGURE_PERIOD,
-	FIGURE_TIME,
-	/// What the method computes.
-	FIGURE_CHANGE,
-	FIGURE_GROWTH,
-	FIGURE_FORMULA,
-};
-
-struct figure_column {
-	enum figure figure;
-	size_t profile;
-	int width;
-	char title[40];
-};
-
-struct printer {
-	const struct comparison *comparison;
-	const struct diff_style *style;
-	const struct compared_table *table;
-	struct ranking ranking;
-	VECTOR(struct figure_column) figures;
-	size_t key_widths[MOST_COLUMNS];
-	struct text cell;
-};
-
-static void printer_release(struct printer *printer)
+static void diff_printer_release(struct diff_printer *printer)
 {
 	VECTOR_RELEASE(&printer->ranking);
 	VECTOR_RELEASE(&printer->figures);
@@ -52,7 +19,7 @@ void text_compared_cell(struct text *out, const struct column *key, const struct
 	text_key_cell(out, key, &(struct row){ *subject }, (struct cell_style){ 0 });
 }
 
-static bool add_figure(struct printer *printer, enum figure figure, size_t profile, int width, const char *title)
+static bool add_figure(struct diff_printer *printer, enum figure figure, size_t profile, int width, const char *title)
 {
 	struct figure_column column = { figure, profile };
 	int length = printer->comparison->profile_count > 2
@@ -62,7 +29,7 @@ static bool add_figure(struct printer *printer, enum figure figure, size_t profi
 	return VECTOR_PUSH(&printer->figures, column);
 }
 
-static struct stint_error *choose_figures(struct printer *printer)
+static struct stint_error *choose_figures(struct diff_printer *printer)
 {
 	static const struct {
 		char title[16];
@@ -89,7 +56,7 @@ static struct stint_error *choose_figures(struct printer *printer)
 	return NULL;
 }
 
-static void text_change(struct text *out, const struct printer *printer, const struct sum *sums, size_t profile)
+static void text_change(struct text *out, const struct diff_printer *printer, const struct sum *sums, size_t profile)
 {
 	const struct change_method *method = &printer->style->method;
 	double value = change_value(method, printer->table, sums, profile);
@@ -114,7 +81,7 @@ static void text_growth(struct text *out, const struct sum *sums, size_t profile
 		text_put(out, "new");
 }
 
-static void text_formula(struct text *out, const struct printer *printer, const struct sum *sums, size_t profile)
+static void text_formula(struct text *out, const struct diff_printer *printer, const struct sum *sums, size_t profile)
 {
 	const struct change_method *method = &printer->style->method;
 	const struct sum *wholes = method->relative ? printer->table->shown : printer->table->totals;
@@ -133,8 +100,8 @@ static void text_formula(struct text *out, const struct printer *printer, const 
 			    wholes[profile].period, old, wholes[0].period);
 }
 
-static void text_figure(struct text *out, const struct printer *printer, const struct figure_column *column,
-			const struct sum *sums)
+void text_figure(struct text *out, const struct diff_printer *printer, const struct figure_column *column,
+		 const struct sum *sums)
 {
 	const struct sum *own = &sums[column->profile];
 	switch (column->figure) {
@@ -161,12 +128,27 @@ static void text_figure(struct text *out, const struct printer *printer, const s
 	}
 }
 
-static bool is_shown_key(const struct printer *printer, size_t index)
+bool is_shown_key(const struct diff_printer *printer, size_t index)
 {
 	return !columns_have(&printer->style->hidden, printer->comparison->keys.items[index]);
 }
 
-static void text_keys(struct text *out, const struct printer *printer, const struct compared_row *row, const char *gap)
+const char *bare_cell(struct diff_printer *printer, const struct compared_row *row, size_t index, char *mode)
+{
+	const char *cell = compared_cell(printer->comparison, row, index), *end = strchr(cell, '\n');
+	bool has_mode = printer->comparison->keys.items[index] == &symbol_key && end - cell > 4 && cell[0] == '[' &&
+			cell[2] == ']';
+	*mode = has_mode ? cell[1] : '\0';
+	cell += has_mode ? strlen("[.] ") : strspn(cell, " ");
+	while (end > cell && end[-1] == ' ')
+		end--;
+	printer->cell.count = 0;
+	text_bytes(&printer->cell, cell, end - cell);
+	return text_string(&printer->cell);
+}
+
+static void text_keys(struct text *out, const struct diff_printer *printer, const struct compared_row *row,
+		      const char *gap)
 {
 	const char *separator = printer->style->separator;
 	for (size_t i = 0; i < printer->comparison->keys.count; i++) {
@@ -184,7 +166,7 @@ static void text_keys(struct text *out, const struct printer *printer, const str
 }
 
 /// The mark goes in the gap after its figure, so that every column stays where perf has it.
-static void text_row(struct text *out, struct printer *printer, const struct compared_row *row)
+static void text_row(struct text *out, struct diff_printer *printer, const struct compared_row *row)
 {
 	const struct diff_style *style = printer->style;
 	const char *gap = style->separator ? "" : "  ";
@@ -208,12 +190,12 @@ static void text_row(struct text *out, struct printer *printer, const struct com
 	text_char(out, '\n');
 }
 
-static void text_totals(struct text *out, const struct printer *printer)
+void text_diff_totals(struct text *out, const struct diff_printer *printer)
 {
 	static const struct change_method in_time = { CHANGE_TIME };
 	const struct compared_table *table = printer->table;
 	for (size_t i = 0; i < printer->comparison->profile_count; i++) {
-		text_put(out, !i ? "# Total: " : i == 1 ? " -> " : ", ");
+		text_put(out, !i ? "Total: " : i == 1 ? " -> " : ", ");
 		if (table->is_time)
 			text_format(out, "%.2f ms", (double)table->shown[i].period / NS_PER_MS);
 		else if (table->is_bytes)
@@ -226,10 +208,9 @@ static void text_totals(struct text *out, const struct printer *printer)
 		text_growth(out, table->shown, i);
 		text_put(out, change_is_real(&in_time, table, table->shown, i) ? "*)" : ")");
 	}
-	text_format(out, "\n# %c marks a change that sampling noise does not explain.\n", MARK);
 }
 
-static void text_headings(struct text *out, const struct printer *printer)
+static void text_headings(struct text *out, const struct diff_printer *printer)
 {
 	const struct diff_style *style = printer->style;
 	const struct columns *keys = &printer->comparison->keys;
@@ -238,8 +219,11 @@ static void text_headings(struct text *out, const struct printer *printer)
 	text_put(out, "# Event '");
 	text_name(out, printer->table->event, 0);
 	text_put(out, "'\n");
-	if (style->marks)
-		text_totals(out, printer);
+	if (style->marks) {
+		text_put(out, "# ");
+		text_diff_totals(out, printer);
+		text_format(out, "\n# %c marks " MARK_MEANING "\n", MARK);
+	}
 	text_put(out, style->list_files ? "#\n# Data files:\n" : "");
 	for (size_t i = 0; style->list_files && i < printer->comparison->profile_count; i++) {
 		text_format(out, "#  [%zu] ", i);
@@ -269,7 +253,7 @@ static void text_headings(struct text *out, const struct printer *printer)
 	text_put(out, "\n#\n");
 }
 
-static bool is_shown_row(const struct printer *printer, const struct compared_row *row)
+bool is_shown_row(const struct diff_printer *printer, const struct compared_row *row)
 {
 	const struct diff_style *style = printer->style;
 	bool large = false;
@@ -278,12 +262,10 @@ static bool is_shown_row(const struct printer *printer, const struct compared_ro
 	return large && (row->sums[0].samples || !style->baseline_only);
 }
 
-static struct stint_error *write_table(struct printer *printer, struct text *out, int fd)
+static struct stint_error *write_table(struct diff_printer *printer, struct text *out, int fd)
 {
 	const struct comparison *comparison = printer->comparison;
-	TRY(choose_figures(printer));
-	TRY(changes_rank(comparison, printer->table, &printer->style->method, printer->style->order,
-			 &printer->ranking));
+	text_put(out, printer->table == comparison->tables.items ? "" : "\n");
 	for (size_t i = 0; i < comparison->keys.count; i++) {
 		printer->key_widths[i] = strlen(comparison->keys.items[i]->title);
 		FOR_EACH(row, printer->table)
@@ -296,19 +278,28 @@ static struct stint_error *write_table(struct printer *printer, struct text *out
 	FOR_EACH(ranked, &printer->ranking) {
 		if (is_shown_row(printer, ranked->row))
 			text_row(out, printer, ranked->row);
-		if (out->count >= FLUSH_SIZE)
+		if (out->count >= DIFF_FLUSH_SIZE)
 			TRY(text_flush(out, fd));
 	}
-	return printer->cell.failed ? error_no_memory() : NULL;
+	return NULL;
 }
 
 struct stint_error *write_diff(const struct comparison *comparison, const struct diff_style *style, int fd)
 {
+	static const struct diff_form text_form = { .write_table = write_table };
+	const struct diff_form *form = style->json	 ? &diff_json_form
+				       : style->markdown ? &diff_markdown_form
+							 : &text_form;
 	SCOPED(text) out = { 0 };
+	if (form->begin)
+		form->begin(&out, comparison, style);
 	FOR_EACH(table, &comparison->tables) {
-		SCOPED(printer) printer = { comparison, style, table };
-		text_put(&out, table == comparison->tables.items ? "" : "\n");
-		TRY(write_table(&printer, &out, fd));
+		SCOPED(diff_printer) printer = { comparison, style, table };
+		TRY(choose_figures(&printer));
+		TRY(changes_rank(comparison, table, &style->method, style->order, &printer.ranking));
+		TRY(form->write_table(&printer, &out, fd));
+		TRY_ALLOC(!printer.cell.failed);
 	}
+	text_put(&out, form->end ?: "");
 	return text_flush(&out, fd);
 }

@@ -1,4 +1,4 @@
-// `diff`: a comparison as perf's table.
+// `diff`: a comparison as perf's table, or as JSON or Markdown.
 #pragma once
 
 #include "profile/compare/changes.h"
@@ -15,6 +15,10 @@ struct diff_style {
 	struct columns hidden;
 	/// Rows that are smaller in every profile are left out.
 	double least_percent;
+	/// What --fail-above found, and why, for the two forms below. They are NULL without it, and the reason may be
+	/// empty.
+	const char *verdict, *reason;
+	bool json, markdown;
 	bool periods, formulas, baseline_only, marks, list_files, quiet, colour;
 };
 
