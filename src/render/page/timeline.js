@@ -58,6 +58,7 @@ export class Timeline {
     byId("timeline-note").textContent = [
       cutAt && `It ends at ${lengthText(cutAt)}, as it is full; --time gives the rest.`,
       !hasEveryWait && "Running is known only at its samples.",
+      hasEveryWait && !lanes.all.some(({ line }) => line) && "--cmdlines adds command lines.",
     ].filter(Boolean).join(" ");
   }
 
