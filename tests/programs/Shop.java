@@ -1,4 +1,4 @@
-// Java whose profile is known. Usage: Shop MODE MILLISECONDS. It prints a line when it begins.
+// Java whose profile is known. Usage: Shop MODE MILLISECONDS. It prints its pid when it begins.
 
 import java.io.InputStream;
 import java.nio.charset.StandardCharsets;
@@ -11,7 +11,7 @@ public class Shop {
 
     static int checksum(int rounds) {
         int sum = 0;
-        for (int i = 0; i < rounds; i++) sum = sum * 31 + (i ^ sum >> 3); // checksum's loop
+        for (int i = 0; i < rounds; i++) sum = sum * 31 + (i ^ sum >> 3);
         return sum;
     }
 
@@ -57,7 +57,7 @@ public class Shop {
 
     static void pool(long end) throws Exception {
         ExecutorService pool = Executors.newFixedThreadPool(4);
-        while (System.nanoTime() < end) pool.submit(Shop::order).get();
+        while (System.nanoTime() < end) System.out.println(pool.submit(Shop::order).get());
         pool.shutdown();
     }
 
@@ -67,7 +67,7 @@ public class Shop {
         }
     }
 
-    /** Runs copies of a class, and unloads each. The thread has the name of the one that is running. */
+    /** Runs copies of a class, and unloads each. It prints when each begins. */
     static void churn(long end) throws Exception {
         String bytes;
         try (InputStream file = Shop.class.getResourceAsStream("Copy0000.class")) {
@@ -75,7 +75,7 @@ public class Shop {
         }
         for (int number = 1001; System.nanoTime() < end; number++) {
             String name = "Copy" + number;
-            Thread.currentThread().setName(name);
+            System.out.println(name + " " + System.nanoTime());
             runCopy(bytes.replace("Copy0000", name).getBytes(StandardCharsets.ISO_8859_1));
             System.gc();
         }
@@ -89,7 +89,7 @@ public class Shop {
     }
 
     public static void main(String[] words) throws Exception {
-        System.out.println("ready");
+        System.out.println(ProcessHandle.current().pid());
         long end = System.nanoTime() + Long.parseLong(words[1]) * 1_000_000;
         switch (words[0]) {
             case "paths" -> paths(end, 20_000);

@@ -1,5 +1,6 @@
 unit_tests += [
   'record/compressor',
+  'record/jvm',
   'record/ledger',
   'record/plan',
 ]

@@ -162,6 +162,7 @@ static bool read_compiled(struct jvm_reader *reader, struct jvm_code *code, cons
 	if (!method)
 		return false;
 	code->place = (struct java_place){ method->function, method->file };
+	code->doubted_until = MAX(method->doubted_until, jvm_last_unloading(reader));
 	const bool *has = reader->layout.has;
 	code->entry = has[JVM_COMPILED_ENTRY] ? JVM_MEMBER(header, COMPILED_ENTRY, 64)
 					      : code->start + JVM_MEMBER(header, COMPILED_ENTRY_OFFSET, 16);

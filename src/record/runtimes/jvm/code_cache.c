@@ -102,19 +102,19 @@ static struct jvm_code *look_again(struct jvm_cache *cache, struct jvm_reader *r
 	const struct code_heap *heap = jvm_cache_heap(cache, address);
 	if (!heap)
 		return NULL;
-	if (known) {
-		known->checked = reader->now();
-		// The header of a freed blob can lie untouched inside another.
-		struct code_identity identity;
-		if (!known->is_partial && jvm_code_identify(reader, known->blob, &identity) &&
-		    is_same(known, identity) && present_blob(heap, reader, known->blob) == known->blob)
-			return known;
-	}
-	uint64_t blob = present_blob(heap, reader, address);
-	OWNED(jvm_code) found = blob ? jvm_code_read(reader, blob) : NULL;
-	// If no code has taken its place, as when the process has ended, what was there last is what ran.
-	if (!found)
+	uint64_t now = reader->now(), blob = 0;
+	struct code_identity identity;
+	// The header of a freed blob can lie untouched inside another.
+	if (known && !known->is_partial && !reader->has_ended && jvm_code_identify(reader, known->blob, &identity) &&
+	    is_same(known, identity) && present_blob(heap, reader, known->blob) == known->blob) {
+		known->checked = now;
 		return known;
+	}
+	if (!reader->has_ended)
+		blob = present_blob(heap, reader, address);
+	OWNED(jvm_code) found = blob ? jvm_code_read(reader, blob) : NULL;
+	if (!found)
+		return known && jvm_kept_to_its_end(reader, known->checked) ? known : NULL;
 	if (!add_code(cache, found, time, reader->now())) {
 		reader->failed = true;
 		return NULL;

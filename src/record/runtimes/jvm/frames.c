@@ -28,12 +28,17 @@ void jvm_release(struct jvm *jvm)
 	effect_reader_release(&jvm->inlining.decoder);
 }
 
-bool jvm_locate(struct jvm *jvm)
+bool jvm_locate(struct jvm *jvm, bool was_running)
 {
 	const struct jvm_reader *reader = &jvm->reader;
 	jvm->call_stub_return = jvm_word(&reader->memory, reader->layout.of[JVM_CALL_STUB_RETURN]);
 	if (!jvm->call_stub_return || !jvm_cache_locate(&jvm->cache, reader))
 		return false;
+	struct unloadings *unloadings = &jvm->reader.unloadings;
+	unloadings->counter = jvm_find_counter(&reader->memory, &reader->layout, "java.cls.unloadedClasses");
+	// Nothing tells when those were. Doubting them would lose the stack of every thread that was waiting already.
+	if (was_running)
+		unloadings->count = jvm_word(&reader->memory, unloadings->counter);
 	jvm->inlining.is_dense = jvm_flag_is_on(&reader->memory, &reader->layout, "DebugNonSafepoints");
 	return true;
 }
@@ -134,13 +139,17 @@ static bool is_believable(const struct step *step, struct caller caller, bool is
 		return step->may_leave_java &&
 		       (is_certain || (caller.pc >= jvm->library_start && caller.pc < jvm->library_end));
 	const struct jvm_code *code = find_code(step, caller.pc);
-	if (!code || !can_return_to(code, caller.pc))
+	if (!code || !can_return_to(code, caller.pc)) {
+		// A virtual thread that is resumed gets its callers back one by one, by returning to a stub.
+		step->jvm->cut_virtual_stacks +=
+			code && is_certain && starts_with(code->place.function, "StubRoutines");
 		return false;
+	}
 	if (is_certain)
 		return true;
 	if (code->kind == JVM_INTERPRETED)
 		return is_interpreted_frame(step, caller.stack, caller.pointer);
-	if (code->kind != JVM_COMPILED)
+	if (code->kind != JVM_COMPILED && code->kind != JVM_WRAPPER)
 		return true;
 	uint64_t slot = caller.stack + code->frame_bytes - WORD, next = word_on_stack(step, slot);
 	return is_past_copy(step, slot) || ((code = find_code(step, next)) && can_return_to(code, next));
@@ -242,19 +251,51 @@ static void step_compiled(struct step *step, struct jvm_code *code, struct java_
 								: code->frame_bytes + WORD);
 }
 
-/// An adapter from compiled code to the interpreter has the return address in %rax while it makes room for the
-/// arguments, and the caller's stack pointer in %r13.
-static void step_adapter(struct step *step)
+/// The address of some instructions in the code, or 0.
+static uint64_t find_instructions(const struct jvm_code *code, const char *bytes)
 {
-	uint64_t kept = register_of(step, R13);
+	const uint8_t *found = memmem(code->bytes, code->end - code->start, bytes, strlen(bytes));
+	return found ? code->start + (found - code->bytes) : 0;
+}
+
+/// An adapter ends with the way from compiled code to the interpreter. That keeps the caller's stack pointer in %r13,
+/// and has the return address in %rax while it makes room for the arguments.
+static bool is_making_room(struct step *step, const struct jvm_code *code)
+{
+	// lea 8(%rsp),%r13; pop %rax. Java 17 has pop %rax; mov %rsp,%r13.
+	uint64_t lea = find_instructions(code, "\x4c\x8d\x6c\x24\x08\x58");
+	uint64_t pop = lea ? lea + 5 : find_instructions(code, "\x58\x4c\x8b\xec");
+	if (!pop || step->pc <= pop)
+		return false;
+	uint64_t stack = step->pc == pop + 1 ? step->stack : register_of(step, R13);
+	suggest(step, register_of(step, RAX), stack);
+	suggest(step, word_on_stack(step, step->stack), stack);
+	return true;
+}
+
+static void step_adapter(struct step *step, const struct jvm_code *code)
+{
+	if (step->frame->was_interrupted && strstr(code->place.function, "C2I") && is_making_room(step, code))
+		return;
 	if (step->frame->was_interrupted) {
 		suggest_size(step, WORD);
-		suggest(step, word_on_stack(step, step->stack), kept);
-		suggest(step, register_of(step, RAX), kept);
 		suggest(step, register_of(step, RAX), step->stack);
 	}
 	// It has called the JVM to patch the call.
+	uint64_t kept = register_of(step, R13);
 	suggest(step, word_on_stack(step, kept), kept + WORD);
+}
+
+/// Whether the call before PC, unless its target is computed, leads to the instructions from START to END.
+static bool may_call_into(const struct step *step, uint64_t pc, uint64_t start, uint64_t end)
+{
+	const struct jvm_code *code = find_code(step, pc);
+	// call TARGET, or else movabs $TARGET,%r10; call *%r10
+	if (code && CODE_HAS(code, pc - 5, "\xe8"))
+		return pc + (int32_t)load_u32(code->bytes + (pc - 4 - code->start)) - start < end - start;
+	if (code && CODE_HAS(code, pc - 13, "\x49\xba") && CODE_HAS(code, pc - 3, "\x41\xff\xd2"))
+		return load_u64(code->bytes + (pc - 11 - code->start)) - start < end - start;
+	return true;
 }
 
 static void step_stub(struct step *step, const struct jvm_code *code, struct java_places *places)
@@ -272,10 +313,14 @@ static void step_stub(struct step *step, const struct jvm_code *code, struct jav
 	if (code->frame_bytes)
 		suggest_size(step, code->frame_bytes);
 	// If it has no frame, the frame pointer is that of some caller.
-	if (was_interrupted)
+	if (was_interrupted && may_call_into(step, word_on_stack(step, step->stack), code->start, code->end))
 		suggest_size(step, WORD);
-	if (step->pointer >= step->stack)
-		suggest_end(step, step->pointer + 2 * WORD);
+	if (step->pointer < step->stack)
+		return;
+	// The barrier at a method's entry leaves a word of -1 under its return address.
+	bool has_gap = word_on_stack(step, step->pointer + WORD) == UINT64_MAX;
+	suggest_end(step, step->pointer + (has_gap ? 3 : 2) * WORD);
+	step->callers[step->count - 1].pointer = word_on_stack(step, step->pointer);
 }
 
 /// Each of the interpreter's ways out of a frame has leave, pops the return address, sets the stack pointer, and jumps.
@@ -376,6 +421,8 @@ enum guided_step jvm_step(struct jvm *jvm, struct round_time time, struct stack_
 	struct step step = { jvm, time, frame, frame->registers[X86_64_PC] };
 	if (!jvm_cache_heap(&jvm->cache, step.pc) || !frame_register(frame, X86_64_STACK_POINTER, &step.stack))
 		return STEP_DECLINED;
+	if (jvm->reader.unloadings.checked < time.latest)
+		jvm_last_unloading(&jvm->reader);
 	step.pointer = register_of(&step, X86_64_FRAME_POINTER);
 	places->items[0] = (struct java_place){ UNKNOWN_JAVA, JVM_STUBS };
 	places->count = 1;
@@ -392,7 +439,7 @@ enum guided_step jvm_step(struct jvm *jvm, struct round_time time, struct stack_
 		step_interpreted(&step, code, places);
 		break;
 	case JVM_ADAPTER:
-		step_adapter(&step);
+		step_adapter(&step, code);
 		break;
 	case JVM_STUB:
 		step_stub(&step, code, places);

@@ -20,12 +20,14 @@ struct jvm {
 	uint64_t call_stub_return;
 	/// libjvm's own code.
 	uint64_t library_start, library_end;
+	/// Stacks whose outer frames were in the heap.
+	uint64_t cut_virtual_stacks;
 };
 
 void jvm_release(struct jvm *jvm);
 
-/// Finds the code cache. False if the JVM has not come that far, or has ended.
-MUST_USE bool jvm_locate(struct jvm *jvm);
+/// Finds the code cache. False if the JVM has not come that far, or has ended. WAS_RUNNING: before the recording.
+MUST_USE bool jvm_locate(struct jvm *jvm, bool was_running);
 
 /// Unless it declines, PLACES gets at least one.
 enum guided_step jvm_step(struct jvm *jvm, struct round_time time, struct stack_frame *frame,

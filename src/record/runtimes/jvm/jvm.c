@@ -47,7 +47,7 @@ struct jvm_state {
 	struct stint_error *trouble;
 	size_t troubled;
 	/// Stacks that met code with no table. Of these, those that met a JVM's code after it was gone.
-	uint64_t stacks, too_late;
+	uint64_t stacks, too_late, cut_virtual;
 	uint64_t last_time;
 	bool is_late, ran_out_of_memory;
 };
@@ -123,7 +123,7 @@ static bool is_readable(struct jvm_state *state, const struct runtime_sample *sa
 	if (own->state == STARTING && own->tried < sample->time.latest) {
 		own->tried = monotonic_ns();
 		uint8_t byte;
-		if (jvm_locate(&own->jvm))
+		if (jvm_locate(&own->jvm, !binary_identity(process->binary)->since))
 			own->state = READABLE;
 		else if (!target_memory_read(own->memory, process->start, &byte, 1))
 			own->state = ENDED_UNREAD;
@@ -170,6 +170,8 @@ static enum guided_step step(void *context, const struct runtime_sample *sample,
 	if (result == STEP_DECLINED)
 		return result;
 	count_stack(state, sample, !strcmp(places->items[0].function, UNKNOWN_JAVA));
+	state->cut_virtual += own->jvm.cut_virtual_stacks;
+	own->jvm.cut_virtual_stacks = 0;
 	state->ran_out_of_memory |= own->jvm.reader.failed;
 	for (size_t i = 0; i < places->count; i++)
 		if (!number_place(state, sample->names, places->items[i], &named->items[i])) {
@@ -178,6 +180,13 @@ static enum guided_step step(void *context, const struct runtime_sample *sample,
 		}
 	named->count = places->count;
 	return result;
+}
+
+static void note_share(const struct jvm_state *state, uint64_t count, const struct notes *notes, const char *words)
+{
+	if (count && count * 100 >= state->stacks * NOTEWORTHY_PERCENT)
+		note(notes, NOTE_GAP, "%.0f%% of Java's stacks %s.", 100.0 * (double)count / (double)state->stacks,
+		     words);
 }
 
 static void conclude(const void *context, const struct notes *notes)
@@ -189,12 +198,10 @@ static void conclude(const void *context, const struct notes *notes)
 		     state->troubled > 1 ? " It is not the only JVM that could not be read." : "", cure ? " " : "",
 		     cure ?: "");
 	}
-	if (state->too_late && state->too_late * 100 >= state->stacks * NOTEWORTHY_PERCENT)
-		note(notes, NOTE_GAP,
-		     "%.0f%% of Java's stacks have code that was gone before it could be read: the JVM had ended, or "
-		     "had "
-		     "replaced it.",
-		     100.0 * (double)state->too_late / (double)state->stacks);
+	note_share(state, state->too_late, notes,
+		   "have code that was gone before it could be read: the JVM had ended, or had replaced it");
+	note_share(state, state->cut_virtual, notes,
+		   "are of resumed virtual threads, whose outer callers the JVM keeps off the stack");
 	if (state->ran_out_of_memory)
 		note(notes, NOTE_WARNING, "some of Java's frames are unknown, for want of memory.");
 }

@@ -123,6 +123,29 @@ struct stint_error *jvm_layout_read(const struct jvm_memory *memory, jvm_symbol_
 	return NULL;
 }
 
+uint64_t jvm_find_counter(const struct jvm_memory *memory, const struct jvm_layout *layout, const char *name)
+{
+	// The format is that of the hsperfdata files, which is the same in every version.
+	struct {
+		uint32_t unused[6], first_entry, count;
+	} header;
+	struct {
+		uint32_t size, name, unused[2], value;
+	} entry;
+	uint64_t at = jvm_word(memory, layout->of[JVM_COUNTERS]);
+	if (!jvm_read(memory, at, &header, sizeof(header)))
+		return 0;
+	at += header.first_entry;
+	for (size_t i = 0; i < MIN(header.count, MOST_ENTRIES) && jvm_read(memory, at, &entry, sizeof(entry)); i++) {
+		char text[JVM_NAME_ROOM];
+		jvm_string(memory, at + entry.name, text);
+		if (!strcmp(text, name))
+			return at + entry.value;
+		at += entry.size;
+	}
+	return 0;
+}
+
 bool jvm_flag_is_on(const struct jvm_memory *memory, const struct jvm_layout *layout, const char *name)
 {
 	uint64_t flag = jvm_word(memory, layout->of[JVM_FLAGS]), count = jvm_word(memory, layout->of[JVM_FLAG_COUNT]);

@@ -42,11 +42,13 @@ enum {
 void jvm_string(const struct jvm_memory *memory, uint64_t address, char text[JVM_NAME_ROOM]);
 
 /// Each is (our name, its types, its member, whether every version has it). With no member, it is the type's size.
+/// The static members come first.
 #define JVM_FIELDS(X)                                                                 \
 	X(VERSION, "Abstract_VM_Version", "_vm_major_version", true)                  \
 	X(HEAPS, "CodeCache", "_heaps", true)                                         \
 	X(INTERPRETER, "AbstractInterpreter", "_code", true)                          \
 	X(CALL_STUB_RETURN, "StubRoutines", "_call_stub_return_address", true)        \
+	X(COUNTERS, "PerfMemory", "_start", false)                                    \
 	X(FLAGS, "JVMFlag", "flags", false)                                           \
 	X(FLAG_COUNT, "JVMFlag", "numFlags", false)                                   \
 	X(FLAG_SIZE, "JVMFlag", NULL, false)                                          \
@@ -103,6 +105,7 @@ void jvm_string(const struct jvm_memory *memory, uint64_t address, char text[JVM
 	X(POOL_LENGTH, "ConstantPool", "_length", true)                               \
 	X(POOL_SOURCE_INDEX, "ConstantPool", "_source_file_name_index", true)         \
 	X(CLASS_NAME, "Klass", "_name", true)                                         \
+	X(SYMBOL_HASH, "Symbol", "_hash_and_refcount", true)                          \
 	X(SYMBOL_LENGTH, "Symbol", "_length", true)                                   \
 	X(SYMBOL_TEXT, "Symbol", "_body", true)
 
@@ -126,6 +129,9 @@ typedef uint64_t jvm_symbol_finder(void *context, const char *name);
 /// The error's message says why this JVM cannot be read.
 MUST_USE struct stint_error *jvm_layout_read(const struct jvm_memory *memory, jvm_symbol_finder *find, void *context,
 					     struct jvm_layout *layout);
+
+/// The address of one of the counters that jstat shows, or 0.
+uint64_t jvm_find_counter(const struct jvm_memory *memory, const struct jvm_layout *layout, const char *name);
 
 /// Whether a boolean -XX flag is on.
 bool jvm_flag_is_on(const struct jvm_memory *memory, const struct jvm_layout *layout, const char *name);

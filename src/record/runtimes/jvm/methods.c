@@ -8,6 +8,9 @@ enum {
 	MOST_METHODS = 1 << 18,
 };
 
+/// A JVM that has unloaded nothing for so long is not expected to, in its last milliseconds.
+#define CALM_NS NS_PER_SECOND
+
 static void forget_methods(struct jvm_reader *reader)
 {
 	FOR_EACH(method, &reader->methods)
@@ -19,6 +22,26 @@ void jvm_reader_release(struct jvm_reader *reader)
 {
 	forget_methods(reader);
 	text_release(&reader->buffer);
+}
+
+uint64_t jvm_last_unloading(struct jvm_reader *reader)
+{
+	struct unloadings *unloadings = &reader->unloadings;
+	uint64_t count;
+	unloadings->checked = reader->now();
+	reader->has_ended |= !jvm_word(&reader->memory, reader->layout.of[JVM_HEAPS]);
+	if (unloadings->counter && jvm_read(&reader->memory, unloadings->counter, &count, sizeof(count)) &&
+	    count != unloadings->count) {
+		unloadings->count = count;
+		unloadings->noticed = reader->now();
+	}
+	return unloadings->noticed;
+}
+
+bool jvm_kept_to_its_end(struct jvm_reader *reader, uint64_t seen)
+{
+	uint64_t unloaded = reader->has_ended ? reader->unloadings.noticed : jvm_last_unloading(reader);
+	return reader->has_ended && (!unloaded || unloaded + CALM_NS < seen);
 }
 
 struct method_parts {
@@ -47,6 +70,9 @@ static bool read_parts(const struct jvm_reader *reader, uint64_t address, struct
 	if (!jvm_struct_read(memory, layout, identity->pool, JVM_POOL_CLASS, JVM_POOL_SOURCE_INDEX, &parts->pool))
 		return false;
 	identity->class_name = jvm_word(memory, JVM_MEMBER(&parts->pool, POOL_CLASS, 64) + layout->of[JVM_CLASS_NAME]);
+	// The lower half counts references.
+	identity->class_hash =
+		jvm_number(memory, identity->class_name + layout->of[JVM_SYMBOL_HASH], sizeof(uint32_t)) >> 16;
 	identity->name = pool_entry(reader, parts, JVM_MEMBER(&parts->body, BODY_NAME_INDEX, 16));
 	return identity->class_name && identity->name;
 }
@@ -114,23 +140,30 @@ static void read_lines(struct jvm_reader *reader, const struct method_parts *par
 		method->lines_size = size;
 }
 
+static const struct java_method *unless_doubted(const struct java_method *method, struct round_time time)
+{
+	return time.earliest >= method->doubted_until ? method : NULL;
+}
+
 const struct java_method *java_method_at(struct jvm_reader *reader, uint64_t address, struct round_time time)
 {
 	struct java_method *known = SET_FIND(&reader->methods, address);
 	if (known && known->checked >= time.latest)
-		return time.earliest >= known->doubted_until ? known : NULL;
+		return unless_doubted(known, time);
 	struct java_method fresh = { address, .checked = reader->now() };
 	struct method_parts parts;
-	bool is_there = read_parts(reader, address, &parts);
-	bool is_same = is_there && known && !memcmp(&parts.identity, &known->identity, sizeof(parts.identity));
-	// If nothing has taken its place, as when the process has ended, what was there last is what ran.
-	if (is_same || !is_there || !read_names(reader, &parts, &fresh)) {
-		if (known)
-			known->checked = fresh.checked;
-		return known && time.earliest >= known->doubted_until ? known : NULL;
+	bool is_there = !reader->has_ended && read_parts(reader, address, &parts);
+	if (is_there && known && !memcmp(&parts.identity, &known->identity, sizeof(parts.identity))) {
+		known->checked = fresh.checked;
+		return unless_doubted(known, time);
 	}
+	if (!is_there || !read_names(reader, &parts, &fresh))
+		return known && jvm_kept_to_its_end(reader, known->checked) ? unless_doubted(known, time) : NULL;
+	fresh.doubted_until = jvm_last_unloading(reader);
 	if (known) {
-		fresh.doubted_until = known->function == fresh.function ? known->doubted_until : reader->now();
+		// Without the count, all that is known is that it has happened by now.
+		if (fresh.doubted_until < known->checked)
+			fresh.doubted_until = reader->now();
 		free(known->lines);
 	} else {
 		if (reader->methods.count >= MOST_METHODS)
@@ -142,7 +175,7 @@ const struct java_method *java_method_at(struct jvm_reader *reader, uint64_t add
 	fresh.identity = parts.identity;
 	read_lines(reader, &parts, &fresh);
 	*known = fresh;
-	return time.earliest >= known->doubted_until ? known : NULL;
+	return unless_doubted(known, time);
 }
 
 static uint32_t packed_step(const struct jvm_reader *reader, struct cursor *table)
