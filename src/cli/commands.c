@@ -69,6 +69,7 @@ static struct stint_error *command_stint(char **argv, int *status)
 
 static const struct command_syntax *const commands[] = {
 	&profile_syntax,
+	&calls_syntax,
 	&record_syntax,
 	&stat_syntax,
 	&top_syntax,

@@ -4,6 +4,7 @@ library_sources += files(
   'aside.c',
   'blocks.c',
   'bookends.c',
+  'calls.c',
   'clocks.c',
   'command_lines.c',
   'data_source.c',

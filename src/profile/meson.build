@@ -1,6 +1,7 @@
 library_sources += files(
   'annotation.c',
   'build_ids.c',
+  'call_causes.c',
   'fade.c',
   'functions.c',
   'inlines.c',

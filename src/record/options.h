@@ -91,10 +91,21 @@ enum {
 	OMIT_EXISTING_CGROUPS = 1 << 2,
 };
 
+/// The functions whose calls are timed. They need waits to be recorded too.
+struct call_options {
+	/// Names or globs.
+	char *const *names;
+	size_t count;
+	/// Unless NULL, they are sought in this file alone.
+	const char *file;
+	bool only_kernel;
+};
+
 struct record_options {
 	struct sampling_options sampling;
 	struct target_options target;
 	struct schedule schedule;
+	struct call_options calls;
 	/// The workload, and our own command line for the header. Each ends with NULL; the first may be empty.
 	char *const *command, *const *command_line;
 	/// As for control_open(), or NULL.

@@ -4,6 +4,7 @@ library_sources += files(
   'header_text.c',
 )
 
+subdir('calls')
 subdir('export')
 subdir('flame')
 subdir('overview')

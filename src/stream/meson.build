@@ -1,4 +1,5 @@
 library_sources += files(
+  'call_log.c',
   'causes.c',
   'census.c',
   'entries.c',

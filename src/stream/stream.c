@@ -4,6 +4,7 @@
 #include "perfdata/features.h"
 #include "stream/event_names.h"
 #include "stream/indexer.h"
+#include "stream/passes/calls_view.h"
 #include "stream/passes/parallelism.h"
 #include "stream/passes/pass.h"
 
@@ -24,6 +25,7 @@ struct stream {
 
 	/// The threads that exited before this time have been retired.
 	uint64_t retired_until;
+	struct call_spans calls;
 	bool borrows_binaries, has_timeline, owes_survey, kernel_is_fetched, last_was_delivered;
 };
 
@@ -57,16 +59,27 @@ bool stream_is_repeatable(const struct stream *stream)
 	return reader_is_file(stream->reader) && strcmp(stream->options.path, "-") != 0;
 }
 
+/// For a first reading: the second says all that there is to say.
+static const struct notes silence;
+
+static struct stint_error *find_calls(struct stream *stream, const struct view *view)
+{
+	struct call_choice choice = stream->options.calls;
+	SCOPED(call_log) log = { 0 };
+	if (!choice.log) {
+		OWNED(reader) first = NULL;
+		TRY(reader_open_named(&(struct reader_options){ stream->options.path, &silence }, &first));
+		TRY(call_log_read(first, &log));
+		choice.log = &log;
+	}
+	call_spans_release(&stream->calls);
+	stream->passes.setting.cuts.calls = &stream->calls;
+	return call_spans_gather(&choice, view == &slow_view, &stream->calls);
+}
+
 /// Reads the recording once through, for a view that must know how it ends.
 static struct stint_error *survey(struct stream *stream, const struct view *view)
 {
-	if (!stream_is_repeatable(stream))
-		return error_cure(
-			error_new(STINT_ERROR_USAGE, "this view reads the recording twice, so it needs a file"),
-			"Make one with `stint record %s`, and name it with -i.",
-			view->needs_heap ? "--heap" : "--off-cpu");
-	// The second reading says all that there is to say.
-	static const struct notes silence;
 	struct stream_options options = stream->options;
 	options.notes = options.search.notes = &silence;
 	options.view = view->surveyor;
@@ -87,6 +100,12 @@ struct stint_error *stream_set_view(struct stream *stream, const struct view *vi
 	stream->indexer.running_times = view && view->take_running_time;
 	stream->indexer.heap_releases = view && view->take_release;
 	stream->indexer.skips_spans = view && view->surveyor;
+	if (view_reads_twice(view) && !stream_is_repeatable(stream))
+		return error_cure(
+			error_new(STINT_ERROR_USAGE, "this view reads the recording twice, so it needs a file"),
+			"Make one with `stint record %s`, and name it with -i.",
+			view->needs_heap ? "--heap" : "--off-cpu");
+	TRY(view_is_of_calls(view) ? find_calls(stream, view) : NULL);
 	TRY(passes_describe(&stream->passes));
 	stream->owes_survey = view && view->surveyor;
 	// That of the heap goes by the time cuts.
@@ -132,6 +151,7 @@ void stream_free(struct stream *stream)
 	indexer_release(&stream->indexer);
 	release_entries(stream);
 	passes_release(&stream->passes);
+	call_spans_release(&stream->calls);
 	timeline_release(&stream->timeline);
 	shortfall_release(&stream->shortfall);
 	if (stream->binaries)

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/workers.h"
+#include "stream/call_log.h"
 #include "stream/census.h"
 #include "stream/passes/view.h"
 #include "stream/shortfall.h"
@@ -23,6 +24,7 @@ struct stream_options {
 	const struct view *view;
 	/// The path is a pipe from a recorder in this process.
 	bool live;
+	struct call_choice calls;
 	/// See stream/passes/interpreter_frames.c.
 	bool hides_interpreters;
 };

@@ -45,6 +45,8 @@ struct effect {
 	uint8_t size;
 	/// It fills the room before an aligned place.
 	bool is_padding;
+	/// On x86-64: it uses memory other than the stack and the thread's own block, which may be slow or absent.
+	bool reaches_data;
 	uint64_t target;
 	/// In order. Then the registers in `clobbered` get values that are not followed.
 	struct move moves[3];

@@ -43,6 +43,12 @@ static uint8_t base_in(const ZydisDecodedOperand *operand)
 		       : NO_REGISTER;
 }
 
+static bool reaches_data(const ZydisDecodedOperand *operand)
+{
+	return operand->type == ZYDIS_OPERAND_TYPE_MEMORY && operand->mem.type != ZYDIS_MEMOP_TYPE_AGEN &&
+	       operand->mem.base != ZYDIS_REGISTER_RSP && operand->mem.segment != ZYDIS_REGISTER_FS;
+}
+
 static void add_pop(struct effect *effect, uint8_t value)
 {
 	if (value != NO_REGISTER)
@@ -142,6 +148,8 @@ bool effect_on_x86_64(struct effect_reader *reader, struct cursor code, uint64_t
 	if (effect->flow != GOES_ON && effect->flow != BRANCHES)
 		return true;
 	add_moves(effect, decoded.mnemonic, operands);
+	for (size_t i = 0; i < decoded.operand_count && decoded.mnemonic != ZYDIS_MNEMONIC_NOP; i++)
+		effect->reaches_data |= reaches_data(&operands[i]);
 	for (size_t i = 0; i < decoded.operand_count && !effect->move_count; i++)
 		if (operands[i].type == ZYDIS_OPERAND_TYPE_REGISTER &&
 		    operands[i].actions & ZYDIS_OPERAND_ACTION_MASK_WRITE &&

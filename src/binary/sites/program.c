@@ -15,21 +15,33 @@ enum {
 	ARM64_INSTRUCTION = 4,
 };
 
+static char *find_on_path(const char *name)
+{
+	for (const char *folder = getenv("PATH"); folder && *folder;) {
+		char candidate[PATH_MAX], *path;
+		int length = (int)strcspn(folder, ":");
+		snprintf(candidate, sizeof(candidate), "%.*s/%s", length, folder, name);
+		if (!access(candidate, X_OK) && (path = realpath(candidate, NULL)))
+			return path;
+		folder += length + (folder[length] == ':');
+	}
+	return NULL;
+}
+
+struct stint_error *program_locate_command(const char *name, char **path)
+{
+	return !strchr(name, '/') && (*path = find_on_path(name)) ? NULL : program_locate(name, path);
+}
+
 struct stint_error *program_locate(const char *name, char **path)
 {
 	// A process's own root is another mount namespace, which realpath() would lead out of.
-	bool is_contained = starts_with(name, "/proc/") && strstr(name, "/root/");
+	bool is_contained = starts_with(name, "/proc/") && (strstr(name, "/root/") || strstr(name, "/map_files/"));
 	if ((*path = is_contained ? strdup(name) : realpath(name, NULL)))
 		return NULL;
 	int number = errno;
-	for (const char *folder = strchr(name, '/') ? NULL : getenv("PATH"); folder && *folder;) {
-		char candidate[PATH_MAX];
-		int length = (int)strcspn(folder, ":");
-		snprintf(candidate, sizeof(candidate), "%.*s/%s", length, folder, name);
-		if (!access(candidate, X_OK) && (*path = realpath(candidate, NULL)))
-			return NULL;
-		folder += length + (folder[length] == ':');
-	}
+	if (!strchr(name, '/') && (*path = find_on_path(name)))
+		return NULL;
 	return error_cure(error_system(number, "cannot find %s", name), "Give the path of a program or a library.");
 }
 
@@ -123,8 +135,7 @@ void program_free(struct program *program)
 	free(program);
 }
 
-/// Leaves in OUT what the source calls a symbol: without its version or the suffix of a copy, and demangled.
-static const char *source_name(const char *name, bool demangled, struct text *out)
+const char *program_source_name(const char *name, bool demangled, struct text *out)
 {
 	static const char *const suffixes[] = { "@", ".constprop.", ".isra.", ".lto_priv.", ".llvm.", ".__uniq." };
 	size_t length = strlen(name);
@@ -154,7 +165,7 @@ bool program_name_matches(const char *pattern, const char *name, struct text *sc
 {
 	if (is_part_of_another(name))
 		return !strcmp(pattern, name);
-	return fits(pattern, name) || fits(pattern, source_name(name, !looks_mangled(pattern), scratch));
+	return fits(pattern, name) || fits(pattern, program_source_name(name, !looks_mangled(pattern), scratch));
 }
 
 static struct stint_error *unknown_function(const struct program *program, const char *pattern)
@@ -163,7 +174,7 @@ static struct stint_error *unknown_function(const struct program *program, const
 	SCOPED(near_names) near = { .typed = pattern };
 	FOR_EACH(function, &program->functions)
 		if (!is_part_of_another(function->name))
-			near_names_offer(&near, source_name(function->name, !looks_mangled(pattern), &scratch));
+			near_names_offer(&near, program_source_name(function->name, !looks_mangled(pattern), &scratch));
 	struct stint_error *error = error_new(STINT_ERROR_NOT_FOUND, "%s has no function %s", program->path, pattern);
 	const struct elf_file *elf = program->files.runtime;
 	if (elf && !program->files.debug && !elf_section_of_type(elf, SHT_SYMTAB))

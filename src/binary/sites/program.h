@@ -41,6 +41,8 @@ struct program {
 
 /// NAME is a path, or a name in the current folder or on PATH. The result is absolute, and is from malloc().
 MUST_USE struct stint_error *program_locate(const char *name, char **path);
+/// Likewise, but PATH comes first, as it does for a shell.
+MUST_USE struct stint_error *program_locate_command(const char *name, char **path);
 
 /// NAME is as for program_locate(). SEARCH says where debug files may be, and may be NULL.
 MUST_USE struct stint_error *program_open(const char *name, const struct binary_search *search, struct program **out);
@@ -50,6 +52,9 @@ MUST_USE struct stint_error *program_open_kernel(const char *module, struct prog
 
 void program_free(struct program *program);
 DEFINE_OWNED(program)
+
+/// Leaves in OUT what the source calls a symbol: without its version or the suffix of a copy.
+const char *program_source_name(const char *name, bool demangled, struct text *out);
 
 /// Whether a symbol's name, as it is or demangled without parameters, fits a name or a glob. SCRATCH is for its work.
 bool program_name_matches(const char *pattern, const char *name, struct text *scratch);

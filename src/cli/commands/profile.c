@@ -1,20 +1,11 @@
 // `stint profile`: records running and waiting with whole stacks, and says on one screen where the time went.
 #include "cli/commands.h"
+#include "cli/commands/explained_run.h"
 #include "cli/commands/profile_screen.h"
-#include "cli/commands/record.h"
 #include "cli/messages.h"
-#include "cli/signals.h"
-
-#include <sys/stat.h>
-
-enum {
-	MOST_SECONDS = 1 << 24
-};
 
 struct profile_flags {
-	const char *path, *pids, *frequency;
-	uint64_t duration_ms;
-	bool hides_arguments;
+	struct explained_run run;
 	struct screen_flags screen;
 };
 
@@ -23,28 +14,18 @@ static void profile_flags_release(struct profile_flags *flags)
 	sample_flags_release(&flags->screen.samples);
 }
 
-static struct stint_error *parse_duration(const struct flag_use *use, void *field)
-{
-	char *end;
-	double seconds = strtod(use->text, &end);
-	if ((*end && strcmp(end, "s") != 0) || !(seconds >= 0.001 && seconds < MOST_SECONDS))
-		return error_new(STINT_ERROR_USAGE, "'%s' is not a number of seconds such as 10 or 0.5", use->text);
-	*(uint64_t *)field = (uint64_t)(seconds * NS_PER_SECOND) / NS_PER_MS;
-	return NULL;
-}
-
 #define FIELD(name) offsetof(struct profile_flags, name)
 static const struct flag profile_flag_table[] = {
-	{ 'o', "output", VALUE_REQUIRED, parse_text, FIELD(path), "Keep the recording here (perf.data)", "FILE" },
+	{ 'o', "output", VALUE_REQUIRED, parse_text, FIELD(run.path), "Keep the recording here (perf.data)", "FILE" },
 	{ 'i', "input", VALUE_REQUIRED, parse_text, FIELD(screen.input.path), "Show the screen of this recording again",
 	  "FILE" },
-	{ 'p', "pid", VALUE_REQUIRED, parse_text, FIELD(pids),
+	{ 'p', "pid", VALUE_REQUIRED, parse_text, FIELD(run.pids),
 	  "Profile these processes and their descendants; with -i, only these", "PID,..." },
-	{ 0, "duration", VALUE_REQUIRED, parse_duration, FIELD(duration_ms), "Stop after this long", "SECONDS" },
-	{ 'F', "freq", VALUE_REQUIRED, parse_text, FIELD(frequency), "Take this many samples a second (999)", "N" },
+	{ 0, "duration", VALUE_REQUIRED, parse_seconds, FIELD(run.duration_ms), "Stop after this long", "SECONDS" },
+	{ 'F', "freq", VALUE_REQUIRED, parse_text, FIELD(run.frequency), "Take this many samples a second (999)", "N" },
 	{ 0, "heap", VALUE_ATTACHED, parse_heap, FIELD(screen.heap),
 	  "Say where the memory went; sample so many bytes apart", "BYTES" },
-	{ 0, "no-cmdlines", VALUE_NONE, parse_switch, FIELD(hides_arguments),
+	{ 0, "no-cmdlines", VALUE_NONE, parse_switch, FIELD(run.hides_arguments),
 	  "Do not record each process's arguments" },
 	{ 0, "json", VALUE_NONE, parse_switch, FIELD(screen.json), "Print one JSON object instead" },
 	{ 'v', "verbose", VALUE_NONE, parse_level, FIELD(screen.input.verbosity), "Give every note, however small" },
@@ -62,56 +43,27 @@ static const struct flag_loan from_reader[] = {
 
 static struct stint_error *show_again(struct profile_flags *flags, char **command, struct remarks *remarks)
 {
-	if (*command || flags->path || flags->frequency || flags->duration_ms)
+	if (*command || flags->run.path || flags->run.frequency || flags->run.duration_ms)
 		return error_cure(error_new(STINT_ERROR_USAGE, "-i shows a recording, and makes none"),
 				  "Leave out the command, -o, -F and --duration.");
 	if (!strcmp(flags->screen.input.path, "-"))
 		return error_cure(error_new(STINT_ERROR_USAGE, "the screen cannot be made from a pipe"),
 				  "Give -i a file.");
-	if (flags->pids)
-		TRY(error_within(ranges_parse(&flags->screen.samples.filter.pids, flags->pids), "--pid"));
+	if (flags->run.pids)
+		TRY(error_within(ranges_parse(&flags->screen.samples.filter.pids, flags->run.pids), "--pid"));
 	return stdout_end(print_screen(&flags->screen, false, remarks));
 }
 
 static struct stint_error *check_flags(const struct profile_flags *flags, char **command)
 {
-	if (!*command == !flags->pids)
+	if (!*command == !flags->run.pids)
 		return error_cure(error_new(STINT_ERROR_USAGE, *command ? "both a command and -p are given"
 									: "there is nothing to profile"),
 				  "Use `stint profile -- COMMAND`, `stint profile -p PID` or `stint profile -i FILE`.");
-	if (flags->frequency && flags->screen.heap.is_on)
+	if (flags->run.frequency && flags->screen.heap.is_on)
 		return error_cure(error_new(STINT_ERROR_USAGE, "--heap samples by bytes, not by time"),
 				  "Leave out -F, or give --heap=BYTES.");
-	struct stat status;
-	if (!strcmp(flags->path, "-") ||
-	    (!stat(flags->path, &status) && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode)))
-		return error_cure(
-			error_new(STINT_ERROR_USAGE, "the recording cannot be read back from %s", flags->path),
-			"Give -o a file.");
 	return NULL;
-}
-
-/// Makes the recording that these flags of `record` would.
-static struct stint_error *record_profile(const struct profile_flags *given, char **argv, char **command,
-					  const struct notes *notes, struct record_outcome *outcome)
-{
-	const char *words[] = {
-		"record", "--off-cpu", "--call-graph", "auto", "-F", given->frequency ?: "999", NULL,
-	};
-	SCOPED(record_flags) flags = { .events.notes = notes, .quiet = true };
-	flags.options.sampling.heap = given->screen.heap;
-	TRY(given->screen.heap.is_on ? NULL : flags_parse(&record_syntax, (char **)words, &flags, NULL));
-	flags.options.path = given->path;
-	flags.options.sampling.command_lines = given->hides_arguments ? PREFER_NO : PREFER_YES;
-	flags.options.target.pids = given->pids;
-	flags.options.target.descendants = given->pids;
-	flags.options.command = command;
-	flags.options.command_line = argv;
-	flags.options.notes = notes;
-	flags.options.schedule.end_ms = given->duration_ms;
-	if (given->pids && !given->duration_ms)
-		note(printed_notes(false, false), NOTE_INFO, "profiling until Ctrl-C, or until the process ends");
-	return record_as_flagged(&flags, outcome);
 }
 
 static struct stint_error *command_profile(char **argv, int *status)
@@ -125,20 +77,14 @@ static struct stint_error *command_profile(char **argv, int *status)
 	flags.screen.input.verbosity = 0;
 	if (flags.screen.input.path)
 		return show_again(&flags, command, &remarks);
-	flags.path = flags.path ?: "perf.data";
 	TRY(check_flags(&flags, command));
-	SCOPED(record_outcome) outcome = { .reads_back = true };
-	TRY(record_profile(&flags, argv, command, &remarks.notes, &outcome));
+	SCOPED(record_outcome) outcome = { 0 };
+	flags.run.heap = flags.screen.heap;
+	TRY(record_to_explain(&flags.run, argv, command, &remarks.notes, &outcome));
 	flags.screen.input.path = record_outcome_path(&outcome);
 	flags.screen.input.force = true;
-	if (outcome.signal && !outcome.was_stopped)
-		note(&remarks.notes, NOTE_WARNING, "the command was ended by the signal %s", strsignal(outcome.signal));
-	else if (outcome.status)
-		note(&remarks.notes, NOTE_WARNING, "the command ended with the status %d", outcome.status);
 	TRY(stdout_end(print_screen(&flags.screen, true, &remarks)));
-	*status = outcome.status;
-	if (outcome.signal && !outcome.was_stopped)
-		die_by_signal(outcome.signal);
+	pass_on_outcome(&outcome, status);
 	return NULL;
 }
 

@@ -36,6 +36,14 @@ void remarks_release(struct remarks *remarks)
 	strings_release(&remarks->kept);
 }
 
+void text_remarks(struct text *out, const struct remarks *remarks, const struct screen_style *style)
+{
+	if (remarks->kept.count)
+		text_heading(out, "Worth knowing", style->colour);
+	FOR_EACH(remark, &remarks->kept)
+		text_remark(out, *remark, style);
+}
+
 static size_t size_from(const char *variable, size_t of_terminal, size_t usual)
 {
 	const char *text = getenv(variable);
@@ -43,7 +51,7 @@ static size_t size_from(const char *variable, size_t of_terminal, size_t usual)
 	return text && string_to_u64(text, &size) && size ? size : of_terminal ?: usual;
 }
 
-static struct screen_style style_of_stdout(const struct output_flags *flags)
+struct screen_style style_of_stdout(const struct output_flags *flags)
 {
 	struct winsize size;
 	if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size))
@@ -86,8 +94,7 @@ static struct stint_error *read_overview(struct screen_flags *flags, bool is_fre
 			      overview);
 }
 
-/// As a shell would take it back.
-static void text_shell_word(struct text *out, const char *word)
+void text_shell_word(struct text *out, const char *word)
 {
 	bool plain = !word[strspn(word, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_./+-")];
 	SCOPED(text) quoted = { 0 };
@@ -143,10 +150,7 @@ static struct step write_page(const char *path, bool is_fresh, struct remarks *r
 static void text_footer(struct text *out, const struct remarks *remarks, const struct step *steps,
 			const struct screen_style *style)
 {
-	if (remarks->kept.count)
-		text_heading(out, "Worth knowing", style->colour);
-	FOR_EACH(remark, &remarks->kept)
-		text_remark(out, *remark, style);
+	text_remarks(out, remarks, style);
 	text_heading(out, "Next", style->colour);
 	text_next_steps(out, steps, style);
 }

@@ -4,6 +4,7 @@
 #include "cli/flags/input_flags.h"
 #include "cli/output.h"
 #include "record/options.h"
+#include "render/overview/screen.h"
 
 #include <pthread.h>
 
@@ -19,6 +20,14 @@ struct remarks {
 /// It must not move afterwards.
 void remarks_init(struct remarks *remarks, enum note_level least);
 void remarks_release(struct remarks *remarks);
+
+/// Under their heading, if there are any.
+void text_remarks(struct text *out, const struct remarks *remarks, const struct screen_style *style);
+
+struct screen_style style_of_stdout(const struct output_flags *flags);
+
+/// As a shell would take it back.
+void text_shell_word(struct text *out, const char *word);
 
 struct screen_flags {
 	struct input_flags input;

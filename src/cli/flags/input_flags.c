@@ -8,6 +8,7 @@
 #include "cli/messages.h"
 #include "rewrite/spool.h"
 #include "stream/event_names.h"
+#include "stream/passes/calls_view.h"
 
 #include <errno.h>
 
@@ -97,6 +98,21 @@ static struct stint_error *parse_view(const struct flag_use *use, void *field)
 	return view_find(use->text, field);
 }
 
+static struct stint_error *parse_length(const struct flag_use *use, void *field)
+{
+	static const char *const units[] = { "ns", "us", "ms", "s" };
+	static const double unit_ns[] = { 1, NS_PER_US, NS_PER_MS, NS_PER_SECOND };
+	char *end;
+	double number = strtod(use->text, &end);
+	int unit = index_of_word(end + strspn(end, " "), units, COUNT_OF(units));
+	double nanoseconds = unit < 0 ? 0 : number * unit_ns[unit] + 0.5;
+	if (!(nanoseconds >= 1 && nanoseconds < (double)INT64_MAX))
+		return error_new(STINT_ERROR_USAGE, "'%s' is not a time with its unit, such as 5ms or 200us",
+				 use->text);
+	*(uint64_t *)field = (uint64_t)nanoseconds;
+	return NULL;
+}
+
 #define VIEW_NAME(name, help) #name "|"
 #define LAST_VIEW_NAME(name, help) #name
 #define VIEW_HELP(name, help) help ", "
@@ -106,6 +122,10 @@ static struct stint_error *parse_view(const struct flag_use *use, void *field)
 const struct flag sample_flag_table[] = {
 	{ 0, "view", VALUE_REQUIRED, parse_view, FIELD(view), "Show " VIEWS(VIEW_HELP, LAST_VIEW_HELP),
 	  VIEWS(VIEW_NAME, LAST_VIEW_NAME) },
+	{ 0, "slower-than", VALUE_REQUIRED, parse_length, FIELD(calls.slow_ns),
+	  "A timed call is slow if it takes this long, such as 5ms", "TIME" },
+	{ 0, "calls-of", VALUE_REQUIRED, parse_text, FIELD(calls.function), "Of the timed calls, only this function's",
+	  "NAME" },
 	{ 0, "wakers", VALUE_NONE, parse_switch, FIELD(wakers), "Continue each wait's stack with that of who woke it" },
 	{ 0, "objects", VALUE_NONE, parse_switch, FIELD(objects),
 	  "Add a frame for the file, peer or lock of each wait" },
@@ -195,6 +215,18 @@ static struct stint_error *take_anchor(struct sample_flags *flags)
 	return NULL;
 }
 
+/// A caller that brings its own log reads both views.
+static struct stint_error *check_call_choice(const struct sample_flags *flags)
+{
+	if (flags->calls.slow_ns && !flags->calls.log && flags->view != &slow_view)
+		return error_cure(error_new(STINT_ERROR_USAGE, "--slower-than chooses among timed calls"),
+				  "Add --view slow.");
+	if (flags->calls.function && !view_is_of_calls(flags->view))
+		return error_cure(error_new(STINT_ERROR_USAGE, "--calls-of chooses among timed calls"),
+				  "Add --view calls or --view slow.");
+	return NULL;
+}
+
 struct stint_error *input_open_stream(const struct input_flags *input, struct sample_flags *flags, struct stream **out)
 {
 	TRY(check_owner(input_path(input), input->force || input->live));
@@ -209,6 +241,7 @@ struct stint_error *input_open_stream(const struct input_flags *input, struct sa
 		.notes = input_notes(input),
 		.view = flags->view,
 		.live = input->live,
+		.calls = flags->calls,
 		.hides_interpreters = !flags->interpreter_frames,
 	};
 	tune_heap();
@@ -217,8 +250,9 @@ struct stint_error *input_open_stream(const struct input_flags *input, struct sa
 		options.search.holder = input->live->holder;
 	}
 	TRY(take_anchor(flags));
+	TRY(check_call_choice(flags));
 	SCOPED(spool) spool = NO_SPOOL;
-	if (flags->view && flags->view->surveyor && !input->live)
+	if (view_reads_twice(flags->view) && !input->live)
 		TRY(spool_input(&spool, &options.path, input->force));
 	TRY(stream_open(&options, out));
 	TRY(check_opened_owner(stream_recording(*out), input->force || input->live));

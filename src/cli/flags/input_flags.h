@@ -54,6 +54,7 @@ struct sample_flags {
 	enum choice demangle, inlines;
 	bool full_source_paths;
 	const struct view *view;
+	struct call_choice calls;
 	bool wakers, objects, interpreter_frames;
 	unsigned workers;
 	/// Plus one, so that 0 can mean no limit.

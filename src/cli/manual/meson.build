@@ -5,7 +5,8 @@ if not meson.can_run_host_binaries()
 endif
 
 foreach command : [
-  '', 'annotate', 'archive', 'buildid-cache', 'buildid-list', 'check', 'config', 'data', 'diff', 'doctor', 'evlist',
+  '', 'annotate', 'archive', 'buildid-cache', 'buildid-list', 'calls', 'check', 'config', 'data', 'diff', 'doctor',
+  'evlist',
   'export', 'flame', 'help', 'inject', 'kvm', 'list', 'profile', 'record', 'repair', 'report', 'script', 'stat', 'top',
   'version',
 ] + analyses

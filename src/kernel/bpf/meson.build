@@ -1,4 +1,5 @@
 library_sources += files(
+  'function_timer.c',
   'maps.c',
   'subject_names.c',
   'wait_tracer.c',
@@ -6,6 +7,7 @@ library_sources += files(
 
 # Each NAME.bpf.c becomes the bytes in NAME_object.h.
 bpf_programs = [
+  'function_probe',
   'wait_probe',
 ]
 

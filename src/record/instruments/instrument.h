@@ -27,6 +27,16 @@ struct instrument_setting {
 	struct event *own, *tracker;
 };
 
+/// Makes each record of the side band wake the recorder. Switches come too often for that, and are polled for anyway.
+static inline void instrument_hear_tasks_at_once(const struct instrument_setting *setting)
+{
+	struct perf_event_attr *tracker = &setting->tracker->attr;
+	if (event_is_dummy(setting->tracker) && !tracker->context_switch && !tracker->mmap_data) {
+		tracker->watermark = 1;
+		tracker->wakeup_watermark = 1;
+	}
+}
+
 /// Rings that the instrument opened and owns.
 struct instrument_rings {
 	struct ring *items;

@@ -3,6 +3,7 @@ instruments = [
   'waits',
   'heap',
   'command_lines',
+  'calls',
 ]
 
 library_sources += files('instruments.c')

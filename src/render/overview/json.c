@@ -1,69 +1,34 @@
+#include "render/json_members.h"
 #include "render/overview/screen.h"
-
-#include <inttypes.h>
-
-/// Before a member or an element.
-static void text_comma(struct text *out)
-{
-	if (out->count && !strchr("{[", *VECTOR_LAST(out)))
-		text_char(out, ',');
-}
-
-/// KEY is NULL in an array.
-static void text_opening(struct text *out, const char *key, const char *value)
-{
-	text_comma(out);
-	if (key)
-		text_format(out, "\"%s\":", key);
-	text_put(out, value);
-}
-
-static void text_number(struct text *out, const char *key, uint64_t number)
-{
-	text_opening(out, key, "");
-	text_format(out, "%" PRIu64, number);
-}
-
-static void text_known_number(struct text *out, const char *key, uint64_t number, bool is_known)
-{
-	is_known ? text_number(out, key, number) : text_opening(out, key, "null");
-}
-
-static void text_words(struct text *out, const char *key, const char *words)
-{
-	text_opening(out, key, words ? "" : "null");
-	if (words)
-		text_json_string(out, words);
-}
 
 static void text_path(struct text *out, const struct short_path *path)
 {
-	text_opening(out, "path", "[");
+	json_member(out, "path", "[");
 	if (path->is_cut)
-		text_words(out, NULL, ELLIPSIS);
+		json_words(out, NULL, ELLIPSIS);
 	for (size_t i = MOST_PATH_FRAMES; i--;)
 		if (path->frames[i])
-			text_words(out, NULL, path->frames[i]);
+			json_words(out, NULL, path->frames[i]);
 	text_char(out, ']');
 }
 
 static void text_actor(struct text *out, const struct thread_group *actor)
 {
-	text_words(out, "comm", actor->name);
-	text_known_number(out, "pid", (uint32_t)actor->pid, actor->pid);
-	text_words(out, "arguments", actor->arguments);
+	json_words(out, "comm", actor->name);
+	json_known_number(out, "pid", (uint32_t)actor->pid, actor->pid);
+	json_words(out, "arguments", actor->arguments);
 }
 
 static void text_row_waker(struct text *out, const struct wait_row *row)
 {
-	text_opening(out, "waker", row->waker.name ? "{" : "null");
+	json_member(out, "waker", row->waker.name ? "{" : "null");
 	if (!row->waker.name)
 		return;
-	text_words(out, "kind",
+	json_words(out, "kind",
 		   row->waker_kind == WAKER_THREAD  ? "thread"
 		   : row->waker_kind == WAKER_TIMER ? "timer"
 						    : "interrupt");
-	text_number(out, "ns", row->woken_ns);
+	json_number(out, "ns", row->woken_ns);
 	text_actor(out, &row->waker);
 	text_path(out, &row->waker_path);
 	text_char(out, '}');
@@ -71,18 +36,18 @@ static void text_row_waker(struct text *out, const struct wait_row *row)
 
 static void text_waits(struct text *out, const char *key, const struct wait_rows *rows)
 {
-	text_opening(out, key, "[");
+	json_member(out, key, "[");
 	FOR_EACH(row, rows) {
-		text_opening(out, NULL, "{");
-		text_number(out, "ns", row->nanoseconds);
+		json_member(out, NULL, "{");
+		json_number(out, "ns", row->nanoseconds);
 		text_actor(out, &row->actor);
-		text_number(out, "threads", row->actor.threads);
+		json_number(out, "threads", row->actor.threads);
 		text_path(out, &row->path);
-		text_words(out, "on", row->object);
-		text_number(out, "objects", row->objects);
-		text_known_number(out, "count", row->count, row->count);
-		text_known_number(out, "max_ns", row->longest_ns, row->count);
-		text_known_number(out, "p99_ns", row->p99_ns, row->count);
+		json_words(out, "on", row->object);
+		json_number(out, "objects", row->objects);
+		json_known_number(out, "count", row->count, row->count);
+		json_known_number(out, "max_ns", row->longest_ns, row->count);
+		json_known_number(out, "p99_ns", row->p99_ns, row->count);
 		text_row_waker(out, row);
 		text_char(out, '}');
 	}
@@ -91,16 +56,16 @@ static void text_waits(struct text *out, const char *key, const struct wait_rows
 
 static void text_chain(struct text *out, const struct overview *overview)
 {
-	text_number(out, "critical_ns", overview->chain_ns);
-	text_opening(out, "critical", "[");
+	json_number(out, "critical_ns", overview->chain_ns);
+	json_member(out, "critical", "[");
 	FOR_EACH(step, &overview->chain) {
-		text_opening(out, NULL, "{");
-		text_number(out, "ns", step->nanoseconds);
-		text_words(out, "state", thread_state_name(step->state));
+		json_member(out, NULL, "{");
+		json_number(out, "ns", step->nanoseconds);
+		json_words(out, "state", thread_state_name(step->state));
 		text_actor(out, &step->actor);
 		text_path(out, &step->path);
-		text_words(out, "on", step->object);
-		text_opening(out, "unknown_waker", step->has_unknown_waker ? "true" : "false");
+		json_words(out, "on", step->object);
+		json_member(out, "unknown_waker", step->has_unknown_waker ? "true" : "false");
 		text_char(out, '}');
 	}
 	text_char(out, ']');
@@ -108,19 +73,19 @@ static void text_chain(struct text *out, const struct overview *overview)
 
 static void text_running(struct text *out, const struct overview *overview)
 {
-	text_opening(out, "functions", "[");
+	json_member(out, "functions", "[");
 	FOR_EACH(function, &overview->functions) {
-		text_opening(out, NULL, "{");
-		text_number(out, "ns", function->nanoseconds);
-		text_words(out, "function", function->key.name);
-		text_words(out, "file", function->key.file);
+		json_member(out, NULL, "{");
+		json_number(out, "ns", function->nanoseconds);
+		json_words(out, "function", function->key.name);
+		json_words(out, "file", function->key.file);
 		text_char(out, '}');
 	}
 	text_char(out, ']');
-	text_opening(out, "paths", "[");
+	json_member(out, "paths", "[");
 	FOR_EACH(path, &overview->paths) {
-		text_opening(out, NULL, "{");
-		text_number(out, "ns", path->nanoseconds);
+		json_member(out, NULL, "{");
+		json_number(out, "ns", path->nanoseconds);
 		text_path(out, &path->key);
 		text_char(out, '}');
 	}
@@ -131,27 +96,27 @@ void text_overview_json(struct text *out, const struct overview *overview, const
 			const struct strings *notes)
 {
 	text_char(out, '{');
-	text_words(out, "recording", recording);
-	text_number(out, "wall_ns", overview->wall_ns);
-	text_number(out, "threads", overview->threads);
-	text_number(out, "running_ns", overview->state_ns[STATE_RUNNING]);
-	text_number(out, "blocked_ns", overview->state_ns[STATE_BLOCKED]);
-	text_number(out, "preempted_ns", overview->state_ns[STATE_PREEMPTED]);
-	text_number(out, "idle_ns", overview->idle_ns);
+	json_words(out, "recording", recording);
+	json_number(out, "wall_ns", overview->wall_ns);
+	json_number(out, "threads", overview->threads);
+	json_number(out, "running_ns", overview->state_ns[STATE_RUNNING]);
+	json_number(out, "blocked_ns", overview->state_ns[STATE_BLOCKED]);
+	json_number(out, "preempted_ns", overview->state_ns[STATE_PREEMPTED]);
+	json_number(out, "idle_ns", overview->idle_ns);
 	text_chain(out, overview);
 	text_waits(out, "waits", &overview->waits);
 	text_waits(out, "idle_waits", &overview->idle_waits);
-	text_opening(out, "idle_threads", "[");
+	json_member(out, "idle_threads", "[");
 	FOR_EACH(actor, &overview->idle_actors) {
-		text_opening(out, NULL, "{");
-		text_words(out, "comm", actor->name);
-		text_number(out, "threads", actor->threads);
+		json_member(out, NULL, "{");
+		json_words(out, "comm", actor->name);
+		json_number(out, "threads", actor->threads);
 		text_char(out, '}');
 	}
 	text_char(out, ']');
 	text_running(out, overview);
-	text_opening(out, "notes", "[");
+	json_member(out, "notes", "[");
 	FOR_EACH(note, notes)
-		text_words(out, NULL, *note);
+		json_words(out, NULL, *note);
 	text_put(out, "]}\n");
 }

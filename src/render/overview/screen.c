@@ -157,6 +157,12 @@ static void text_table_heading(struct text *out, const char *title, const struct
 	text_heading(out, text_string(&heading), style->colour);
 }
 
+void text_wrapped(struct text *out, const char *words, size_t column, const struct screen_style *style)
+{
+	SCOPED(flow) flow = { out, style, column, column };
+	flow_say(&flow, "%s", words);
+}
+
 void text_remark(struct text *out, const char *words, const struct screen_style *style)
 {
 	text_put(out, "  ");

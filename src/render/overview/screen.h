@@ -18,6 +18,9 @@ void text_overview(struct text *out, const struct overview *overview, const stru
 /// The title of a part of the screen, after an empty line.
 void text_heading(struct text *out, const char *heading, bool colour);
 
+/// Ends a line that has reached COLUMN, and goes on at that column.
+void text_wrapped(struct text *out, const char *words, size_t column, const struct screen_style *style);
+
 /// A note, indented and wrapped.
 void text_remark(struct text *out, const char *words, const struct screen_style *style);
 

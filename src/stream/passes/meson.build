@@ -4,6 +4,8 @@ views = [
   ['wait', 'waiting'],
   ['wall', 'both'],
   ['critical', 'the critical path'],
+  ['calls', 'timed calls'],
+  ['slow', 'the slow ones'],
   ['allocated', 'bytes allocated'],
   ['peak', 'held at the peak'],
   ['leaked', 'never freed'],

@@ -14,6 +14,8 @@ struct time_cuts {
 	bool joins_full_slots;
 	/// Unless 0, the thread through whose time a view with an anchor goes.
 	int32_t anchor;
+	/// For a view of timed calls, those that it keeps to.
+	const struct call_spans *calls;
 };
 
 static inline bool cuts_anything(const struct time_cuts *cuts)

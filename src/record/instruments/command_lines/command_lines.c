@@ -42,12 +42,7 @@ static struct stint_error *plan(struct record_options *options, struct instrumen
 
 static struct stint_error *open_lines(const struct instrument_setting *setting, void **state)
 {
-	// Each record of the side band then wakes us. Switches come too often for that, and are polled for anyway.
-	struct perf_event_attr *tracker = &setting->tracker->attr;
-	if (event_is_dummy(setting->tracker) && !tracker->context_switch && !tracker->mmap_data) {
-		tracker->watermark = 1;
-		tracker->wakeup_watermark = 1;
-	}
+	instrument_hear_tasks_at_once(setting);
 	TRY_ALLOC(*state = calloc(1, sizeof(struct command_lines)));
 	return NULL;
 }
