@@ -1,5 +1,7 @@
 #include "unwind/skid.h"
 
+#include "perfdata/runtime_frames.h"
+
 #include <elf.h>
 
 enum {
@@ -52,7 +54,8 @@ static size_t count_borne_out(const struct code_scene *code, const uint64_t *fra
 						     : ARM64_FRAME_POINTER;
 	for (size_t at = 0; at + 1 < count; at++) {
 		const struct cfi_row *row = code_at(code, frames[at]).row;
-		if (row && row->is_signal)
+		// A runtime checks the callers that it names.
+		if ((row && row->is_signal) || is_runtime_frame(frames[at + 1]))
 			break;
 		bool by_pointer = !row || row->cfa.kind != CFI_IS_OFFSET || row->cfa.number == pointer;
 		if ((!at || by_pointer) && !is_borne_out(code, frames[at], frames[at + 1]))

@@ -53,11 +53,11 @@ def cpu_seconds(pid):
     return sum(map(int, Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()[11:13])) / 100
 
 
-def record_attached(prefix, *command):
+def record_attached(prefix, *command, event=CLOCK):
     """Records some of the work of a JVM that is warm, and gives the stacks of its main thread."""
     with serving(*prefix, *command, UNTIL_ENDED) as jvm:
         wait_until(lambda: cpu_seconds(jvm.pid) > 0.5)
-        with started(*prefix, STINT, "record", *CLOCK, "--call-graph", "auto", "-p", jvm.pid) as recorder:
+        with started(*prefix, STINT, "record", *event, "--call-graph", "auto", "-p", jvm.pid) as recorder:
             wait_for_names(b"Shop.main")
             before = DATA.stat().st_size
             wait_until(lambda: DATA.stat().st_size > before + 120_000)
@@ -94,7 +94,9 @@ def test_an_attached_jvm_has_whole_stacks_with_the_methods_and_lines_that_were_i
     ["-XX:-Inline", *(f"-XX:CompileCommand={order}" for order in ("quiet", "exclude,*.price", "exclude,*.tally"))],
 ], ids=["interpreted", "mixed"])
 def test_frames_that_are_being_made_or_left_have_their_true_callers(java, flags):
-    assert {"price", "tally"} <= set(assert_whole_and_true(record_attached([], *java, *flags, "Shop", "calls")))
+    # Precise, as the default event is where there is a PMU.
+    found = record_attached([], *java, *flags, "Shop", "calls", event=["-e", "cpu-clock:upp", "-c", "500000"])
+    assert {"price", "tally"} <= set(assert_whole_and_true(found))
 
 
 def test_a_pools_hot_method_and_its_wait_are_on_the_first_screen(java, user):  # noqa: F811
