@@ -147,6 +147,8 @@ enum stint_object_kind {
 	STINT_OBJECT_PAGE_FAULT,
 	/// Any other system call.
 	STINT_OBJECT_CALL,
+	/// Python's global interpreter lock. The waker is the thread that held it.
+	STINT_OBJECT_GIL,
 };
 
 /// What a thread waited on.

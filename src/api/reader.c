@@ -146,7 +146,7 @@ static struct stint_error *name_stacks(struct stint_reader *reader)
 	return NULL;
 }
 
-_Static_assert((int)STINT_WAKER_INTERRUPT == WAKER_KIND_COUNT - 1 && (int)STINT_OBJECT_CALL == OBJECT_KIND_COUNT - 1,
+_Static_assert((int)STINT_WAKER_INTERRUPT == WAKER_KIND_COUNT - 1 && (int)STINT_OBJECT_GIL == OBJECT_KIND_COUNT - 1,
 	       "the kinds of a cause are handed out as they are");
 
 static const char *name_cause(struct stint_reader *reader, cause_namer *name)

@@ -38,6 +38,8 @@ enum object_kind {
 	OBJECT_PAGE_FAULT,
 	/// Any other system call, which its name tells.
 	OBJECT_CALL,
+	/// Python's global interpreter lock. The waker is the thread that held it.
+	OBJECT_GIL,
 	OBJECT_KIND_COUNT,
 };
 

@@ -26,6 +26,7 @@ struct backlog {
 	atomic_bool has_short_rounds;
 
 	/// These are the draining thread's own.
+	struct backlog_listener listener;
 	struct round *open, *taken;
 	uint64_t opened_ns;
 	/// When the last two passes over the rings ended, the later first.
@@ -135,6 +136,11 @@ void backlog_observe_waits(struct backlog *backlog, struct chain_observer observ
 	round_unwinder_observe_waits(backlog->unwinder, observer);
 }
 
+void backlog_listen(struct backlog *backlog, struct backlog_listener listener)
+{
+	backlog->listener = listener;
+}
+
 struct text *backlog_records(struct backlog *backlog)
 {
 	return &backlog->open->records;
@@ -146,11 +152,13 @@ struct stint_error *backlog_add_sample(struct backlog *backlog, const uint8_t *r
 	struct sample sample;
 	struct sample_extras extras;
 	TRY(decode_whole_sample(event, record, &sample, &extras));
-	if (is_unwound_now(backlog->layouts, event))
-		encode_with_short_copy(&sample, &extras, backlog->most_copied, &backlog->open->records);
-	else
+	if (!is_unwound_now(backlog->layouts, event)) {
 		text_bytes(&backlog->open->records, record, record_size(record));
-	return NULL;
+		return NULL;
+	}
+	encode_with_short_copy(&sample, &extras, backlog->most_copied, &backlog->open->records);
+	const struct backlog_listener *listener = &backlog->listener;
+	return listener->context ? listener->hear_sample(listener->context, &sample, &extras) : NULL;
 }
 
 static struct stint_error *close_round(struct backlog *backlog, bool finish)
@@ -186,6 +194,9 @@ bool backlog_is_crowded(struct backlog *backlog)
 
 struct stint_error *backlog_add_written(struct backlog *backlog, const struct text *records)
 {
+	FOR_EACH_RECORD(record, records)
+		TRY(backlog->listener.context ? backlog->listener.hear_written(backlog->listener.context, record)
+					      : NULL);
 	text_bytes(&backlog->open->records, records->items, records->count);
 	backlog->open->is_written = true;
 	return close_round(backlog, false);

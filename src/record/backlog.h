@@ -25,6 +25,16 @@ DEFINE_OWNED(backlog)
 /// Only before the first round.
 void backlog_observe_waits(struct backlog *backlog, struct chain_observer observer);
 
+/// Is shown each sample that is added, whoever adds it, and each record that was written without coming this way.
+struct backlog_listener {
+	struct stint_error *(*hear_sample)(void *context, const struct sample *sample,
+					   const struct sample_extras *extras);
+	struct stint_error *(*hear_written)(void *context, const uint8_t *record);
+	void *context;
+};
+
+void backlog_listen(struct backlog *backlog, struct backlog_listener listener);
+
 /// Where the records of the open round go.
 struct text *backlog_records(struct backlog *backlog);
 

@@ -108,8 +108,9 @@ static struct stint_error *open_events(struct run *run)
 	FOR_EACH(event, run->events)
 		run->overwrites |= event->attr.write_backward;
 	TRY(check_output(run));
-	TRY(instruments_open(&run->instruments, (struct instrument_setting){ options, target, run->events,
-									     .tracker = run->plan.tracker }));
+	TRY(instruments_open(&run->instruments,
+			     (struct instrument_setting){ options, target, run->events, .tracker = run->plan.tracker,
+							  &run->counters }));
 	const struct counters_options opening = {
 		.on_each_cpu = !options->sampling.per_thread,
 		.clock_for_cycles = true,

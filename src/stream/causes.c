@@ -118,6 +118,9 @@ bool text_wait_object(struct text *out, const struct window *window, const struc
 	case OBJECT_TIMER:
 		text_put(out, "timer");
 		break;
+	case OBJECT_GIL:
+		text_put(out, "the GIL");
+		break;
 	case OBJECT_PAGE_FAULT:
 		text_put(out, "page fault");
 		break;

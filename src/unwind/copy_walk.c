@@ -19,8 +19,12 @@ static const struct architecture x86_64 = { EM_X86_64, X86_64_FRAME_POINTER, X86
 static const struct architecture x86_32 = { EM_386, I386_FRAME_POINTER, I386_STACK_POINTER, I386_PC, 4 };
 static const struct architecture arm64 = { EM_AARCH64, ARM64_FRAME_POINTER, ARM64_STACK_POINTER, ARM64_PC, 8 };
 
-/// False if the sample lacks the registers that a walk starts from.
-static bool load_registers(struct stack_frame *frame, const struct registers *sampled)
+const struct architecture *architecture_of(uint16_t machine)
+{
+	return machine == EM_X86_64 ? &x86_64 : &arm64;
+}
+
+bool frame_load_registers(struct stack_frame *frame, const struct registers *sampled)
 {
 	// perf numbers x86's registers as AX BX CX DX SI DI BP SP IP, seven that we have no use for, and R8 to R15.
 	static const int8_t x86_64_numbers[] = { 0,  3,	 2,  1,	 4, 5, 6,  7,  16, -1, -1, -1,
@@ -369,7 +373,7 @@ enum stack_end walk_copy(const struct code_scene *code, const struct copied_stac
 	struct copy_walk walk = {
 		*code,
 		chain,
-		{ .architecture = code->machine == EM_X86_64 ? &x86_64 : &arm64,
+		{ .architecture = architecture_of(code->machine),
 		  .was_interrupted = true,
 		  .stack = extras->user_stack.at,
 		  .stack_size = cursor_left(&extras->user_stack) },
@@ -383,7 +387,7 @@ enum stack_end walk_copy(const struct code_scene *code, const struct copied_stac
 		walk.frame.architecture = &x86_32;
 	}
 	if (code->machine == EM_NONE || (extras->user_registers.abi != PERF_SAMPLE_REGS_ABI_64 && !is_narrow) ||
-	    !load_registers(&walk.frame, &extras->user_registers)) {
+	    !frame_load_registers(&walk.frame, &extras->user_registers)) {
 		if (sample->mode == PERF_RECORD_MISC_USER)
 			chain->items[chain->count++] = sample->ip;
 		return STACK_OTHER_MACHINE;

@@ -3,6 +3,8 @@
 
 #include "unwind/known_code.h"
 
+#include <elf.h>
+
 enum {
 	/// A frame takes a word of the copy at least, so only signal frames that lead in a circle come this far.
 	MOST_FRAMES = MOST_RECORD_BYTES / sizeof(uint64_t)
@@ -33,6 +35,17 @@ struct walk_guide {
 	/// Gets the stack pointer of each of the chain's user frames at the same index, or 0.
 	struct addresses *stack_pointers;
 };
+
+#ifdef __x86_64__
+#define OWN_MACHINE EM_X86_64
+#else
+#define OWN_MACHINE EM_AARCH64
+#endif
+
+const struct architecture *architecture_of(uint16_t machine);
+
+/// FRAME has only its architecture. False if the sample lacks the registers that a walk starts from.
+MUST_USE bool frame_load_registers(struct stack_frame *frame, const struct registers *sampled);
 
 struct copied_stack {
 	const struct sample_extras *extras;

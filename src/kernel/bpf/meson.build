@@ -1,6 +1,7 @@
 library_sources += files(
   'function_timer.c',
   'maps.c',
+  'python_tracer.c',
   'subject_names.c',
   'wait_tracer.c',
 )
@@ -8,6 +9,7 @@ library_sources += files(
 # Each NAME.bpf.c becomes the bytes in NAME_object.h.
 bpf_programs = [
   'function_probe',
+  'python_probe',
   'wait_probe',
 ]
 

@@ -96,7 +96,8 @@ PYTHON_INLINE bool python_begin_stack(struct python_walk *walk)
 	const struct python_layout *layout = &walk->process.layout;
 	struct python_stack *stack = &walk->stack;
 	stack->kind = PYTHON_STACK;
-	stack->depth = stack->is_cut = walk->is_broken = walk->frame = 0;
+	stack->depth = stack->is_cut = walk->frame = 0;
+	walk->is_broken = false;
 	if (!python_read_head(walk, layout->thread_id + sizeof(__u64), walk->thread) ||
 	    python_member(walk, layout->thread_id) != walk->wanted)
 		return false;
@@ -104,12 +105,13 @@ PYTHON_INLINE bool python_begin_stack(struct python_walk *walk)
 	walk->c_frame = python_member(walk, layout->c_frame);
 	walk->frame = layout->c_frame ? python_word(walk, walk->c_frame + layout->current_frame)
 				      : python_member(walk, layout->current_frame);
-	stack->gil = layout->runtime_gil ? walk->process.runtime + layout->runtime_gil
-					 : python_word(walk, python_member(walk, layout->thread_interpreter) +
-								     layout->interpreter_gil);
+	stack->gil =
+		layout->runtime_gil
+			? walk->process.runtime + layout->runtime_gil
+			: python_word(walk, python_member(walk, layout->thread_interpreter) + layout->interpreter_gil);
 	// The last holder is followed by whether it still is that.
-	bool is_held = python_read_head(walk, 2 * sizeof(__u64), stack->gil + layout->gil_holder) &&
-		       (__s32)walk->head[1] > 0;
+	bool is_held =
+		python_read_head(walk, 2 * sizeof(__u64), stack->gil + layout->gil_holder) && (__s32)walk->head[1] > 0;
 	stack->holder = is_held ? walk->head[0] : 0;
 	return true;
 }
@@ -123,7 +125,8 @@ PYTHON_INLINE bool python_identify(struct python_walk *walk, struct python_frame
 	__u64 key = python_mix(frame->code, python_member(walk, layout->name));
 	key = python_mix(python_mix(key, python_member(walk, layout->file)), python_member(walk, layout->table));
 	// These are its size or its counts of arguments, and its constants or its flags.
-	key = python_mix(python_mix(key, python_member(walk, layout->type + 8)), python_member(walk, layout->type + 16));
+	key = python_mix(python_mix(key, python_member(walk, layout->type + 8)),
+			 python_member(walk, layout->type + 16));
 	frame->key = python_mix(key, (__u32)python_member(walk, layout->first_line));
 	frame->length = layout->minor < 11 ? 0 : 2 * python_member(walk, layout->type + 8);
 	// A bytes object has its size and a hash before its contents.
@@ -163,7 +166,8 @@ PYTHON_INLINE bool python_step(struct python_walk *walk)
 	if (!python_identify(walk, frame))
 		return false;
 	if (layout->copies && copy)
-		frame->bytecode = python_word(walk, python_member(walk, layout->copies) + (1ULL + copy) * sizeof(__u64));
+		frame->bytecode =
+			python_word(walk, python_member(walk, layout->copies) + (1ULL + copy) * sizeof(__u64));
 	__s64 offset = layout->minor < 11 ? (__s32)instruction * (layout->minor == 9 ? 1LL : 2LL)
 					  : (__s64)(instruction - frame->bytecode);
 	// A frame that has not begun points just before its code.

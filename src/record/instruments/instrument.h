@@ -25,6 +25,8 @@ struct instrument_setting {
 	struct event_list *events;
 	/// The first of the events that it added, and the one that carries mappings, names and tasks.
 	struct event *own, *tracker;
+	/// Set once the events are open.
+	struct counters *const *counters;
 };
 
 /// Makes each record of the side band wake the recorder. Switches come too often for that, and are polled for anyway.

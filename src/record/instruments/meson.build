@@ -1,5 +1,6 @@
 # Each is a folder here, and a `const struct instrument NAME_instrument`. They see a record, and a round, in this order.
 instruments = [
+  'python',
   'waits',
   'heap',
   'command_lines',

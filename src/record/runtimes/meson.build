@@ -1,6 +1,7 @@
 # Each is a folder here, and a `const struct runtime NAME_runtime`.
 runtimes = [
   'jvm',
+  'python',
 ]
 
 library_sources += files('frame_names.c', 'runtimes.c', 'target.c')

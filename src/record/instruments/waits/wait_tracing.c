@@ -2,6 +2,7 @@
 
 #include "binary/cfi/cfi.h"
 #include "kernel/sleepers.h"
+#include "perfdata/runtime_frames.h"
 
 #include <elf.h>
 
@@ -375,7 +376,8 @@ void wait_tracing_teach(void *context, const struct sample_setting *setting, str
 	for (size_t i = 1; i < chain.count; i++) {
 		uint64_t address = word_at(chain, i);
 		const struct mapping *mapping = space_find(setting->space, address, setting->moment);
-		if (!mapping)
+		// An interpreter's frame stands for others each time, so a stack that has one is always copied.
+		if (!mapping || (i + 1 < chain.count && is_runtime_frame(word_at(chain, i + 1))))
 			return;
 		const struct cfi_row *row;
 		enum code_kind kind = binary_cfi_at(mapping->binary, EM_X86_64, address - mapping->bias, &row);

@@ -1,0 +1,1 @@
+library_sources += files('gil.c', 'python.c', 'watched.c')

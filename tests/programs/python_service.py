@@ -1,0 +1,56 @@
+"""A threaded service with a C extension. Usage: python_service.py SECONDS
+
+Two threads compute, and so wait for the GIL. One calls the extension, which calls back. One waits for a slow backend.
+"""
+import socket
+import sys
+import threading
+import time
+
+import python_extension
+
+deadline = time.monotonic() + float(sys.argv[1])
+
+
+def planted_hot_function():
+    total = 0
+    for number in range(200000):
+        total += number * number
+    return total
+
+
+def compute():
+    while time.monotonic() < deadline:
+        planted_hot_function()
+
+
+def called_back():
+    return python_extension.grind(200000)
+
+
+def extend():
+    while time.monotonic() < deadline:
+        python_extension.call(called_back)
+        python_extension.call(called_back)
+
+
+def planted_wait(connection):
+    connection.send(b"?")
+    return connection.recv(1)
+
+
+def ask(connection):
+    while time.monotonic() < deadline:
+        planted_wait(connection)
+    connection.close()
+
+
+def answer_slowly(connection):
+    while connection.recv(1):
+        time.sleep(0.05)
+        connection.send(b"!")
+
+
+near, far = socket.socketpair()
+for target, *arguments in [compute], [compute], [extend], [ask, near], [answer_slowly, far]:
+    threading.Thread(target=target, args=arguments).start()
