@@ -1,6 +1,6 @@
 """Alternates between two call paths, so that a stack which crosses them never ran.
 
-Usage: two_paths.py ROUNDS. Prints the CPU time of the rounds, in seconds. Both paths end in `shared` for a part of
+Usage: two_paths.py ROUNDS. Prints how many seconds the rounds took. Both paths end in `shared` for a part of
 their time, and the second goes through C, which calls Python.
 """
 import sys
@@ -45,11 +45,11 @@ def right_outer(count: int) -> int:
 
 
 def main() -> None:
-    began = time.process_time()
+    began = time.perf_counter()
     for _ in range(int(sys.argv[1])):
         left_outer(2000)
         right_outer(2000)
-    print(time.process_time() - began)
+    print(time.perf_counter() - began)
 
 
 main()

@@ -37,7 +37,7 @@ def test_perf_shows_the_same_stacks(build, perf, mode, number):
 
 def test_python_reaches_its_root_in_a_small_file_without_stack_memory():
     stint("record", *CLOCK, "--call-graph", "auto", "/usr/bin/python3", "-c", PYTHON_WORK)
-    found = stacks()
+    found = stacks("--interpreter-frames")
     assert len(found) > 100 and sum(stack[-1] == "_start" for stack in found) >= 0.99 * len(found)
     file = Recording()
     assert file.events[0].sample_type & (STACK_USER | REGS_USER | CALLCHAIN) == CALLCHAIN
