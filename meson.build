@@ -26,7 +26,7 @@ foreach folder : [
   'base',
   'binary', 'event', 'perfdata',
   'kernel', 'machine',
-  'unwind',
+  'probe', 'unwind',
   'count', 'stream',
   'analysis', 'profile', 'record', 'rewrite',
   'render',

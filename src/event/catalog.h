@@ -13,6 +13,8 @@ enum event_kind {
 	/// Named by libpfm.
 	KIND_VENDOR,
 	KIND_TRACEPOINT,
+	/// In programs, and so not for catalog_fill() to find.
+	KIND_MARKER,
 	KIND_COUNT,
 };
 

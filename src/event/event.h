@@ -103,6 +103,8 @@ struct event {
 	const char *filter;
 	/// Of a tracepoint; otherwise NULL. Its format is in TRACEFS/events/SYSTEM/NAME/format.
 	const char *trace_system, *trace_name;
+	/// It is no tracepoint yet, and those two are globs of SDT markers. See probe/marker_events.h.
+	bool is_marker;
 };
 
 /// A zeroed list is empty, and describes the real machine. Set `roots` and `notes` before adding to it.
@@ -111,6 +113,8 @@ struct event_list {
 	struct event_roots roots;
 	/// Is told when a group is split.
 	const struct notes *notes;
+	/// Its owner will look for the markers that no tracepoint has the name of.
+	bool takes_markers;
 	/// The tracefs in which the tracepoints were found, or NULL if there are none.
 	const char *tracefs;
 	/// Where the events of the latest event_list_parse() start.

@@ -237,17 +237,22 @@ static struct stint_error *add_tracepoints(struct phrase *phrase, const char *tr
 	TRY_ALLOC(names);
 	AUTO_VECTOR struct tracepoints found = { 0 };
 	TRY(tracepoints_find(&list->arena, tracefs, systems, names, &found));
+	bool is_marker = !found.count && list->takes_markers && starts_with(systems, "sdt_");
+	if (is_marker)
+		TRY_ALLOC(VECTOR_PUSH(&found, (struct tracepoint){ systems, names }));
 	if (found.count && *end)
 		TRY(cut_modifiers(phrase, end));
 	FOR_EACH(tracepoint, &found) {
-		uint64_t id;
+		uint64_t id = 0;
 		struct event *event;
-		TRY(tracepoint_read_id(&list->arena, tracefs, tracepoint, &id));
+		if (!is_marker)
+			TRY(tracepoint_read_id(&list->arena, tracefs, tracepoint, &id));
 		list->origins++;
 		TRY_ALLOC(event = add_event(phrase, "tracepoint", PERF_TYPE_TRACEPOINT, id));
 		bool in_user_space;
 		TRY(tracepoint_is_in_user_space(&list->arena, tracefs, tracepoint, &in_user_space));
-		event->only_in_kernel = !in_user_space;
+		event->only_in_kernel = !in_user_space && !is_marker;
+		event->is_marker = is_marker;
 		event->trace_system = tracepoint->system;
 		event->trace_name = tracepoint->name;
 		TRY_ALLOC(event->name = arena_format(&list->arena, "%s:%s", tracepoint->system, tracepoint->name));

@@ -7,7 +7,7 @@ enum {
 static const char *const kind_names[KIND_COUNT] = {
 	[KIND_HARDWARE] = "Hardware event",	[KIND_SOFTWARE] = "Software event", [KIND_TOOL] = "Tool event",
 	[KIND_CACHE] = "Hardware cache event",	[KIND_PMU] = "Kernel PMU event",    [KIND_VENDOR] = "Vendor event",
-	[KIND_TRACEPOINT] = "Tracepoint event",
+	[KIND_TRACEPOINT] = "Tracepoint event", [KIND_MARKER] = "SDT event",
 };
 
 static void render_detail(const char *detail, struct text *out)

@@ -9,6 +9,7 @@ fuzz_targets = [
   'jit_dump',
   'jit_map',
   'kallsyms',
+  'probe',
   'recording',
   'tracepoint',
 ]

@@ -123,6 +123,16 @@ def jit_maps(folder):
     (folder / "map").write_text("1000 20 first\r\n0x1010 0x40 JS:*second file.js:1\n\n2000 0 _ZN1a1bEv\n")
 
 
+def probes(folder):
+    texts = [
+        "shop:cut=ns::sell@a\\+b.c:3 n=v->p->a[1]:x8 v->r.b v[-2].a:string@user $vars +8(%di):b4@3/32 @total:u8[4]",
+        "f%return $retval->b $retval:s64", "a.c;x=*", "f+0x10", "0x1240", "%sdt_a:b", "a.c:3-9", "f@a.c:1+2",
+        "!(a* | [!b]?) & c", "-4@$-5 1@%r8b 8@8+table(%rip) 8f@-8(%rbp)", "8@[sp, 16] -4@w0 4@5",
+    ]
+    for index, text in enumerate(texts):
+        (folder / f"probe{index}").write_text(text)
+
+
 def tracepoints(folder):
     fields = [("unsigned short common_type", 0, 2), ("int n", 4, 4), ("char * p", 8, 8), ("char c[8]", 16, 8),
               ("__u8 b[28]", 24, 28), ("__data_loc char[] s", 52, 4), ("__rel_loc u32[] r", 56, 4), ("char z[]", 60, 0)]
@@ -152,6 +162,7 @@ MAKERS = {
     "jit_dump": jit_dumps,
     "jit_map": jit_maps,
     "kallsyms": kernel_symbols,
+    "probe": probes,
     "recording": recordings,
     "tracepoint": tracepoints,
 }

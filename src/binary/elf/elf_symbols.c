@@ -21,13 +21,13 @@ struct placement {
 };
 
 /// What places a program's symbols.
-struct program {
+struct symbol_source {
 	struct elf_layout layout;
 	/// Tells where functions begin, even those whose symbols were stripped.
 	struct cfi_table functions;
 };
 
-static void program_release(struct program *program)
+static void symbol_source_release(struct symbol_source *program)
 {
 	elf_layout_release(&program->layout);
 	cfi_table_release(&program->functions);
@@ -54,7 +54,7 @@ static bool shadows_code(const struct elf_layout *layout, const struct elf_segme
 	return false;
 }
 
-static void place_by_offset(const struct elf_file *elf, const struct program *program, bool is_partial,
+static void place_by_offset(const struct elf_file *elf, const struct symbol_source *program, bool is_partial,
 			    struct placement *placements)
 {
 	const struct elf_layout *layout = &program->layout;
@@ -141,7 +141,7 @@ static struct stint_error *add_table(const struct elf_file *elf, struct elf_symb
 }
 
 static struct stint_error *add_by_offset(const struct elf_file *elf, struct elf_symbol_table *table,
-					 const struct program *program, bool is_partial, struct symbols *symbols)
+					 const struct symbol_source *program, bool is_partial, struct symbols *symbols)
 {
 	AUTO_FREE struct placement *placements = calloc(elf->section_count + 1, sizeof(*placements));
 	TRY_ALLOC(placements);
@@ -150,7 +150,7 @@ static struct stint_error *add_by_offset(const struct elf_file *elf, struct elf_
 	return symbols_settle(symbols);
 }
 
-static struct stint_error *add_full_table(const struct elf_file *elf, const struct program *program,
+static struct stint_error *add_full_table(const struct elf_file *elf, const struct symbol_source *program,
 					  struct symbols *symbols)
 {
 	SCOPED(elf_symbol_table) table = { 0 };
@@ -159,7 +159,7 @@ static struct stint_error *add_full_table(const struct elf_file *elf, const stru
 }
 
 /// MiniDebugInfo is a packed ELF file with the symbols that .dynsym lacks.
-static struct stint_error *add_mini_debug_info(const struct elf_file *elf, const struct program *program,
+static struct stint_error *add_mini_debug_info(const struct elf_file *elf, const struct symbol_source *program,
 					       struct symbols *symbols)
 {
 	const struct elf_section *section = elf_section_named(elf, ".gnu_debugdata");
@@ -174,7 +174,7 @@ static struct stint_error *add_mini_debug_info(const struct elf_file *elf, const
 
 /// The symbols' numbers of sections mean nothing here, so their addresses place them.
 static struct stint_error *add_as_loaded(const struct elf_file *elf, const struct loader_tables *tables,
-					 const struct program *program, struct symbols *symbols)
+					 const struct symbol_source *program, struct symbols *symbols)
 {
 	SCOPED(elf_symbol_table) table = { 0 };
 	TRY(elf_read_symbols_from(elf, &tables->symbols, &tables->names, &table));
@@ -211,7 +211,7 @@ static bool has_true_sections(const struct elf_file *elf)
 
 /// FULL_SIZE is that of the .symtab that was added, which holds all that is exported unless most of it was stripped.
 static struct stint_error *add_exports_and_stubs(const struct elf_file *elf, uint64_t full_size,
-						 const struct program *program, struct symbols *symbols)
+						 const struct symbol_source *program, struct symbols *symbols)
 {
 	struct loader_tables tables = { 0 };
 	if (!has_true_sections(elf))
@@ -230,7 +230,7 @@ struct stint_error *elf_symbols_of_program(const struct elf_file *runtime, const
 {
 	const struct elf_file *fullest = debug ? debug : runtime;
 	const struct elf_section *full = elf_section_of_type(fullest, SHT_SYMTAB);
-	SCOPED(program) program = { 0 };
+	SCOPED(symbol_source) program = { 0 };
 	TRY(elf_layout_of(runtime ? runtime : debug, &program.layout));
 	OWNED(stint_error) unread =
 		runtime && !runtime->swapped ? cfi_table_of_eh_frame(runtime, &program.functions) : NULL;

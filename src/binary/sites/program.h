@@ -34,6 +34,7 @@ struct program {
 	/// In the order of addresses, with every alias.
 	struct program_symbols functions;
 	struct program_symbols data;
+	bool is_kernel;
 	/// Of a kernel: the address of _text, or 0.
 	uint64_t text;
 	struct arena arena;

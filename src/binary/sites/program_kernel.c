@@ -39,6 +39,7 @@ struct stint_error *program_open_kernel(const char *module, struct program **out
 	char *rest = arena_string(&program->arena, text_string(&list), list.count);
 	program->path = module ? arena_format(&program->arena, "the module %s", module) : "the kernel";
 	TRY_ALLOC(rest && program->path);
+	program->is_kernel = true;
 	bool is_freed = false;
 	for (char *line; (line = strsep(&rest, "\n"));) {
 		struct program_symbol symbol;

@@ -1,4 +1,6 @@
 // `list`: the events that this machine has.
+#include "binary/sites/markers.h"
+#include "cli/cache_folder.h"
 #include "cli/commands.h"
 #include "cli/flags/values.h"
 #include "cli/messages.h"
@@ -41,6 +43,7 @@ static uint64_t kinds_named(const char *word)
 		[KIND_PMU] = { "pmu", "pmu" },
 		[KIND_VENDOR] = { "vendor", "pfm" },
 		[KIND_TRACEPOINT] = { "tracepoint", "tracepoints" },
+		[KIND_MARKER] = { "sdt", "sdt" },
 	};
 	for (enum event_kind kind = 0; kind < KIND_COUNT; kind++)
 		if (!strcmp(word, words[kind][0]) || !strcmp(word, words[kind][1]))
@@ -97,6 +100,30 @@ static void keep_wanted(struct catalog *catalog, char **words, const char *pmu)
 	catalog->count = kept;
 }
 
+static int compare_markers(const void *left, const void *right, void *context)
+{
+	const struct marker *a = left, *b = right;
+	return strcmp(a->provider, b->provider) ?: strcmp(a->name, b->name) ?: strcmp(a->path, b->path);
+}
+
+/// Each once for a file, which is its description.
+static struct stint_error *add_markers(struct catalog *catalog)
+{
+	struct arena *arena = &catalog->machine.arena;
+	SCOPED(markers) markers = { 0 };
+	TRY(markers_read_cache(cache_folder(), &markers));
+	VECTOR_SORT(&markers, compare_markers, NULL);
+	FOR_EACH(marker, &markers) {
+		if (marker > markers.items && !compare_markers(marker - 1, marker, NULL))
+			continue;
+		struct catalog_entry entry = { KIND_MARKER,
+					       arena_format(arena, "sdt_%s:%s", marker->provider, marker->name), "sdt",
+					       .meaning = arena_format(arena, "%s", marker->path) };
+		TRY_ALLOC(entry.name && entry.meaning && VECTOR_PUSH(catalog, entry));
+	}
+	return NULL;
+}
+
 static struct stint_error *command_list(char **argv, int *status)
 {
 	struct list_flags flags = { .described = true };
@@ -104,12 +131,16 @@ static struct stint_error *command_list(char **argv, int *status)
 	TRY(flags_parse(&list_syntax, argv, &flags, &words));
 	uint64_t kinds = *words ? 0 : UINT64_MAX;
 	for (char **word = words; *word; word++) {
-		if (!strcmp(*word, "metric") || !strcmp(*word, "metricgroup") || !strcmp(*word, "sdt"))
+		if (!strcmp(*word, "metric") || !strcmp(*word, "metricgroup"))
 			return error_new(STINT_ERROR_USAGE, "stint lacks perf's events of the kind %s", *word);
-		kinds |= kinds_named(*word) ?: strchr(*word, ':') ? BIT(KIND_TRACEPOINT) : UINT64_MAX;
+		kinds |= kinds_named(*word)
+				 ?: strchr(*word, ':') ? BIT(KIND_TRACEPOINT) | BIT(KIND_MARKER)
+						       : UINT64_MAX;
 	}
 	SCOPED(catalog) catalog = { 0 };
 	OWNED(stint_error) missing = catalog_fill(&catalog, NULL, kinds);
+	if (kinds & BIT(KIND_MARKER))
+		TRY(add_markers(&catalog));
 	if (missing && (!catalog.count || !stint_error_cure(missing)))
 		return TAKE(missing);
 	keep_wanted(&catalog, words, flags.pmu);
@@ -121,7 +152,10 @@ static struct stint_error *command_list(char **argv, int *status)
 	TRY(result_begin((struct output_request){ flags.output, .notes = printed_notes(false, false) }, &result));
 	TRY(result_end(&result, text_flush(&text, result.file.fd)));
 	const struct notes *notes = printed_notes(flags.words, false);
-	if (!catalog.count)
+	if (!catalog.count && kinds == BIT(KIND_MARKER))
+		note(notes, NOTE_INFO,
+		     "no file of the build-id cache has markers; add one with `stint buildid-cache -a FILE`");
+	else if (!catalog.count)
 		note(notes, NOTE_INFO, "this machine has no such event; `stint doctor` says what it can measure");
 	if (missing)
 		note(notes, NOTE_INFO, "%s. %s", stint_error_message(missing), stint_error_cure(missing));
@@ -132,7 +166,7 @@ const struct command_syntax list_syntax = {
 	"list",
 	command_list,
 	.summary = "List the events that this machine has",
-	.usage = "[FLAGS] [hw|sw|tool|cache|pmu|vendor|tracepoint|GLOB|WORD]...",
+	.usage = "[FLAGS] [hw|sw|tool|cache|pmu|vendor|tracepoint|sdt|GLOB|WORD]...",
 	.examples = "stint list sw           # software events\n"
 		    "stint list 'sched:*'    # the scheduler's tracepoints\n"
 		    "stint list tlb          # whatever has this in its name\n",

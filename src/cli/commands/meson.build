@@ -20,6 +20,7 @@ command_sources += files(
   'inject.c',
   'kvm.c',
   'list.c',
+  'probe.c',
   'profile.c',
   'profile_screen.c',
   'record.c',

@@ -4,6 +4,7 @@
 #include "cli/commands.h"
 #include "cli/listener.h"
 #include "cli/messages.h"
+#include "probe/marker_events.h"
 #include "record/recorder.h"
 
 #include <inttypes.h>
@@ -79,6 +80,8 @@ struct stint_error *record_as_flagged(struct record_flags *flags, struct record_
 	struct listener listener = { .quiet = flags->quiet };
 	struct recorder_host host = { .reads_back = outcome->reads_back };
 	TRY(listener_start(&listener, &host.common));
+	SCOPED(marker_events) markers = { 0 };
+	TRY(marker_events_define(&markers, &flags->events, options->command, options->target.pids, cache_folder()));
 	SCOPED(record_summary) summary = { 0 };
 	TRY(record(&flags->events, options, &host, &summary));
 	print_summary(&listener, options, &summary);
@@ -106,6 +109,7 @@ static struct stint_error *run_record(char **argv, struct record_outcome *outcom
 	SCOPED(record_flags) flags = { .options.path = "perf.data", .events.notes = printed_notes(false, false) };
 	struct record_options *options = &flags.options;
 	char **command;
+	flags.events.takes_markers = true;
 	TRY(flags_parse(&record_syntax, argv, &flags, &command));
 	TRY(record_flags_configure(&flags));
 	if (flags.dry_run)

@@ -271,6 +271,7 @@ static struct stint_error *command_stat(char **argv, int *status)
 {
 	SCOPED(stat_flags) flags = { .options.runs = 1, .events.notes = printed_notes(false, false) };
 	char **command;
+	flags.events.takes_markers = true;
 	TRY(flags_parse(&stat_syntax, argv, &flags, &command));
 	bool records = takes_subcommand(command, "record"), reports = takes_subcommand(command, "report");
 	if (records)

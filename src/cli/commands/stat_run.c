@@ -1,7 +1,9 @@
 // `stat` and `stat record`: shows what count/counting gives, and makes the exit status.
+#include "cli/cache_folder.h"
 #include "cli/commands/stat.h"
 #include "cli/listener.h"
 #include "cli/messages.h"
+#include "probe/marker_events.h"
 
 #include <sys/wait.h>
 
@@ -72,8 +74,11 @@ struct stint_error *stat_run(struct stat_flags *flags, char **command, int *stat
 	struct measurement_host host;
 	TRY(listener_start(&listener, &host));
 	const struct count_sink sink = { begin, show_interval, show_totals, &(struct stat_sink){ flags, &output } };
+	SCOPED(marker_events) markers = { 0 };
+	TRY(marker_events_define(&markers, &flags->events, command, options->target.pids, cache_folder()));
 	int wait_status;
 	TRY(count_events(&flags->events, options, &host, &sink, &wait_status));
+	marker_events_release(&markers);
 	if (listener.stopped_by)
 		die_by_signal(listener.stopped_by);
 	*status = WIFSIGNALED(wait_status) ? EXIT_BY_SIGNAL + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);

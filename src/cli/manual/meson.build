@@ -6,8 +6,8 @@ endif
 
 foreach command : [
   '', 'annotate', 'archive', 'buildid-cache', 'buildid-list', 'calls', 'check', 'config', 'data', 'diff', 'doctor',
-  'evlist',
-  'export', 'flame', 'help', 'inject', 'kvm', 'list', 'profile', 'record', 'repair', 'report', 'script', 'stat', 'top',
+  'evlist', 'export', 'flame', 'help', 'inject', 'kvm', 'list', 'probe',
+  'profile', 'record', 'repair', 'report', 'script', 'stat', 'top',
   'version',
 ] + analyses
   custom_target(

@@ -2,8 +2,8 @@
 
 #include "base/file.h"
 #include "base/spelling.h"
+#include "binary/sites/libraries.h"
 #include "kernel/bpf/function_probe.h"
-#include "record/instruments/calls/call_files.h"
 
 static void release_sites(struct planned_sites *sites)
 {

@@ -3,7 +3,7 @@
 #include "base/descriptor_path.h"
 #include "binary/cfi/cfi.h"
 #include "binary/code/calls.h"
-#include "record/instruments/calls/call_files.h"
+#include "binary/sites/libraries.h"
 
 #include <errno.h>
 #include <signal.h>

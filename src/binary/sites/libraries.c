@@ -1,4 +1,4 @@
-#include "record/instruments/calls/call_files.h"
+#include "binary/sites/libraries.h"
 
 #include "base/descriptor_path.h"
 #include "base/file.h"
