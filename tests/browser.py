@@ -39,6 +39,7 @@ class Browser:
     def load(self, path, fragment=""):
         # Another query makes it load anew, where another fragment alone would not.
         self.loads += 1
+        self.mouse("Moved", 0, 0)
         self.navigate(f"{Path(path).resolve().as_uri()}?{self.loads}{fragment}")
         self.wait_for(f"location.search == '?{self.loads}' && document.readyState == 'complete'")
 

@@ -9,6 +9,7 @@ from binary.kit import BASE, Recording, build_id, sections
 
 INLINED = PROGRAMS / "inlined.c"
 FRAME = re.compile(r"^\t *[0-9a-f]+ (.*)\n  (.*?)( \(inlined\))?$", re.M)
+INSTRUCTION = re.compile(r"^ *([\d.]+) : +([0-9a-f]+):   ([ ,'+|>-]*)(.*)$", re.M)
 #: A second unit, so that the first is not the only one in any table.
 EXTRA = """
 static inline __attribute__((always_inline)) int twice(volatile int *n) { return *n * 2 + *n; }
@@ -51,6 +52,22 @@ def record_each(program, addresses):
     for address in addresses:
         recording.chain(address + shift)
     recording.write()
+
+
+def listing(*flags):
+    """The measure, address, arrows and text of each instruction."""
+    found = INSTRUCTION.findall(stint("annotate", *flags).stdout)
+    return [(float(measure), int(address, 16), arrows, text) for measure, address, arrows, text in found]
+
+
+def record_rising(program, function):
+    """The Nth instruction of a function gets N samples."""
+    code = [(address, text) for address, name, text in instructions(program) if name == function]
+    recording, shift = mapped(program)
+    for number, (address, _) in enumerate(code, 1):
+        recording.sample(*[address + shift] * number)
+    recording.write()
+    return code
 
 
 def samples_in(script):

@@ -8,35 +8,18 @@ from pathlib import Path
 import pytest
 
 from binary.kit import BASE, Recording, build, build_id, functions, recording_of
-from binary.sourcekit import INLINED, compile_inlined, instructions, line_of, llvm_frames, mapped
+from binary.sourcekit import INLINED, INSTRUCTION, compile_inlined, line_of, listing, llvm_frames, record_rising
 from harness import need, refusal, run, stint
 from machine.jit_kit import Dump, TimedRecording
 from reading import saved, words
 from synthetic import IN_KERNEL, Recording as Synthetic
 
-INSTRUCTION = re.compile(r"^ *([\d.]+) : +([0-9a-f]+):   ([ ,'+|>-]*)(.*)$", re.M)
 OVERLOADS = """
 namespace a { int work(int n) { return n + 1; } int work(char *p) { return *p; } }
 namespace b { template <class T> T twice(T n) { return 2 * n; } template int twice(int); }
 int work_more() { return 3; }
 int main() {}
 """
-
-
-def listing(*flags):
-    """The measure, address, arrows and text of each instruction."""
-    found = INSTRUCTION.findall(stint("annotate", *flags).stdout)
-    return [(float(measure), int(address, 16), arrows, text) for measure, address, arrows, text in found]
-
-
-def record_rising(program, function):
-    """The Nth instruction of a function gets N samples."""
-    code = [(address, text) for address, name, text in instructions(program) if name == function]
-    recording, shift = mapped(program)
-    for number, (address, _) in enumerate(code, 1):
-        recording.sample(*[address + shift] * number)
-    recording.write()
-    return code
 
 
 @pytest.mark.parametrize("way", [[], ["--objdump", "objdump"]], ids=["zydis", "objdump"])

@@ -41,3 +41,28 @@ def functions(page):
 def reported(*flags):
     rows = words("report", "-g", "none", "--sort", "sym", "--percentage", "relative", *flags)
     return {" ".join(name): (own, children) for children, own, _, *name in rows}
+
+
+def pixels(page, canvas, x, y, width=1, height=1):
+    """The red, green, blue and alpha of each pixel of a part of the window, from the canvas that is there."""
+    place = page.place(canvas)
+    area = f"{x - place['x']}, {y - place['y']}, {width}, {height}"
+    data = page.value(f"[...document.querySelector('{canvas}').getContext('2d').getImageData({area}).data].join()")
+    numbers = list(map(int, data.split(",")))
+    return [tuple(numbers[at:at + 4]) for at in range(0, len(numbers), 4)]
+
+
+def in_sight(page, selector):
+    """The text of each element whose middle the user can see, with its width."""
+    return page.each(selector, """(({x, y, width, height}) =>
+        it.contains(document.elementFromPoint(x + width / 2, y + height / 2)) ? [it.textContent, width] : null
+    )(it.getBoundingClientRect())""")
+
+
+def spy_on_labels(page):
+    """Gathers what is written on the graph from now on in `labels`, and the colour under it in `grounds`."""
+    page.value("""labels = []; grounds = []; CanvasRenderingContext2D.prototype.fillText = function (text, x, y) {
+        if (this.canvas.id == 'strip') return;
+        labels.push(text);
+        grounds.push([this.fillStyle, [...this.getImageData(x, y, 1, 1).data]]);
+    }; 0""")

@@ -43,6 +43,7 @@ static void drawing_release(struct drawing *drawing)
 	text_release(&drawing->title);
 	text_release(&drawing->facts);
 	VECTOR_RELEASE(&drawing->flame.readings);
+	VECTOR_RELEASE(&drawing->path);
 	lanes_release(&drawing->lanes);
 	line_sums_release(&drawing->lines);
 	stream_free(drawing->stream);

@@ -120,15 +120,22 @@ static struct stint_error *read_again(struct reading *reading, const struct view
 	return NULL;
 }
 
+static uint64_t grain_of(const struct view *view, const struct recording *recording)
+{
+	return !view		   ? 0
+	       : view->needs_heap  ? MAX(recording->heap.grain, 1)
+	       : view->needs_waits ? wait_grain(recording)
+				   : 0;
+}
+
 static struct stint_error *add_reading(struct stream *stream, const struct named_flags *flags,
 				       const struct named_plan *plan, struct drawing *drawing)
 {
 	stream_time_cuts(stream)->joins_full_slots = true;
+	stream_time_cuts(stream)->path = plan->time_slot_ns ? &drawing->path : NULL;
 	TRY(named_read(stream, flags, plan, &drawing->named));
-	const struct recording *recording = stream_recording(stream);
-	const struct flame_reading reading = { flags->samples.view, recording_wait_event(recording) == NO_EVENT
-									    ? 0
-									    : wait_grain(recording) };
+	const struct flame_reading reading = { flags->samples.view,
+					       grain_of(flags->samples.view, stream_recording(stream)) };
 	return VECTOR_PUSH(&drawing->flame.readings, reading) ? NULL : error_no_memory();
 }
 
@@ -140,26 +147,17 @@ static struct stint_error *add_view(const struct named_flags *flags, const struc
 	return add_reading(reading.stream, &reading.flags, plan, drawing);
 }
 
-static struct stint_error *add_lanes(const struct named_flags *flags, const struct view *view, struct drawing *drawing)
-{
-	SCOPED(reading) reading = reading_like(flags);
-	reading.flags.samples.wakers = reading.flags.samples.objects = false;
-	TRY(read_again(&reading, view, drawing->stream));
-	const struct lanes_request request = { &reading.flags.samples.filter, view, flags->command_lines,
-					       input_source(&flags->samples, true, false) };
-	return lanes_read(&drawing->lanes, reading.stream, &request);
-}
-
 static struct stint_error *add_timeline(const struct named_flags *flags, struct drawing *drawing)
 {
 	const struct recording *recording = stream_recording(drawing->stream);
 	if (recording_cpu_event(recording) == NO_EVENT && recording_wait_event(recording) == NO_EVENT)
 		return NULL;
-	TRY(add_lanes(flags, recording_has_wall_time(recording) ? &wall_view : NULL, drawing));
-	FOR_EACH(reading, &drawing->flame.readings)
-		if (reading->view == &critical_view)
-			TRY(add_lanes(flags, &critical_view, drawing));
-	lanes_settle(&drawing->lanes);
+	SCOPED(reading) reading = reading_like(flags);
+	reading.flags.samples.wakers = reading.flags.samples.objects = false;
+	TRY(read_again(&reading, NULL, drawing->stream));
+	const struct lanes_request request = { &reading.flags.samples.filter, &drawing->path, flags->command_lines,
+					       input_source(&flags->samples, true, false) };
+	TRY(lanes_read(&drawing->lanes, reading.stream, &request));
 	drawing->flame.lanes = &drawing->lanes;
 	return NULL;
 }
@@ -175,6 +173,15 @@ static void allow_source(const struct flame_flags *flags, struct drawing *drawin
 	flame->source.recorded_ns = recording->modified_ns;
 }
 
+/// NULL for each event by itself.
+static const struct view *usual_view(const struct recording *recording)
+{
+	if (recording_has_wall_time(recording))
+		return &wall_view;
+	bool is_of_heap = recording_heap_event(recording) != NO_EVENT && recording_cpu_event(recording) == NO_EVENT;
+	return is_of_heap ? &allocated_view : NULL;
+}
+
 struct stint_error *read_recordings(struct flame_flags *flags, struct drawing *drawing)
 {
 	struct named_profile *named = &drawing->named;
@@ -188,12 +195,12 @@ struct stint_error *read_recordings(struct flame_flags *flags, struct drawing *d
 	struct stream *stream = drawing->stream;
 	const struct recording *recording = stream_recording(stream);
 	const bool is_open_choice = !samples->view && !flags->named.event && !samples->weight;
-	if (is_open_choice && recording_has_wall_time(recording) &&
-	    (!baseline.stream || recording_has_wall_time(stream_recording(baseline.stream)))) {
-		samples->view = baseline.flags.samples.view = &wall_view;
-		TRY(stream_set_view(stream, &wall_view));
+	const struct view *usual = is_open_choice ? usual_view(recording) : NULL;
+	if (usual && (!baseline.stream || usual_view(stream_recording(baseline.stream)) == usual)) {
+		samples->view = baseline.flags.samples.view = usual;
+		TRY(stream_set_view(stream, usual));
 		if (baseline.stream)
-			TRY(stream_set_view(baseline.stream, &wall_view));
+			TRY(stream_set_view(baseline.stream, usual));
 	}
 	// Two runs share neither their times nor their threads' ids, and their programs may be named differently.
 	const bool explored = !flags->svg && !baseline.stream;
@@ -214,13 +221,14 @@ struct stint_error *read_recordings(struct flame_flags *flags, struct drawing *d
 	describe(stream, flags->named.command_lines, drawing);
 	if (earlier && earlier < named->weights.count)
 		return require_same_unit(sampled_event(named, 0), sampled_event(named, earlier));
+	flame->heap = &recording->heap;
 	if (plan.lines)
 		allow_source(flags, drawing);
 	// A pipe was copied to a file if its view needed that, but that copy cannot be opened again.
 	if (!explored || !stream_is_repeatable(stream) || strcmp(recording->path, input_path(&flags->named.input)) != 0)
 		return NULL;
 	for (size_t i = 0; is_open_choice && view_at(i); i++)
-		if (view_at(i)->title)
+		if (view_at(i)->title && view_at(i) != usual)
 			TRY(unless_unsuited(add_view(&flags->named, view_at(i), &plan, drawing)));
 	return flame->time_slot_ns && flags->timeline != CHOICE_NO
 		       ? unless_unsuited(add_timeline(&flags->named, drawing))

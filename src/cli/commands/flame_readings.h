@@ -21,6 +21,7 @@ struct drawing {
 	struct flame flame;
 	struct named_profile named;
 	struct line_sums lines;
+	struct path_visits path;
 	struct lanes lanes;
 	struct text title, facts;
 	/// The first reading, which owns the binaries of them all.

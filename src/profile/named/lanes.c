@@ -51,6 +51,31 @@ void lanes_release(struct lanes *lanes)
 	strings_release(&lanes->strings);
 }
 
+static struct stint_error *start_view(struct viewer *viewer, const struct recording *recording)
+{
+	viewer->event = recording_wait_event(recording);
+	return NULL;
+}
+
+static struct stint_error *view_sample(struct viewer *viewer, struct entry entry, struct sample_terms terms,
+				       struct sample *sample)
+{
+	return terms.format->is_wait ? viewer_add_wait(viewer, entry, terms, sample) : viewer_add(viewer, entry, terms);
+}
+
+static struct stint_error *view_running_time(struct viewer *viewer, struct entry entry,
+					     const struct running_time *running)
+{
+	const struct sample like = { 0, running->time, running->nanoseconds, running->pid, running->tid };
+	TRY(viewer_find_spans(viewer, like.time, like.tid, like.period, false));
+	return like.period ? viewer_add_unsampled_running(viewer, entry, like) : NULL;
+}
+
+/// Each event by itself, and each running time as a sample at UNSAMPLED_RUNNING_FRAME.
+static const struct view lives_view = { .start = start_view,
+					.take_sample = view_sample,
+					.take_running_time = view_running_time };
+
 static struct stint_error *add_text(struct lanes *lanes, const char *text, uint32_t *index)
 {
 	const char *kept = strings_intern(&lanes->strings, text, strlen(text));
@@ -97,7 +122,7 @@ static struct stint_error *find_stack(struct lane_reader *reader, const struct o
 		reader->names.count = 0;
 		struct chain_walk walk = chain.count ? chain_walk(chain) : chain_walk_of_leaf(&seen->sample);
 		for (uint64_t address; chain_next(&walk, &address);)
-			if (address != WAITING_FRAME && address != PREEMPTED_FRAME)
+			if (address != PREEMPTED_FRAME)
 				TRY(name_place(reader, window_place(window, seen, walk.mode, address),
 					       chain_at_return(&walk, seen->format)));
 		while (reader->names.count) {
@@ -161,7 +186,7 @@ static struct lane_stretch stretch_of(const struct lane_reader *reader, const st
 	if (since)
 		return (struct lane_stretch){ since, seen->sample.time + 1 };
 	uint64_t length = seen->sample.period;
-	if (!reader->request->view && !seen->format->is_wait && !clock_period_ns(attr))
+	if (!seen->format->is_wait && !clock_period_ns(attr))
 		length = attr->freq && attr->sample_freq ? NS_PER_SECOND / attr->sample_freq : USUAL_SAMPLE_NS;
 	return (struct lane_stretch){ seen->sample.time - MIN(length, seen->sample.time), seen->sample.time };
 }
@@ -185,21 +210,19 @@ static struct stint_error *cover(struct lanes *lanes, struct lane_stretch stretc
 static struct stint_error *take(struct lane_reader *reader, const struct observation *seen)
 {
 	struct lanes *lanes = reader->lanes;
-	const bool is_path = reader->request->view == &critical_view;
-	struct thread_lane *lane = is_path ? SET_FIND(lanes, { seen->sample.pid, seen->sample.tid })
-					   : SET_ADD(lanes, { seen->sample.pid, seen->sample.tid });
-	if (!lane)
-		return is_path ? NULL : error_no_memory();
+	struct thread_lane *lane = SET_ADD(lanes, { seen->sample.pid, seen->sample.tid });
+	TRY_ALLOC(lane);
+	TRY(name_lane(reader, seen, lane));
 	struct lane_stretch stretch = stretch_of(reader, seen);
 	stretch.lane = lane - lanes->items;
-	// Samples are never quite evenly apart.
-	uint64_t length = stretch.end - stretch.start, jitter = seen->format->is_wait ? 0 : MIN(length, NS_PER_MS) / 2;
-	stretch.kind = is_path ? STRETCH_CRITICAL : STRETCH_RUNNING;
-	if (is_path)
-		return cover(lanes, stretch, jitter);
-	TRY(name_lane(reader, seen, lane));
-	if (lanes->has_every_wait || !seen->format->is_wait)
-		TRY(cover(lanes, stretch, lanes->has_every_wait ? LONGEST_SILENCE_NS : jitter));
+	const uint64_t length = stretch.end - stretch.start;
+	if (!seen->format->is_wait && seen->sample.ip != UNSAMPLED_RUNNING_FRAME) {
+		stretch.kind = STRETCH_SAMPLED;
+		// Samples are never quite evenly apart.
+		return lane->is_followed ? NULL : cover(lanes, stretch, MIN(length, NS_PER_MS) / 2);
+	}
+	if ((lane->is_followed = lanes->has_every_wait))
+		TRY(cover(lanes, stretch, LONGEST_SILENCE_NS));
 	if (!seen->format->is_wait)
 		return NULL;
 	stretch.kind = sample_state(seen->format, &seen->sample) == STATE_BLOCKED ? STRETCH_BLOCKED : STRETCH_PREEMPTED;
@@ -208,47 +231,78 @@ static struct stint_error *take(struct lane_reader *reader, const struct observa
 	return VECTOR_PUSH(&lanes->stretches, stretch) ? NULL : error_no_memory();
 }
 
+static struct stint_error *take_samples(struct lane_reader *reader, uint32_t running_event)
+{
+	const struct filter *filter = reader->request->filter;
+	for (;;) {
+		const struct observation *seen;
+		TRY(walk_next(&reader->walk, &seen));
+		if (!seen)
+			return NULL;
+		// The idle task is no thread of anyone's, and perf's sums of waits have no time.
+		if (seen->sample.tid <= 0 || seen->sample.time >= FIRST_FALSE_TIME ||
+		    !(seen->entry->event == running_event || seen->format->is_wait ||
+		      seen->sample.ip == UNSAMPLED_RUNNING_FRAME) ||
+		    (filter_picks_tasks(filter) && !filter_shows_task(filter, &seen->task)))
+			continue;
+		if (reader->lanes->stretches.count >= MOST_STRETCHES) {
+			reader->lanes->cut_at = seen->sample.time;
+			return NULL;
+		}
+		TRY(take(reader, seen));
+	}
+}
+
+static struct stint_error *take_path(struct lanes *lanes, const struct path_visits *path)
+{
+	FOR_EACH(visit, path) {
+		const struct thread_lane *lane = SET_FIND(lanes, { visit->pid, visit->tid });
+		const struct time_span *span = &visit->span;
+		if (!lane || (lanes->cut_at && span->start > lanes->cut_at))
+			continue;
+		const struct lane_stretch stretch = { span->start, span->end,
+						      MIN(span->end - span->start - span->nanoseconds, UINT32_MAX),
+						      lane - lanes->items, .kind = STRETCH_CRITICAL };
+		TRY_ALLOC(VECTOR_PUSH(&lanes->stretches, stretch));
+	}
+	return NULL;
+}
+
+static int compare_stretches(const void *first, const void *second, void *unused)
+{
+	const struct lane_stretch *a = first, *b = second;
+	int order = COMPARE(a->lane, b->lane) ?: COMPARE(a->start, b->start);
+	return order ?: COMPARE(a->kind, b->kind) ?: COMPARE(a->cause, b->cause);
+}
+
+static void settle(struct lanes *lanes)
+{
+	size_t kept = 0;
+	FOR_EACH(stretch, &lanes->stretches) {
+		if (stretch->kind == STRETCH_SAMPLED && lanes->items[stretch->lane].is_followed)
+			continue;
+		stretch->kind = stretch->kind == STRETCH_SAMPLED ? STRETCH_RUNNING : stretch->kind;
+		lanes->stretches.items[kept++] = *stretch;
+	}
+	lanes->stretches.count = kept;
+	VECTOR_SORT(&lanes->stretches, compare_stretches, NULL);
+}
+
 struct stint_error *lanes_read(struct lanes *lanes, struct stream *stream, const struct lanes_request *request)
 {
 	const struct recording *recording = stream_recording(stream);
 	const struct filter *filter = request->filter;
 	uint32_t empty;
 	TRY(add_text(lanes, "", &empty));
-	TRY(stream_join_cores(stream));
-	if (request->view == &wall_view)
-		lanes->has_every_wait =
-			recording_has_running_times(recording) && filter->times.count < 2 && !filter->cpus.count;
+	lanes->has_every_wait =
+		recording_has_running_times(recording) && filter->times.count < 2 && !filter->cpus.count;
+	TRY(lanes->has_every_wait ? stream_set_view(stream, &lives_view) : stream_join_cores(stream));
 	stream_time_cuts(stream)->slot_ns = 1;
 	SCOPED(lane_reader) reader = { lanes, request };
 	walk_begin(&reader.walk, stream,
 		   &(struct walk_options){ { .time_order = true }, MEND_NOTHING, filter, .keeps_hidden = true });
-	const size_t most = lanes->stretches.count + MOST_STRETCHES;
-	const uint32_t running = recording_cpu_event(recording);
-	for (;;) {
-		const struct observation *seen;
-		TRY(walk_next(&reader.walk, &seen));
-		if (!seen)
-			return NULL;
-		// The idle task is no thread of anyone's, and perf's sums of waits have no time.
-		if (seen->sample.tid <= 0 || seen->sample.time >= FIRST_FALSE_TIME ||
-		    !(request->view || seen->format->is_wait || seen->entry->event == running) ||
-		    (filter_picks_tasks(filter) && !filter_shows_task(filter, &seen->task)))
-			continue;
-		if (lanes->stretches.count >= most) {
-			lanes->cut_at = lanes->cut_at ?: seen->sample.time;
-			return NULL;
-		}
-		TRY(take(&reader, seen));
-	}
-}
-
-static int compare_stretches(const void *first, const void *second, void *unused)
-{
-	const struct lane_stretch *a = first, *b = second;
-	return COMPARE(a->lane, b->lane) ?: COMPARE(a->start, b->start) ?: COMPARE(a->kind, b->kind) ?: COMPARE(a->cause, b->cause);
-}
-
-void lanes_settle(struct lanes *lanes)
-{
-	VECTOR_SORT(&lanes->stretches, compare_stretches, NULL);
+	TRY(take_samples(&reader, recording_cpu_event(recording)));
+	TRY(take_path(lanes, request->path));
+	settle(lanes);
+	return NULL;
 }

@@ -14,11 +14,13 @@ enum stretch_kind {
 	STRETCH_BLOCKED,
 	STRETCH_PREEMPTED,
 	STRETCH_CRITICAL,
+	/// Private: it becomes running, unless the recorder followed the thread.
+	STRETCH_SAMPLED,
 };
 
 struct lane_stretch {
 	uint64_t start, end;
-	/// Of a wait: how much of this time was not waited, as it stands for several short ones.
+	/// How much of this time was not spent so, as it stands for several short waits or visits of the path.
 	uint32_t gaps_ns;
 	uint32_t lane, cause;
 	enum stretch_kind kind;
@@ -31,8 +33,9 @@ struct thread_lane {
 	} key;
 	/// Its last name, and its process's last command line if that was asked for.
 	uint32_t name, command_line;
-	/// Private: its latest stretch of running or of the path, counting from 1.
+	/// Private: its latest stretch of running, counting from 1, and whether the recorder followed it.
 	uint32_t open;
+	bool is_followed;
 };
 
 /// Stacks share their roots. They count from 1.
@@ -53,7 +56,7 @@ struct lane_cause {
 /// A zeroed one is empty. All orders follow from the recording.
 struct lanes {
 	SET_OF(struct thread_lane);
-	/// Settled, in the order of their lanes and then of their starts.
+	/// In the order of their lanes and then of their starts.
 	VECTOR(struct lane_stretch) stretches;
 	SET(struct lane_cause) causes;
 	SET(struct lane_stack) stacks;
@@ -69,15 +72,13 @@ struct lanes {
 struct lanes_request {
 	/// Its files and functions do not apply.
 	const struct filter *filter;
-	/// The stream is of the wall view, of the critical path, or of none.
-	const struct view *view;
+	const struct path_visits *path;
 	bool command_lines;
 	/// Of enum source_detail.
 	unsigned source;
 };
 
-/// Reads the rest of the stream. The critical path comes last.
+/// Reads a stream that has no view and has had no window.
 MUST_USE struct stint_error *lanes_read(struct lanes *lanes, struct stream *stream,
 					const struct lanes_request *request);
-void lanes_settle(struct lanes *lanes);
 void lanes_release(struct lanes *lanes);

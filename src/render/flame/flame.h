@@ -15,8 +15,8 @@ enum {
 struct flame_reading {
 	/// If it mixes states, its events are the running and the waiting part.
 	const struct view *view;
-	/// If it has waits: the time that counts as one sample in a comparison.
-	uint64_t wait_grain;
+	/// What counts as one sample in a comparison, or 0 for the mean of its periods.
+	uint64_t grain;
 };
 
 struct flame {
@@ -32,6 +32,8 @@ struct flame {
 
 	/// The rest is only for a page. There is a reading for each source.
 	VECTOR(struct flame_reading) readings;
+	/// It may be NULL.
+	const struct heap_facts *heap;
 	/// Settled, or NULL.
 	const struct lanes *lanes;
 	struct {

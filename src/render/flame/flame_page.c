@@ -167,8 +167,11 @@ static struct stint_error *pack_events(struct packer *packer)
 			continue;
 		page_part_name(part, count++ ? ",{\"name\":" : "{\"name\":", event->name);
 		text_format(&part->json, ",\"unit\":\"%s\",\"waiting\":%s,\"baseline\":%s,\"reading\":%u}",
-			    event->is_time ? "time" : "count", truth(event->waiting),
-			    truth(flame->compared && is_baseline(packer->named, event)), event->source);
+			    event->is_bytes  ? "bytes"
+			    : event->is_time ? "time"
+					     : "count",
+			    truth(event->waiting), truth(flame->compared && is_baseline(packer->named, event)),
+			    event->source);
 	}
 	text_put(&part->json, "],\"readings\":[");
 	FOR_EACH(reading, &flame->readings) {
@@ -177,7 +180,7 @@ static struct stint_error *pack_events(struct packer *packer)
 		page_part_name(part, "{\"key\":", view ? view_name(view) : "");
 		page_part_name(part, ",\"title\":", view && view->title ? view->title : "");
 		text_format(&part->json, ",\"mixesStates\":%s,\"grain\":%" PRIu64 "}", truth(view_mixes_states(view)),
-			    reading->wait_grain);
+			    reading->grain);
 	}
 	return NULL;
 }
@@ -208,6 +211,26 @@ static void pack_names(struct packer *packer)
 	page_part_name(part, ",\"facts\":", packer->flame->facts);
 }
 
+/// The most that was held in each slot. A size tells of all the time since the one before.
+static void pack_heap_sizes(struct packer *packer, const struct heap_facts *heap)
+{
+	struct text *json = &packer->part.json;
+	const struct heap_size *size = heap->sizes.items, *end = size + heap->sizes.count;
+	uint64_t held = 0;
+	for (; size < end && size->time < packer->start_ns; size++)
+		held = size->held;
+	text_put(json, ",\"heapSizes\":[");
+	for (uint64_t slot = 1, most; slot <= packer->slot_count; slot++) {
+		for (most = held; size < end && size->time - packer->start_ns < slot * packer->slot_ns; size++) {
+			most = MAX(most, size->most);
+			held = size->held;
+		}
+		put_comma(json);
+		text_decimal(json, slot == packer->slot_count && size < end ? MAX(most, size->most) : most, 0, ' ');
+	}
+	text_char(json, ']');
+}
+
 static struct stint_error *finish_profile(struct packer *packer, size_t quoted_files, struct text *page)
 {
 	struct text *json = &packer->part.json;
@@ -227,6 +250,8 @@ struct stint_error *write_flame_page(const struct flame *flame, int fd)
 	choose_slots(&packer);
 	TRY(pack_events(&packer));
 	pack_names(&packer);
+	if (flame->heap && flame->heap->sizes.count)
+		pack_heap_sizes(&packer, flame->heap);
 	pack_stacks(&packer);
 	pack_weights(&packer);
 

@@ -219,14 +219,17 @@ export class Graph {
         pen.globalAlpha = 1;
         pen.fillStyle = line;
         if (box.narrowWidth > 0.3) pen.fillRect(box.narrowX, topOf(depth + 1), box.narrowWidth, ROW - 1);
-        pen.fillStyle = pen.strokeStyle = light;
-        for (const x of box.sparks) pen.fillRect(Math.min(x, rightmost), topOf(depth + 1), SPARK - 1, ROW - 1);
+        pen.strokeStyle = light;
         pen.lineWidth = 2;
         if (isLit && !searched) pen.strokeRect(box.x + 1, topOf(depth) + 1, Math.max(box.width - 3, 0), ROW - 3);
         pen.lineWidth = 1;
         pen.fillStyle = pen.strokeStyle = ink;
         if (box.width > 26) this.labelBox(pen, tree, box, topOf(depth));
         if (box.node === this.cursor) pen.strokeRect(box.x + 0.5, topOf(depth) + 0.5, box.width - 2, ROW - 2);
+      }
+      pen.fillStyle = light;
+      for (const { sparks } of this.rows[depth - 1] || []) {
+        for (const x of sparks) pen.fillRect(Math.floor(Math.min(x, rightmost)), topOf(depth), SPARK - 1, ROW - 1);
       }
     }
   }

@@ -42,7 +42,7 @@ export function pressKey(page, event) {
   if (key in actions) actions[key]();
   if (key in actions || typing) return true;
   if (target.matches("#strip") && page.strip.press(event)) return true;
-  if (target.matches("#source") || key === "Enter" && target.matches("button, input")) return false;
+  if (target.matches("#listing") || key === "Enter" && target.matches("button, input")) return false;
   if (target.closest("#tables")) return page.table.press(key, target);
   const stage = state.show === "timeline" ? page.timeline : byId("graph").hidden ? null : page.graph;
   if (!stage) return page.table.press(key, target);

@@ -64,8 +64,9 @@ export class Lanes {
   rows(choice, [from, to]) {
     /** @type {Map<number, Lane[]>} */
     const processes = new Map();
-    // A thread's time before an exec is the other program's in the table, but stays in its lane.
-    const shown = this.all.filter((lane) => lane.start < to && lane.end > from && isPicked(lane, choice));
+    // Where there are command lines, the list of threads goes by those.
+    const shown = this.all.filter((lane) => lane.start < to && lane.end >= from &&
+      isPicked(lane.line ? { ...lane, name: lane.line, program: lane.line } : lane, choice));
     for (const lane of shown.sort((a, b) => a.start - b.start || a.tid - b.tid)) {
       if (!processes.has(lane.pid)) processes.set(lane.pid, []);
       processes.get(lane.pid)?.[lane.tid === lane.pid ? "unshift" : "push"](lane);

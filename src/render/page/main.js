@@ -43,8 +43,7 @@ async function whileBusy(work) {
     await work;
   } catch (error) {
     document.body.classList.remove("ready");
-    byId("broken").textContent = "This page cannot be shown. It was cut short or damaged, or the browser is too old.";
-    throw error;
+    byId("broken").textContent = `This page cannot be shown. It may be cut short, or the browser too old. (${error})`;
   } finally {
     document.body.setAttribute("aria-busy", String(--jobCount > 0));
   }

@@ -36,8 +36,8 @@ import { openPart } from "./parts.js";
  */
 
 /**
- * A thread's program is the name of its process's main thread, or else of the first that is known.
- * @param {Thread[]} threads
+ * A thread's program is the last name of its process's main thread, or else of the first that is known.
+ * @param {Thread[]} threads In the order in which they ended.
  */
 export function namePrograms(threads) {
   /** @type {Map<number, string>} */
@@ -68,7 +68,6 @@ function findOwnEnds({ functions, rooted }, starts, frames) {
 export async function loadProfile() {
   /** @type {{head: Head, next: () => number}} */
   const { head, next } = await openPart("profile-part");
-  namePrograms(head.threads);
 
   const starts = new Uint32Array(head.stackCount + 1);
   const frames = new Uint32Array(head.frameCount);
@@ -97,5 +96,9 @@ export async function loadProfile() {
   for (let i = 0; i < count; i++) weights.span[i] = next();
   for (let i = 0; i < count; i++) weights.samples[i] = next();
   for (let i = 0; i < count; i++) weights.period[i] = next();
+
+  const ends = new Int32Array(head.threads.length);
+  weights.thread.forEach((thread, i) => { ends[thread] = Math.max(ends[thread], weights.slot[i]); });
+  namePrograms([...ends.keys()].sort((a, b) => ends[a] - ends[b]).map((index) => head.threads[index]));
   return { ...head, starts, frames, depth, weights, ownEnds: findOwnEnds(head, starts, frames) };
 }

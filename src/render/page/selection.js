@@ -54,7 +54,8 @@ export function viewsOf({ events, readings, compared }) {
       ];
     }
     if (title) return [view(key, title, own)];
-    return own.filter((event) => !event.baseline).map((event, index) => ({
+    const hasHeapViews = !compared && readings.length > 1;
+    return own.filter(({ baseline, unit }) => !baseline && !(hasHeapViews && unit === "bytes")).map((event, index) => ({
       ...view(String(index), event.name, compared ? own : [event], event.name), unit: event.unit,
     }));
   });
@@ -111,10 +112,7 @@ export function select(profile, view, state) {
   }
 
   /** @type {(reading: number, sum: number, count: number) => number} */
-  const worthOf = (reading, sum, count) => {
-    const { key, grain } = readings[reading], hasWaits = key === "wait" || readings[reading].mixesStates;
-    return hasWaits && grain ? grain : count ? sum / count : 1;
-  };
+  const worthOf = (reading, sum, count) => readings[reading].grain || (count ? sum / count : 1);
   const scale = state.shares && total && totalBefore ? total / totalBefore : 1;
   const worthBefore = worthOf(0, totalBefore, samplesBefore) * scale;
   if (scale !== 1) before.forEach((each, stack) => { before[stack] = each * scale; });

@@ -7,7 +7,7 @@ import { amountText } from "./words.js";
 function passageHeading({ file, inlined }) {
   const remark = !file ? ""
     : file.denied ? `Its text is left out, as ${file.trouble}. --source-dir FOLDER allows it.`
-      : file.trouble ? `It has no text: ${file.trouble}.`
+      : file.trouble ? `(${file.trouble})`
         : file.changed ? "It was changed after the recording, so its lines may have moved." : "";
   return element("tr", { className: "passage" }, element("td", { colSpan: 4 },
     inlined && element("span", { className: "inlined" }, `${inlined} (inlined) `),
@@ -61,11 +61,13 @@ export function showSource(listings, func, index, { events, unit }, narrowed) {
   body.replaceChildren();
   for (const passage of passages) {
     body.append(passageHeading(passage));
+    const indent = Math.min(...passage.rows.map(({ text }) => text ? text.search(/\S|$/) : Infinity));
     for (const each of passage.rows) {
       const row = body.appendChild(listedRow(each, whole)), weight = each.total || each.self;
+      row.style.setProperty("--indent", String(indent));
       if (weight > hottest.weight) hottest = { weight, row };
     }
   }
-  const frame = byId("source");
+  const frame = byId("listing");
   frame.scrollTo(0, hottest.row ? hottest.row.offsetTop - frame.clientHeight / 2 : 0);
 }

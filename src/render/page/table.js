@@ -26,7 +26,7 @@ const COLUMNS = [
  * @param {import("./words.js").Unit} unit
  */
 function changeCell({ amount, isReal }, unit) {
-  const className = `number ${!isReal ? "muted" : amount > 0 ? "more" : "less"}`;
+  const className = `number change ${!isReal ? "muted" : amount > 0 ? "more" : "less"}`;
   return element("td", { className }, changeText(amount, unit) + (isReal ? "*" : ""));
 }
 

@@ -143,6 +143,7 @@ static struct stint_error *start_window(struct viewer *viewer, const struct reco
 	critical->is_walked = true;
 	threads_settle(&critical->threads);
 	critical->portions.threads = &critical->threads;
+	critical->portions.path = viewer->cutter.cuts.path;
 	TRY(time_cutter_ranges(&viewer->cutter, &critical->portions.ranges));
 	TRY(portions_begin(&critical->portions, critical->records));
 	TRY(walk(critical, viewer->cutter.cuts.anchor, recording));

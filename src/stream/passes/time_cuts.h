@@ -4,6 +4,16 @@
 #include "base/ranges.h"
 #include "perfdata/wait_spans.h"
 
+struct path_visit {
+	int32_t pid, tid;
+	struct time_span span;
+};
+
+/// When the critical path was on each thread, in no order.
+struct path_visits {
+	VECTOR_OF(struct path_visit);
+};
+
 /// What a consumer tells apart. A zeroed one cuts nothing.
 struct time_cuts {
 	/// Unless NULL or empty, what lies outside these is dropped.
@@ -14,6 +24,8 @@ struct time_cuts {
 	bool joins_full_slots;
 	/// Unless 0, the thread through whose time a view with an anchor goes.
 	int32_t anchor;
+	/// Unless NULL, such a view adds its way to this.
+	struct path_visits *path;
 	/// For a view of timed calls, those that it keeps to.
 	const struct call_spans *calls;
 };

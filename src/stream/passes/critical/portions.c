@@ -107,6 +107,8 @@ static struct stint_error *share_visits(struct portions *portions, const struct 
 	if (!visits.nanoseconds)
 		return NULL;
 	tab->visits.nanoseconds = 0;
+	TRY_ALLOC(!portions->path ||
+		  VECTOR_PUSH(portions->path, (struct path_visit){ thread->pid, thread->tid, visits }));
 	struct dealer woken = { 0 }, staying = { 0 };
 	for (uint32_t i = stretch->first; i < stretch->after; i++)
 		(waits[i].waker ? &woken : &staying)->whole += time_within(&waits[i], &visits);

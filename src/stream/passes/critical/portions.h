@@ -1,8 +1,8 @@
 // Shares the time that the path spends on each thread among that thread's records.
 #pragma once
 
-#include "base/ranges.h"
 #include "stream/passes/critical/stretch.h"
+#include "stream/passes/time_cuts.h"
 
 /// The part of a record that is on the path.
 struct portion {
@@ -15,7 +15,7 @@ struct portion {
 	bool is_unsampled : 1;
 };
 
-/// The owner fills in the first four members of a zeroed one.
+/// The owner fills in the first five members of a zeroed one.
 struct portions {
 	const struct path_threads *threads;
 	/// In order and without overlaps. The rest of the path is left out.
@@ -23,6 +23,8 @@ struct portions {
 	/// The time between the samples of a clock, or 0 if they are of cycles.
 	uint64_t clock_period_ns;
 	bool samples_kernel;
+	/// As in struct time_cuts.
+	struct path_visits *path;
 
 	VECTOR_OF(struct portion);
 	/// For each record, counting from 1.
