@@ -96,4 +96,5 @@ SUPPLIES = {
     "library.md": library,
     "recordings.md": killed_recording,
     "report.md": recording,
+    "runtimes.md": runtimes,
 }

@@ -131,4 +131,5 @@ def test_a_jvm_that_may_not_be_read_gets_one_note(java):
                   "--call-graph", "auto", *AS_NOBODY, *java, "Shop", "paths") as recorder:
         # Such a mark ends each stack of its code.
         wait_until(lambda: DATA.read_bytes().count((2 ** 63 - 1).to_bytes(8, "little")) > 500)
-    assert len(re.findall(r"Java's frames in process \d+ are unknown: cannot read its memory", recorder.said)) == 1
+    notes = re.findall(r"Java's frames in process \d+ are unknown: (.*?)\.", recorder.said)
+    assert notes == ["cannot read its memory: Permission denied"]

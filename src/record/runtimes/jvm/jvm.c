@@ -88,10 +88,13 @@ static struct stint_error *open_jvm(struct jvm_state *state, const struct runtim
 	if (frame->architecture->machine != EM_X86_64)
 		return error_cure(error_new(STINT_ERROR_UNSUPPORTED, "stint reads a JVM only on x86-64"),
 				  JAVA_FLAGS_CURE);
-	if ((own->memory = target_memory_open(process->pid)) < 0)
-		return errno == ENOENT || errno == ESRCH
-			       ? NULL
-			       : error_cure(error_system(errno, "cannot read its memory"), "%s", target_memory_cure());
+	if ((own->memory = target_memory_open(process->pid)) < 0) {
+		if (errno == ENOENT || errno == ESRCH)
+			return NULL;
+		bool is_denied = errno == EACCES || errno == EPERM;
+		struct stint_error *error = error_system(errno, "cannot read its memory");
+		return is_denied ? error_cure(error, "%s", target_memory_cure()) : error;
+	}
 	own->has_memory = true;
 	struct jvm *jvm = &own->jvm;
 	jvm->reader = (struct jvm_reader){ { read_memory, &own->memory }, .now = monotonic_ns, .names = &state->names };
