@@ -84,16 +84,35 @@ static struct stint_error *descend(struct cause_tree *tree, const char *name, si
 	return NULL;
 }
 
+/// Whether the stack is of the traps by which the calls are timed.
+static bool is_in_probe(const struct named_profile *named, const struct named_stack *stack)
+{
+	for (size_t i = 0; i < stack->depth; i++) {
+		const struct function_key *frame = frame_of(named, stack, i);
+		if (frame->kind == FUNCTION_KERNEL)
+			return !strcmp(frame->name, "asm_exc_int3") || !strcmp(frame->name, "asm_exc_debug");
+	}
+	return false;
+}
+
+/// How many frames tell where the thread was and why. The waker's own follow its mark, and a timer needs no waker.
+static size_t telling_depth(const struct named_profile *named, const struct named_stack *stack)
+{
+	for (size_t i = 0; i < stack->depth; i++)
+		if (is_mark_named(frame_of(named, stack, i), WOKEN_BY_PREFIX) ||
+		    is_mark_named(frame_of(named, stack, i), WAITED_ON_PREFIX "timer]"))
+			return i + 1;
+	return stack->depth;
+}
+
 static struct stint_error *add_weight(struct cause_tree *tree, const struct named_profile *named,
 				      const struct weight *weight, const struct timed_function *function)
 {
 	const struct named_stack *stack = &named->stacks.items[weight->stack];
 	const enum thread_state state = state_of(named, stack);
-	// The waker's own frames follow its mark.
-	size_t depth = 0, node = state;
-	while (state != STATE_PREEMPTED && depth < stack->depth &&
-	       !is_mark_named(frame_of(named, stack, depth++), WOKEN_BY_PREFIX))
-		continue;
+	bool is_probe = state == STATE_RUNNING && !function->is_kernel && is_in_probe(named, stack);
+	size_t depth = state == STATE_PREEMPTED || is_probe ? 0 : telling_depth(named, stack), node = state;
+	TRY(is_probe ? descend(tree, "[the probes]", &node) : NULL);
 	bool is_in_kernel = false;
 	for (size_t i = start_of_call(named, stack, depth, function->name); i < depth; i++) {
 		const struct function_key *frame = frame_of(named, stack, i);
@@ -143,8 +162,11 @@ static struct stint_error *add_cause(struct call_causes *causes, const struct ca
 		cause.depth++;
 	TRY_ALLOC(cause.frames = arena_alloc(&causes->arena, (cause.depth + 1) * sizeof(*cause.frames)));
 	const char **frame = cause.frames + cause.depth;
-	for (const struct node *node = leaf; node->key.name; node = &tree->items[node->key.parent])
-		TRY_ALLOC(*--frame = arena_string(&causes->arena, node->key.name, strlen(node->key.name)));
+	for (const struct node *node = leaf; node->key.name; node = &tree->items[node->key.parent]) {
+		const char *name = node->key.name, *version = *name == '[' ? NULL : strchr(name, '@');
+		size_t length = version && strcmp(version, "@plt") != 0 ? (size_t)(version - name) : strlen(name);
+		TRY_ALLOC(*--frame = arena_string(&causes->arena, name, length));
+	}
 	TRY_ALLOC(VECTOR_PUSH(causes, cause));
 	return NULL;
 }

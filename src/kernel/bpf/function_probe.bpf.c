@@ -22,10 +22,13 @@ struct call_key {
 };
 
 struct open_call {
+	/// 0 once it has ended.
 	__u64 start;
 	__u32 thread;
 	/// Those of the sites that it has passed.
-	__u32 actions;
+	__u16 actions;
+	/// It stays in the map for the next call in its place, since adding and deleting cost more than all the rest.
+	bool is_kept;
 };
 
 MAP(is_on, BPF_MAP_TYPE_ARRAY, __u32, __u32, 1, 0);
@@ -59,24 +62,33 @@ static __always_inline bool send(struct function_message *message)
 	return !bpf_ringbuf_output(&messages, message, sizeof(*message), BPF_RB_NO_WAKEUP);
 }
 
-static __always_inline void begin_call(struct function_counts *sums, const struct call_key *key)
+static __always_inline struct open_call *find_call(const struct call_key *key)
+{
+	struct open_call *open = bpf_map_lookup_elem(&open_calls, key);
+	return open && open->start ? open : NULL;
+}
+
+/// False if an earlier call had the same key.
+static __always_inline bool begin_call(struct function_counts *sums, const struct call_key *key)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct open_call *open = bpf_map_lookup_elem(&open_calls, key);
-	if (open && open->actions & SITE_RESTARTS) {
+	if (open && open->start && open->actions & SITE_RESTARTS) {
 		open->actions &= ~SITE_RESTARTS;
-		return;
+		return false;
 	}
 	__sync_fetch_and_add(&sums->entered, 1);
-	const struct open_call call = { bpf_ktime_get_ns(), task->pid };
+	bool is_kept = open ? open->is_kept : sums->added++ < MOST_KEPT_CALLS;
+	const struct open_call call = { bpf_ktime_get_ns(), task->pid, .is_kept = is_kept };
 	if (open)
 		*open = call;
 	else
 		bpf_map_update_elem(&open_calls, key, &call, BPF_ANY);
+	return !open;
 }
 
-static __always_inline void end_call(struct function_counts *sums, const struct call_key *key,
-				     const struct open_call *open, __u64 now)
+static __always_inline void end_call(struct function_counts *sums, const struct call_key *key, struct open_call *open,
+				     __u64 now)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct function_message message = {
@@ -86,7 +98,9 @@ static __always_inline void end_call(struct function_counts *sums, const struct 
 		key->function,
 		open->thread != task->pid,
 	};
-	bpf_map_delete_elem(&open_calls, key);
+	open->start = 0;
+	if (!open->is_kept)
+		bpf_map_delete_elem(&open_calls, key);
 	__sync_fetch_and_add(&sums->returned, 1);
 	if (!send(&message))
 		__sync_fetch_and_add(&sums->lost, 1);
@@ -133,12 +147,10 @@ int on_site(struct pt_regs *registers)
 		return 0;
 	__sync_fetch_and_add(site.actions & SITE_IS_STEPPED ? &sums->hits[1] : &sums->hits[0], 1);
 	const struct call_key key = key_at(registers, site);
-	if (site.actions & SITE_ENTERS) {
+	if (site.actions & SITE_ENTERS && begin_call(sums, &key))
 		tell_return_address(key, SITE_ENTERS);
-		begin_call(sums, &key);
-	}
 	__u32 marks = site.actions & (SITE_RESTARTS | SITE_JUMPS);
-	struct open_call *open = marks || now ? bpf_map_lookup_elem(&open_calls, &key) : NULL;
+	struct open_call *open = marks || now ? find_call(&key) : NULL;
 	if (!open || (site.actions & SITE_IS_SHARED && !(open->actions & SITE_JUMPS)))
 		return 0;
 	open->actions |= marks;
@@ -165,7 +177,7 @@ static __always_inline int pass_kernel_site(void *arguments, bool returns)
 	}
 	__u64 now = bpf_ktime_get_ns();
 	const struct call_key key = { pid, settings.kernel_function, .place = (__u64)arguments };
-	const struct open_call *open = returns ? bpf_map_lookup_elem(&open_calls, &key) : NULL;
+	struct open_call *open = returns ? find_call(&key) : NULL;
 	if (!returns)
 		begin_call(sums, &key);
 	else if (open)

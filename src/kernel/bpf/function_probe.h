@@ -9,6 +9,8 @@ enum {
 	TRIAL_FUNCTION = MOST_TIMED_FUNCTIONS,
 	/// Beyond these, the one that began longest ago is forgotten, and counts as unfinished.
 	MOST_OPEN_CALLS = 1 << 16,
+	/// For each function and CPU. More would push out calls that are still open.
+	MOST_KEPT_CALLS = 64,
 	MOST_RETURN_ADDRESSES = 1 << 16,
 	MOST_TIMED_PROCESSES = 1 << 15,
 	FUNCTION_RING_BYTES = 16 << 20,
@@ -49,6 +51,8 @@ struct function_settings {
 /// Each CPU has one for each function.
 struct function_counts {
 	__u64 entered, returned, lost;
+	/// To the map of open calls.
+	__u64 added;
 	/// In user code, how often a probe fired, by whether it is stepped. In the kernel, the time that the program
 	/// took.
 	__u64 hits[2], spent_ns;

@@ -77,6 +77,7 @@ struct caller {
 	struct binary *binary;
 	/// Of the return address.
 	uint64_t offset;
+	struct call_site call;
 };
 
 static void caller_release(struct caller *caller)
@@ -84,12 +85,15 @@ static void caller_release(struct caller *caller)
 	text_release(&caller->path);
 }
 
-/// False for generated code.
+/// False for generated code, and if no call is there, as when the process has run another program meanwhile.
 static bool find_caller(const struct call_probes *probes, pid_t pid, uint64_t address, struct caller *caller)
 {
-	return find_code_in_process(pid, address, &caller->path, &caller->offset) &&
-	       (caller->binary = binaries_get(probes->plan->binaries,
-					      &(struct binary_identity){ BINARY_FILE, text_string(&caller->path) }));
+	if (!find_code_in_process(pid, address, &caller->path, &caller->offset))
+		return false;
+	const struct binary_identity identity = { BINARY_FILE, text_string(&caller->path) };
+	if ((caller->binary = binaries_get(probes->plan->binaries, &identity)))
+		caller->call = binary_call_before(caller->binary, caller->offset);
+	return caller->call.kind == CALL_DIRECT || caller->call.kind == CALL_INDIRECT;
 }
 
 /// KINDS are added to the boundary's.
@@ -128,7 +132,7 @@ struct stint_error *call_probes_hear(struct call_probes *probes, const struct fu
 /// Where other functions are called too, the return of one of those could be taken for that of a call that had thrown.
 static bool calls_only(const struct caller *caller, const struct planned_function *function)
 {
-	const struct call_site call = binary_call_before(caller->binary, caller->offset);
+	const struct call_site call = caller->call;
 	bool is_own = call.kind == CALL_DIRECT && binary_has_stub_at(caller->binary, call.target);
 	FOR_EACH(start, &function->starts)
 		is_own |= call.kind == CALL_DIRECT && call.target == *start;
