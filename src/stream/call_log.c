@@ -1,6 +1,7 @@
 #include "stream/call_log.h"
 
 #include "base/bisect.h"
+#include "base/sort.h"
 
 enum {
 	SLOW_ONE_IN = 100,
@@ -35,13 +36,38 @@ static struct stint_error *take_record(struct call_log *log, const uint8_t *reco
 	return NULL;
 }
 
-static int compare_lengths(const void *left, const void *right, void *unused)
+enum call_order {
+	BY_LENGTH,
+	BY_START,
+	BY_THREAD,
+};
+
+/// Calls that are equal in it keep their order.
+static struct stint_error *sort_calls(struct timed_calls *calls, enum call_order order)
 {
-	const struct timed_call *a = left, *b = right;
-	return COMPARE(a->nanoseconds, b->nanoseconds) ?: COMPARE(b->start, a->start) ?: COMPARE(a->tid, b->tid);
+	size_t count = calls->count;
+	if (count < 2)
+		return NULL;
+	AUTO_FREE struct word_pair *room = count <= UINT32_MAX ? reallocarray(NULL, 2 * count, sizeof(*room)) : NULL;
+	AUTO_FREE struct timed_call *sorted = reallocarray(NULL, count, sizeof(*sorted));
+	TRY_ALLOC(room && sorted);
+	struct word_pair *pairs = room, *spare = room + count;
+	for (size_t i = 0; i < count; i++) {
+		const struct timed_call *call = &calls->items[i];
+		uint64_t word = order == BY_LENGTH  ? call->nanoseconds
+				: order == BY_START ? call->start
+						    : (uint32_t)call->tid;
+		pairs[i] = (struct word_pair){ word, i };
+	}
+	sort_by_word(&pairs, &spare, count);
+	for (size_t i = 0; i < count; i++)
+		sorted[i] = calls->items[pairs[i].value];
+	free(calls->items);
+	*calls = (struct timed_calls){ TAKE(sorted), count, count };
+	return NULL;
 }
 
-static void settle(struct logged_function *function)
+static struct stint_error *settle(struct logged_function *function)
 {
 	uint64_t first = UINT64_MAX, last = 0;
 	FOR_EACH(call, &function->calls) {
@@ -50,7 +76,7 @@ static void settle(struct logged_function *function)
 		last = MAX(last, call->start + call->nanoseconds);
 	}
 	function->elapsed_ns = last - MIN(first, last);
-	VECTOR_SORT(&function->calls, compare_lengths, NULL);
+	return sort_calls(&function->calls, BY_LENGTH);
 }
 
 struct stint_error *call_log_read(struct reader *reader, struct call_log *log)
@@ -64,7 +90,7 @@ struct stint_error *call_log_read(struct reader *reader, struct call_log *log)
 			TRY(take_record(log, record.bytes));
 	}
 	FOR_EACH(function, log)
-		settle(function);
+		TRY(settle(function));
 	if (log->count)
 		return NULL;
 	return error_cure(error_new(STINT_ERROR_USAGE, "%s has no timed calls", reader_recording(reader)->path),
@@ -108,16 +134,9 @@ size_t calls_ordinary(const struct logged_function *function, const struct call_
 	return MAX(shorter, calls->count - slowest);
 }
 
-static int compare_places(const void *left, const void *right, void *unused)
-{
-	const struct timed_call *a = left, *b = right;
-	return COMPARE(a->tid, b->tid) ?: COMPARE(a->start, b->start);
-}
-
 static void join_overlaps(struct call_spans *spans)
 {
 	struct timed_calls *calls = &spans->calls;
-	VECTOR_SORT(calls, compare_places, NULL);
 	size_t kept = 0;
 	FOR_EACH(call, calls) {
 		struct timed_call *last = kept ? &calls->items[kept - 1] : NULL;
@@ -142,6 +161,8 @@ struct stint_error *call_spans_gather(const struct call_choice *choice, bool onl
 		for (size_t i = only_slow ? calls_ordinary(function, choice) : 0; i < calls->count; i++)
 			TRY_ALLOC(calls->items[i].has_moved || VECTOR_PUSH(&spans->calls, calls->items[i]));
 	}
+	TRY(sort_calls(&spans->calls, BY_START));
+	TRY(sort_calls(&spans->calls, BY_THREAD));
 	join_overlaps(spans);
 	return NULL;
 }
@@ -156,5 +177,6 @@ size_t call_spans_search(const struct call_spans *spans, int32_t tid, uint64_t t
 {
 	const struct timed_call *calls = spans->calls.items;
 	return BISECT(spans->calls.count, i,
-		      calls[i].tid < tid || (calls[i].tid == tid && calls[i].start + calls[i].nanoseconds <= time));
+		      (uint32_t)calls[i].tid < (uint32_t)tid ||
+			      (calls[i].tid == tid && calls[i].start + calls[i].nanoseconds <= time));
 }

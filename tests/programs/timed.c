@@ -209,24 +209,25 @@ FUNCTION static long small(long number)
 	return tiny(number) + number;
 }
 
-/// It prints their sum, and the CPU time of one.
+/// It prints their sum.
 static void hammer(long calls)
 {
-	long sum = 0, start = cpu_us();
+	long sum = 0;
 	for (long i = 0; i < calls; i++)
 		sum += small(i);
-	printf("%ld %ld ns\n", sum, (cpu_us() - start) * MS / calls);
+	printf("%ld\n", sum);
 }
 
-/// Each line of input makes 100 calls, in a new child if it begins with `f`. The child then takes the later lines.
+/// Each line of input makes 100 calls, through a pointer for `pointer`. After `fork`, a child takes the later lines.
 static void obey(void)
 {
+	long (*volatile pointer)(long) = small;
 	puts("ready");
 	for (char line[16]; !fflush(stdout) && fgets(line, sizeof(line), stdin);) {
 		if (*line == 'f' && fork())
 			exit(wait(NULL) < 0);
 		for (long i = 0; i < 100 && *line != 'f'; i++)
-			sink += small(i);
+			sink += *line == 'p' ? pointer(i) : small(i);
 		printf("%d %lu\n", getpid(), (unsigned long)small);
 	}
 }

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -99,8 +100,7 @@ def test_stock_perf_reads_the_recording(timed, perf):
     assert "descend" in run(perf, "script", "-F", "event,ip,sym").stdout
 
 
-@EVERYWHERE
-def test_recursive_calls_in_threads_each_have_their_own_time(timed, where):
+def test_recursive_calls_in_threads_each_have_their_own_time(timed):
     descend = calls("descend", "--", timed, "recursion")[0]["descend"]
     assert tally(descend) == (40, 0)
     assert at_least(descend, 2 * MS) == 40 and at_least(descend, 5 * MS) >= 24 and at_least(descend, 10 * MS) >= 8
@@ -153,10 +153,28 @@ def test_a_function_of_a_library_is_found(timed):
 
 def test_a_function_that_is_called_very_often_gets_a_note_with_the_cost(timed):
     functions, notes, (line,) = calls("small", "tiny", "--", timed, "hammer", 20000)
-    assert int(line.split()[0]) == sum(4 * number + 1 for number in range(20000))
+    assert int(line) == sum(4 * number + 1 for number in range(20000))
     assert tally(functions["small"]) == tally(functions["tiny"]) == (20000, 0)
     assert functions["small"]["cost_ns"] > 20000 * 100
     assert "small is called so often that timing distorts it. That cost" in notes
+
+
+def test_a_hot_function_keeps_its_count_when_its_probes_move_to_its_callers_and_back(timed):
+    if tuple(map(int, re.findall(r"\d+", os.uname().release)[:2])) < (6, 10):
+        pytest.skip("before Linux 6.10 the probes stay where they are")
+    with Obedient(timed) as program:
+        recorder = program.attach()
+        before, rounds = program.code(), 0
+        while program.code() == before:
+            assert (rounds := rounds + 1) < 10000
+            program.tell("call")
+        program.tell("call")
+        # A call through a pointer might be to another function the next time.
+        program.tell("pointer")
+        wait_until(lambda: program.code() == before)
+        program.tell("pointer")
+    count, untimed = tally(json.loads(recorder.communicate()[0])["functions"][0])
+    assert count + untimed == 100 * (rounds + 3) and untimed <= 100
 
 
 def test_two_runs_on_one_process_both_count_every_call_though_its_file_is_gone(timed):

@@ -15,6 +15,7 @@ enum {
 	MOST_INNER_FRAMES = 6,
 	/// Timing that takes less of a call, and of the time from the first call to the last, needs no note.
 	LEAST_COST_PERCENT = 5,
+	LEAST_COST_NS = 10 * NS_PER_MS,
 };
 
 struct length_text {
@@ -95,7 +96,7 @@ static void text_causes(struct text *out, const struct call_causes *causes, cons
 
 static void text_slowest(struct text *out, const struct timed_calls *calls, const struct screen_style *style)
 {
-	text_heading(out, "The slowest", style->colour);
+	text_heading(out, "The slowest, with the flags that keep `report` or `flame` to each", style->colour);
 	for (size_t i = 1; i <= MIN(calls->count, SLOWEST_CALLS_LISTED); i++) {
 		const struct timed_call *call = &calls->items[calls->count - i];
 		text_format(out, "%*s  --tid %d --time ", LENGTH_WIDTH, LENGTH(call->nanoseconds), call->tid);
@@ -139,7 +140,7 @@ static void note_untimed(const struct notes *notes, const char *name, uint64_t c
 static bool is_distorted(const struct logged_function *function, uint64_t count)
 {
 	uint64_t cost = function->totals.cost_ns, times = 100 / LEAST_COST_PERCENT;
-	return cost >= NS_PER_MS &&
+	return cost >= LEAST_COST_NS &&
 	       (cost >= function->elapsed_ns / times ||
 		(function->calls.count && cost / count >= calls_percentile_ns(function, 50) / times));
 }
