@@ -41,7 +41,7 @@ FUNCTION static void parse(void)
 
 FUNCTION static void rebuild_index(void)
 {
-	work(100L * MS);
+	work(105L * MS);
 }
 
 FUNCTION static void reload_settings(void)
@@ -189,13 +189,25 @@ FUNCTION static void counts_down(volatile int *left)
 		continue;
 }
 
+FUNCTION static void leave_each_way(void)
+{
+	jumps_within();
+	jumps_out();
+	nap();
+	counts_down(&(int){ 5 });
+	sink++;
+}
+
+/// After the first round it waits for the probe that jumps_out() needs in its caller.
 static void leave(void)
 {
-	for (int i = 0; i < 40; i++) {
-		jumps_within();
-		jumps_out();
-		nap();
-		counts_down(&(int){ 5 });
+	const void *volatile code = leave_each_way;
+	char before[64];
+	memcpy(before, code, sizeof(before));
+	for (int round = 0; round < 10; round++) {
+		leave_each_way();
+		for (int waited = 0; waited < 60 * MS && !memcmp(before, code, sizeof(before)); waited++)
+			usleep(MS);
 	}
 }
 

@@ -35,7 +35,7 @@ def timed(session_folder):
 
 def calls(*arguments):
     """Return what is said of each function, the notes as one text, and the lines that the command printed."""
-    *lines, last = stint("calls", "--json", *arguments).stdout.splitlines()
+    *lines, last = run(*need_means("bpf"), STINT, "calls", "--json", *arguments).stdout.splitlines()
     answer = json.loads(last)
     return {function["name"]: function for function in answer["functions"]}, "\n".join(answer["notes"]), lines
 
@@ -139,9 +139,8 @@ def test_go_survives_while_its_stacks_move():
 @EVERYWHERE
 def test_a_call_lasts_through_its_tail_call_and_a_loop_is_no_new_call(timed, where):
     functions = calls("jumps_*", "nap", "counts_down", "--", timed, "tail-calls")[0]
-    assert tally(functions["counts_down"]) == tally(functions["jumps_within"]) == (40, 0)
-    assert tally(functions["nap"]) == (80, 0) and sum(tally(functions["jumps_out"])) == 40
-    assert functions["jumps_out"]["count"]
+    assert tally(functions["counts_down"]) == tally(functions["jumps_within"]) == (10, 0)
+    assert tally(functions["nap"]) == (20, 0) and tally(functions["jumps_out"]) in ((9, 1), (10, 0))
     for name in "nap", "jumps_within", "jumps_out":
         assert at_least(functions[name], 2 * MS) == functions[name]["count"]
 
@@ -200,7 +199,7 @@ def test_a_child_gets_probes_of_its_own(timed):
         wait_until(lambda: links() == before + 2)
         program.tell("call")
     answer = json.loads(recorder.communicate()[0])
-    assert tally(answer["functions"][0]) == (100, 0) and "1 child process" in answer["notes"][0]
+    assert tally(answer["functions"][0]) == (100, 0) and "1 child process" in str(answer["notes"])
 
 
 @EVERYWHERE

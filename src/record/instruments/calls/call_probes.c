@@ -170,7 +170,7 @@ struct stint_error *call_probes_hasten(struct call_probes *probes, uint32_t numb
 {
 	const struct planned_function *function = &probes->plan->functions.items[number];
 	// An older kernel takes so long to remove probes that the rings would overflow meanwhile.
-	if (function->described.is_kernel || !uprobe_attach_type())
+	if (!function->exits.offsets.count || !uprobe_attach_type())
 		return NULL;
 	bool is_in_vain;
 	TRY(mind_idle_hits(probes, number, &is_in_vain));
