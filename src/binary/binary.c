@@ -77,7 +77,7 @@ static uint64_t hash_identity(const struct binary_identity *identity)
 	if (identity->function)
 		hash = hash_mix(hash, hash_bytes(identity->function, strlen(identity->function)));
 	hash = hash_mix(hash_mix(hash, identity->inode), identity->inode_generation);
-	hash = hash_mix(hash_mix(hash, identity->start), identity->modified_ns);
+	hash = hash_mix(hash_mix(hash, identity->start), identity->modified_ns + identity->mapped_offset);
 	return hash_mix(hash, hash_key(&identity->build_id, sizeof(identity->build_id)));
 }
 

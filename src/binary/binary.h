@@ -97,7 +97,7 @@ struct binary_identity {
 	uint64_t first_line;
 
 	/// For the symbols that simpleperf stored: where in the file the mapping starts, and whether offsets are
-	/// addresses, as they are for the code that Android's runtime generates.
+	/// addresses, as they are for the code that Android's runtime generates. A part of a jitdump starts there too.
 	uint64_t mapped_offset;
 	bool by_address;
 

@@ -8,6 +8,7 @@
 #include "binary/find/same_file.h"
 #include "binary/jit/jit_files.h"
 #include "binary/jit/jit_map.h"
+#include "binary/jit/runtimes.h"
 #include "binary/store.h"
 
 const struct binary_identity *host_kernel(struct binaries *store)
@@ -78,6 +79,9 @@ static void explain_stripped(struct binary *binary, const struct elf_file *elf)
 static const struct symbols *load_program(struct binary *binary)
 {
 	struct binaries *store = binary->store;
+	if (is_precompiled_code(binary->identity.path) && !binary->identity.build_id.size)
+		verdict_cause(&binary->verdict, DOTNET_CURE,
+			      "no jitdump names this code, which .NET compiled ahead of time");
 	SCOPED(binary_files) files = { 0 };
 	locate_files(binary->finder, &binary->identity, host_kernel(store), ".symtab", &files, &binary->verdict);
 	if (!files.runtime && !files.debug)

@@ -118,6 +118,24 @@ static void identify_file(const struct mmap_record *mmap, const struct known_pat
 	identity->modified_ns = known->modified_ns;
 }
 
+/// The recorder has looked at a file if there is a stamp.
+static bool holds_generated_code(const struct mmap_record *mmap, const struct known_path *known)
+{
+	if (is_generated_code(mmap->path, mmap->protection, mmap->flags))
+		return true;
+	if (mmap->build_id.size || !(mmap->protection & PROT_EXEC) || mmap->protection & SIMPLEPERF_GENERATED)
+		return false;
+	return known->stamped
+		       ? known->size == FILE_STAMP_GENERATED
+		       : !known->build_id.size && may_be_generated_code(mmap->path, mmap->protection, mmap->flags);
+}
+
+/// A runtime may keep code in its own data.
+static bool may_be_in_jitdump(const struct mmap_record *mmap)
+{
+	return mmap->protection & PROT_EXEC && (mmap->protection & PROT_WRITE || is_precompiled_code(mmap->path));
+}
+
 struct stint_error *catalogue_identify(struct catalogue *catalogue, const struct mmap_record *mmap, bool in_kernel,
 				       struct mapping *mapping)
 {
@@ -132,7 +150,8 @@ struct stint_error *catalogue_identify(struct catalogue *catalogue, const struct
 					 mmap->protection,   mmap->flags };
 	if (!in_kernel && known->binary && !memcmp(&mapped, &known->mapped, sizeof(mapped)) &&
 	    build_id_equal(&mmap->build_id, &known->mapped_id)) {
-		*mapping = (struct mapping){ known->binary, mmap->start - mmap->file_offset, mmap->start };
+		*mapping = (struct mapping){ known->binary, mmap->start - mmap->file_offset, mmap->start,
+					     .generated = may_be_in_jitdump(mmap) };
 		return NULL;
 	}
 	struct binary_identity identity = { BINARY_FILE, mmap->path,
@@ -146,7 +165,7 @@ struct stint_error *catalogue_identify(struct catalogue *catalogue, const struct
 		snprintf(map_path, sizeof(map_path), "/tmp/perf-%d.map", mmap->pid);
 		identity = (struct binary_identity){ BINARY_JIT, map_path,
 						     .jit = { .pid = mmap->pid, .token = catalogue->guest } };
-	} else if (is_generated_code(mmap->path, mmap->protection, mmap->flags)) {
+	} else if (!catalogue->guest && holds_generated_code(mmap, known)) {
 		mapping->generated = true;
 		return jits_map_of(&catalogue->jits, mmap->pid, &mapping->binary);
 	} else if (starts_with(mmap->path, "[vdso")) {
@@ -164,6 +183,7 @@ struct stint_error *catalogue_identify(struct catalogue *catalogue, const struct
 		identity.by_address = mmap->protection & SIMPLEPERF_GENERATED;
 		identity.mapped_offset = has_feature(catalogue->recording, SIMPLEPERF_FILES) ? mmap->file_offset : 0;
 		identity.placement = placement;
+		mapping->generated = may_be_in_jitdump(mmap);
 		mapping->bias = identity.by_address ? 0 : mmap->start - mmap->file_offset;
 	}
 	identity.guest = catalogue->guest;

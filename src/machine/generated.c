@@ -60,7 +60,7 @@ static void enter_all(struct generated *generated)
 	}
 }
 
-static struct stint_error *build_tree(struct generated *generated)
+struct stint_error *generated_index(struct generated *generated)
 {
 	TRY(find_bounds(generated));
 	size_t nodes = 2 * generated->bounds.count;
@@ -85,7 +85,6 @@ struct stint_error *generated_new(struct binary *binary, moment_t now, struct ge
 		generated->mappings[i] = (struct mapping){ change->offset == CODE_GONE ? NULL : binary,
 							   change->address - change->offset, change->address, UNBORN };
 	}
-	TRY(build_tree(generated));
 	*out = TAKE(generated);
 	return NULL;
 }

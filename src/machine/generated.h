@@ -29,6 +29,8 @@ struct generated {
 };
 
 MUST_USE struct stint_error *generated_new(struct binary *binary, moment_t now, struct generated **out);
+/// Makes the tree that generated_find() needs.
+MUST_USE struct stint_error *generated_index(struct generated *generated);
 void generated_free(struct generated *generated);
 DEFINE_OWNED(generated)
 

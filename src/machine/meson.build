@@ -3,6 +3,7 @@ library_sources += files(
   'catalogue.c',
   'generated.c',
   'guests.c',
+  'inherited_maps.c',
   'jits.c',
   'losses.c',
   'space.c',

@@ -2,6 +2,7 @@
 
 #include "base/hash.h"
 #include "machine/generated.h"
+#include "machine/inherited_maps.h"
 
 struct segment {
 	uint64_t start, end;
@@ -28,7 +29,7 @@ struct space *space_new(struct space *parent, uint32_t serial, moment_t now)
 		return NULL;
 	*space = (struct space){ serial, .changed = now, .forked = now, .references = 1, .parent = parent };
 	// A parent that has mapped nothing would only lengthen each search.
-	if (parent && !parent->segments) {
+	if (parent && !parent->segments && !parent->followed) {
 		space->forked = parent->forked;
 		space->parent = parent->parent;
 	}
@@ -47,6 +48,9 @@ void space_let_go(struct space *space)
 {
 	while (space && !--space->references) {
 		struct space *parent = space->parent;
+		if (space->followed)
+			arena_release(&space->followed->arena);
+		free(space->followed);
 		arena_release(&space->arena);
 		free(space);
 		space = parent;
@@ -142,6 +146,7 @@ struct stint_error *space_exec(struct space *space, moment_t now)
 	const struct exec *exec = arena_copy(&space->arena, &(struct exec){ now, space->exec }, sizeof(*exec));
 	TRY_ALLOC(exec);
 	space->exec = exec;
+	space->own_map = NULL;
 	space->changed = now;
 	return space_set_command_line(space, NULL, now);
 }
@@ -183,22 +188,37 @@ static inline const struct mapping *find_mapped(const struct space *space, uint6
 	return NULL;
 }
 
+/// A dump is a layer of its own, so that its names outlast the records that each mprotect() makes.
+static inline const struct mapping *find_dumped(const struct space *space, uint64_t address, moment_t moment,
+						struct space_span *span)
+{
+	for (; space; moment = MIN(moment, space->forked), space = space->parent) {
+		moment_t since = space_last_exec(space, moment);
+		if (space->generated || space->followed)
+			span->first = span->last = address;
+		const struct mapping *function = space->followed
+							 ? find_mapped(space->followed, address, moment, span)
+							 : generated_find(space->generated, address, since, moment);
+		if (function && space->followed && function->born < since)
+			return NULL;
+		if (function || since)
+			return function;
+	}
+	return NULL;
+}
+
 static inline const struct mapping *find(const struct space *space, uint64_t address, moment_t moment,
 					 struct space_span *span)
 {
 	const struct mapping *mapped = find_mapped(space, address, moment, span);
 	if (mapped && !mapped->generated)
 		return mapped;
-	// A dump is a layer of its own, so that its names outlast the records that each mprotect() makes.
-	for (; space; moment = MIN(moment, space->forked), space = space->parent) {
-		moment_t since = space_last_exec(space, moment);
-		if (space->generated)
-			span->first = span->last = address;
-		const struct mapping *function = generated_find(space->generated, address, since, moment);
-		if (function || since)
-			return function ? function : mapped;
-	}
-	return mapped;
+	const struct mapping *function = find_dumped(space, address, moment, span);
+	if (function || !mapped || !space->inherited || space_last_exec(space, moment) ||
+	    binary_identity(mapped->binary)->kind != BINARY_JIT)
+		return function ? function : mapped;
+	span->first = span->last = address;
+	return inherited_maps_find(space->inherited, mapped, address);
 }
 
 const struct mapping *space_find(const struct space *space, uint64_t address, moment_t moment)

@@ -19,7 +19,7 @@ struct mapping {
 	uint64_t bias;
 	uint64_t start;
 	moment_t born;
-	/// Anonymous code, which a jitdump may know better.
+	/// Code that a jitdump may know better.
 	bool generated;
 	struct segment *covered;
 };
@@ -43,6 +43,12 @@ struct space {
 	uint32_t segments_made;
 	/// Its latest jitdump, or NULL. The timeline owns it.
 	const struct generated *generated;
+	/// The functions of a jitdump that is still being written, or NULL. It has no parent, and ends with this one.
+	struct space *followed;
+	/// The map that names the code which it has generated since its last exec, or NULL. It is for forks alone.
+	struct binary *own_map;
+	/// NULL unless it was forked from a process that generated code.
+	const struct inherited_maps *inherited;
 	struct arena arena;
 };
 

@@ -1,5 +1,6 @@
 #include "machine/timeline.h"
 
+#include "binary/jit/jit_live.h"
 #include "binary/jit/runtimes.h"
 #include "machine/guests.h"
 #include "machine/losses.h"
@@ -122,7 +123,10 @@ static struct stint_error *apply_mmap(struct timeline *timeline, const uint8_t *
 		// A guest's jitdump has the times of the guest's clock.
 		if (!timeline->catalogue.guest)
 			TRY(jits_see_file(&timeline->catalogue.jits, &mmap, task.space, timeline->now));
-		binary_describe_start(mapping.binary, mapping.generated ? task.space->exec_time : time);
+		bool is_map = binary_is_jit_map(mapping.binary);
+		if (is_map)
+			task.space->own_map = mapping.binary;
+		binary_describe_start(mapping.binary, is_map ? task.space->exec_time : time);
 		return space_map(task.space, mmap.length, mapping);
 	}
 	if (binary_identity(mapping.binary)->kind == BINARY_KERNEL) {
@@ -183,7 +187,14 @@ static struct stint_error *apply_task(struct timeline *timeline, const uint8_t *
 		return NULL;
 	if (record_type(record) == PERF_RECORD_EXIT)
 		return tasks_exit(&timeline->tasks, task.tid, time, timeline->now);
-	return tasks_fork(&timeline->tasks, &task, !(record_misc(record) & MISC_FORK_FROM_PROC), timeline->now);
+	struct tasks *tasks = &timeline->tasks;
+	bool is_seen = !(record_misc(record) & MISC_FORK_FROM_PROC);
+	TRY(tasks_fork(tasks, &task, is_seen, timeline->now));
+	if (!is_seen || task.pid != task.tid || !timeline->catalogue.jits.processes.count)
+		return NULL;
+	return jits_see_fork(&timeline->catalogue.jits, &task,
+			     tasks_find(tasks, task.parent_pid, task.parent_tid, timeline->now).space,
+			     tasks_find(tasks, task.pid, task.tid, timeline->now).space, time, timeline->now);
 }
 
 static struct stint_error *apply_cgroup(struct timeline *timeline, const uint8_t *record)
@@ -272,8 +283,7 @@ static struct stint_error *next_moment(struct timeline *timeline)
 struct stint_error *timeline_apply_code(struct timeline *timeline, uint64_t *time)
 {
 	TRY(next_moment(timeline));
-	*time = jits_advance(&timeline->catalogue.jits, timeline->now);
-	return NULL;
+	return jits_advance(&timeline->catalogue.jits, timeline->now, time);
 }
 
 struct stint_error *timeline_apply(struct timeline *timeline, const uint8_t *record, uint64_t time)

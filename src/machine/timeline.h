@@ -85,6 +85,12 @@ MUST_USE struct stint_error *timeline_apply(struct timeline *timeline, const uin
 /// Changes the present moment of this one machine, whatever the record's mode.
 MUST_USE struct stint_error *timeline_change(struct timeline *timeline, const uint8_t *record, uint64_t time);
 
+/// For a timeline whose `jits` are live: learns what was compiled since the last call.
+MUST_USE static inline struct stint_error *timeline_follow_code(struct timeline *timeline)
+{
+	return jits_follow(&timeline->catalogue.jits, timeline->now);
+}
+
 /// Whether a jitdump has a function that was loaded or moved by TIME, and is yet to be applied.
 static inline bool timeline_has_code_due(const struct timeline *timeline, uint64_t time)
 {

@@ -186,6 +186,8 @@ struct file_stamp_record {
 /// "stintfs1"
 #define FILE_STAMP_MAGIC 0x317366746e697473ULL
 #define FILE_STAMP_REPLACED UINT64_MAX
+/// A size that says that the file is no program, and so holds generated code.
+#define FILE_STAMP_GENERATED (UINT64_MAX - 1)
 
 /// Travels likewise, before the first mapping of generated code or of a jitdump that a process makes.
 struct jit_stamp_record {

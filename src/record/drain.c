@@ -146,6 +146,7 @@ static bool may_have_lost_side_band(const struct ring *ring, uint64_t start)
 static struct stint_error *rewrite_record(struct drain *drain, const uint8_t *record, struct text *out)
 {
 	struct task_record task;
+	struct comm_record comm;
 	if (UNLIKELY(drain->current && drain->current->ring->key.use == RING_SIDE_BAND)) {
 		drain->side_band_event = event_of_record(drain->layouts, record);
 		drain->last_side_band = record_trailer(drain->side_band_event, record);
@@ -164,9 +165,13 @@ static struct stint_error *rewrite_record(struct drain *drain, const uint8_t *re
 		if (drain->processes)
 			TRY_ALLOC(SET_ADD(drain->processes, task.pid));
 		if (task.pid == task.tid && !(record_misc(record) & MISC_FORK_FROM_PROC))
-			TRY(mapped_files_see_fork(drain->mapped, task.pid,
+			TRY(mapped_files_see_fork(drain->mapped, &task,
 						  record_trailer(event_of_record(drain->layouts, record), record).time,
 						  out));
+		break;
+	case PERF_RECORD_COMM:
+		if (decode_comm(record, &comm) && comm.exec)
+			mapped_files_see_exec(drain->mapped, comm.pid);
 		break;
 	case PERF_RECORD_LOST:
 		rewrite_loss(drain, record, out);

@@ -9,8 +9,11 @@
 #include "binary/jit/jit_dump.h"
 #include "binary/jit/runtimes.h"
 #include "kernel/rings.h"
+#include "kernel/tasks.h"
 #include "perfdata/encode.h"
+#include "record/runtime_variables.h"
 
+#include <fcntl.h>
 #include <stdio.h>
 #include <sys/mman.h>
 
@@ -44,7 +47,7 @@ static void compare_clocks(const struct perf_event_attr *tracker, struct jit_sta
 
 static void look_at(struct jit_keeper *keeper, struct kept_process *process)
 {
-	process->token = clock_ns(CLOCK_REALTIME);
+	process->token = process->token ?: clock_ns(CLOCK_REALTIME);
 	process->dump_fd = -1;
 	if (!process_view_of(process->key, &process->view)) {
 		// It ran during the recording, so our own start is the best guess at its.
@@ -55,6 +58,38 @@ static void look_at(struct jit_keeper *keeper, struct kept_process *process)
 	if (!process->view.contained || keeper->held_files >= MOST_HELD_FILES)
 		process_view_release(&process->view);
 	keeper->held_files += process->view.tmp_fd >= 0;
+}
+
+static void stop_looking(struct jit_keeper *keeper, struct kept_process *process)
+{
+	keeper->held_files -= process->view.tmp_fd >= 0;
+	process_view_release(&process->view);
+}
+
+struct stint_error *jit_keeper_see_runtime(struct jit_keeper *keeper, const struct mmap_record *mapping)
+{
+	unsigned runtime = keeper->asked & asked_runtime_at(mapping->path);
+	if (!runtime)
+		return NULL;
+	struct asked_process *starting = SET_ADD(&keeper->starting, mapping->pid);
+	TRY_ALLOC(starting);
+	starting->runtime = runtime;
+	return NULL;
+}
+
+/// Settles whose lists a process writes. Its records may leave their rings in any order.
+static void settle_asking(struct jit_keeper *keeper, struct kept_process *process)
+{
+	struct asked_process *starting = SET_FIND(&keeper->starting, process->key);
+	if (!starting)
+		return;
+	SCOPED(text) line = { 0 };
+	if (starting->runtime != ASKED_NODE || !task_read_command_line(process->key, &line) ||
+	    !asks_node_for_names(text_string(&line))) {
+		process->is_asked = true;
+		keeper->ran |= starting->runtime;
+	}
+	SET_REMOVE(&keeper->starting, starting);
 }
 
 static int open_dump(const struct mmap_record *mapping)
@@ -97,10 +132,15 @@ struct stint_error *jit_keeper_add(struct jit_keeper *keeper, const struct perf_
 {
 	struct kept_process *process = SET_ADD(keeper, mapping->pid);
 	TRY_ALLOC(process);
-	if (!process->token) {
+	if (process->is_heir) {
+		stop_looking(keeper, process);
+		look_at(keeper, process);
+		process->is_heir = process->stamped = false;
+	} else if (!process->token) {
 		look_at(keeper, process);
 		process->first_time = time;
 	}
+	settle_asking(keeper, process);
 	bool is_dump = jit_dump_pid(mapping->path);
 	if (is_dump)
 		hold_dump(keeper, process, mapping);
@@ -150,11 +190,41 @@ static int copy_map_from_before(const struct kept_process *process, uint64_t lim
 	return is_old ? take_fd(&copy) : -1;
 }
 
-struct stint_error *jit_keeper_see_fork(struct jit_keeper *keeper, const struct perf_event_attr *tracker, int32_t pid,
-					uint64_t time, struct text *out)
+static struct stint_error *add_heir(struct jit_keeper *keeper, int32_t pid, uint64_t time, struct text *out)
+{
+	struct kept_process *process = SET_ADD(keeper, pid);
+	TRY_ALLOC(process);
+	*process = (struct kept_process){ pid, .first_time = time, .is_heir = true };
+	look_at(keeper, process);
+	struct jit_stamp_record stamp = stamp_of(process, time);
+	text_bytes(out, &stamp, sizeof(stamp));
+	return NULL;
+}
+
+void jit_keeper_see_exec(struct jit_keeper *keeper, int32_t pid)
 {
 	struct kept_process *process = SET_FIND(keeper, pid);
-	if (!process || time <= process->first_time)
+	if (process && process->is_heir) {
+		stop_looking(keeper, process);
+		SET_REMOVE(keeper, process);
+	}
+}
+
+int jit_keeper_open_dump(const struct jit_keeper *keeper, const struct binary_identity *identity)
+{
+	const struct kept_process *process = SET_FIND(keeper, identity->jit.pid);
+	bool is_held = process && process->dump_fd >= 0 && process->dump_inode == identity->inode;
+	return is_held ? fcntl(process->dump_fd, F_DUPFD_CLOEXEC, 0) : -1;
+}
+
+struct stint_error *jit_keeper_see_fork(struct jit_keeper *keeper, const struct perf_event_attr *tracker,
+					const struct task_record *fork, uint64_t time, struct text *out)
+{
+	int32_t pid = fork->pid;
+	struct kept_process *process = SET_FIND(keeper, pid);
+	if (!process)
+		return SET_FIND(keeper, fork->parent_pid) ? add_heir(keeper, pid, time, out) : NULL;
+	if (time <= process->first_time)
 		return NULL;
 	uint64_t event_now = event_clock_now(tracker);
 	uint64_t forked_ns = clock_ns(CLOCK_REALTIME) - (event_now > time ? event_now - time : 0);
@@ -173,7 +243,7 @@ struct stint_error *jit_keeper_see_fork(struct jit_keeper *keeper, const struct 
 	return NULL;
 }
 
-static void keep(const struct kept_process *process, int fd, const char *leaf, const char *cache,
+static bool keep(const struct kept_process *process, int fd, const char *leaf, const char *cache,
 		 const struct notes *notes)
 {
 	const struct binary_identity identity = { BINARY_JIT, .jit = { process->key, .token = process->token } };
@@ -182,6 +252,23 @@ static void keep(const struct kept_process *process, int fd, const char *leaf, c
 		note(notes, process->view.contained || cache_is_at_fault(error) ? NOTE_WARNING : NOTE_DETAIL,
 		     "the names of the code that process %d generated were not kept: %s", process->key,
 		     stint_error_message(error));
+	return !error;
+}
+
+static void remove_lists(const struct kept_process *process)
+{
+	// .NET wrote the last until version 8.
+	static const char *const names[][2] = { { "perf", "map" }, { "jit", "dump" }, { "perfinfo", "map" } };
+	bool is_inside = process->view.contained;
+	for (size_t i = 0; i < COUNT_OF(names); i++) {
+		char path[48];
+		struct stat status;
+		snprintf(path, sizeof(path), "%s%s-%d.%s", is_inside ? "" : "/tmp/", names[i][0], process->view.own_pid,
+			 names[i][1]);
+		if (!fstatat(process->view.tmp_fd, path, &status, AT_SYMLINK_NOFOLLOW) &&
+		    nanoseconds(status.st_mtim) + TICK_SLACK_NS >= process->view.started_ns)
+			unlinkat(process->view.tmp_fd, path, 0);
+	}
 }
 
 static bool still_runs(const struct kept_process *process)
@@ -190,16 +277,21 @@ static bool still_runs(const struct kept_process *process)
 	return process_view_of(process->key, &view) && view.started_ns <= process->view.started_ns + TICK_SLACK_NS;
 }
 
-void jit_keeper_fill_cache(const struct jit_keeper *keeper, const char *cache, const struct notes *notes)
+void jit_keeper_fill_cache(struct jit_keeper *keeper, const char *cache, const struct notes *notes)
 {
 	AUTO_CLOSE int empty_fd = keeper->count ? memfd_create("empty", MFD_CLOEXEC) : -1;
 	FOR_EACH(process, keeper) {
+		AUTO_CLOSE int map_fd = open_map(process);
+		if (process->is_heir && map_fd < 0)
+			continue;
+		settle_asking(keeper, process);
 		if (still_runs(process))
 			keep(process, empty_fd, KEPT_JIT_RUNNING, cache, notes);
 		// An empty map keeps a reader from taking that of another process with the same pid.
-		AUTO_CLOSE int map_fd = open_map(process);
-		keep(process, map_fd < 0 ? empty_fd : map_fd, KEPT_JIT_MAP, cache, notes);
-		keep(process, process->dump_fd, KEPT_JIT_DUMP, cache, notes);
+		bool is_kept = keep(process, map_fd < 0 ? empty_fd : map_fd, KEPT_JIT_MAP, cache, notes);
+		is_kept &= keep(process, process->dump_fd, KEPT_JIT_DUMP, cache, notes);
+		if (process->is_asked && is_kept && (process->dump_fd >= 0 || !process->dump_inode))
+			remove_lists(process);
 	}
 	FOR_EACH(former, &keeper->former) {
 		keep(&former->process, former->map_fd < 0 ? empty_fd : former->map_fd, KEPT_JIT_MAP, cache, notes);
@@ -217,6 +309,7 @@ void jit_keeper_release(struct jit_keeper *keeper)
 		auto_close(&former->map_fd);
 		auto_close(&former->process.dump_fd);
 	}
+	SET_RELEASE(&keeper->starting);
 	VECTOR_RELEASE(&keeper->former);
 	SET_RELEASE(keeper);
 }

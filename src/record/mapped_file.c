@@ -3,6 +3,8 @@
 #include "base/clock.h"
 #include "base/descriptor_path.h"
 #include "base/file.h"
+#include "base/open_folder.h"
+#include "base/words.h"
 #include "binary/elf/file_id.h"
 #include "binary/elf/narrow_vdso.h"
 #include "binary/find/cache.h"
@@ -24,15 +26,60 @@ static void path_of_way(const struct mmap_record *mapping, enum way way, char pa
 			 mapping->start + mapping->length);
 }
 
-enum way way_to_inode(const struct mmap_record *mapping, char path[PATH_MAX], struct stat *status)
+typedef bool file_test(const void *context, const char *path);
+
+/// A library that was loaded from memory or from a deleted file is often still open.
+static bool find_descriptor(const struct mmap_record *mapping, file_test *is_it, const void *context,
+			    char path[PATH_MAX])
 {
-	for (enum way way = BY_PATH; way < NO_WAY; way++) {
+	snprintf(path, PATH_MAX, "/proc/%d/fd", mapping->pid);
+	AUTO_CLOSE_FOLDER DIR *folder = opendir(path);
+	for (const struct dirent *entry; folder && (entry = readdir(folder));) {
+		ssize_t length = readlinkat(dirfd(folder), entry->d_name, path, PATH_MAX - 1);
+		path[MAX(length, 0)] = '\0';
+		if (!starts_with(path, mapping->path))
+			continue;
+		snprintf(path, PATH_MAX, "/proc/%d/fd/%s", mapping->pid, entry->d_name);
+		if (is_it(context, path))
+			return true;
+	}
+	return false;
+}
+
+static enum way find_way(const struct mmap_record *mapping, file_test *is_it, const void *context, char path[PATH_MAX])
+{
+	for (enum way way = BY_PATH; way < BY_DESCRIPTOR; way++) {
 		path_of_way(mapping, way, path);
-		if (!stat(path, status) &&
-		    has_mapped_inode(path, status, mapping->device_major, mapping->device_minor, mapping->inode))
+		if (is_it(context, path))
 			return way;
 	}
-	return NO_WAY;
+	return find_descriptor(mapping, is_it, context, path) ? BY_DESCRIPTOR : NO_WAY;
+}
+
+struct inode_search {
+	const struct mmap_record *mapping;
+	struct stat *status;
+};
+
+static bool is_inode_at(const void *context, const char *path)
+{
+	const struct inode_search *search = context;
+	const struct mmap_record *mapping = search->mapping;
+	return !stat(path, search->status) &&
+	       has_mapped_inode(path, search->status, mapping->device_major, mapping->device_minor, mapping->inode);
+}
+
+enum way way_to_inode(const struct mmap_record *mapping, char path[PATH_MAX], struct stat *status)
+{
+	return find_way(mapping, is_inode_at, &(struct inode_search){ mapping, status }, path);
+}
+
+bool may_be_elf_at(const char *path)
+{
+	AUTO_CLOSE int fd = -1;
+	char magic[SELFMAG] = "";
+	OWNED(stint_error) error = file_open_regular(path, NULL, &fd);
+	return error || pread(fd, magic, SELFMAG, 0) < 0 || !memcmp(magic, ELFMAG, SELFMAG);
 }
 
 struct build_id build_id_at(const char *path)
@@ -42,8 +89,9 @@ struct build_id build_id_at(const char *path)
 	return error ? (struct build_id){ 0 } : id;
 }
 
-static bool is_file_at(const struct mapped_file *file, const char *path)
+static bool is_file_at(const void *context, const char *path)
 {
+	const struct mapped_file *file = context;
 	struct stat now;
 	if (file->key.kept_name)
 		return !stat(path, &now) && now.st_dev == file->status.st_dev && now.st_ino == file->status.st_ino &&
@@ -55,12 +103,12 @@ static bool is_file_at(const struct mapped_file *file, const char *path)
 
 enum way mapped_file_find(const struct mapped_file *file, char path[PATH_MAX])
 {
-	for (enum way way = BY_PATH; way < NO_WAY; way++) {
-		path_of_way(&file->mapping, way, path);
-		if (is_file_at(file, path))
-			return way;
-	}
-	return NO_WAY;
+	return find_way(&file->mapping, is_file_at, file, path);
+}
+
+bool mapped_file_has_spare(const struct mapped_file *file)
+{
+	return file->spare_fd >= 0 && (file->spare_is_copy || is_file_at(file, descriptor_path(file->spare_fd).text));
 }
 
 /// The debug file that the process would find for a build, or -1.
@@ -119,5 +167,10 @@ struct stint_error *mapped_file_keep(const struct mapped_file *file, const char 
 		return keep_held(file, file->held_debug_fd, cache);
 	}
 	char source[PATH_MAX];
-	return keep_at(file, mapped_file_find(file, source) == NO_WAY ? path : source, cache);
+	if (mapped_file_find(file, source) != NO_WAY)
+		return keep_at(file, source, cache);
+	if (!mapped_file_has_spare(file))
+		return keep_at(file, path, cache);
+	return file->key.id.size ? keep_held(file, file->spare_fd, cache)
+				 : cache_keep(cache, file->key.kept_name, file->spare_fd);
 }

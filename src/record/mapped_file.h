@@ -15,6 +15,7 @@ enum way {
 	BY_ROOT,
 	BY_PROGRAM,
 	BY_MAPPING,
+	BY_DESCRIPTOR,
 	NO_WAY,
 };
 
@@ -34,6 +35,9 @@ struct mapped_file {
 	int held_fd;
 	/// Likewise, the debug file that its container has for it.
 	int held_debug_fd;
+	/// The file or a copy, in case that its path and its process fail us. Otherwise -1.
+	int spare_fd;
+	bool spare_is_copy;
 	bool in_use, hit, ever_hit;
 };
 
@@ -42,6 +46,12 @@ enum way way_to_inode(const struct mmap_record *mapping, char path[PATH_MAX], st
 
 /// Its size is 0 if the file has none, or cannot be read.
 struct build_id build_id_at(const char *path);
+
+/// False only if the file can be read, and is not ELF.
+bool may_be_elf_at(const char *path);
+
+/// Whether `spare_fd` has the build that was mapped.
+bool mapped_file_has_spare(const struct mapped_file *file);
 
 /// The first way that leads to the file now, with its PATH.
 enum way mapped_file_find(const struct mapped_file *file, char path[PATH_MAX]);

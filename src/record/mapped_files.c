@@ -2,15 +2,18 @@
 
 #include "base/bisect.h"
 #include "base/clock.h"
+#include "base/descriptor_path.h"
 #include "base/words.h"
 #include "binary/elf/file_id.h"
 #include "binary/elf/narrow_vdso.h"
 #include "binary/find/cache.h"
 #include "binary/find/kept.h"
+#include "binary/jit/runtimes.h"
 #include "kernel/rings.h"
 #include "perfdata/encode.h"
 #include "record/jit_keeper.h"
-#include "record/mapped_file.h"
+#include "record/memory_image.h"
+#include "record/spare_files.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -52,14 +55,19 @@ struct mapped_files {
 	bool sought_narrow_vdso;
 	struct build_id narrow_vdso;
 	struct jit_keeper jits;
+	struct spare_files spares;
+	atomic_bool is_copying;
 };
 
-struct stint_error *mapped_files_new(const struct perf_event_attr *tracker, struct mapped_files **out)
+struct stint_error *mapped_files_new(const struct perf_event_attr *tracker, const char *cache, unsigned asked,
+				     struct mapped_files **out)
 {
 	struct mapped_files *mapped = malloc(sizeof(*mapped));
 	TRY_ALLOC(mapped);
 	*mapped = (struct mapped_files){ *tracker, clock_ns(CLOCK_REALTIME), build_id_of_vdso(),
 					 clock_ns(CLOCK_REALTIME), PTHREAD_MUTEX_INITIALIZER };
+	mapped->jits.asked = asked;
+	spare_files_init(&mapped->spares, cache);
 	*out = mapped;
 	return NULL;
 }
@@ -69,7 +77,9 @@ void mapped_files_free(struct mapped_files *mapped)
 	FOR_EACH(file, &mapped->files) {
 		auto_close(&file->held_fd);
 		auto_close(&file->held_debug_fd);
+		auto_close(&file->spare_fd);
 	}
+	spare_files_release(&mapped->spares);
 	jit_keeper_release(&mapped->jits);
 	SET_RELEASE(&mapped->files);
 	SET_RELEASE(&mapped->ranges);
@@ -77,26 +87,14 @@ void mapped_files_free(struct mapped_files *mapped)
 	free(mapped);
 }
 
-static bool changed_since(const struct mapped_files *mapped, const struct stat *status, uint64_t time)
+static bool changed_since(const struct mapped_files *mapped, struct timespec change, uint64_t time)
 {
-	uint64_t changed = nanoseconds(status->st_ctim);
+	uint64_t changed = nanoseconds(change);
 	if (!time || changed < mapped->started_ns)
 		return false;
 	// The wall clock is read last, so that a delay in between cannot make the mapping seem older than it is.
 	uint64_t event_now = event_clock_now(&mapped->tracker), wall_now = clock_ns(CLOCK_REALTIME);
 	return event_now >= time && changed <= wall_now && changed > wall_now - (event_now - time);
-}
-
-/// Looks for the file of a mapping that has no build id, and fills that in. Gives the way that led to it.
-static enum way identify(const struct mapped_files *mapped, struct mmap_record *mapping, uint64_t time,
-			 struct stat *status)
-{
-	char path[PATH_MAX];
-	enum way way = way_to_inode(mapping, path, status);
-	if (way == NO_WAY || changed_since(mapped, status, time))
-		return NO_WAY;
-	mapping->build_id = build_id_at(path);
-	return way;
 }
 
 /// WAY is how the file was found, if it was.
@@ -118,23 +116,58 @@ static void encode_stamp(const char *path, uint64_t time, struct stamp stamp, st
 	encode_ignored_record_end(out, start);
 }
 
-static void hold_if_elsewhere(struct mapped_files *mapped, struct mapped_file *file)
+/// Takes over FD, which is an image of the file or -1.
+static void take_image(struct mapped_files *mapped, struct mapped_file *file, int fd)
+{
+	AUTO_CLOSE int image = fd;
+	struct build_id id = image < 0 ? file->key.id : build_id_at(descriptor_path(image).text);
+	if (image < 0 || (file->key.id.size && !build_id_equal(&id, &file->key.id)) ||
+	    mapped->held_files >= MOST_HELD_FILES)
+		return;
+	mapped->held_files++;
+	auto_close(&file->spare_fd);
+	file->spare_fd = take_fd(&image);
+	file->spare_is_copy = file->reached = true;
+}
+
+/// IS_NEW says that it was mapped during the recording.
+static void hold(struct mapped_files *mapped, struct mapped_file *file, bool is_new)
 {
 	char path[PATH_MAX];
 	enum way way = mapped_file_find(file, path);
 	file->reached = way != NO_WAY;
-	// Holding every file would keep its file system from being unmounted.
-	if (way == BY_PATH)
+	if (way == BY_PATH) {
+		spare_files_add(&mapped->spares, file, file - mapped->files.items, is_new);
+		mapped->is_copying = spare_files_are_busy(&mapped->spares);
 		return;
+	}
 	mapped->alerted_ns = clock_ns(CLOCK_REALTIME);
 	if (way != NO_WAY && mapped->held_files < MOST_HELD_FILES)
 		mapped->held_files += mapped_file_hold(file, path);
+	// Only a build id can show that an older mapping's pages are as they were.
+	if (file->held_fd < 0 && file->spare_fd < 0 && (file->key.id.size || is_new) &&
+	    mapped->held_files < MOST_HELD_FILES)
+		take_image(mapped, file, memory_image_of(&file->mapping));
 }
 
-/// The file is known by its build id, unless it has a KEPT_NAME and a STATUS.
-static struct stint_error *remember(struct mapped_files *mapped, const struct mmap_record *mapping, uint16_t mode,
-				    const char *kept_name, const struct stat *status)
+/// What was found of a file that is known by its stamp.
+struct stamped_file {
+	const char *kept_name;
+	struct stat status;
+	/// Its image, if there is no way to it. Otherwise -1.
+	int image_fd;
+};
+
+static void stamped_file_release(struct stamped_file *stamped)
 {
+	auto_close(&stamped->image_fd);
+}
+
+/// The file is known by its build id, unless it is STAMPED. TIME is 0 if it was mapped before the recording.
+static struct stint_error *remember(struct mapped_files *mapped, const struct mmap_record *mapping, uint16_t mode,
+				    uint64_t time, struct stamped_file *stamped)
+{
+	const char *kept_name = stamped ? stamped->kept_name : NULL;
 	const char *path = starts_with(mapping->path, KERNEL_NAME) ? KERNEL_NAME : mapping->path;
 	struct mapped_key key = { strings_intern(&mapped->paths, path, strlen(path)) };
 	if (kept_name)
@@ -146,14 +179,16 @@ static struct stint_error *remember(struct mapped_files *mapped, const struct mm
 	TRY_ALLOC(file);
 	if (mapped->files.count > known) {
 		file->mode = mode;
-		file->held_fd = file->held_debug_fd = -1;
+		file->held_fd = file->held_debug_fd = file->spare_fd = -1;
 		if (kept_name)
-			file->status = *status;
+			file->status = stamped->status;
 	}
 	file->mapping = *mapping;
 	file->mapping.path = key.path;
+	if (stamped && !file->reached)
+		take_image(mapped, file, take_fd(&stamped->image_fd));
 	if (*path == '/' && !file->reached)
-		hold_if_elsewhere(mapped, file);
+		hold(mapped, file, time);
 	file->in_use = true;
 	struct range_key range = { mapping->start >> HIT_PAGE_SHIFT,
 				   (mapping->start + mapping->length) >> HIT_PAGE_SHIFT, file - mapped->files.items };
@@ -163,11 +198,11 @@ static struct stint_error *remember(struct mapped_files *mapped, const struct mm
 
 static bool is_file(const char *name)
 {
-	static const char *const memory[] = { "//", "/dev/", "/memfd:", "/SYSV", "/anon_hugepage" };
+	static const char *const memory[] = { "//", "/dev/", "/SYSV", "/anon_hugepage" };
 	for (size_t i = 0; i < COUNT_OF(memory); i++)
 		if (starts_with(name, memory[i]))
 			return starts_with(name, "/dev/shm/");
-	return *name == '/';
+	return *name == '/' && !is_precompiled_code(name);
 }
 
 static void write_id_into(char *record, const struct build_id *id)
@@ -178,15 +213,39 @@ static void write_id_into(char *record, const struct build_id *id)
 	memcpy(record + MMAP2_BUILD_ID_OFFSET + 4, id->bytes, sizeof(id->bytes));
 }
 
+static struct stint_error *add_generated_code(struct mapped_files *mapped, const struct mmap_record *mapping,
+					      uint64_t time, struct text *out)
+{
+	pthread_mutex_lock(&mapped->lock);
+	struct stint_error *error = jit_keeper_add(&mapped->jits, &mapped->tracker, mapping, time, out);
+	pthread_mutex_unlock(&mapped->lock);
+	return error;
+}
+
 /// Gives a mapping of a file its build id where the recording can have one, and otherwise a stamp.
 static struct stint_error *fill_in_or_stamp(struct mapped_files *mapped, struct mmap_record *mapping, uint64_t time,
 					    struct text *out)
 {
-	struct stat status;
-	enum way way = identify(mapped, mapping, time, &status);
+	char path[PATH_MAX];
+	SCOPED(stamped_file) found = { .image_fd = -1 };
+	enum way way = way_to_inode(mapping, path, &found.status);
+	bool is_there = way != NO_WAY, is_elf = is_there && may_be_elf_at(path);
+	// Deleting or renaming a file changes the first of these times too.
+	if (is_there && changed_since(mapped, way <= BY_ROOT ? found.status.st_ctim : found.status.st_mtim, time))
+		way = NO_WAY;
+	if (!is_there && (found.image_fd = memory_image_of(mapping)) >= 0 && !fstat(found.image_fd, &found.status)) {
+		snprintf(path, sizeof(path), "%s", descriptor_path(found.image_fd).text);
+		way = BY_DESCRIPTOR;
+	} else if (!is_elf &&
+		   (way != NO_WAY || may_be_generated_code(mapping->path, mapping->protection, mapping->flags))) {
+		encode_stamp(mapping->path, time, (struct stamp){ FILE_STAMP_GENERATED }, out);
+		return add_generated_code(mapped, mapping, time, out);
+	}
+	if (way != NO_WAY)
+		mapping->build_id = build_id_at(path);
 	if (mapping->build_id.size && mapped->tracker.build_id)
 		return NULL;
-	struct stamp stamp = stamp_of(way, &status);
+	struct stamp stamp = stamp_of(way, &found.status);
 	encode_stamp(mapping->path, time, stamp, out);
 	if (way == NO_WAY)
 		return NULL;
@@ -200,9 +259,10 @@ static struct stint_error *fill_in_or_stamp(struct mapped_files *mapped, struct 
 		.size = stamp.size,
 		.modified_ns = stamp.modified_ns,
 	};
+	const struct kept_name name = kept_name_of(&identity, KEPT_RUNTIME);
+	found.kept_name = name.text;
 	pthread_mutex_lock(&mapped->lock);
-	struct stint_error *error =
-		remember(mapped, mapping, PERF_RECORD_MISC_USER, kept_name_of(&identity, KEPT_RUNTIME).text, &status);
+	struct stint_error *error = remember(mapped, mapping, PERF_RECORD_MISC_USER, time, &found);
 	pthread_mutex_unlock(&mapped->lock);
 	return error;
 }
@@ -228,11 +288,14 @@ struct stint_error *mapped_files_add_mapping(struct mapped_files *mapped, const 
 	struct mmap_record mapping;
 	bool code = decode_mmap(record, &mapping) && !(record_misc(record) & PERF_RECORD_MISC_MMAP_DATA);
 	bool fill_in = false;
-	if (code && jit_keeper_wants(&mapping)) {
+	if (code && mapped->jits.asked) {
 		pthread_mutex_lock(&mapped->lock);
-		struct stint_error *error = jit_keeper_add(&mapped->jits, &mapped->tracker, &mapping, time, out);
+		struct stint_error *error = jit_keeper_see_runtime(&mapped->jits, &mapping);
 		pthread_mutex_unlock(&mapped->lock);
 		TRY(error);
+	}
+	if (code && jit_keeper_wants(&mapping)) {
+		TRY(add_generated_code(mapped, &mapping, time, out));
 	} else if (code && !mapping.build_id.size && is_file(mapping.path)) {
 		TRY(fill_in_or_stamp(mapped, &mapping, time, out));
 		fill_in = mapping.build_id.size && mapped->tracker.build_id;
@@ -246,27 +309,47 @@ struct stint_error *mapped_files_add_mapping(struct mapped_files *mapped, const 
 	if (!code || !mapping.build_id.size)
 		return NULL;
 	pthread_mutex_lock(&mapped->lock);
-	struct stint_error *error = remember(mapped, &mapping, record_mode(record), NULL, NULL);
+	struct stint_error *error = remember(mapped, &mapping, record_mode(record), time, NULL);
 	pthread_mutex_unlock(&mapped->lock);
 	return error;
 }
 
-struct stint_error *mapped_files_see_fork(struct mapped_files *mapped, int32_t pid, uint64_t time, struct text *out)
+struct stint_error *mapped_files_see_fork(struct mapped_files *mapped, const struct task_record *fork, uint64_t time,
+					  struct text *out)
 {
 	pthread_mutex_lock(&mapped->lock);
-	struct stint_error *error = jit_keeper_see_fork(&mapped->jits, &mapped->tracker, pid, time, out);
+	struct stint_error *error = jit_keeper_see_fork(&mapped->jits, &mapped->tracker, fork, time, out);
 	pthread_mutex_unlock(&mapped->lock);
 	return error;
+}
+
+void mapped_files_see_exec(struct mapped_files *mapped, int32_t pid)
+{
+	pthread_mutex_lock(&mapped->lock);
+	jit_keeper_see_exec(&mapped->jits, pid);
+	pthread_mutex_unlock(&mapped->lock);
+}
+
+void mapped_files_copy_spares(struct mapped_files *mapped)
+{
+	if (!mapped->is_copying)
+		return;
+	pthread_mutex_lock(&mapped->lock);
+	spare_files_go_on(&mapped->spares, mapped->files.items);
+	mapped->is_copying = spare_files_are_busy(&mapped->spares);
+	pthread_mutex_unlock(&mapped->lock);
 }
 
 int mapped_files_patience_ms(const struct mapped_files *mapped)
 {
+	if (mapped->is_copying)
+		return 1;
 	return clock_ns(CLOCK_REALTIME) - mapped->alerted_ns < ALERT_MS * NS_PER_MS ? ALERT_INTERVAL_MS : INT_MAX;
 }
 
-int mapped_files_open(struct mapped_files *mapped, const struct binary_identity *identity)
+/// With the lock held.
+static int open_file(struct mapped_files *mapped, const struct binary_identity *identity)
 {
-	pthread_mutex_lock(&mapped->lock);
 	struct kept_name name = kept_name_of(identity, KEPT_RUNTIME);
 	struct mapped_key key = {
 		strings_intern(&mapped->paths, identity->path, strlen(identity->path)),
@@ -274,9 +357,19 @@ int mapped_files_open(struct mapped_files *mapped, const struct binary_identity 
 		identity->build_id,
 	};
 	struct mapped_file *file = SET_FIND(&mapped->files, key);
-	if (file && file->held_fd < 0)
-		hold_if_elsewhere(mapped, file);
-	int fd = file && file->held_fd >= 0 ? fcntl(file->held_fd, F_DUPFD_CLOEXEC, 0) : -1;
+	if (!file)
+		return -1;
+	if (file->held_fd < 0 && !mapped_file_has_spare(file))
+		hold(mapped, file, false);
+	int fd = file->held_fd < 0 && mapped_file_has_spare(file) ? file->spare_fd : file->held_fd;
+	return fd < 0 ? -1 : fcntl(fd, F_DUPFD_CLOEXEC, 0);
+}
+
+int mapped_files_open(struct mapped_files *mapped, const struct binary_identity *identity)
+{
+	pthread_mutex_lock(&mapped->lock);
+	int fd = identity->kind == BINARY_JIT ? jit_keeper_open_dump(&mapped->jits, identity)
+					      : open_file(mapped, identity);
 	pthread_mutex_unlock(&mapped->lock);
 	return fd;
 }
@@ -362,4 +455,9 @@ void mapped_files_fill_cache(struct mapped_files *mapped, const char *cache, boo
 void mapped_files_keep_generated_names(struct mapped_files *mapped, const char *cache, const struct notes *notes)
 {
 	jit_keeper_fill_cache(&mapped->jits, cache, notes);
+}
+
+unsigned mapped_files_asked_runtimes(const struct mapped_files *mapped)
+{
+	return mapped->jits.ran;
 }

@@ -35,8 +35,9 @@ static inline bool hit_pages_add(struct hit_pages *pages, uint64_t address)
 
 struct mapped_files;
 
-/// TRACKER is the attr that asks for mappings.
-MUST_USE struct stint_error *mapped_files_new(const struct perf_event_attr *tracker, struct mapped_files **out);
+/// TRACKER is the attr that asks for mappings. CACHE may be NULL. ASKED has bits of enum asked_runtime.
+MUST_USE struct stint_error *mapped_files_new(const struct perf_event_attr *tracker, const char *cache, unsigned asked,
+					      struct mapped_files **out);
 void mapped_files_free(struct mapped_files *mapped);
 DEFINE_OWNED(mapped_files)
 
@@ -45,13 +46,18 @@ MUST_USE struct stint_error *mapped_files_add_mapping(struct mapped_files *mappe
 						      struct text *out);
 
 /// Says that a process began at this time, and appends the stamp that it may need. Any thread may call.
-MUST_USE struct stint_error *mapped_files_see_fork(struct mapped_files *mapped, int32_t pid, uint64_t time,
-						   struct text *out);
+MUST_USE struct stint_error *mapped_files_see_fork(struct mapped_files *mapped, const struct task_record *fork,
+						   uint64_t time, struct text *out);
+
+void mapped_files_see_exec(struct mapped_files *mapped, int32_t pid);
+
+/// Goes on with the copies of files that may not last. Call it after each pass over the rings.
+void mapped_files_copy_spares(struct mapped_files *mapped);
 
 /// How long the rings may be left alone, if files are to be found while their processes live.
 int mapped_files_patience_ms(const struct mapped_files *mapped);
 
-/// A new descriptor for a mapped file that its path does not lead to, or -1. Any thread may call.
+/// A new descriptor for a jitdump, or a mapped file that its path does not lead to, or -1. Any thread may call.
 int mapped_files_open(struct mapped_files *mapped, const struct binary_identity *identity);
 
 /// Marks the files that these pages are in, and empties PAGES.
@@ -73,3 +79,6 @@ void mapped_files_fill_cache(struct mapped_files *mapped, const char *cache, boo
 
 /// Keeps the maps and jitdumps of the processes that generated code. Some runtimes write theirs only as they exit.
 void mapped_files_keep_generated_names(struct mapped_files *mapped, const char *cache, const struct notes *notes);
+
+/// Those of the runtimes that were asked for their names which ran.
+unsigned mapped_files_asked_runtimes(const struct mapped_files *mapped);

@@ -6,12 +6,15 @@ library_sources += files(
   'layouts.c',
   'mapped_file.c',
   'mapped_files.c',
+  'memory_image.c',
   'options.c',
   'output.c',
   'plan.c',
   'recorder.c',
   'resurvey.c',
   'round_unwinder.c',
+  'runtime_variables.c',
+  'spare_files.c',
   'totals.c',
 )
 

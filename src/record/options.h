@@ -108,6 +108,8 @@ struct record_options {
 	struct call_options calls;
 	/// The workload, and our own command line for the header. Each ends with NULL; the first may be empty.
 	char *const *command, *const *command_line;
+	/// Unless NULL, the command gets the variables of runtime_variables.h, and these are told if that mattered.
+	const struct notes *environment_notes;
 	/// As for control_open(), or NULL.
 	const char *control;
 

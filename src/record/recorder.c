@@ -3,6 +3,7 @@
 #include "event/describe.h"
 #include "kernel/fallbacks.h"
 #include "record/run.h"
+#include "record/runtime_variables.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -119,7 +120,7 @@ static struct stint_error *open_events(struct run *run)
 		.notes = options->notes,
 	};
 	// Taken before an old kernel can make us give up build ids in mappings, which we then fill in ourselves.
-	TRY(mapped_files_new(&run->plan.tracker->attr, &run->mapped));
+	TRY(mapped_files_new(&run->plan.tracker->attr, options->cache, run->asked_runtimes, &run->mapped));
 	if (options->live)
 		run->summary->mapped = run->mapped;
 	TRY(counters_open(run->events, target, &opening, &run->counters));
@@ -152,6 +153,8 @@ static struct stint_error *set_up(struct run *run)
 	const struct record_options *options = run->options;
 	TRY(measurement_open_control(&run->measurement, options->control));
 	TRY(output_open(run));
+	if (options->environment_notes && options->command && *options->command)
+		TRY(runtime_variables_set(options->command, &run->measurement.environment, &run->asked_runtimes));
 	if (options->command && *options->command)
 		TRY(instruments_prepare_command(&run->instruments, options, &run->measurement.environment));
 	TRY(measurement_hold(&run->measurement, options->command, !strcmp(options->path, "-")));
@@ -386,5 +389,6 @@ struct stint_error *record(struct event_list *events, const struct record_option
 		measurement_await_workload(&run.measurement, NEVER, true);
 	if (options->cache)
 		mapped_files_keep_generated_names(run.mapped, options->cache, options->notes);
+	runtime_variables_tell(mapped_files_asked_runtimes(run.mapped), options->environment_notes);
 	return NULL;
 }

@@ -1,7 +1,6 @@
 #include "record/round_unwinder.h"
 
 #include "base/bisect.h"
-#include "binary/jit/jit_dump.h"
 #include "perfdata/stack_copy.h"
 #include "record/runtimes/runtimes.h"
 
@@ -55,6 +54,8 @@ struct stint_error *round_unwinder_new(const struct event_layouts *layouts, stru
 					      .holder = mapped };
 	TRY(binaries_new(&search, &unwinder->binaries));
 	TRY(timeline_init(&unwinder->timeline, &unwinder->recording, unwinder->binaries));
+	unwinder->timeline.catalogue.jits.is_live = true;
+	unwinder->timeline.catalogue.jits.attr = &layouts->events.items->attr;
 	TRY(runtimes_new(&unwinder->runtimes));
 	*out = TAKE(unwinder);
 	return NULL;
@@ -76,11 +77,27 @@ void round_unwinder_observe_waits(struct round_unwinder *unwinder, struct chain_
 	unwinder->observer = observer;
 }
 
+/// Whether it is a stamp of a file or of a process that generates code.
+static bool is_stamp(const uint8_t *record, uint64_t *time)
+{
+	struct file_stamp file;
+	struct jit_stamp process;
+	if (record_type(record) != RECORD_EVENT_TYPE)
+		return false;
+	if (decode_file_stamp(record, &file))
+		*time = file.time;
+	else if (decode_jit_stamp(record, &process))
+		*time = process.time;
+	else
+		return false;
+	return true;
+}
+
 static uint64_t time_of(const struct round_unwinder *unwinder, const uint8_t *record)
 {
-	struct file_stamp stamp;
+	uint64_t time;
 	if (record_type(record) >= RECORD_FIRST_TOOL_TYPE)
-		return record_type(record) == RECORD_EVENT_TYPE && decode_file_stamp(record, &stamp) ? stamp.time : 0;
+		return is_stamp(record, &time) ? time : 0;
 	const struct recorded_event *event = event_of_record(unwinder->layouts, record);
 	if (record_type(record) != PERF_RECORD_SAMPLE)
 		return record_trailer(event, record).time;
@@ -89,15 +106,11 @@ static uint64_t time_of(const struct round_unwinder *unwinder, const uint8_t *re
 
 static bool changes_user_space(const uint8_t *record)
 {
-	struct file_stamp stamp;
 	uint32_t type = record_type(record);
-	struct mmap_record mapping;
-	// A jitdump has only names, and is still being written.
 	if (type == PERF_RECORD_MMAP2)
-		return record_mode(record) == PERF_RECORD_MISC_USER && decode_mmap(record, &mapping) &&
-		       !jit_dump_pid(mapping.path);
+		return record_mode(record) == PERF_RECORD_MISC_USER;
 	return type == PERF_RECORD_FORK || type == PERF_RECORD_COMM || type == PERF_RECORD_EXIT ||
-	       (type == RECORD_EVENT_TYPE && decode_file_stamp(record, &stamp));
+	       is_stamp(record, &(uint64_t){ 0 });
 }
 
 static struct stint_error *list_changes(struct round_unwinder *unwinder, struct round *round)
@@ -126,6 +139,25 @@ static int compare_changes(const void *a, const void *b, void *unused)
 					   : COMPARE(first->sequence, second->sequence);
 }
 
+/// Says that a moment has begun, or is about to.
+static struct stint_error *add_time(struct round_unwinder *unwinder, uint64_t time)
+{
+	time = MAX(time, unwinder->times.count ? *VECTOR_LAST(&unwinder->times) : 0);
+	TRY_ALLOC(VECTOR_PUSH(&unwinder->times, time));
+	unwinder->fresh++;
+	return NULL;
+}
+
+/// Applies the functions that jitdumps have up to a time, for their tables and their code.
+static struct stint_error *apply_code(struct round_unwinder *unwinder, uint64_t latest)
+{
+	for (uint64_t time; timeline_has_code_due(&unwinder->timeline, latest);) {
+		TRY(timeline_apply_code(&unwinder->timeline, &time));
+		TRY(add_time(unwinder, time));
+	}
+	return NULL;
+}
+
 /// Applies the changes up to a time. A round can reach back into the one before it, but no further.
 static struct stint_error *advance(struct round_unwinder *unwinder, uint64_t latest)
 {
@@ -133,6 +165,8 @@ static struct stint_error *advance(struct round_unwinder *unwinder, uint64_t lat
 		memmove(unwinder->times.items, unwinder->times.items + unwinder->times.count - unwinder->fresh,
 			unwinder->fresh * sizeof(uint64_t));
 	unwinder->times.count = unwinder->fresh;
+	unwinder->fresh = 0;
+	TRY(timeline_follow_code(&unwinder->timeline));
 	timeline_advance_horizon(&unwinder->timeline, latest - MIN(latest, EXIT_GRACE_NS));
 	runtimes_forget(unwinder->runtimes);
 
@@ -143,14 +177,13 @@ static struct stint_error *advance(struct round_unwinder *unwinder, uint64_t lat
 			unwinder->waiting.items[later++] = *change;
 			continue;
 		}
-		uint64_t time = MAX(change->time, unwinder->times.count ? *VECTOR_LAST(&unwinder->times) : 0);
-		TRY_ALLOC(VECTOR_PUSH(&unwinder->times, time));
+		TRY(apply_code(unwinder, change->time));
+		TRY(add_time(unwinder, change->time));
 		TRY(timeline_apply(&unwinder->timeline, change->record, change->time));
 		TRY(runtimes_see_change(unwinder->runtimes, &unwinder->timeline, change->record));
 	}
-	unwinder->fresh = unwinder->waiting.count - later;
 	unwinder->waiting.count = later;
-	return NULL;
+	return apply_code(unwinder, latest);
 }
 
 static moment_t moment_at(const struct round_unwinder *unwinder, uint64_t time)

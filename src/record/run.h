@@ -24,6 +24,8 @@ struct run {
 	bool overwrites;
 	/// The command was killed, or the recorder was told to stop before its end.
 	bool was_stopped;
+	/// The runtimes that list their names only because we ask, as bits of enum asked_runtime.
+	unsigned asked_runtimes;
 	/// When a pass over the rings last wrote something.
 	uint64_t written_ns;
 	/// When the current file was begun.

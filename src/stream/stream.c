@@ -205,7 +205,9 @@ static struct stint_error *start_timeline(struct stream *stream)
 	if (!stream->borrows_binaries)
 		TRY(binaries_new(&search, &stream->binaries));
 	stream->has_timeline = true;
-	return timeline_init(&stream->timeline, recording, stream->binaries);
+	TRY(timeline_init(&stream->timeline, recording, stream->binaries));
+	stream->timeline.catalogue.jits.is_live = stream->options.live;
+	return NULL;
 }
 
 /// Adds a change without a record for each function of a jitdump that is due by TIME.
@@ -229,6 +231,7 @@ static struct stint_error *apply_changes(struct stream *stream)
 	TRY(entries_sort(changes, records));
 	entries_exchange(changes, records);
 	changes->count = 0;
+	TRY(timeline_follow_code(&stream->timeline));
 	FOR_EACH(entry, records) {
 		TRY(apply_code(&stream->timeline, entry->time, changes));
 		TRY(timeline_apply(&stream->timeline, entry->record, entry->time));

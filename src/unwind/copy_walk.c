@@ -136,6 +136,11 @@ NEVER_INLINE enum stack_end step_without_table(struct copy_walk *walk, struct kn
 {
 	struct stack_frame *frame = &walk->frame, callee = *frame;
 	uint64_t *pc = &frame->registers[frame->architecture->pc];
+	if ((code.row = dumped_row(&walk->code, code.address, !frame->was_interrupted))) {
+		if (step_by_table(walk, code) == STACK_WHOLE && link_to_frame(walk, code.address) != LINK_NONE)
+			return STACK_WHOLE;
+		*frame = callee;
+	}
 	const struct cfi_row *row = inferred_row(&walk->code, code.address, !frame->was_interrupted);
 	enum stack_end end = STACK_UNDESCRIBED;
 	if (row && !row->is_root) {

@@ -1,7 +1,9 @@
 #include "unwind/known_code.h"
 
 #include "base/pages.h"
+#include "binary/cfi/cfi_file.h"
 #include "binary/code/prologue.h"
+#include "binary/jit/jit_live.h"
 
 #include <elf.h>
 
@@ -142,7 +144,7 @@ bool is_read_code(const struct code_scene *scene, uint64_t address)
 		return false;
 	enum code_kind kind = code_at(scene, address).kind;
 	return kind == CODE_UNDESCRIBED ? binary_cfi_machine(code_place_of(scene, address).binary) != EM_NONE
-					: kind != CODE_NONE && kind != CODE_UNKNOWN;
+					: kind != CODE_NONE && kind != CODE_UNKNOWN && kind != CODE_DUMPED;
 }
 
 /// So that what is asked about a function is asked once. The place stays as it is if no function is known there.
@@ -172,6 +174,14 @@ bool is_function_start(const struct code_scene *scene, uint64_t address)
 const struct cfi_row *inferred_row(const struct code_scene *scene, uint64_t address, bool at_return)
 {
 	uintptr_t row = is_read_code(scene, address) ? ask(scene, at_return ? ASK_ROW_AT_RETURN : ASK_ROW, address) : 0;
+	return (const struct cfi_row *)row;
+}
+
+const struct cfi_row *dumped_row(const struct code_scene *scene, uint64_t address, bool at_return)
+{
+	struct binary *binary = code_place_of(scene, address).binary;
+	bool can_read = binary && binary_is_jit_dump(binary) && binary_code_machine(binary) == scene->machine;
+	uintptr_t row = can_read ? ask(scene, at_return ? ASK_ROW_AT_RETURN : ASK_ROW, address) : 0;
 	return (const struct cfi_row *)row;
 }
 

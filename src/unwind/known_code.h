@@ -127,6 +127,9 @@ const struct cfi_row *inferred_row(const struct code_scene *scene, uint64_t addr
 MUST_USE bool frame_bytes_at(const struct code_scene *scene, uint64_t address, uint64_t *bytes);
 enum call_link link_between(const struct code_scene *scene, uint64_t return_address, uint64_t callee);
 
+/// As inferred_row(), from the copy of a generated function that its jitdump has.
+const struct cfi_row *dumped_row(const struct code_scene *scene, uint64_t address, bool at_return);
+
 enum call_kind call_before(const struct code_scene *scene, uint64_t return_address);
 bool is_function_start(const struct code_scene *scene, uint64_t address);
 

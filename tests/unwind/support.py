@@ -29,6 +29,14 @@ def record(program, mode, *more, graph="auto", prefix=(), flags=()):
     return run(*prefix, *command).stderr
 
 
+def controlled():
+    """Makes the FIFOs of programs/recorder_seen.h, and gives the recorder's flags for them."""
+    for name in "control", "acknowledged":
+        os.mkfifo(name)
+        os.chmod(name, 0o666)
+    return ["--control", "fifo:control,acknowledged"]
+
+
 def frames_in(script):
     """Each sample's (address, name, file), from the leaf."""
     return [FRAME.findall(sample) for sample in script.split("\n\n") if sample.strip()]

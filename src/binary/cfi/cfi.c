@@ -1,5 +1,8 @@
 // Finds the files that have a binary's call frame information, and asks each source in turn.
+#include "binary/cfi/cfi_dump.h"
 #include "binary/find/locate.h"
+#include "binary/jit/jit_files.h"
+#include "binary/jit/runtimes.h"
 #include "binary/store.h"
 
 /// Why a file is missing is told with its symbols, so the verdict is dropped here.
@@ -11,9 +14,7 @@ static void find_files(struct binary *binary, const char *wanted, struct binary_
 
 static bool is_generated(const struct binary_identity *identity)
 {
-	// Some runtimes generate code in a file of memory, so as to map it twice. .NET's files are not ELF.
-	return identity->kind == BINARY_JIT || starts_with(identity->path, "/memfd:") ||
-	       ends_with(identity->path, ".dll");
+	return identity->kind == BINARY_JIT || (is_precompiled_code(identity->path) && !identity->build_id.size);
 }
 
 static bool is_readable(const struct elf_file *elf)
@@ -124,6 +125,14 @@ uint16_t binary_cfi_machine(struct binary *binary)
 	return machine == EM_386 ? EM_NONE : machine;
 }
 
+uint16_t binary_code_machine(struct binary *binary)
+{
+	if (LIKELY(!binary_is_jit_dump(binary)))
+		return binary_cfi_machine(binary);
+	uint16_t machine = jit_dump_machine(binary, binary_jit_dump(binary));
+	return machine == EM_X86_64 || machine == EM_AARCH64 ? machine : EM_NONE;
+}
+
 static const struct elf_segment *code_segment_at(struct binary *binary, uint64_t offset)
 {
 	if (!machine_of_tables(binary))
@@ -137,6 +146,9 @@ static const struct elf_segment *code_segment_at(struct binary *binary, uint64_t
 enum code_kind binary_cfi_at(struct binary *binary, uint16_t machine, uint64_t offset, const struct cfi_row **row)
 {
 	*row = NULL;
+	if (machine && binary_is_jit_dump(binary) && binary_code_machine(binary) == machine &&
+	    (*row = cfi_dump_row(binary, offset)))
+		return CODE_DUMPED;
 	if (!machine || machine_of_tables(binary) != machine) {
 		bool has_file = binary_traits(binary)->is_program;
 		return is_generated(&binary->identity) ? CODE_UNDESCRIBED : has_file ? CODE_UNKNOWN : CODE_NONE;
@@ -197,6 +209,8 @@ static void load_page(struct binary *binary, struct code_page *page, size_t size
 
 struct code_page binary_code_page(struct binary *binary, uint64_t offset)
 {
+	if (binary_is_jit_dump(binary))
+		return cfi_dump_code(binary, offset);
 	struct cfi_file *file = &binary->cfi;
 	const struct elf_segment *segment = code_segment_at(binary, offset);
 	if (!segment)
@@ -218,6 +232,9 @@ void cfi_file_release(struct cfi_file *file)
 	cfi_table_release(&file->eh_frame);
 	cfi_table_release(&file->debug_frame);
 	cfi_go_release(&file->go);
+	FOR_EACH(dumped, &file->dumped)
+		cfi_table_release(&dumped->table);
+	SET_RELEASE(&file->dumped);
 	SET_RELEASE(&file->pages);
 	SET_RELEASE(&file->inferred);
 	arena_release(&file->memory);

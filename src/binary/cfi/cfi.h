@@ -64,6 +64,8 @@ enum code_kind {
 	/// It is generated, or was built without tables.
 	CODE_UNDESCRIBED,
 	CODE_DESCRIBED,
+	/// It is generated, and its jitdump has a table.
+	CODE_DUMPED,
 	/// It is described, by Go's own table. Every such frame that makes calls keeps the frame pointer.
 	CODE_GO,
 	/// Go's runtime moves to another stack here for a while, and only the frame pointer leads back.

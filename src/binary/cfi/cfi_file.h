@@ -19,6 +19,8 @@ struct code_page {
 	uint64_t key;
 	const uint8_t *bytes;
 	size_t size;
+	/// It is one function of a jitdump, and what lies beside it there did not in memory.
+	bool is_function;
 };
 
 /// Zero it, and set up the lock.
@@ -47,11 +49,21 @@ struct cfi_file {
 		uint64_t key;
 		const struct cfi_row *row;
 	}) inferred;
+	/// Of a jitdump's functions, by the offsets of their code.
+	SET(struct dumped_table {
+		uint64_t key;
+		struct cfi_table table;
+		/// From an offset to the table's address for it.
+		uint64_t shift;
+	}) dumped;
 	struct arena memory;
 };
 
 /// The page that has OFFSET, with enough after it for any instruction that starts there. Its size is 0 if there is
 /// none.
 struct code_page binary_code_page(struct binary *binary, uint64_t offset);
+
+/// As binary_cfi_machine(), but a jitdump has one too.
+uint16_t binary_code_machine(struct binary *binary);
 
 void cfi_file_release(struct cfi_file *file);

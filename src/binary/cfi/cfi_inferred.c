@@ -123,6 +123,9 @@ static bool infer(struct binary *binary, uint64_t offset, bool at_return, struct
 		describe(draft, convention, state.registers);
 		return state.registers[convention->stack_pointer].from;
 	}
+	// Generated code may have a stub make its frame, and is never a thread's root.
+	if (binary_is_jit_dump(binary))
+		return false;
 	const struct symbol *function = binary_symbol_at(binary, offset);
 	struct derived caller[REHEARSED_REGISTERS];
 	bool is_reached = function && rehearse_to_place(binary, function->start, offset, &state) == REHEARSAL_ARRIVED;
@@ -147,7 +150,7 @@ static const struct cfi_row *keep(struct arena *memory, struct draft *draft)
 const struct cfi_row *binary_inferred_row(struct binary *binary, uint64_t offset, bool at_return)
 {
 	struct cfi_file *file = &binary->cfi;
-	if (!binary_cfi_machine(binary))
+	if (!binary_code_machine(binary))
 		return NULL;
 	uint64_t key = offset << 1 | at_return;
 	pthread_mutex_lock(&file->lock);

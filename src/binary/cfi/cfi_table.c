@@ -113,7 +113,13 @@ struct stint_error *cfi_table_of_debug_frame(const struct elf_file *elf, struct 
 	const uint8_t *bytes = debug_section_contents(elf, ".debug_frame", &size);
 	if (!bytes)
 		return NULL;
-	table->section = (struct cfi_section){ bytes, MIN(size, INT32_MAX), .is_debug = true, .is_narrow = !elf->wide };
+	return cfi_table_of_section(
+		(struct cfi_section){ bytes, MIN(size, INT32_MAX), .is_debug = true, .is_narrow = !elf->wide }, table);
+}
+
+struct stint_error *cfi_table_of_section(struct cfi_section section, struct cfi_table *table)
+{
+	table->section = section;
 	TRY(index_by_scanning(table));
 	return make_room_for_rows(table);
 }

@@ -25,6 +25,8 @@ struct cfi_table {
 /// Each fills an empty table, which stays empty if the file has no such section, and needs releasing after a failure.
 MUST_USE struct stint_error *cfi_table_of_eh_frame(const struct elf_file *elf, struct cfi_table *table);
 MUST_USE struct stint_error *cfi_table_of_debug_frame(const struct elf_file *elf, struct cfi_table *table);
+/// Takes over the bytes of the section, which are from malloc().
+MUST_USE struct stint_error *cfi_table_of_section(struct cfi_section section, struct cfi_table *table);
 void cfi_table_release(struct cfi_table *table);
 
 /// The row for a link-time address, or NULL.

@@ -1,5 +1,6 @@
 library_sources += files(
   'cfi.c',
+  'cfi_dump.c',
   'cfi_entry.c',
   'cfi_gaps.c',
   'cfi_go.c',

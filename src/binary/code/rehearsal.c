@@ -23,7 +23,7 @@ const struct convention *convention_of(struct binary *binary)
 		ARM64_LINK_REGISTER, .kept = (BIT(ARM64_LINK_REGISTER) - BIT(19)) | BIT(ARM64_STACK_POINTER),
 		.call_number = 8,    .exits = { 93, 94 },
 	};
-	return binary_cfi_machine(binary) == EM_X86_64 ? &x86_64 : &arm64;
+	return binary_code_machine(binary) == EM_X86_64 ? &x86_64 : &arm64;
 }
 
 struct derived derived_plus(struct derived value, int32_t offset)

@@ -8,6 +8,8 @@ enum {
 	MAGIC = 0x4a695444,
 	HEADER_BYTES = 40,
 	ENTRY_HEAD_BYTES = 16,
+	/// Three sizes, and the index that V8 writes where it has no table.
+	EMPTY_UNWINDING_BYTES = 3 * 8 + 20,
 	TIMES_IN_CYCLES = 1 << 0,
 	MOST_CHANGES = 1 << 26,
 	/// All that is read of an entry: its fields, and a name as long as a line of a map.
@@ -92,6 +94,9 @@ static struct stint_error *read_load(struct jit_reading *reading, struct cursor 
 	const char *name = arena_string(&reading->symbols->names, text, length);
 	TRY_ALLOC(name && symbols_add(reading->symbols, (struct symbol_draft){ end - size, end, name }));
 	TRY_ALLOC(VECTOR_PUSH(&reading->unindexed, (struct indexed_load){ index, reading->dump->count }));
+	if (load.unwinding.size > EMPTY_UNWINDING_BYTES && !reading->swapped)
+		TRY_ALLOC(VECTOR_PUSH(&reading->dump->described,
+				      (struct described_load){ { end - size, size }, load.unwinding }));
 	if (reading->dump->loads)
 		TRY_ALLOC(VECTOR_PUSH(
 			reading->dump->loads,
@@ -110,8 +115,13 @@ static struct stint_error *read_move(struct jit_reading *reading, struct cursor 
 	cursor_take(body, 16, 1);
 	uint64_t from = cursor_u64(body), to = cursor_u64(body), size = cursor_u64(body), index = cursor_u64(body);
 	const struct indexed_load *indexed = SET_FIND(&reading->loads, index);
-	if (body->overrun || !indexed)
+	if (body->overrun || (!indexed && !reading->dump->from))
 		return NULL;
+	// It was loaded before this reading began, so it only loses its name.
+	if (!indexed) {
+		TRY(add_change(reading, (struct code_change){ time, from, size, CODE_GONE }));
+		return add_change(reading, (struct code_change){ time, to, size, CODE_GONE });
+	}
 	struct code_change load = reading->dump->items[indexed->change];
 	TRY(add_change(reading, (struct code_change){ time, from, MIN(size, load.size), CODE_GONE }));
 	return add_change(reading, (struct code_change){ time, to, MIN(size, load.size), load.offset });
@@ -125,9 +135,9 @@ static struct stint_error *read_header(struct jit_reading *reading, uint64_t *si
 	header.swapped = reading->swapped = magic != MAGIC;
 	cursor_u32(&header); // The version: later ones only add kinds of entries.
 	*size = cursor_u32(&header);
-	uint16_t machine = cursor_u32(&header);
+	reading->dump->machine = cursor_u32(&header);
 	if (reading->dump->loads)
-		*reading->dump->loads = (struct jit_loads){ .machine = machine, .swapped = reading->swapped };
+		*reading->dump->loads = (struct jit_loads){ .swapped = reading->swapped };
 	cursor_take(&header, 16, 1); // Padding, the process and the time.
 	reading->dump->in_cycles = cursor_u64(&header) & TIMES_IN_CYCLES;
 	if (header.overrun || *size < HEADER_BYTES || (magic != MAGIC && __builtin_bswap32(magic) != MAGIC))
@@ -158,6 +168,9 @@ static struct stint_error *read_entries(struct jit_reading *reading, uint64_t of
 			break;
 		}
 		offset += size;
+		// Those two belong to a load that is yet to come.
+		if (kind != ENTRY_LINES && kind != ENTRY_UNWINDING)
+			reading->dump->end = offset;
 	}
 	return NULL;
 }
@@ -176,8 +189,9 @@ struct stint_error *jit_dump_read(const struct file_part *part, const char *name
 	SCOPED(jit_reading) reading = { part, name, symbols, dump, .buffer = malloc(BUFFER_BYTES) };
 	TRY_ALLOC(reading.buffer);
 	uint64_t header_size;
+	dump->end = dump->from;
 	TRY(read_header(&reading, &header_size));
-	TRY(read_entries(&reading, header_size));
+	TRY(read_entries(&reading, MAX(header_size, dump->from)));
 	// Threads read the clock before they take their turn to write.
 	if (reading.out_of_order)
 		VECTOR_SORT(dump, compare_changes, NULL);
@@ -186,6 +200,7 @@ struct stint_error *jit_dump_read(const struct file_part *part, const char *name
 
 void jit_dump_release(struct jit_dump *dump)
 {
+	VECTOR_RELEASE(&dump->described);
 	VECTOR_RELEASE(dump);
 }
 

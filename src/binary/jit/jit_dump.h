@@ -29,9 +29,12 @@ struct jit_load {
 
 struct jit_loads {
 	VECTOR_OF(struct jit_load);
-	/// EM_X86_64 and so on.
-	uint16_t machine;
 	bool swapped;
+};
+
+/// A function that has an unwind table.
+struct described_load {
+	struct dump_stretch code, unwinding;
 };
 
 /// A zeroed one is empty.
@@ -42,6 +45,12 @@ struct jit_dump {
 	bool in_cycles;
 	/// Where an entry made no sense, or 0. One that is merely unfinished ends the log.
 	uint64_t damaged_at;
+	/// EM_X86_64 and so on, or 0 if the runtime left it out.
+	uint16_t machine;
+	/// In the order of the log.
+	VECTOR(struct described_load) described;
+	/// Set `from` to read only what follows an earlier reading's `end`, in a log that is still being written.
+	uint64_t from, end;
 	/// Unless NULL, it is filled too.
 	struct jit_loads *loads;
 };

@@ -13,13 +13,23 @@
 #define NO_SUCH_MAP "this is generated code, and there is no such map of its names"
 #define NONE_KEPT "this is code generated in a container, and no list of its names was kept"
 
+static bool adopt(int fd, struct file_part *part)
+{
+	struct stat status;
+	*part = (struct file_part){ fd, 0, fd >= 0 && !fstat(fd, &status) ? status.st_size : 0 };
+	return fd >= 0;
+}
+
 static bool open_through_process(const struct jit_origin *origin, const struct process_view *view,
 				 struct file_part *part)
 {
-	part->fd = origin->dump ? open_as_process(origin->pid, origin->dump) : process_view_open_map(view);
-	struct stat status;
-	part->size = part->fd >= 0 && !fstat(part->fd, &status) ? status.st_size : 0;
-	return part->fd >= 0;
+	return adopt(origin->dump ? open_as_process(origin->pid, origin->dump) : process_view_open_map(view), part);
+}
+
+static bool open_held(const struct binary_search *search, const struct binary_identity *identity,
+		      struct file_part *part)
+{
+	return search->open_held && adopt(search->open_held(search->holder, identity), part);
 }
 
 /// Process ids are used again, and nothing in a map says whose it is.
@@ -87,6 +97,10 @@ bool jit_file_open(const struct finder *finder, const struct binary_identity *id
 		   struct verdict *verdict, struct file_part *part, char path[PATH_MAX])
 {
 	const struct jit_origin *origin = &identity->jit;
+	if (origin->dump && open_held(&finder->search, identity, part)) {
+		snprintf(path, PATH_MAX, "%s", origin->dump);
+		return true;
+	}
 	if (kept_open(finder, kept_name_of(identity, origin->dump ? KEPT_JIT_DUMP : KEPT_JIT_MAP), part, path)) {
 		kept_doubt(finder, identity, verdict);
 		if (!origin->dump && verdict_failure(verdict, jit_map_refresh(finder, identity, part, path)))
@@ -117,6 +131,7 @@ static struct stint_error *read_map(struct binary *binary, const struct file_par
 
 static struct stint_error *read_dump(struct binary *binary, const struct file_part *part, const char *path)
 {
+	binary->dump.from = binary->identity.mapped_offset;
 	TRY(jit_dump_read(part, path, &binary->own, &binary->dump));
 	if (binary->dump.damaged_at)
 		verdict_doubt(&binary->verdict, "%s is damaged at byte %" PRIu64 ", so later functions are missing",
@@ -165,4 +180,18 @@ const struct jit_dump *binary_jit_dump(struct binary *binary)
 {
 	binary_symbol_at(binary, 0);
 	return &binary->dump;
+}
+
+bool jit_dump_open(const struct binary *binary, struct file_part *part)
+{
+	SCOPED(verdict) verdict = { 0 };
+	char path[PATH_MAX];
+	return jit_file_open(binary->finder, &binary->identity, NULL, &verdict, part, path);
+}
+
+uint16_t jit_dump_machine(const struct binary *binary, const struct jit_dump *dump)
+{
+	const char *name = binary->finder->search.architecture ?: "";
+	bool is_arm64 = starts_with(name, "aarch64") || !strcmp(name, "arm64");
+	return dump->machine ?: is_arm64 ? EM_AARCH64 : !strcmp(name, "x86_64") ? EM_X86_64 : EM_NONE;
 }

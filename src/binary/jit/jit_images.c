@@ -110,7 +110,7 @@ static const char *choose_path(struct imaging *imaging, uint64_t index, const st
 
 static struct stint_error *make_image(struct imaging *imaging, const struct jit_load *load)
 {
-	struct jit_function function = { load->name, imaging->loads.machine };
+	struct jit_function function = { load->name, jit_dump_machine(imaging->binary, &imaging->dump) };
 	TRY(read_stretch(imaging, load->code, &imaging->code, &function.code));
 	TRY(read_stretch(imaging, load->lines, &imaging->lines, &function.lines));
 	TRY(read_stretch(imaging, load->unwinding, &imaging->unwinding, &function.unwinding));

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "binary/find/process_view.h"
+#include "binary/jit/jit_files.h"
 #include "binary/jit/jit_map.h"
 #include "binary/lines.h"
 #include "binary/store.h"
@@ -55,6 +56,20 @@ struct stint_error *binary_follow_map(struct binary *map)
 	live->hash = hash_bytes(text, size);
 	TRY_ALLOC(VECTOR_PUSH(&live->additions, (struct symbols){ 0 }));
 	return jit_map_read(&part, map->identity.path, NULL, VECTOR_LAST(&live->additions), &bad_lines);
+}
+
+struct stint_error *binary_follow_dump(struct binary *part, struct binary **next)
+{
+	const struct jit_dump *dump = binary_jit_dump(part);
+	SCOPED(file_part) file = NO_PART;
+	*next = NULL;
+	if (dump->damaged_at || !jit_dump_open(part, &file) || file.size <= MAX(dump->end, part->identity.size))
+		return NULL;
+	struct binary_identity identity = part->identity;
+	identity.mapped_offset = MAX(dump->end, identity.mapped_offset);
+	identity.size = file.size;
+	TRY_ALLOC(*next = binaries_get(part->store, &identity));
+	return NULL;
 }
 
 const struct symbol *binary_live_symbol_at(struct binary *map, uint64_t address)

@@ -1,4 +1,4 @@
-// The map of a process that is being watched, which grows as the process compiles.
+// The map or jitdump of a process that is being watched, which grows as the process compiles.
 //
 // What each look adds is a table of its own, so symbols that were handed out stay valid. Unlike the rest of the store,
 // this is for one thread at a time.
@@ -22,6 +22,14 @@ static inline bool binary_is_jit_map(const struct binary *binary)
 	return binary && binary_identity(binary)->kind == BINARY_JIT && !binary_identity(binary)->jit.dump &&
 	       !binary_identity(binary)->guest;
 }
+
+static inline bool binary_is_jit_dump(const struct binary *binary)
+{
+	return binary_identity(binary)->kind == BINARY_JIT && binary_identity(binary)->jit.dump;
+}
+
+/// What a jitdump has gained since PART was read, as a binary of its own. NEXT gets NULL if it has not grown.
+MUST_USE struct stint_error *binary_follow_dump(struct binary *part, struct binary **next);
 
 /// Reads what is new in the map.
 MUST_USE struct stint_error *binary_follow_map(struct binary *map);

@@ -12,6 +12,14 @@ bool is_java_runtime(const char *path);
 /// For a JVM that the recorder does not read.
 #define JAVA_FLAGS_CURE "Run java with -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit -XX:+PreserveFramePointer."
 
+bool is_node_runtime(const char *path);
+bool is_dotnet_runtime(const char *path);
+
+/// Whether it is one of .NET's assemblies, whose code is not ELF and is named by the jitdump.
+bool is_precompiled_code(const char *path);
+
+#define DOTNET_CURE "Run .NET with DOTNET_PerfMapEnabled=1 and DOTNET_PerfMapStubGranularity=2."
+
 /// For a runtime that we do not know.
 #define ANY_RUNTIME_CURE "Have the runtime write that map, or a jitdump."
 
@@ -24,6 +32,9 @@ bool is_anonymous_memory(const char *path, uint32_t flags);
 
 /// Whether it is memory for code that is made at run time.
 bool is_generated_code(const char *path, uint32_t protection, uint32_t flags);
+
+/// Whether it is taken for such if nothing shows the file to be a program.
+bool may_be_generated_code(const char *path, uint32_t protection, uint32_t flags);
 
 /// Tells a file when it was mapped, or a map when its process began its program. TIME is on the recording's clock, or 0
 /// if that was before the recording. The first word stands.

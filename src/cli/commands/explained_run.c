@@ -41,6 +41,7 @@ struct stint_error *record_to_explain(const struct explained_run *run, char **ar
 	flags.options.target.descendants = run->pids;
 	flags.options.command = command;
 	flags.options.command_line = argv;
+	flags.options.environment_notes = run->sets_environment ? printed_notes(false, false) : NULL;
 	flags.options.notes = notes;
 	flags.options.schedule.end_ms = run->duration_ms;
 	if (run->pids && !run->duration_ms)

@@ -8,6 +8,8 @@ struct explained_run {
 	const char *path, *pids, *frequency;
 	uint64_t duration_ms;
 	bool hides_arguments;
+	/// node and .NET are asked for their names through the command's environment.
+	bool sets_environment;
 	/// If it is on, the heap is sampled instead.
 	struct heap_options heap;
 	struct call_options calls;

@@ -6,6 +6,7 @@
 
 struct profile_flags {
 	struct explained_run run;
+	bool leaves_environment;
 	struct screen_flags screen;
 };
 
@@ -27,6 +28,8 @@ static const struct flag profile_flag_table[] = {
 	  "Say where the memory went; sample so many bytes apart", "BYTES" },
 	{ 0, "no-cmdlines", VALUE_NONE, parse_switch, FIELD(run.hides_arguments),
 	  "Do not record each process's arguments" },
+	{ 0, "no-runtime-env", VALUE_NONE, parse_switch, FIELD(leaves_environment),
+	  "Do not set the variables that make node and .NET name their code" },
 	{ 0, "json", VALUE_NONE, parse_switch, FIELD(screen.json), "Print one JSON object instead" },
 	{ 'v', "verbose", VALUE_NONE, parse_level, FIELD(screen.input.verbosity), "Give every note, however small" },
 	{ 0 },
@@ -78,6 +81,7 @@ static struct stint_error *command_profile(char **argv, int *status)
 	if (flags.screen.input.path)
 		return show_again(&flags, command, &remarks);
 	TRY(check_flags(&flags, command));
+	flags.run.sets_environment = !flags.leaves_environment;
 	SCOPED(record_outcome) outcome = { 0 };
 	flags.run.heap = flags.screen.heap;
 	TRY(record_to_explain(&flags.run, argv, command, &remarks.notes, &outcome));

@@ -1,0 +1,89 @@
+"""`stint profile` has node and .NET name their code, and leaves no trace of that."""
+
+import json
+import os
+import shutil
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from harness import AS_NOBODY, ROOT, STINT, need, need_root, run, stint
+from unwind.support import TRUNCATED, stacks
+
+WORKLOADS = ROOT / "bench" / "workloads"
+SHOW = ["sh", "-c", "env >shown"]
+#: It leaves its pid, and works in another folder.
+LAUNCH = ["sh", "-c", 'echo $$ >pid && mkdir inner && cd inner && exec "$@"', "-"]
+
+
+def shown():
+    return {line for line in Path("shown").read_text().splitlines() if line.startswith(("NODE_", "DOTNET_", "COMPlus"))}
+
+
+def litter():
+    return [*Path("inner").iterdir(), *Path("/tmp").glob(f"*-{Path('pid').read_text().strip()}.[md][au][pm]*")]
+
+
+@pytest.fixture(autouse=True)
+def plain_environment(monkeypatch):
+    for name in [name for name in os.environ if name.startswith(("NODE_", "DOTNET_", "COMPlus"))]:
+        monkeypatch.delenv(name)
+
+
+def assert_both_paths_whole(is_named):
+    """IS_NAMED says whether a frame is of a function."""
+    found = stacks("--view", "cpu")
+    for path in "AB":
+        own = [stack for stack in found if any(is_named(frame, f"leaf{path}") for frame in stack)]
+        whole = [stack for stack in own if TRUNCATED not in stack and any(is_named(frame, "main") for frame in stack)]
+        assert len(own) > 3 and len(whole) >= 0.9 * len(own), Counter(map(tuple, own))
+
+
+@pytest.mark.parametrize("prefix", [[], AS_NOBODY], ids=["as it is", "nobody"])
+def test_node_is_named_with_one_line_and_no_litter(prefix):
+    if prefix:
+        need_root()
+    script = Path(shutil.copy(WORKLOADS / "two_paths.js", ".")).resolve()
+    said = run(*prefix, STINT, "profile", "--", *LAUNCH, need("node"), script, "300").stderr
+    assert len([line for line in said.splitlines() if "NODE_OPTIONS" in line]) == 1 and "DOTNET" not in said
+    assert not litter()
+    assert_both_paths_whole(lambda frame, name: f"{name} {script}" in frame)
+
+
+def test_dotnet_is_named_and_whole_through_its_framework(monkeypatch):
+    dotnet = Path(shutil.which(need("dotnet"))).resolve()
+    monkeypatch.setenv("DOTNET_SYSTEM_GLOBALIZATION_INVARIANT", "1")
+    program = run(WORKLOADS / "build-dotnet", dotnet, Path().resolve()).stdout.strip()
+    said = stint("profile", "--", *LAUNCH, dotnet, "exec", program, "300").stderr
+    assert "DOTNET_PerfMap" in said and not litter()
+    assert_both_paths_whole(lambda frame, name: f"::{name}(".lower() in frame.lower())
+
+
+@pytest.mark.parametrize("how", ["variable", "flag"])
+def test_a_map_that_the_user_asked_for_stays(monkeypatch, how):
+    flag = "--perf-basic-prof-only-functions"
+    monkeypatch.setenv("NODE_OPTIONS", flag if how == "variable" else "")
+    said = stint("profile", "--", *LAUNCH, need("node"), *[flag] * (how == "flag"), "-e", "1").stderr
+    assert [path.unlink() for path in litter()] and "NODE_OPTIONS" not in said
+
+
+def test_the_map_stays_if_no_copy_can_be_kept(monkeypatch):
+    monkeypatch.setenv("PERF_BUILDID_DIR", "/dev/null/cache")
+    stint("profile", "--", *LAUNCH, need("node"), "-e", "1")
+    assert [path.unlink() for path in litter()]
+
+
+def test_what_the_user_had_set_is_kept(monkeypatch):
+    monkeypatch.setenv("NODE_OPTIONS", "--max-old-space-size=99")
+    monkeypatch.setenv("COMPlus_PerfMapEnabled", "0")
+    result = stint("profile", "--json", "--", *SHOW)
+    [options] = shown() - {"COMPlus_PerfMapEnabled=0"}
+    assert options.startswith("NODE_OPTIONS=--perf-basic-prof") and options.endswith(" --max-old-space-size=99")
+    assert json.loads(result.stdout) and "NODE_OPTIONS" not in result.stderr
+
+
+@pytest.mark.parametrize("command", ["profile --no-runtime-env", "record --off-cpu --call-graph auto", "stat"])
+def test_nothing_else_changes_the_environment(command):
+    stint(*command.split(), "--", *SHOW)
+    assert not shown()
