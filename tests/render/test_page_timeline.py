@@ -120,7 +120,7 @@ def test_command_lines_stay_text_and_are_there_only_if_asked_for(any_page):
     show(page, "-i", file, "--cmdlines", fragment="#show=timeline")
     assert tip(page, 1) == [f"server (200): {LINE}"] and page.value("document.images.length") == 0
     page.press("t", *"token", "Enter")
-    assert [tip(page, row)[:1] for row in (1, 2)] == [["server (200)"], []]
+    assert [tip(page, row)[:1] for row in (2, 1)] == [[], ["server (200)"]]
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -263,7 +263,6 @@ struct stint_error *write_flame_page(const struct flame *flame, int fd)
 		TRY(pack_source(flame, packer.events.items, &page, &quoted_files));
 	if (flame->lanes && flame->lanes->count && packer.slot_count)
 		TRY(pack_timeline(flame->lanes, packer.start_ns, &page));
-	// It comes last, so that a page which was cut anywhere shows that.
 	TRY(finish_profile(&packer, quoted_files, &page));
 	text_put(&page, mark + strlen(PAGE_PARTS_MARK));
 	return text_flush(&page, fd);

@@ -43,7 +43,7 @@ async function whileBusy(work) {
     await work;
   } catch (error) {
     document.body.classList.remove("ready");
-    byId("broken").textContent = `This page cannot be shown. It may be cut short, or the browser too old. (${error})`;
+    byId("broken").textContent = `This page cannot be shown. It is damaged, or the browser too old. (${error})`;
   } finally {
     document.body.setAttribute("aria-busy", String(--jobCount > 0));
   }
@@ -227,4 +227,5 @@ export class Page {
   }
 }
 
-whileBusy(loadProfile().then((profile) => new Page(profile)));
+// A page that was cut short keeps the message with which it loads.
+if (hasPart("end-part")) whileBusy(loadProfile().then((profile) => new Page(profile)));
