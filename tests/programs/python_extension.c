@@ -1,4 +1,5 @@
-// A Python extension that needs no headers: it uses only the stable ABI.
+// A Python extension that needs no headers: it uses only the stable ABI. Define FREE_THREADED for
+// such a build.
 #include <stddef.h>
 
 struct method {
@@ -9,6 +10,9 @@ struct method {
 };
 
 struct module {
+#ifdef FREE_THREADED
+	long thread, local_references;
+#endif
 	long references;
 	void *type, *init, *index, *copy;
 	const char *name, *doc;
@@ -46,6 +50,6 @@ void *PyInit_python_extension(void)
 	static struct method methods[] = { { "grind", extension_grind, TAKES_ONE_OBJECT },
 					   { "call", extension_call, TAKES_ONE_OBJECT },
 					   { NULL } };
-	static struct module module = { 1 << 20, .name = "python_extension", .size = -1, .methods = methods };
+	static struct module module = { .references = 1 << 20, .name = "python_extension", .size = -1, .methods = methods };
 	return PyModule_Create2(&module, STABLE_ABI);
 }

@@ -1,6 +1,7 @@
 """A threaded service with a C extension. Usage: python_service.py SECONDS
 
 Two threads compute, and so wait for the GIL. One calls the extension, which calls back. One waits for a slow backend.
+It ends once they have used so much CPU time.
 """
 import socket
 import sys
@@ -9,7 +10,7 @@ import time
 
 import python_extension
 
-deadline = time.monotonic() + float(sys.argv[1])
+deadline = time.process_time() + float(sys.argv[1])
 
 
 def planted_hot_function():
@@ -20,7 +21,7 @@ def planted_hot_function():
 
 
 def compute():
-    while time.monotonic() < deadline:
+    while time.process_time() < deadline:
         planted_hot_function()
 
 
@@ -29,7 +30,7 @@ def called_back():
 
 
 def extend():
-    while time.monotonic() < deadline:
+    while time.process_time() < deadline:
         python_extension.call(called_back)
         python_extension.call(called_back)
 
@@ -40,7 +41,7 @@ def planted_wait(connection):
 
 
 def ask(connection):
-    while time.monotonic() < deadline:
+    while time.process_time() < deadline:
         planted_wait(connection)
     connection.close()
 

@@ -3,4 +3,5 @@ unit_tests += [
   'record/jvm',
   'record/ledger',
   'record/plan',
+  'record/python',
 ]

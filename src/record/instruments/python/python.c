@@ -123,12 +123,6 @@ static void trace_new_processes(struct pythons *pythons)
 	}
 }
 
-static struct stint_error *start(void *state, bool on)
-{
-	trace_new_processes(state);
-	return NULL;
-}
-
 static struct stint_error *send_codes(struct pythons *pythons, struct watched_python *process,
 				      const struct python_stack *stack, const struct sample *sample)
 {
@@ -203,9 +197,13 @@ static struct stint_error *hear_sample(void *context, const struct sample *sampl
 	return read_thread(pythons, process, thread, sample, extras);
 }
 
+/// These come before the events are enabled, so BPF has the first sample of a process that was there.
 static struct stint_error *hear_written(void *context, const uint8_t *record)
 {
-	return watched_pythons_see(&((struct pythons *)context)->watched, record, 0);
+	TRY(watched_pythons_see(&((struct pythons *)context)->watched, record, 0));
+	if (record_type(record) == PERF_RECORD_MMAP2)
+		trace_new_processes(context);
+	return NULL;
 }
 
 static struct instrument_rings connect_backlog(void *state, struct backlog *backlog)
@@ -302,7 +300,6 @@ const struct instrument python_instrument = {
 	.describe = describe,
 	.connect = connect_backlog,
 	.attach = attach,
-	.start = start,
 	.see = see,
 	.end_pass = end_pass,
 	.patience_ns = patience_ns,

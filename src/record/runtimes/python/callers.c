@@ -83,6 +83,9 @@ struct python_callers python_find_callers(const struct python_history *history, 
 			callers.count = run.count;
 		}
 		hear_witness(&callers, run);
+		// The stack was cut before the entry's outermost frame.
+		if (!run.frames[(ptrdiff_t)run.count - 1].anchor)
+			callers.first_unsure = MIN(callers.first_unsure, run.count);
 	}
 	if (!agreeing)
 		return lasting_frames(history, until, entry);

@@ -134,13 +134,15 @@ static uint64_t end_of_frame(struct native_frames native, size_t index)
 static size_t count_anchored(const struct splicing *splicing, const struct sighting *stack, size_t next, size_t index)
 {
 	uint64_t start = splicing->native.stack_pointers[index], end = end_of_frame(splicing->native, index);
+	bool has_anchor = false;
 	for (size_t i = next; i < stack->depth; i++) {
 		uint64_t anchor = stack->frames[i].anchor;
-		if (anchor ? anchor >= start && anchor < end
-			   : i + 1 == stack->depth && is_loop_at(splicing, index) && !next)
+		if (anchor && anchor >= start && anchor < end)
 			return i + 1 - next;
+		has_anchor |= anchor != 0;
 	}
-	return 0;
+	// The last run of a stack that was cut has lost its anchor.
+	return !has_anchor && is_loop_at(splicing, index) ? stack->depth - next : 0;
 }
 
 static struct stint_error *splice_whole(const struct splicing *splicing, const struct sighting *stack)
