@@ -50,6 +50,8 @@ void *PyInit_python_extension(void)
 	static struct method methods[] = { { "grind", extension_grind, TAKES_ONE_OBJECT },
 					   { "call", extension_call, TAKES_ONE_OBJECT },
 					   { NULL } };
-	static struct module module = { .references = 1 << 20, .name = "python_extension", .size = -1, .methods = methods };
+	static struct module module = {
+		.references = 1 << 20, .name = "python_extension", .size = -1, .methods = methods
+	};
 	return PyModule_Create2(&module, STABLE_ABI);
 }

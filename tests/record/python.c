@@ -146,7 +146,8 @@ static size_t read_all(struct heap *heap, struct python_reader *reader, struct t
 		assert_true(!code || python_codes_add(&codes, cursor_over(code, size), 1));
 		assert_true(python_codes_place(&codes, frame->key, frame->bytecode, 1));
 		python_reader_find_code(reader, frame->bytecode + frame->offset);
-		const struct loop_entry entry = { 0, UINT64_MAX, &(struct frame_words){ { frame->address } }, frame->key };
+		const struct loop_entry entry = { 0, UINT64_MAX, &(struct frame_words){ { frame->address } },
+						  frame->key };
 		assert_in_range(python_find_callers(&history, 1, &entry).count, 0, added->depth);
 		struct known_python_code *known = SET_FIND(&codes.known, frame->key);
 		uint64_t address;
@@ -215,7 +216,8 @@ static void damaged_published_offsets_lead_nowhere_outside(void **state)
 			published[i] = next_random(&seed) % (next_random(&seed) % 16 ? 32 : UINT32_MAX) * 8;
 		fill(heap, PYTHON_OLDEST);
 		for (size_t at = 0; at < HEAP_BYTES; at += sizeof(uint64_t))
-			store_u64(heap->bytes + at, at % 24 ? (uintptr_t)heap->bytes + next_random(&seed) % 2000 * 8 : at % 5);
+			store_u64(heap->bytes + at,
+				  at % 24 ? (uintptr_t)heap->bytes + next_random(&seed) % 2000 * 8 : at % 5);
 		assert_true(python_find_layout(minor, published, &heap->process.layout));
 		// A circle of threads is followed to its limit, which the other test has shown.
 		heap->process.layout.next_interpreter = heap->process.layout.next_thread = 2 * HEAP_BYTES * PAGE;
@@ -230,8 +232,9 @@ static void any_table_gives_a_line_or_none(void **state)
 		AUTO_FREE uint8_t *table = malloc(size);
 		for (size_t i = 0; table && i < size; i++)
 			table[i] = next_random(&seed);
-		assert_in_range(python_line_at(9 + trial % 3, cursor_over(table, size), trial, next_random(&seed) % 600), 0,
-				UINT32_MAX);
+		assert_in_range(
+			python_line_at(9 + trial % 3, cursor_over(table, size), trial, next_random(&seed) % 600), 0,
+			UINT32_MAX);
 		assert_int_equal(python_line_at(10 + trial % 2, cursor_over(table, size), trial, 1 << 20), 0);
 	}
 }

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import AS_NOBODY, PROGRAMS, ROOT, STINT, need, need_root, run, stint
+from harness import PROGRAMS, ROOT, STINT, need, need_root, run, stint
 from processes import finish, read_line, started, wait_until
 from record.waiting import need_means
 
@@ -129,7 +129,7 @@ def test_forked_workers_have_their_frames(python, user):
 def test_a_container_whose_interpreter_is_gone_has_its_frames():
     need_root()
     os.mkdir("inside")
-    script = f"mount -t tmpfs none inside && cp {DEBIAN} inside/app && PYTHONHOME=/usr inside/app python_cases.py workers"
+    script = f"mount -t tmpfs none inside; cp {DEBIAN} inside/app; PYTHONHOME=/usr inside/app python_cases.py workers"
     run(*RECORD, "unshare", "--mount", "--pid", "--fork", "sh", "-c", script)
     assert from_module(stacks(), "burn").count(["<module>", "workers", "in_first_worker", "burn"]) > 100
 

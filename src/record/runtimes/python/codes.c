@@ -8,6 +8,7 @@ void python_codes_release(struct python_codes *codes)
 	FOR_EACH(code, &codes->known)
 		free(code->table);
 	SET_RELEASE(&codes->known);
+	SET_RELEASE(&codes->by_address);
 	VECTOR_RELEASE(&codes->ranges);
 }
 
@@ -54,13 +55,16 @@ bool python_codes_add(struct python_codes *codes, struct cursor message, uint64_
 	size_t file = kept.count;
 	if (!text_python_string(&kept, sent.file, sizeof(sent.file), sent.file_shape))
 		return true;
-	struct known_python_code *code = kept.failed ? NULL : SET_ADD(&codes->known, sent.key);
+	struct code_at_address *at = kept.failed ? NULL : SET_ADD(&codes->by_address, sent.address);
+	struct known_python_code *code = at ? SET_ADD(&codes->known, sent.key) : NULL;
 	if (!code)
 		return false;
+	at->code = sent.key;
 	char *bytes = TAKE(kept.items);
 	*code = (struct known_python_code){
 		sent.key,
 		sent.address,
+		sent.bytecode,
 		sent.length,
 		sent.table_bytes,
 		(uint8_t *)bytes,

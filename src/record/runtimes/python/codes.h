@@ -5,7 +5,7 @@
 #include "record/runtimes/frame_names.h"
 
 struct known_python_code {
-	uint64_t key, address;
+	uint64_t key, address, bytecode;
 	uint32_t length, table_bytes;
 	/// One allocation: the table of lines, the name and the file.
 	uint8_t *table;
@@ -25,6 +25,11 @@ struct bytecode_range {
 /// A zeroed one is empty.
 struct python_codes {
 	SET(struct known_python_code) known;
+	/// The latest at each address.
+	SET(struct code_at_address {
+		uint64_t key;
+		uint64_t code;
+	}) by_address;
 	/// In order, and apart.
 	VECTOR(struct bytecode_range) ranges;
 };

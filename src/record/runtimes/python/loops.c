@@ -206,6 +206,24 @@ static size_t most_trusted(const struct loop_lore *lore, const struct pointed *p
 	return best;
 }
 
+/// Up to 3.10, functions that are alike share their bytecode. The loop keeps a pointer to the code object too. 0 if
+/// none of the words is one that has this bytecode.
+static uint64_t owner_of_bytecode(struct loop_lore *lore, const struct frame_words *words,
+				  const struct python_codes *codes, uint64_t bytecode)
+{
+	uint64_t key = 0, most = 0;
+	for (size_t i = 0; i < COUNT_OF(words->items); i++) {
+		const struct code_at_address *at =
+			words->items[i] ? SET_FIND(&codes->by_address, words->items[i]) : NULL;
+		const struct known_python_code *code = at ? SET_FIND(&codes->known, at->code) : NULL;
+		if (code && code->bytecode == bytecode && ++lore->records[i].had_code > most) {
+			most = lore->records[i].had_code;
+			key = code->key;
+		}
+	}
+	return key;
+}
+
 /// A register that points into bytecode is in use, but a slot may be left from an earlier function. So the registers
 /// show which slots to believe, for the calls across which the compiler keeps the pointer in none.
 bool loop_find_running(struct loop_lore *lore, const struct frame_words *words, const struct code_search *search,
@@ -234,5 +252,11 @@ bool loop_find_running(struct loop_lore *lore, const struct frame_words *words, 
 		lore->records[i].wrong +=
 			i >= LOOP_REGISTERS && pointed.ranges[i].key && pointed.ranges[i].key != frame->key;
 	}
+	if (search->minor >= 11)
+		return true;
+	uint64_t bytecode = pointed.ranges[best].start, owner = owner_of_bytecode(lore, words, search->codes, bytecode);
+	if (!owner && !discover(search, words, all))
+		return false;
+	frame->key = owner ?: owner_of_bytecode(lore, words, search->codes, bytecode);
 	return true;
 }

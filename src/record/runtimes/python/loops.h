@@ -23,6 +23,8 @@ struct loop_lore {
 	/// How often each register, and then each slot, has pointed into the bytecode that ran, and into other.
 	struct loop_record {
 		uint64_t right, wrong;
+		/// How often it was the code object.
+		uint64_t had_code;
 	} records[LOOP_REGISTERS + LOOP_SLOTS];
 };
 
