@@ -123,8 +123,8 @@ static struct stint_error *print_explanations(const struct calls_flags *flags, c
 	return text_flush(&out, STDOUT_FILENO);
 }
 
-/// Of all the recording's functions, unless the flags name some.
-static struct stint_error *print_calls(struct calls_flags *flags, struct remarks *remarks)
+/// Of all the recording's functions, unless the flags name some. LOG starts empty.
+static struct stint_error *print_calls(struct calls_flags *flags, struct call_log *log, struct remarks *remarks)
 {
 	struct input_flags *input = &flags->reading.input;
 	const char *path = input->path;
@@ -132,14 +132,13 @@ static struct stint_error *print_calls(struct calls_flags *flags, struct remarks
 	SCOPED(spool) spool = NO_SPOOL;
 	TRY(spool_input(&spool, &input->path, input->force));
 	OWNED(reader) recording = NULL;
-	SCOPED(call_log) log = { 0 };
 	TRY(input_open_reader(input, &recording));
-	TRY(call_log_read(recording, &log));
+	TRY(call_log_read(recording, log));
 	for (size_t i = 0; i < flags->calls.count; i++)
-		TRY(call_log_require(&log, flags->calls.names[i]));
-	flags->reading.samples.calls.log = &log;
+		TRY(call_log_require(log, flags->calls.names[i]));
+	flags->reading.samples.calls.log = log;
 	SCOPED(explanations) explanations = { 0 };
-	FOR_EACH(function, &log) {
+	FOR_EACH(function, log) {
 		if (!is_named(&flags->calls, function->described.name))
 			continue;
 		TRY_ALLOC(VECTOR_PUSH(&explanations, (struct call_causes){ function }));
@@ -186,12 +185,13 @@ static struct stint_error *command_calls(char **argv, int *status)
 	for (flags.calls.names = names; names[flags.calls.count];)
 		flags.calls.count++;
 	TRY(check_flags(&flags, command));
+	SCOPED(call_log) log = { 0 };
 	SCOPED(remarks) remarks = { 0 };
 	remarks_init(&remarks, flags.reading.input.verbosity ? NOTE_DETAIL : NOTE_WARNING);
 	// A reader's own -v would give C++ names their parameters.
 	flags.reading.input.verbosity = 0;
 	if (flags.reading.input.path)
-		return stdout_end(print_calls(&flags, &remarks));
+		return stdout_end(print_calls(&flags, &log, &remarks));
 
 	SCOPED(record_outcome) outcome = { 0 };
 	flags.run.calls = flags.calls;
@@ -200,7 +200,7 @@ static struct stint_error *command_calls(char **argv, int *status)
 	flags.reading.input.path = record_outcome_path(&outcome);
 	flags.reading.input.force = true;
 	flags.calls.count = 0;
-	TRY(stdout_end(print_calls(&flags, &remarks)));
+	TRY(stdout_end(print_calls(&flags, &log, &remarks)));
 	pass_on_outcome(&outcome, status);
 	return NULL;
 }
