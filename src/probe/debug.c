@@ -118,7 +118,11 @@ static bool may_hold_code(int tag)
 struct code_site dwarf_site_of(struct dwarf *dwarf, const Dwarf_Die *unit, Dwarf_Die *function, uint64_t address)
 {
 	int line = 0;
-	dwarf->dwarf_decl_line(function, &line);
+	Dwarf_Die searched = *unit;
+	Dwarf_Addr entry;
+	// Go 1.19 gives a function no line, but its first instruction has that of its name.
+	if (dwarf->dwarf_decl_line(function, &line) && !dwarf->dwarf_entrypc(function, &entry))
+		dwarf->dwarf_lineno(dwarf->dwarf_getsrc_die(&searched, entry), &line);
 	return (struct code_site){ address,
 				   *unit,
 				   *function,

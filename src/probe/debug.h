@@ -14,16 +14,19 @@
 	X(dwarf_begin)                                                                                                \
 	X(dwarf_cfi_addrframe)                                                                                        \
 	X(dwarf_cfi_end)                                                                                              \
-	X(dwarf_child) X(dwarf_cu_die) X(dwarf_decl_line) X(dwarf_die_addr_die) X(dwarf_diename) X(dwarf_end)         \
-		X(dwarf_entrypc) X(dwarf_errmsg) X(dwarf_filesrc) X(dwarf_formaddr) X(dwarf_formref_die) X(           \
-			dwarf_formsdata) X(dwarf_formstring) X(dwarf_formudata) X(dwarf_frame_cfa) X(dwarf_get_units) \
-			X(dwarf_getcfi) X(dwarf_getcfi_elf) X(dwarf_getlocation) X(dwarf_getlocation_addr)            \
-				X(dwarf_getlocation_attr) X(dwarf_getsrcfiles) X(dwarf_getsrclines) X(dwarf_haspc)    \
-					X(dwarf_lineaddr) X(dwarf_linebeginstatement) X(dwarf_lineendsequence)        \
-						X(dwarf_lineno) X(dwarf_lineprologueend) X(dwarf_linesrc)             \
-							X(dwarf_onesrcline) X(dwarf_peel_type) X(dwarf_ranges)        \
-								X(dwarf_siblingof) X(dwarf_tag) X(elf_begin)          \
-									X(elf_end)
+	X(dwarf_child)                                                                                                \
+	X(dwarf_cu_die)                                                                                               \
+	X(dwarf_decl_line)                                                                                            \
+	X(dwarf_die_addr_die)                                                                                         \
+	X(dwarf_diename) X(dwarf_end) X(dwarf_entrypc) X(dwarf_errmsg) X(dwarf_filesrc) X(dwarf_formaddr)             \
+		X(dwarf_formref_die) X(dwarf_formsdata) X(dwarf_formstring) X(dwarf_formudata) X(dwarf_frame_cfa)     \
+			X(dwarf_get_units) X(dwarf_getcfi) X(dwarf_getcfi_elf) X(dwarf_getlocation)                   \
+				X(dwarf_getlocation_addr) X(dwarf_getlocation_attr) X(dwarf_getsrc_die)               \
+					X(dwarf_getsrcfiles) X(dwarf_getsrclines) X(dwarf_haspc) X(dwarf_lineaddr)    \
+						X(dwarf_linebeginstatement) X(dwarf_lineendsequence) X(dwarf_lineno)  \
+							X(dwarf_lineprologueend) X(dwarf_linesrc) X(dwarf_onesrcline) \
+								X(dwarf_peel_type) X(dwarf_ranges) X(dwarf_siblingof) \
+									X(dwarf_tag) X(elf_begin) X(elf_end)
 
 enum {
 	/// Of entries within entries. A damaged file cannot exhaust the stack.
@@ -84,7 +87,6 @@ struct code_sites {
 
 /// Adds the entries of the functions that fit a name or a glob, and of their inlined copies. FILE, unless NULL, is how
 /// the path of their source ends. NEAR, unless NULL, is offered the names of the others.
-struct near_names;
 MUST_USE struct stint_error *dwarf_find_functions(struct dwarf *dwarf, const char *pattern, const char *file,
 						  struct near_names *near, struct code_sites *sites);
 

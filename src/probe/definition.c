@@ -1,6 +1,7 @@
 #include "probe/definition.h"
 
 #include "base/spelling.h"
+#include "base/words.h"
 #include "probe/registers.h"
 #include "probe/sites.h"
 
@@ -239,6 +240,36 @@ static struct stint_error *define_sites(struct probe_target *target, const struc
 	return NULL;
 }
 
+/// Those that the user wrote take the place of all that the marker has.
+static struct stint_error *choose_marker_arguments(struct arena *arena, const struct probe_request *request,
+						   struct probe_definition *definition)
+{
+	AUTO_FREE struct fetch *own = TAKE(definition->arguments.items);
+	size_t count = definition->arguments.count;
+	VECTOR_RELEASE(&definition->arguments);
+	FOR_EACH(argument, &request->arguments) {
+		struct probe_argument chosen = *argument;
+		for (size_t i = 0; i < count && chosen.kind != ARGUMENT_RAW; i++) {
+			if (strcmp(own[i].name, argument->value) != 0)
+				continue;
+			chosen = (struct probe_argument){ .name = chosen.name ?: own[i].name,
+							  .type = chosen.type ?: own[i].type,
+							  .kind = ARGUMENT_RAW,
+							  .value = own[i].value };
+			if (ends_with(chosen.type, "string"))
+				TRY_ALLOC(chosen.value = arena_format(arena, "+0(%s)", chosen.value));
+			else if (!chosen.type[1])
+				TRY_ALLOC(chosen.type = arena_format(arena, "%s%s", chosen.type, own[i].type + 1));
+		}
+		if (chosen.kind != ARGUMENT_RAW)
+			return error_cure(error_new(STINT_ERROR_NOT_FOUND, "%s has no argument %s",
+						    request->point.typed, chosen.value),
+					  "-D with the marker alone shows those that it has.");
+		TRY(add_raw(arena, OWN_MACHINE, &chosen, chosen.value, definition));
+	}
+	return NULL;
+}
+
 static struct stint_error *define_markers(struct probe_target *target, const struct probe_request *request,
 					  struct probe_definitions *definitions)
 {
@@ -258,8 +289,8 @@ static struct stint_error *define_markers(struct probe_target *target, const str
 	for (struct probe_definition *at = definitions->items + first; at <= VECTOR_LAST(definitions); at++) {
 		TRY_ALLOC(at->group = arena_format(arena, "%s", request->group ?: at->group));
 		TRY_ALLOC(at->event = arena_format(arena, "%s", request->event ?: at->event));
-		FOR_EACH(argument, &request->arguments)
-			TRY(add_raw(arena, OWN_MACHINE, argument, argument->value, at));
+		if (request->arguments.count)
+			TRY(choose_marker_arguments(arena, request, at));
 	}
 	return NULL;
 }
@@ -268,6 +299,8 @@ struct stint_error *probe_define(struct probe_target *target, const char *text, 
 {
 	SCOPED(probe_request) request = { 0 };
 	TRY(probe_request_parse(text, &request));
+	if (!request.point.marker)
+		TRY(probe_point_settle(target, &request.point));
 	size_t first = definitions->count;
 	TRY((request.point.marker ? define_markers : define_sites)(target, &request, definitions));
 	const char *typed = arena_format(&definitions->arena, "%s", request.point.typed);

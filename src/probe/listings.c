@@ -149,7 +149,7 @@ struct stint_error *text_probe_lines(struct text *out, struct probe_target *targ
 	SCOPED(line_range) range = { 0 };
 	TRY(probe_range_parse(text, &request, &range.last));
 	range.first = request.point.line;
-	TRY(probe_target_open(target));
+	TRY(probe_point_settle(target, &request.point));
 	TRY(probe_statements_find(target, &request.point, &range.heads, &range.statements));
 	FOR_EACH(head, &range.heads)
 		TRY(text_range(out, target, &range, head));
@@ -165,6 +165,7 @@ struct stint_error *text_probe_variables(struct text *out, struct probe_target *
 		return error_cure(error_new(STINT_ERROR_USAGE, "--vars takes a function or a line, and nothing more"),
 				  "-D shows the arguments of a whole probe.");
 	AUTO_VECTOR struct probe_sites sites = { 0 };
+	TRY(probe_point_settle(target, &request.point));
 	TRY(probe_sites_find(target, &request.point, true, &sites));
 	text_put(out, "Available variables at ");
 	text_name(out, request.point.typed, 0);

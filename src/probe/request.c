@@ -291,8 +291,9 @@ static struct stint_error *check_fit(const struct scanner *scanner, const struct
 				     const struct probe_argument *argument)
 {
 	bool is_result = strstr(argument->value, "$retval");
-	if (point->marker && argument->kind != ARGUMENT_RAW)
-		return mistake(scanner, scanner->at, "a marker has its own arguments, and takes no variables");
+	if (point->marker && (argument->step_count || argument->kind > ARGUMENT_RAW))
+		return mistake(scanner, scanner->at,
+			       "a marker has only arg1, arg2 and so on, and they have no members");
 	if (is_result && !point->is_return)
 		return error_cure(mistake(scanner, scanner->at, "$retval is known only when the function returns"),
 				  "Probe FUNCTION%%return.");

@@ -24,6 +24,7 @@ static struct stint_error *unknown_function(struct probe_target *target, const s
 		return error_cure(error_new(STINT_ERROR_NOT_FOUND, "the debug information of %s lacks %s",
 					    program->path, point->function),
 				  "Build its source with -g, or probe only its entry.");
+	program_offer_functions(program, &near);
 	return near.names[0] ? near_names_cure(&near, error, "") : error;
 }
 
@@ -61,6 +62,15 @@ static struct stint_error *find_aliases(struct probe_target *target, const char 
 		if (site.function.addr && !symbol->is_indirect)
 			TRY_ALLOC(VECTOR_PUSH(entries, site));
 	}
+	return NULL;
+}
+
+struct stint_error *probe_point_settle(struct probe_target *target, struct probe_point *point)
+{
+	TRY(probe_target_open(target));
+	if (point->file && !point->function && program_is_go(target->program) && !ends_with(point->file, ".go") &&
+	    !ends_with(point->file, ".s") && !ends_with(point->file, ".c"))
+		point->function = TAKE(point->file);
 	return NULL;
 }
 
@@ -285,7 +295,6 @@ static struct stint_error *settle(struct probe_target *target, const struct prob
 struct stint_error *probe_sites_find(struct probe_target *target, const struct probe_point *point, bool reads_variables,
 				     struct probe_sites *sites)
 {
-	TRY(probe_target_open(target));
 	if (point->is_return && program_is_go(target->program))
 		return error_cure(error_new(STINT_ERROR_UNSUPPORTED,
 					    "a return probe would crash %s: Go moves its stacks",

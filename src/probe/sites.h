@@ -14,6 +14,9 @@ struct probe_sites {
 	VECTOR_OF(struct probe_site);
 };
 
+/// Comes before the others. It opens the target, and in Go takes a name such as main.work for a function, not a file.
+MUST_USE struct stint_error *probe_point_settle(struct probe_target *target, struct probe_point *point);
+
 /// Finds at least one, and each is the start of an instruction. With READS_VARIABLES, a site moves from the entry of a
 /// function that was not optimised to where its parameters are in place.
 MUST_USE struct stint_error *probe_sites_find(struct probe_target *target, const struct probe_point *point,

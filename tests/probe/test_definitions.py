@@ -1,5 +1,6 @@
 """What `probe` makes of its words, without a change to the kernel."""
 
+import platform
 import re
 import shutil
 from pathlib import Path
@@ -157,6 +158,7 @@ def test_a_vmlinux_gives_the_kernels_lines_and_variables():
 @pytest.mark.parametrize("probe, words", [
     ("sel", "has no function sel. Did you mean sell?"),
     ("taxd", "Did you mean taxed?"),
+    ("frame_dumy", "Did you mean frame_dummy?"),
     ("tm_clones", "Did you mean register_tm_clones or deregister_tm_clones?"),
     ("sell@other.c", "sell is not defined in other.c. Did you mean sell@probed.c?"),
     ("probd.c:40", "Did you mean probed.c?"),
@@ -184,6 +186,7 @@ def test_a_vmlinux_gives_the_kernels_lines_and_variables():
     ("9=sell", "does not take '9' as an event's name"),
     ("sell %di#", "cannot hold this character"),
     ("sdt_shop:sol", "Did you mean sdt_shop:sold?"),
+    ("%sold arg4", "%sold has no argument arg4"),
     (" ", "the probe is empty"),
 ])
 def test_a_bad_probe_gets_its_cause_and_the_nearest_names(shop, probe, words):
@@ -208,10 +211,22 @@ def test_a_function_that_only_chooses_another_is_refused():
     assert "work runs only once" in refusal("probe", "-x", "a.out", "-D", "work")
 
 
-def test_a_return_probe_on_go_is_refused(shop):
-    Path("empty").write_text("x")
-    run("objcopy", "--add-section", ".go.buildinfo=empty", shop(), "go")
-    assert "would crash" in refusal("probe", "-x", "go", "-D", "sell%return")
+def test_a_name_with_a_dot_is_a_function_in_go_and_its_return_is_refused():
+    Path("a.c").write_text('int work(int n) asm("main.work");\nint work(int n)\n{\n\treturn n;\n}\nint main() {}\n')
+    run("gcc", "-g", "a.c")
+    run("objcopy", "--add-section", ".go.buildinfo=a.c", "a.out", "go")
+    assert defined("go", "main.work:2")[0].split()[1] == defined("go", "a.c:4")[0].split()[1]
+    assert "would crash" in refusal("probe", "-x", "go", "-D", "main.work%return")
+
+
+def test_the_kernels_arguments_are_where_its_callers_put_them():
+    if not Path("/sys/kernel/btf/vmlinux").exists() or platform.machine() != "x86_64":
+        pytest.skip("needs a kernel for x86-64 with BTF")
+    [line] = stint("probe", "-D", "ksys_mmap_pgoff $params").stdout.splitlines()
+    assert line.split()[2:] == [
+        "addr=%di:x64", "len=%si:x64", "prot=%dx:x64", "flags=%cx:x64", "fd=%r8:x64", "pgoff=%r9:x64"]
+    assert "Did you mean pgoff" in refusal("probe", "-D", "ksys_mmap_pgoff pgof")
+    assert "Did you mean ksys_mmap_pgoff" in refusal("probe", "-D", "ksys_mmap_pgof")
 
 
 def test_a_plain_user_sees_definitions_and_is_told_what_adding_needs(shop):

@@ -41,6 +41,8 @@ static struct stint_error *add_marker(const struct elf_file *elf, const struct e
 	const struct elf_section *anchor = elf_section_named(elf, ".stapsdt.base");
 	uint64_t shift = anchor && base ? anchor->address - base : 0;
 	struct marker marker = { copy(markers, elf->path), .machine = elf->machine, .address = address + shift };
+	marker.device = elf->status.st_dev;
+	marker.inode = elf->status.st_ino;
 	marker.provider = copy(markers, cursor_string(&body));
 	marker.name = copy(markers, cursor_string(&body));
 	marker.arguments = copy(markers, cursor_string(&body));
@@ -73,11 +75,14 @@ struct stint_error *markers_read(const struct elf_file *elf, struct markers *mar
 
 struct stint_error *markers_read_path(const char *path, struct markers *markers)
 {
-	FOR_EACH(marker, markers)
-		if (!strcmp(marker->path, path))
-			return NULL;
 	OWNED(elf_file) elf = NULL;
-	OWNED(stint_error) error = elf_file_open(path, &elf) ?: markers_read(elf, markers);
+	stint_error_free(elf_file_open(path, &elf));
+	if (!elf)
+		return NULL;
+	FOR_EACH(marker, markers)
+		if (marker->device == elf->status.st_dev && marker->inode == elf->status.st_ino)
+			return NULL;
+	OWNED(stint_error) error = markers_read(elf, markers);
 	return error && stint_error_code(error) == STINT_ERROR_NO_MEMORY ? TAKE(error) : NULL;
 }
 

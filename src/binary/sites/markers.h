@@ -10,6 +10,8 @@ struct marker {
 	/// As the assembler wrote them: "-4@%esi 8@16(%rsp)".
 	const char *arguments;
 	uint16_t machine;
+	dev_t device;
+	ino_t inode;
 	/// Where it was linked, and where that is in the file.
 	uint64_t address, offset;
 	/// Where in the file the counter is that tells the program to pass this way, or 0.
@@ -25,7 +27,7 @@ struct markers {
 /// Adds those of a file. One that is not on a `nop` is left out, since a probe there could break an instruction.
 MUST_USE struct stint_error *markers_read(const struct elf_file *elf, struct markers *markers);
 
-/// Likewise, unless they were added already. A file that cannot be read as a program has none.
+/// Likewise, unless they were added already, by any path. A file that cannot be read as a program has none.
 MUST_USE struct stint_error *markers_read_path(const char *path, struct markers *markers);
 
 /// Adds those of the files that are now at the paths which the build-id cache knows. CACHE may be NULL.

@@ -1,6 +1,5 @@
 #include "binary/sites/program.h"
 
-#include "base/spelling.h"
 #include "base/words.h"
 #include "binary/code/disassemble.h"
 #include "binary/demangle.h"
@@ -168,13 +167,19 @@ bool program_name_matches(const char *pattern, const char *name, struct text *sc
 	return fits(pattern, name) || fits(pattern, program_source_name(name, !looks_mangled(pattern), scratch));
 }
 
-static struct stint_error *unknown_function(const struct program *program, const char *pattern)
+void program_offer_functions(const struct program *program, struct near_names *near)
 {
 	SCOPED(text) scratch = { 0 };
-	SCOPED(near_names) near = { .typed = pattern };
 	FOR_EACH(function, &program->functions)
 		if (!is_part_of_another(function->name))
-			near_names_offer(&near, program_source_name(function->name, !looks_mangled(pattern), &scratch));
+			near_names_offer(near,
+					 program_source_name(function->name, !looks_mangled(near->typed), &scratch));
+}
+
+static struct stint_error *unknown_function(const struct program *program, const char *pattern)
+{
+	SCOPED(near_names) near = { .typed = pattern };
+	program_offer_functions(program, &near);
 	struct stint_error *error = error_new(STINT_ERROR_NOT_FOUND, "%s has no function %s", program->path, pattern);
 	const struct elf_file *elf = program->files.runtime;
 	if (elf && !program->files.debug && !elf_section_of_type(elf, SHT_SYMTAB))

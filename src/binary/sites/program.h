@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "base/spelling.h"
 #include "base/text.h"
 #include "binary/elf/elf_layout.h"
 #include "binary/find/locate.h"
@@ -65,6 +66,8 @@ bool program_name_matches(const char *pattern, const char *name, struct text *sc
 /// fails with STINT_ERROR_NOT_FOUND and the nearest names.
 MUST_USE struct stint_error *program_find_functions(const struct program *program, const char *pattern,
 						    struct program_symbols *found);
+
+void program_offer_functions(const struct program *program, struct near_names *near);
 
 /// The function that holds an address, or NULL. One without a size holds only its start.
 const struct program_symbol *program_function_at(const struct program *program, uint64_t address);
