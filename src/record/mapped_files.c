@@ -7,10 +7,9 @@
 #include "binary/elf/file_id.h"
 #include "binary/elf/narrow_vdso.h"
 #include "binary/find/cache.h"
-#include "binary/find/kept.h"
 #include "binary/jit/runtimes.h"
-#include "kernel/rings.h"
 #include "perfdata/encode.h"
+#include "record/file_stamps.h"
 #include "record/jit_keeper.h"
 #include "record/memory_image.h"
 #include "record/spare_files.h"
@@ -28,11 +27,6 @@ enum {
 	/// one, we look at the rings this often, for this long.
 	ALERT_INTERVAL_MS = 10,
 	ALERT_MS = 500,
-};
-
-/// The size and time that a stamp gives.
-struct stamp {
-	uint64_t size, modified_ns;
 };
 
 struct mapped_range {
@@ -87,35 +81,6 @@ void mapped_files_free(struct mapped_files *mapped)
 	free(mapped);
 }
 
-static bool changed_since(const struct mapped_files *mapped, struct timespec change, uint64_t time)
-{
-	uint64_t changed = nanoseconds(change);
-	if (!time || changed < mapped->started_ns)
-		return false;
-	// The wall clock is read last, so that a delay in between cannot make the mapping seem older than it is.
-	uint64_t event_now = event_clock_now(&mapped->tracker), wall_now = clock_ns(CLOCK_REALTIME);
-	return event_now >= time && changed <= wall_now && changed > wall_now - (event_now - time);
-}
-
-/// WAY is how the file was found, if it was.
-static struct stamp stamp_of(enum way way, const struct stat *status)
-{
-	if (way == BY_PATH)
-		return (struct stamp){ status->st_size, nanoseconds(status->st_mtim) };
-	return (struct stamp){ FILE_STAMP_REPLACED, way == NO_WAY ? 0 : nanoseconds(status->st_ctim) };
-}
-
-static void encode_stamp(const char *path, uint64_t time, struct stamp stamp, struct text *out)
-{
-	size_t start = encode_record_begin(out, RECORD_EVENT_TYPE, 0);
-	encode_u64(out, FILE_STAMP_MAGIC);
-	encode_u64(out, time);
-	encode_u64(out, stamp.size);
-	encode_u64(out, stamp.modified_ns);
-	encode_padded_string(out, path);
-	encode_ignored_record_end(out, start);
-}
-
 /// Takes over FD, which is an image of the file or -1.
 static void take_image(struct mapped_files *mapped, struct mapped_file *file, int fd)
 {
@@ -150,24 +115,11 @@ static void hold(struct mapped_files *mapped, struct mapped_file *file, bool is_
 		take_image(mapped, file, memory_image_of(&file->mapping));
 }
 
-/// What was found of a file that is known by its stamp.
-struct stamped_file {
-	const char *kept_name;
-	struct stat status;
-	/// Its image, if there is no way to it. Otherwise -1.
-	int image_fd;
-};
-
-static void stamped_file_release(struct stamped_file *stamped)
-{
-	auto_close(&stamped->image_fd);
-}
-
 /// The file is known by its build id, unless it is STAMPED. TIME is 0 if it was mapped before the recording.
 static struct stint_error *remember(struct mapped_files *mapped, const struct mmap_record *mapping, uint16_t mode,
-				    uint64_t time, struct stamped_file *stamped)
+				    uint64_t time, struct found_file *stamped)
 {
-	const char *kept_name = stamped ? stamped->kept_name : NULL;
+	const char *kept_name = stamped ? stamped->kept_name.text : NULL;
 	const char *path = starts_with(mapping->path, KERNEL_NAME) ? KERNEL_NAME : mapping->path;
 	struct mapped_key key = { strings_intern(&mapped->paths, path, strlen(path)) };
 	if (kept_name)
@@ -226,41 +178,15 @@ static struct stint_error *add_generated_code(struct mapped_files *mapped, const
 static struct stint_error *fill_in_or_stamp(struct mapped_files *mapped, struct mmap_record *mapping, uint64_t time,
 					    struct text *out)
 {
-	char path[PATH_MAX];
-	SCOPED(stamped_file) found = { .image_fd = -1 };
-	enum way way = way_to_inode(mapping, path, &found.status);
-	bool is_there = way != NO_WAY, is_elf = is_there && may_be_elf_at(path);
-	// Deleting or renaming a file changes the first of these times too.
-	if (is_there && changed_since(mapped, way <= BY_ROOT ? found.status.st_ctim : found.status.st_mtim, time))
-		way = NO_WAY;
-	if (!is_there && (found.image_fd = memory_image_of(mapping)) >= 0 && !fstat(found.image_fd, &found.status)) {
-		snprintf(path, sizeof(path), "%s", descriptor_path(found.image_fd).text);
-		way = BY_DESCRIPTOR;
-	} else if (!is_elf &&
-		   (way != NO_WAY || may_be_generated_code(mapping->path, mapping->protection, mapping->flags))) {
-		encode_stamp(mapping->path, time, (struct stamp){ FILE_STAMP_GENERATED }, out);
-		return add_generated_code(mapped, mapping, time, out);
-	}
-	if (way != NO_WAY)
-		mapping->build_id = build_id_at(path);
+	SCOPED(found_file) found = { .image_fd = -1 };
+	find_file_without_id(&(struct recording_clock){ &mapped->tracker, mapped->started_ns }, mapping, time, &found);
 	if (mapping->build_id.size && mapped->tracker.build_id)
 		return NULL;
-	struct stamp stamp = stamp_of(way, &found.status);
-	encode_stamp(mapping->path, time, stamp, out);
-	if (way == NO_WAY)
+	encode_file_stamp(mapping->path, time, &found, out);
+	if (found.size == FILE_STAMP_GENERATED)
+		return add_generated_code(mapped, mapping, time, out);
+	if (!found.is_reached)
 		return NULL;
-	const struct binary_identity identity = {
-		BINARY_FILE,
-		mapping->path,
-		.device_major = mapping->device_major,
-		.device_minor = mapping->device_minor,
-		.inode = mapping->inode,
-		.inode_generation = mapping->inode_generation,
-		.size = stamp.size,
-		.modified_ns = stamp.modified_ns,
-	};
-	const struct kept_name name = kept_name_of(&identity, KEPT_RUNTIME);
-	found.kept_name = name.text;
 	pthread_mutex_lock(&mapped->lock);
 	struct stint_error *error = remember(mapped, mapping, PERF_RECORD_MISC_USER, time, &found);
 	pthread_mutex_unlock(&mapped->lock);

@@ -2,6 +2,7 @@ library_sources += files(
   'backlog.c',
   'crew.c',
   'drain.c',
+  'file_stamps.c',
   'jit_keeper.c',
   'layouts.c',
   'mapped_file.c',
