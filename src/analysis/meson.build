@@ -10,6 +10,9 @@ library_sources += files(
   'table.c',
 )
 
+# `stint trace` has a command of its own.
+subdir('syscalls')
+
 listed = []
 foreach name : analyses
   subdir(name)

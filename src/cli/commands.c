@@ -79,6 +79,7 @@ static const struct command_syntax *const commands[] = {
 	&diff_syntax,
 	&script_syntax,
 	&export_syntax,
+	&trace_syntax,
 	FOR_EACH_ANALYSIS(ANALYSIS_COMMAND) // Each ends with its comma.
 		& list_syntax,
 	&doctor_syntax,
@@ -107,7 +108,6 @@ static const struct command_syntax *const commands[] = {
 	REFUSED_COMMAND("mem", "Use `stint record -d -W -e EVENT` and `stint report --mem-mode`."),
 	REFUSED_COMMAND("test", "`stint doctor` says what works on this machine."),
 	REFUSED_COMMAND("timechart", "Use `stint flame`, which has a timeline, or `stint export --format firefox`."),
-	REFUSED_COMMAND("trace", "Use strace, or `stint record -e 'syscalls:*'` and `stint script`."),
 	NULL,
 };
 

@@ -97,3 +97,17 @@ long kernel_setting(const char *name, long fallback)
 	const char *text = setting_text(&buffer, "/proc/sys/kernel/%s", name);
 	return text && *text ? strtol(text, NULL, 10) : fallback;
 }
+
+uint64_t time_namespace_offset(clockid_t clock)
+{
+	SCOPED(text) buffer = { 0 };
+	const char *name = clock == CLOCK_BOOTTIME				      ? "boottime"
+			   : clock == CLOCK_MONOTONIC || clock == CLOCK_MONOTONIC_RAW ? "monotonic"
+										      : NULL;
+	char *lines = name ? setting_text(&buffer, "/proc/self/timens_offsets") : NULL;
+	char *at = lines ? strstr(lines, name) : NULL;
+	if (!at)
+		return 0;
+	uint64_t seconds = strtoll(at + strlen(name), &at, 10);
+	return seconds * NS_PER_SECOND + strtoull(at, NULL, 10);
+}

@@ -3,6 +3,8 @@
 
 #include "base/text.h"
 
+#include <time.h>
+
 /// A sorted list without repeats.
 struct cpu_list {
 	VECTOR_OF(int);
@@ -26,3 +28,6 @@ PRINTF_LIKE(2, 3) char *setting_text(struct text *buffer, const char *path_forma
 
 /// The value of the sysctl kernel.NAME, or FALLBACK.
 long kernel_setting(const char *name, long fallback);
+
+/// What a time namespace adds to a clock. The kernel's records know nothing of it.
+uint64_t time_namespace_offset(clockid_t clock);

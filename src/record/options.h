@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/notes.h"
+#include "kernel/calls/syscall_choice.h"
 #include "kernel/measurement.h"
 
 enum preference {
@@ -103,6 +104,7 @@ struct call_options {
 
 struct record_options {
 	struct sampling_options sampling;
+	struct syscall_options syscalls;
 	struct target_options target;
 	struct schedule schedule;
 	struct call_options calls;

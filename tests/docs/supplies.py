@@ -8,6 +8,7 @@ import pytest
 
 from harness import CASES, PROGRAMS, ROOT, need, run, stint
 from installing import install
+from tracing import need_tracing
 
 #: The hypervisor's pid in tests/recordings/guest. perf recorded that host, so the TSC offset is not in the file.
 GUEST, TSC_OFFSET = 193, "0xfffffff8b95bc468"
@@ -59,6 +60,10 @@ def runtimes(request):
     run(need("javac"), "-J-XX:TieredStopAtLevel=1", "Main.java")
 
 
+def privilege(request):
+    need_tracing()
+
+
 def guest(request):
     known = request.getfixturevalue("known")
     if GUESTS_PROGRAM not in run("readelf", "-n", known).stdout:
@@ -97,4 +102,5 @@ SUPPLIES = {
     "recordings.md": killed_recording,
     "report.md": recording,
     "runtimes.md": runtimes,
+    "tracing.md": privilege,
 }

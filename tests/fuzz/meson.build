@@ -11,6 +11,7 @@ fuzz_targets = [
   'kallsyms',
   'probe',
   'recording',
+  'trace_expression',
   'tracepoint',
 ]
 

@@ -114,6 +114,12 @@ def settings(folder):
     (folder / "perfconfig").write_bytes(text.encode())
 
 
+def trace_expressions(folder):
+    for index, text in enumerate(["open*, close", "!read,write", "trace=%file,!stat[x,f]*", "opnat", "read,,",
+                                  "cs/period=1,name=a/,{faults,cs}:u,sched:sched_switch"]):
+        (folder / f"expression{index}").write_text(text)
+
+
 def kernel_symbols(folder):
     lines = (TESTS / "recordings/guest/guestmount/193/proc/kallsyms").read_text().splitlines()[:40]
     (folder / "kallsyms").write_text("\n".join([*lines, "ffffffffc0001000 t probe\t[module]", ""]))
@@ -164,6 +170,7 @@ MAKERS = {
     "kallsyms": kernel_symbols,
     "probe": probes,
     "recording": recordings,
+    "trace_expression": trace_expressions,
     "tracepoint": tracepoints,
 }
 

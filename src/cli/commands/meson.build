@@ -34,5 +34,6 @@ command_sources += files(
   'stat_run.c',
   'top.c',
   'top_recorder.c',
+  'trace.c',
   'version.c',
 )

@@ -193,7 +193,7 @@ static struct stint_error *run(struct top *top)
 	TRY(browser_decide(report->browser, "top", top->flags->entries ? "--entries" : NULL, &browses));
 	TRY(interrupts_begin(&top->terminal.interrupts));
 	top->flags->record.options.notes = input_notes(&report->input);
-	TRY(top_recorder_start(&top->recorder, &top->flags->record, browses));
+	TRY(top_recorder_start(&top->recorder, &top->flags->record, browses, NULL));
 	report->input.path = top->recorder.path.text;
 	report->input.live = &top->recorder.held;
 	TRY(input_open_stream(&report->input, &report->samples, &top->stream));

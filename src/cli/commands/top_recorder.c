@@ -10,6 +10,10 @@
 static enum host_request next_request(void *context)
 {
 	struct top_recorder *recorder = context;
+	enum host_request request =
+		recorder->listener ? recorder->listener->next_request(recorder->listener->context) : REQUEST_NONE;
+	if (request)
+		return request;
 	recorder->has_just_asked = recorder->must_stop && !recorder->has_just_asked;
 	return recorder->has_just_asked ? REQUEST_STOP : REQUEST_NONE;
 }
@@ -31,7 +35,8 @@ static void *run(void *context)
 	sigset_t broken_pipe;
 	sigemptyset(&broken_pipe);
 	sigaddset(&broken_pipe, SIGPIPE);
-	pthread_sigmask(SIG_BLOCK, &broken_pipe, &recorder->host.common.heritage.signal_mask);
+	pthread_sigmask(SIG_BLOCK, &broken_pipe,
+			recorder->listener ? NULL : &recorder->host.common.heritage.signal_mask);
 	recorder->error =
 		record(&recorder->flags->events, &recorder->flags->options, &recorder->host, &recorder->summary);
 	close(recorder->write_end);
@@ -62,7 +67,8 @@ void top_recorder_unmute(struct top_recorder *recorder)
 	}
 }
 
-struct stint_error *top_recorder_start(struct top_recorder *recorder, struct record_flags *flags, bool mute)
+struct stint_error *top_recorder_start(struct top_recorder *recorder, struct record_flags *flags, bool mute,
+				       const struct measurement_host *listener)
 {
 	int ends[2];
 	if (pipe2(ends, O_CLOEXEC))
@@ -81,6 +87,11 @@ struct stint_error *top_recorder_start(struct top_recorder *recorder, struct rec
 	flags->options.path = recorder->write_path.text;
 	flags->options.live = true;
 	getrlimit(RLIMIT_NOFILE, &recorder->host.common.heritage.descriptor_limit);
+	if (listener) {
+		recorder->listener = listener;
+		recorder->host.common.wake_fd = listener->wake_fd;
+		recorder->host.common.heritage = listener->heritage;
+	}
 	// While SIGCHLD is ignored the kernel discards a child's status.
 	signal(SIGCHLD, SIG_DFL);
 	if (mute)

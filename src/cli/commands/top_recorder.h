@@ -1,4 +1,4 @@
-// The recorder on a thread of its own, writing into a pipe. So `top` reads live rings as `report` reads any recording.
+// The recorder on a thread of its own, writing into a pipe. So `top` and `trace` read live rings as any recording.
 #pragma once
 
 #include "base/descriptor_path.h"
@@ -22,6 +22,7 @@ struct top_recorder {
 	/// Private.
 	struct record_flags *flags;
 	struct recorder_host host;
+	const struct measurement_host *listener;
 	struct descriptor_path write_path;
 	int write_end, saved_streams[3];
 	pthread_t thread;
@@ -31,8 +32,9 @@ struct top_recorder {
 };
 
 /// With MUTE, the command gets /dev/null in place of the terminal. So do we, until top_recorder_unmute(), which may be
-/// called once the stream's header has been read.
-MUST_USE struct stint_error *top_recorder_start(struct top_recorder *recorder, struct record_flags *flags, bool mute);
+/// called once the stream's header has been read. Unless LISTENER is NULL, the recorder heeds its requests too.
+MUST_USE struct stint_error *top_recorder_start(struct top_recorder *recorder, struct record_flags *flags, bool mute,
+						const struct measurement_host *listener);
 void top_recorder_unmute(struct top_recorder *recorder);
 
 /// Stops it, waits for it, and gives its error. The stream must have ended or been freed.

@@ -8,5 +8,6 @@ command_sources += files(
   'syntax.c',
   'target_flags.c',
   'top_flags.c',
+  'trace_flags.c',
   'values.c',
 )

@@ -47,11 +47,20 @@ static struct stint_error *add_loan(struct flag_list *flags, const struct flag_g
 	return NULL;
 }
 
+static struct stint_error *add_table(struct flag_list *flags, const struct flag *table, size_t offset)
+{
+	for (const struct flag *flag = table; is_flag(flag); flag++)
+		TRY(add_flag(flags, *flag, offset));
+	return NULL;
+}
+
 struct stint_error *syntax_list_flags(const struct command_syntax *syntax, struct flag_list *flags)
 {
 	for (const struct flag_group *group = syntax->groups; is_group(group); group++) {
-		for (const struct flag *flag = group->flags; is_flag(flag); flag++)
-			TRY(add_flag(flags, *flag, group->offset));
+		TRY(add_table(flags, group->flags, group->offset));
+		for (const struct flag_group *lent = group->lends_all ? group->lender->groups : NULL; is_group(lent);
+		     lent++)
+			TRY(add_table(flags, lent->flags, group->offset + lent->offset));
 		for (const struct flag_loan *loan = group->loans; loan && (loan->name || loan->letter); loan++)
 			TRY(add_loan(flags, group, loan));
 	}

@@ -12,6 +12,8 @@ struct flag_group {
 	/// In place of a table: some of another command's flags. The loans end with a zeroed one.
 	const struct command_syntax *lender;
 	const struct flag_loan *loans;
+	/// In place of the loans.
+	bool lends_all;
 };
 
 /// What the words that are not flags stand for.

@@ -8,7 +8,7 @@ foreach command : [
   '', 'annotate', 'archive', 'buildid-cache', 'buildid-list', 'calls', 'check', 'config', 'data', 'diff', 'doctor',
   'evlist', 'export', 'flame', 'help', 'inject', 'kvm', 'list', 'probe',
   'profile', 'record', 'repair', 'report', 'script', 'stat', 'top',
-  'version',
+  'trace', 'version',
 ] + analyses
   custom_target(
     output: command == '' ? 'stint.1' : 'stint-' + command + '.1',

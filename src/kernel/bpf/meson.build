@@ -1,8 +1,10 @@
 library_sources += files(
   'function_timer.c',
+  'kernel_enums.c',
   'maps.c',
   'python_tracer.c',
   'subject_names.c',
+  'syscall_tracer.c',
   'wait_tracer.c',
 )
 
@@ -10,6 +12,7 @@ library_sources += files(
 bpf_programs = [
   'function_probe',
   'python_probe',
+  'syscall_probe',
   'wait_probe',
 ]
 

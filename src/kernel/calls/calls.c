@@ -68,14 +68,19 @@ enum call_shape call_shape(uint64_t number)
 	return number < CALL_NUMBERS ? shapes[number] : SHAPE_PLAIN;
 }
 
-void text_call_name(struct text *out, uint64_t number)
+const char *call_name(uint64_t number)
 {
 	static const char names[][32] = {
 #define CALL(name) [SYS_##name] = #name,
 #include "kernel/calls/call_list.h"
 	};
-	if (number < COUNT_OF(names) && *names[number])
-		text_put(out, names[number]);
+	return number < COUNT_OF(names) ? names[number] : "";
+}
+
+void text_call_name(struct text *out, uint64_t number)
+{
+	if (*call_name(number))
+		text_put(out, call_name(number));
 	else
 		text_format(out, "system call %" PRIu64, number);
 }

@@ -75,7 +75,7 @@ static int compare_parts(const void *a, const void *b)
 	return COMPARE(first->kind, second->kind) ?: strcmp(first->name, second->name) ?: COMPARE(first->number, second->number);
 }
 
-static void text_part(struct text *out, const struct wait_object *part)
+void text_descriptor_object(struct text *out, const struct wait_object *part)
 {
 	if (part->kind == OBJECT_PIPE)
 		text_format(out, "pipe:[%" PRIu64 "]", part->number);
@@ -101,7 +101,7 @@ void name_descriptors(uint64_t call, struct found_object *parts, size_t count, s
 	qsort(sorted, count, sizeof(*sorted), compare_parts);
 	for (size_t i = 0; i < count; i++) {
 		text_put(&out->name, i ? ", " : ": ");
-		text_part(&out->name, &sorted[i]);
+		text_descriptor_object(&out->name, &sorted[i]);
 	}
 }
 

@@ -44,6 +44,9 @@ void name_socket(const struct socket_facts *socket, struct found_object *out);
 /// For a file that has no path, given the kernel's word for it, such as [eventfd].
 void name_pathless_file(const char *word, struct found_object *out);
 
+/// As it is listed beside others.
+void text_descriptor_object(struct text *out, const struct wait_object *part);
+
 void name_call(uint64_t call, struct found_object *out);
 
 /// For a call that waits on COUNT descriptors. PARTS has their objects, unless there are too many to name.

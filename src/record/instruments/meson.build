@@ -1,6 +1,7 @@
 # Each is a folder here, and a `const struct instrument NAME_instrument`. They see a record, and a round, in this order.
 instruments = [
   'python',
+  'syscalls',
   'waits',
   'heap',
   'command_lines',

@@ -59,21 +59,6 @@ struct waits {
 	uint64_t now, last_tick, last_blocking;
 };
 
-/// The kernel's records know nothing of it.
-static uint64_t namespace_offset(clockid_t clock)
-{
-	SCOPED(text) buffer = { 0 };
-	const char *name = clock == CLOCK_BOOTTIME				      ? "boottime"
-			   : clock == CLOCK_MONOTONIC || clock == CLOCK_MONOTONIC_RAW ? "monotonic"
-										      : NULL;
-	char *lines = name ? setting_text(&buffer, "/proc/self/timens_offsets") : NULL;
-	char *at = lines ? strstr(lines, name) : NULL;
-	if (!at)
-		return 0;
-	uint64_t seconds = strtoll(at + strlen(name), &at, 10);
-	return seconds * NS_PER_SECOND + strtoull(at, NULL, 10);
-}
-
 static uint64_t recorded_time(const void *context)
 {
 	const struct waits *waits = context;
@@ -113,7 +98,7 @@ static struct stint_error *open_waits(const struct instrument_setting *setting, 
 	waits->usual_nice = getpriority(PRIO_PROCESS, 0);
 	setpriority(PRIO_PROCESS, 0, PRIO_MIN);
 	waits->follows_births = setting->tracker->attr.inherit || target->kind == TARGET_CPUS;
-	waits->monotonic_offset = namespace_offset(CLOCK_MONOTONIC);
+	waits->monotonic_offset = time_namespace_offset(CLOCK_MONOTONIC);
 	struct chosen_means chosen = { monotonic_time(waits) };
 	TRY(choose_wait_means(setting, &chosen));
 	waits->means = chosen.means;
@@ -125,7 +110,7 @@ static struct stint_error *open_waits(const struct instrument_setting *setting, 
 				       waits };
 	waits->has_counts = !chosen.tracer && wait_counts_exist();
 	waits->counts = (struct wait_counts){ recorded_time, waits, target_is_in_cgroups(target) };
-	waits->recorded_offset = namespace_offset(chosen.copy_attr.clockid);
+	waits->recorded_offset = time_namespace_offset(chosen.copy_attr.clockid);
 	bool has_cgroups =
 		(options->sampling.cgroups || target_is_in_cgroups(target)) && cgroup_mount_point(&waits->cgroup_root);
 	waits->poller =

@@ -1,0 +1,4 @@
+library_sources += files(
+  'syscall_reader.c',
+  'syscall_sums.c',
+)

@@ -1,0 +1,200 @@
+#include "kernel/calls/constants.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <linux/futex.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/epoll.h>
+#include <sys/file.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/mount.h>
+#include <sys/prctl.h>
+#include <sys/random.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <time.h>
+
+/// It is in a value whose bits under the mask are these.
+struct constant {
+	char name[24];
+	uint32_t value, mask;
+};
+
+struct constant_set {
+	char name[16];
+	const struct constant *items;
+	size_t count;
+};
+
+#define WHOLE UINT32_MAX
+// clang-format off
+#define PART(prefix, name, mask) { #name, prefix##name, mask }
+#define FLAG(prefix, name) { #name, prefix##name, prefix##name }
+#define ONE(prefix, name) { #name, prefix##name, WHOLE }
+#define CONSTANTS(...) ((const struct constant[]){ __VA_ARGS__ })
+#define SET_OF_CONSTANTS(name, ...) { #name, CONSTANTS(__VA_ARGS__), COUNT_OF(CONSTANTS(__VA_ARGS__)) }
+
+/// The numbers that are written out differ between x86-64 and arm64, or are in the headers of only one.
+static const struct constant_set sets[] = {
+	SET_OF_CONSTANTS(open, PART(O_, RDONLY, O_ACCMODE), PART(O_, WRONLY, O_ACCMODE), PART(O_, RDWR, O_ACCMODE),
+		FLAG(O_, CLOEXEC), FLAG(O_, CREAT), FLAG(O_, EXCL), FLAG(O_, NOCTTY), FLAG(O_, TRUNC), FLAG(O_, APPEND),
+		FLAG(O_, NONBLOCK), FLAG(O_, SYNC), FLAG(O_, DSYNC), FLAG(O_, ASYNC), FLAG(O_, NOATIME), FLAG(O_, PATH),
+		{ "TMPFILE", 020200000, 020200000 }, { "DIRECT", 040000, 040000 }, { "LARGEFILE", 0100000, 0100000 },
+		{ "DIRECTORY", 0200000, 0200000 }, { "NOFOLLOW", 0400000, 0400000 }),
+	SET_OF_CONSTANTS(open_arm64, PART(O_, RDONLY, O_ACCMODE), PART(O_, WRONLY, O_ACCMODE),
+		PART(O_, RDWR, O_ACCMODE), FLAG(O_, CLOEXEC), FLAG(O_, CREAT), FLAG(O_, EXCL), FLAG(O_, NOCTTY),
+		FLAG(O_, TRUNC), FLAG(O_, APPEND), FLAG(O_, NONBLOCK), FLAG(O_, SYNC), FLAG(O_, DSYNC), FLAG(O_, ASYNC),
+		FLAG(O_, NOATIME), FLAG(O_, PATH), { "TMPFILE", 020040000, 020040000 }, { "DIRECTORY", 040000, 040000 },
+		{ "NOFOLLOW", 0100000, 0100000 }, { "DIRECT", 0200000, 0200000 }, { "LARGEFILE", 0400000, 0400000 }),
+	SET_OF_CONSTANTS(open_extras, FLAG(O_, CLOEXEC), FLAG(O_, NONBLOCK)),
+	SET_OF_CONSTANTS(access, { "F", F_OK, WHOLE }, { "R", R_OK, R_OK }, { "W", W_OK, W_OK }, { "X", X_OK, X_OK }),
+	SET_OF_CONSTANTS(at_flags, FLAG(AT_, SYMLINK_NOFOLLOW), FLAG(AT_, REMOVEDIR), FLAG(AT_, SYMLINK_FOLLOW),
+		FLAG(AT_, NO_AUTOMOUNT), FLAG(AT_, EMPTY_PATH), FLAG(AT_, STATX_FORCE_SYNC),
+		FLAG(AT_, STATX_DONT_SYNC)),
+	SET_OF_CONSTANTS(access_at, FLAG(AT_, SYMLINK_NOFOLLOW), FLAG(AT_, EACCESS), FLAG(AT_, EMPTY_PATH)),
+	SET_OF_CONSTANTS(rename, FLAG(RENAME_, NOREPLACE), FLAG(RENAME_, EXCHANGE), FLAG(RENAME_, WHITEOUT)),
+	SET_OF_CONSTANTS(whence, ONE(SEEK_, SET), ONE(SEEK_, CUR), ONE(SEEK_, END), ONE(SEEK_, DATA), ONE(SEEK_, HOLE)),
+	SET_OF_CONSTANTS(fcntl, ONE(F_, DUPFD), ONE(F_, GETFD), ONE(F_, SETFD), ONE(F_, GETFL), ONE(F_, SETFL),
+		ONE(F_, GETLK), ONE(F_, SETLK), ONE(F_, SETLKW), ONE(F_, SETOWN), ONE(F_, GETOWN), ONE(F_, SETSIG),
+		ONE(F_, GETSIG), ONE(F_, OFD_GETLK), ONE(F_, OFD_SETLK), ONE(F_, OFD_SETLKW), ONE(F_, SETLEASE),
+		ONE(F_, GETLEASE), ONE(F_, NOTIFY), ONE(F_, DUPFD_CLOEXEC), ONE(F_, SETPIPE_SZ), ONE(F_, GETPIPE_SZ),
+		ONE(F_, ADD_SEALS), ONE(F_, GET_SEALS)),
+	SET_OF_CONSTANTS(flock, FLAG(LOCK_, SH), FLAG(LOCK_, EX), FLAG(LOCK_, NB), FLAG(LOCK_, UN)),
+	SET_OF_CONSTANTS(fadvise, ONE(POSIX_FADV_, NORMAL), ONE(POSIX_FADV_, RANDOM), ONE(POSIX_FADV_, SEQUENTIAL),
+		ONE(POSIX_FADV_, WILLNEED), ONE(POSIX_FADV_, DONTNEED), ONE(POSIX_FADV_, NOREUSE)),
+	SET_OF_CONSTANTS(ioctl, ONE(, TCGETS), ONE(, TCSETS), ONE(, TCSETSW), ONE(, TCSETSF), ONE(, TCFLSH),
+		ONE(, TIOCSCTTY), ONE(, TIOCGPGRP), ONE(, TIOCSPGRP), ONE(, TIOCGWINSZ), ONE(, TIOCSWINSZ),
+		ONE(, TIOCGPTN), ONE(, TIOCSPTLCK), ONE(, FIONREAD), ONE(, FIONBIO), ONE(, FIONCLEX), ONE(, FIOCLEX),
+		ONE(, FIOASYNC), ONE(, SIOCGIFCONF), ONE(, SIOCGIFFLAGS), ONE(, SIOCGIFINDEX),
+		{ "FICLONE", _IOW(0x94, 9, int), WHOLE }),
+	SET_OF_CONSTANTS(mount, FLAG(MS_, RDONLY), FLAG(MS_, NOSUID), FLAG(MS_, NODEV), FLAG(MS_, NOEXEC),
+		FLAG(MS_, SYNCHRONOUS), FLAG(MS_, REMOUNT), FLAG(MS_, NOATIME), FLAG(MS_, BIND), FLAG(MS_, MOVE),
+		FLAG(MS_, REC), FLAG(MS_, SILENT), FLAG(MS_, UNBINDABLE), FLAG(MS_, PRIVATE), FLAG(MS_, SLAVE),
+		FLAG(MS_, SHARED), FLAG(MS_, RELATIME)),
+	SET_OF_CONSTANTS(protection, ONE(PROT_, NONE), FLAG(PROT_, READ), FLAG(PROT_, WRITE), FLAG(PROT_, EXEC),
+		FLAG(PROT_, GROWSDOWN), FLAG(PROT_, GROWSUP)),
+	SET_OF_CONSTANTS(map, PART(MAP_, SHARED, MAP_TYPE), PART(MAP_, PRIVATE, MAP_TYPE),
+		PART(MAP_, SHARED_VALIDATE, MAP_TYPE), FLAG(MAP_, FIXED), FLAG(MAP_, ANONYMOUS), FLAG(MAP_, GROWSDOWN),
+		FLAG(MAP_, DENYWRITE), FLAG(MAP_, EXECUTABLE), FLAG(MAP_, LOCKED), FLAG(MAP_, NORESERVE),
+		FLAG(MAP_, POPULATE), FLAG(MAP_, NONBLOCK), FLAG(MAP_, STACK), FLAG(MAP_, HUGETLB), FLAG(MAP_, SYNC),
+		FLAG(MAP_, FIXED_NOREPLACE)),
+	SET_OF_CONSTANTS(remap, FLAG(MREMAP_, MAYMOVE), FLAG(MREMAP_, FIXED), FLAG(MREMAP_, DONTUNMAP)),
+	SET_OF_CONSTANTS(madvise, ONE(MADV_, NORMAL), ONE(MADV_, RANDOM), ONE(MADV_, SEQUENTIAL), ONE(MADV_, WILLNEED),
+		ONE(MADV_, DONTNEED), ONE(MADV_, FREE), ONE(MADV_, REMOVE), ONE(MADV_, DONTFORK), ONE(MADV_, DOFORK),
+		ONE(MADV_, MERGEABLE), ONE(MADV_, UNMERGEABLE), ONE(MADV_, HUGEPAGE), ONE(MADV_, NOHUGEPAGE),
+		ONE(MADV_, DONTDUMP), ONE(MADV_, DODUMP), ONE(MADV_, WIPEONFORK), ONE(MADV_, COLD), ONE(MADV_, PAGEOUT),
+		ONE(MADV_, POPULATE_READ), ONE(MADV_, POPULATE_WRITE)),
+	SET_OF_CONSTANTS(clone, FLAG(CLONE_, VM), FLAG(CLONE_, FS), FLAG(CLONE_, FILES), FLAG(CLONE_, SIGHAND),
+		FLAG(CLONE_, PIDFD), FLAG(CLONE_, PTRACE), FLAG(CLONE_, VFORK), FLAG(CLONE_, PARENT),
+		FLAG(CLONE_, THREAD), FLAG(CLONE_, NEWNS), FLAG(CLONE_, SYSVSEM), FLAG(CLONE_, SETTLS),
+		FLAG(CLONE_, PARENT_SETTID), FLAG(CLONE_, CHILD_CLEARTID), FLAG(CLONE_, CHILD_SETTID),
+		FLAG(CLONE_, NEWCGROUP), FLAG(CLONE_, NEWUTS), FLAG(CLONE_, NEWIPC), FLAG(CLONE_, NEWUSER),
+		FLAG(CLONE_, NEWPID), FLAG(CLONE_, NEWNET), FLAG(CLONE_, IO), PART(, SIGCHLD, CSIGNAL)),
+	SET_OF_CONSTANTS(wait, FLAG(W, NOHANG), FLAG(W, UNTRACED), FLAG(W, EXITED), FLAG(W, CONTINUED), FLAG(W, NOWAIT),
+		FLAG(__W, NOTHREAD), FLAG(__W, ALL), FLAG(__W, CLONE)),
+	SET_OF_CONSTANTS(signal, ONE(SIG, HUP), ONE(SIG, INT), ONE(SIG, QUIT), ONE(SIG, ILL), ONE(SIG, TRAP),
+		ONE(SIG, ABRT), ONE(SIG, BUS), ONE(SIG, FPE), ONE(SIG, KILL), ONE(SIG, USR1), ONE(SIG, SEGV),
+		ONE(SIG, USR2), ONE(SIG, PIPE), ONE(SIG, ALRM), ONE(SIG, TERM), ONE(SIG, STKFLT), ONE(SIG, CHLD),
+		ONE(SIG, CONT), ONE(SIG, STOP), ONE(SIG, TSTP), ONE(SIG, TTIN), ONE(SIG, TTOU), ONE(SIG, URG),
+		ONE(SIG, XCPU), ONE(SIG, XFSZ), ONE(SIG, VTALRM), ONE(SIG, PROF), ONE(SIG, WINCH), ONE(SIG, IO),
+		ONE(SIG, PWR), ONE(SIG, SYS)),
+	SET_OF_CONSTANTS(mask_change, ONE(SIG_, BLOCK), ONE(SIG_, UNBLOCK), ONE(SIG_, SETMASK)),
+	SET_OF_CONSTANTS(futex, PART(FUTEX_, WAIT, 0x7f), PART(FUTEX_, WAKE, 0x7f), PART(FUTEX_, REQUEUE, 0x7f),
+		PART(FUTEX_, CMP_REQUEUE, 0x7f), PART(FUTEX_, WAKE_OP, 0x7f), PART(FUTEX_, LOCK_PI, 0x7f),
+		PART(FUTEX_, UNLOCK_PI, 0x7f), PART(FUTEX_, TRYLOCK_PI, 0x7f), PART(FUTEX_, WAIT_BITSET, 0x7f),
+		PART(FUTEX_, WAKE_BITSET, 0x7f), PART(FUTEX_, WAIT_REQUEUE_PI, 0x7f),
+		PART(FUTEX_, CMP_REQUEUE_PI, 0x7f), PART(FUTEX_, LOCK_PI2, 0x7f), FLAG(FUTEX_, PRIVATE_FLAG),
+		FLAG(FUTEX_, CLOCK_REALTIME)),
+	SET_OF_CONSTANTS(clock, ONE(CLOCK_, REALTIME), ONE(CLOCK_, MONOTONIC), ONE(CLOCK_, PROCESS_CPUTIME_ID),
+		ONE(CLOCK_, THREAD_CPUTIME_ID), ONE(CLOCK_, MONOTONIC_RAW), ONE(CLOCK_, REALTIME_COARSE),
+		ONE(CLOCK_, MONOTONIC_COARSE), ONE(CLOCK_, BOOTTIME), ONE(CLOCK_, TAI)),
+	SET_OF_CONSTANTS(timer, FLAG(TIMER_, ABSTIME)),
+	SET_OF_CONSTANTS(policy, PART(SCHED_, OTHER, 0xff), PART(SCHED_, FIFO, 0xff), PART(SCHED_, RR, 0xff),
+		PART(SCHED_, BATCH, 0xff), PART(SCHED_, IDLE, 0xff), PART(SCHED_, DEADLINE, 0xff),
+		FLAG(SCHED_, RESET_ON_FORK)),
+	SET_OF_CONSTANTS(resource, ONE(RLIMIT_, CPU), ONE(RLIMIT_, FSIZE), ONE(RLIMIT_, DATA), ONE(RLIMIT_, STACK),
+		ONE(RLIMIT_, CORE), ONE(RLIMIT_, RSS), ONE(RLIMIT_, NPROC), ONE(RLIMIT_, NOFILE), ONE(RLIMIT_, MEMLOCK),
+		ONE(RLIMIT_, AS), ONE(RLIMIT_, LOCKS), ONE(RLIMIT_, SIGPENDING), ONE(RLIMIT_, MSGQUEUE),
+		ONE(RLIMIT_, NICE), ONE(RLIMIT_, RTPRIO), ONE(RLIMIT_, RTTIME)),
+	SET_OF_CONSTANTS(prctl, ONE(PR_, SET_PDEATHSIG), ONE(PR_, GET_DUMPABLE), ONE(PR_, SET_DUMPABLE),
+		ONE(PR_, SET_KEEPCAPS), ONE(PR_, SET_NAME), ONE(PR_, GET_NAME), ONE(PR_, GET_SECCOMP),
+		ONE(PR_, SET_SECCOMP), ONE(PR_, CAPBSET_READ), ONE(PR_, CAPBSET_DROP), ONE(PR_, SET_TIMERSLACK),
+		ONE(PR_, SET_CHILD_SUBREAPER), ONE(PR_, SET_NO_NEW_PRIVS), ONE(PR_, GET_NO_NEW_PRIVS),
+		ONE(PR_, SET_THP_DISABLE), ONE(PR_, CAP_AMBIENT), ONE(PR_, SET_VMA)),
+	SET_OF_CONSTANTS(arch_prctl, { "SET_GS", 0x1001, WHOLE }, { "SET_FS", 0x1002, WHOLE },
+		{ "GET_FS", 0x1003, WHOLE }, { "GET_GS", 0x1004, WHOLE }),
+	SET_OF_CONSTANTS(random, FLAG(GRND_, NONBLOCK), FLAG(GRND_, RANDOM), FLAG(GRND_, INSECURE)),
+	SET_OF_CONSTANTS(epoll_ctl, ONE(EPOLL_CTL_, ADD), ONE(EPOLL_CTL_, DEL), ONE(EPOLL_CTL_, MOD)),
+	SET_OF_CONSTANTS(family, ONE(AF_, UNSPEC), ONE(AF_, LOCAL), ONE(AF_, INET), ONE(AF_, INET6), ONE(AF_, NETLINK),
+		ONE(AF_, PACKET), ONE(AF_, CAN), ONE(AF_, BLUETOOTH), ONE(AF_, ALG), ONE(AF_, VSOCK), ONE(AF_, XDP)),
+	SET_OF_CONSTANTS(socket, PART(SOCK_, STREAM, 0xf), PART(SOCK_, DGRAM, 0xf), PART(SOCK_, RAW, 0xf),
+		PART(SOCK_, SEQPACKET, 0xf), FLAG(SOCK_, CLOEXEC), FLAG(SOCK_, NONBLOCK)),
+	SET_OF_CONSTANTS(message, FLAG(MSG_, OOB), FLAG(MSG_, PEEK), FLAG(MSG_, DONTROUTE), FLAG(MSG_, CTRUNC),
+		FLAG(MSG_, TRUNC), FLAG(MSG_, DONTWAIT), FLAG(MSG_, EOR), FLAG(MSG_, WAITALL), FLAG(MSG_, CONFIRM),
+		FLAG(MSG_, ERRQUEUE), FLAG(MSG_, NOSIGNAL), FLAG(MSG_, MORE), FLAG(MSG_, WAITFORONE),
+		FLAG(MSG_, ZEROCOPY), FLAG(MSG_, FASTOPEN), FLAG(MSG_, CMSG_CLOEXEC)),
+	SET_OF_CONSTANTS(shutdown, ONE(SHUT_, RD), ONE(SHUT_, WR), ONE(SHUT_, RDWR)),
+	SET_OF_CONSTANTS(level, ONE(SOL_, SOCKET), ONE(SOL_, IP), ONE(SOL_, IPV6), ONE(SOL_, TCP), ONE(SOL_, PACKET),
+		ONE(SOL_, NETLINK)),
+	SET_OF_CONSTANTS(socket_option, ONE(SO_, REUSEADDR), ONE(SO_, TYPE), ONE(SO_, ERROR), ONE(SO_, BROADCAST),
+		ONE(SO_, SNDBUF), ONE(SO_, RCVBUF), ONE(SO_, KEEPALIVE), ONE(SO_, LINGER), ONE(SO_, REUSEPORT),
+		ONE(SO_, PASSCRED), ONE(SO_, PEERCRED), ONE(SO_, RCVTIMEO), ONE(SO_, SNDTIMEO), ONE(SO_, BINDTODEVICE)),
+	SET_OF_CONSTANTS(tcp_option, ONE(TCP_, NODELAY), ONE(TCP_, MAXSEG), ONE(TCP_, CORK), ONE(TCP_, KEEPIDLE),
+		ONE(TCP_, KEEPINTVL), ONE(TCP_, KEEPCNT), ONE(TCP_, DEFER_ACCEPT), ONE(TCP_, INFO), ONE(TCP_, QUICKACK),
+		ONE(TCP_, CONGESTION), ONE(TCP_, USER_TIMEOUT), ONE(TCP_, FASTOPEN)),
+};
+// clang-format on
+
+const struct constant_set *constant_set_named(const char *name)
+{
+	for (size_t i = 0; i < COUNT_OF(sets); i++)
+		if (!strcmp(sets[i].name, name))
+			return &sets[i];
+	return NULL;
+}
+
+bool text_constants(struct text *out, const struct constant_set *set, uint64_t value)
+{
+	size_t start = out->count;
+	uint32_t named = 0;
+	for (const struct constant *constant = set->items; constant < set->items + set->count; constant++) {
+		if ((value & constant->mask) != constant->value || named & constant->mask)
+			continue;
+		text_put(out, named ? "|" : "");
+		text_put(out, constant->name);
+		named |= constant->mask;
+	}
+	uint32_t rest = value & ~named;
+	if (rest && !named && set->items[set->count - 1].mask == WHOLE && rest <= UINT8_MAX)
+		text_decimal(out, rest, 0, ' ');
+	else if (rest)
+		text_format(out, "%s%#" PRIx32, named ? "|" : "", rest);
+	return out->count > start;
+}
+
+enum {
+	FIRST_RESTART_ERRNO = 512,
+	KERNELS_ENOTSUPP = 524
+};
+
+const char *errno_name(unsigned number)
+{
+	static const char restarts[][24] = { "ERESTARTSYS", "ERESTARTNOINTR", "ERESTARTNOHAND", "ENOIOCTLCMD",
+					     "ERESTART_RESTARTBLOCK" };
+	if (number - FIRST_RESTART_ERRNO < COUNT_OF(restarts))
+		return restarts[number - FIRST_RESTART_ERRNO];
+	return number == KERNELS_ENOTSUPP ? "ENOTSUPP" : strerrorname_np((int)number);
+}
+
+const char *errno_meaning(unsigned number)
+{
+	const char *name = errno_name(number);
+	if (name && number >= FIRST_RESTART_ERRNO && strstr(name, "RESTART"))
+		return "Interrupted by a signal, and may be restarted";
+	return strerrordesc_np((int)number) ?: "Unknown error";
+}

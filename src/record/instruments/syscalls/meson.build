@@ -1,0 +1,4 @@
+library_sources += files(
+  'syscall_notes.c',
+  'syscalls.c',
+)

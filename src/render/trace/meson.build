@@ -1,0 +1,6 @@
+library_sources += files(
+  'syscall_text.c',
+  'trace.c',
+  'trace_events.c',
+  'trace_summary.c',
+)
