@@ -4,6 +4,7 @@ import os
 import re
 import signal
 import subprocess
+import sys
 from collections import Counter
 from pathlib import Path
 
@@ -115,6 +116,32 @@ def check_slow_stack(program):
 
 def test_only_slow_calls_are_shown_and_have_whole_stacks(program):
     check_slow_stack(program)
+
+
+SLEEPER = """
+import sys, time
+def first(): time.sleep(0.05)
+def second(): time.sleep(0.051)
+def serve():
+    print("ready", flush=True)
+    for line in sys.stdin:
+        first(), second(), first()
+        print("done", flush=True)
+serve()
+"""
+
+
+def test_each_slow_call_has_the_python_frames_that_made_it(program):
+    with serving(sys.executable, "-c", SLEEPER) as server:
+        wait_until(lambda: Path(f"/proc/{server.pid}/syscall").read_text().startswith("0 "))
+        with started(STINT, "trace", "-e", "read,*sleep,*select*", "--call-graph", "auto", "-p", server.pid) as tracer:
+            assert " read(" in read_line(tracer.stderr)
+            ask(server, [1])
+            finish(server)
+            calls = [call for call in calls_in(finish(tracer)) if call.name != "read" and call.duration]
+    assert [[frame for frame in call.frames if frame in ("first", "second", "serve")] for call in calls] == [
+        ["first", "serve"], ["second", "serve"], ["first", "serve"]]
+    assert not any("[truncated]" in call.frames for call in calls)
 
 
 @pytest.mark.parametrize("flags, names", [

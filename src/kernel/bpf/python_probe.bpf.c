@@ -1,4 +1,5 @@
-// Reads the Python frames of the thread that runs, at the instant of a sample, of a switch, or of a wake-up by it.
+// Reads the Python frames of the thread that runs, at the instant of a sample, of a switch, of a wake-up by it, or
+// of a traced system call's end.
 #include "kernel/bpf/pid_numbers.bpf.h"
 #include "kernel/bpf/python_walk.h"
 
@@ -24,6 +25,7 @@ enum hook {
 	HOOK_SAMPLE,
 	HOOK_SWITCH,
 	HOOK_WAKING,
+	HOOK_CALL,
 	HOOK_COUNT,
 };
 
@@ -82,7 +84,8 @@ static long send_code(__u32 index, const struct reading *reading)
 	__u64 *sent = &reading->memory->sent_codes[name % (1 << SENT_BITS)];
 	if (*sent == name)
 		return 0;
-	__u64 bytes = python_at_most(python_read_code(reading->walk, frame->code, reading->code), sizeof(*reading->code));
+	__u64 bytes =
+		python_at_most(python_read_code(reading->walk, frame->code, reading->code), sizeof(*reading->code));
 	if (bytes && !bpf_perf_event_output(reading->context, &messages, BPF_F_CURRENT_CPU, reading->code, bytes))
 		*sent = name;
 	return 0;
@@ -107,7 +110,7 @@ static __always_inline void send_stack(void *context, __u32 hook, __u64 pc, __u6
 		return;
 	const struct python_program program = { space->start_code, space->end_code, space->start_stack };
 	const struct python_process *process = bpf_map_lookup_elem(&processes, &program);
-	if (!process || (hook != HOOK_SAMPLE && !is_recorded(task)))
+	if (!process || (hook != HOOK_SAMPLE && hook != HOOK_CALL && !is_recorded(task)))
 		return;
 	struct reading reading = {
 		context,
@@ -150,6 +153,7 @@ struct sampled_registers {
 int on_sample(struct sampled_registers *registers);
 int on_switch(void *arguments);
 int on_waking(void *arguments);
+int on_call(void *arguments);
 
 /// Gives 1, so that the sample is written.
 SEC("perf_event")
@@ -170,5 +174,13 @@ SEC("tp_btf/sched_waking")
 int on_waking(void *arguments)
 {
 	send_stack(arguments, HOOK_WAKING, 0, 0);
+	return 0;
+}
+
+/// It is not attached: syscall_probe.bpf.c goes on to it.
+SEC("tp_btf/sys_exit")
+int on_call(void *arguments)
+{
+	send_stack(arguments, HOOK_CALL, 0, 0);
 	return 0;
 }

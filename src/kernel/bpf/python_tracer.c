@@ -19,7 +19,7 @@ void python_tracer_free(struct python_tracer *tracer)
 }
 
 struct stint_error *python_tracer_load(struct python_tracer *tracer, const struct target *target,
-				       const struct perf_event_attr *model, bool waits)
+				       const struct perf_event_attr *model, bool waits, int calls)
 {
 	return python_tracer_new(&tracer);
 }
@@ -121,7 +121,7 @@ static struct stint_error *open_rings(struct python_tracer *tracer, const struct
 }
 
 struct stint_error *python_tracer_load(struct python_tracer *tracer, const struct target *target,
-				       const struct perf_event_attr *model, bool waits)
+				       const struct perf_event_attr *model, bool waits, int calls)
 {
 	static const char *const hooks[COUNT_OF(tracer->links)] = { "on_switch", "on_waking" };
 	libbpf_set_print(NULL);
@@ -132,13 +132,16 @@ struct stint_error *python_tracer_load(struct python_tracer *tracer, const struc
 	tracer->object = object;
 	for (size_t i = 0; i < COUNT_OF(hooks); i++)
 		bpf_program__set_autoload(bpf_object__find_program_by_name(object, hooks[i]), waits);
+	struct bpf_program *on_call = bpf_object__find_program_by_name(object, "on_call");
+	bpf_program__set_autoload(on_call, calls >= 0);
 	int failure = bpf_object__load(object);
 	if (failure)
 		return error_system(-failure, "cannot load the BPF program for Python");
 	TRY(open_rings(tracer, &target->online, model));
 	const struct python_settings settings = { own_pid_namespace(), target_is_attached(target) };
 	if (bpf_map_update_elem(map_fd(tracer, "settings"), &(uint32_t){ 0 }, &settings, BPF_ANY) ||
-	    !map_put(tracer->slot, 0, bpf_program__fd(bpf_object__find_program_by_name(object, "on_sample"))))
+	    !map_put(tracer->slot, 0, bpf_program__fd(bpf_object__find_program_by_name(object, "on_sample"))) ||
+	    (calls >= 0 && !map_put(calls, 0, bpf_program__fd(on_call))))
 		return error_system(errno, "cannot start the BPF program for Python");
 	for (size_t i = 0; waits && i < COUNT_OF(hooks); i++) {
 		struct bpf_link *link = bpf_program__attach(bpf_object__find_program_by_name(object, hooks[i]));

@@ -26,9 +26,10 @@ DEFINE_OWNED(python_tracer)
 /// Gives the relay to the events that copy stacks, unless they are of a kind that takes no such program.
 void python_tracer_relay(const struct python_tracer *tracer, const struct counters *counters);
 
-/// MODEL has the clock for the messages. With WAITS, frames are read at switches and wake-ups too.
+/// MODEL has the clock for the messages. With WAITS, frames are read at switches and wake-ups too. Unless it
+/// is -1, CALLS is the `frame_readers` of a struct syscall_tracer.
 MUST_USE struct stint_error *python_tracer_load(struct python_tracer *tracer, const struct target *target,
-						const struct perf_event_attr *model, bool waits);
+						const struct perf_event_attr *model, bool waits, int calls);
 
 /// Has a process read, and its forks. Among those of an attached target, only the ones that are given here too have
 /// their waits read. False if the process is gone.

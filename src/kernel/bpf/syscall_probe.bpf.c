@@ -23,6 +23,8 @@ struct thread_info___status {
 
 MAP(sums, BPF_MAP_TYPE_ARRAY, __u32, struct syscall_sum, SYSCALL_SUMS, BPF_F_MMAPABLE);
 MAP(rings, BPF_MAP_TYPE_PERF_EVENT_ARRAY, __u32, __u32, 0, 0);
+/// May hold a program that reads a runtime's frames, at the instant of the call's own stack.
+MAP(frame_readers, BPF_MAP_TYPE_PROG_ARRAY, __u32, __u32, 1, 0);
 
 static __always_inline const struct syscall_plan *plan_of(const struct syscall_shared *state, __u64 number)
 {
@@ -267,6 +269,8 @@ int on_exit(__u64 *context)
 	if (is_shown)
 		add_all_details(thread, has_execed);
 	send(context, state, message);
+	if (is_shown)
+		bpf_tail_call(context, &frame_readers, 0);
 	return 0;
 }
 

@@ -234,6 +234,7 @@ struct stint_error *syscall_tracer_new(const struct syscall_options *options, co
 	if (!shared || !(tracer->buckets = map_share(map_fd(tracer, "buckets"), BUCKETS_BYTES)) ||
 	    (options->sums && !(tracer->sums = map_share(map_fd(tracer, "sums"), SUMS_BYTES))))
 		return error_system(errno, "cannot share memory with the BPF program");
+	tracer->frame_readers = map_fd(tracer, "frame_readers");
 	shared->sends = options->sends;
 	shared->sums = options->sums;
 	shared->only_failures = options->only_failures;

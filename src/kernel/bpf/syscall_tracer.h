@@ -11,6 +11,8 @@ struct syscall_tracer {
 	/// NULL unless it sums.
 	struct syscall_sum *sums;
 	struct syscall_table *table;
+	/// An array for one program of tp_btf/sys_exit, which then runs after each call that is sent.
+	int frame_readers;
 	/// One for each CPU, and the ids of their events.
 	VECTOR(struct ring) rings;
 	VECTOR(uint64_t) ids;

@@ -53,6 +53,8 @@ bool instruments_own(const struct instruments *instruments, size_t index)
 
 struct stint_error *instruments_open(struct instruments *instruments, struct instrument_setting setting)
 {
+	instruments->call_frame_readers = -1;
+	setting.call_frame_readers = &instruments->call_frame_readers;
 	FOR_EACH(used, instruments) {
 		if (!used->instrument->open)
 			continue;

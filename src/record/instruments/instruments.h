@@ -17,6 +17,7 @@ struct instruments {
 	struct instrument_needs needs;
 	/// Those that they connected.
 	VECTOR(struct ring *) rings;
+	int call_frame_readers;
 };
 
 /// Chooses those that the options ask for.

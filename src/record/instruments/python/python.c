@@ -108,9 +108,9 @@ static void trace_new_processes(struct pythons *pythons)
 	const struct instrument_setting *setting = &pythons->setting;
 	if (pythons->tracer && !pythons->is_tracing) {
 		enum wait_means means = setting->options->sampling.waits.means;
-		pythons->is_tracing =
-			succeeds(pythons, python_tracer_load(pythons->tracer, setting->target, &setting->tracker->attr,
-							     means && means != WAITS_BY_POLL));
+		pythons->is_tracing = succeeds(
+			pythons, python_tracer_load(pythons->tracer, setting->target, &setting->tracker->attr,
+						    means && means != WAITS_BY_POLL, *setting->call_frame_readers));
 		if (!pythons->is_tracing)
 			python_tracer_drop(&pythons->tracer);
 	}

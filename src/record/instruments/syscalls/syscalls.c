@@ -84,8 +84,10 @@ static struct stint_error *open_syscalls(const struct instrument_setting *settin
 	for (struct event *event = setting->own; event < setting->own + 2; event++)
 		event->attr.sample_type = NOTE_FIELDS & ~PERF_SAMPLE_RAW;
 	const struct perf_event_attr attr = call_attr(setting);
-	return syscall_tracer_new(&setting->options->syscalls, setting->target, &attr, setting->options->ring_bytes,
-				  &syscalls->tracer);
+	TRY(syscall_tracer_new(&setting->options->syscalls, setting->target, &attr, setting->options->ring_bytes,
+			       &syscalls->tracer));
+	*setting->call_frame_readers = syscalls->tracer->frame_readers;
+	return NULL;
 }
 
 static void close_syscalls(void *state)
