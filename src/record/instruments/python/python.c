@@ -3,6 +3,7 @@
 // BPF reads each at the instant of its sample. Where it may not, or has yet to be told of the process, a thread is read
 // from outside as its samples are taken from the rings, once a pass. One that was found blocked is read as it is.
 #include "base/clock.h"
+#include "base/words.h"
 #include "kernel/bpf/python_tracer.h"
 #include "kernel/sleepers.h"
 #include "record/instruments/instrument.h"
@@ -48,11 +49,20 @@ static struct stint_error *plan(struct record_options *options, struct instrumen
 	return NULL;
 }
 
+/// Such a command is worth being ready for.
+static bool seems_to_run_python(const struct instrument_setting *setting)
+{
+	const char *program = setting->target->kind == TARGET_COMMAND ? *setting->options->command : "";
+	return strstr(strrchr(program, '/') ?: program, "python") || ends_with(program, ".py");
+}
+
 static struct stint_error *open_pythons(const struct instrument_setting *setting, void **state)
 {
 	struct pythons *pythons = *state = malloc(sizeof(*pythons));
 	TRY_ALLOC(pythons);
 	*pythons = (struct pythons){ *setting, .pass = 1 };
+	if (seems_to_run_python(setting))
+		instrument_hear_tasks_at_once(setting);
 	return NULL;
 }
 
@@ -90,11 +100,27 @@ static void make_tracer(struct pythons *pythons)
 	pythons->has_tried_tracer = true;
 }
 
+static void load_tracer(struct pythons *pythons)
+{
+	make_tracer(pythons);
+	if (!pythons->tracer || pythons->is_tracing)
+		return;
+	const struct instrument_setting *setting = &pythons->setting;
+	enum wait_means means = setting->options->sampling.waits.means;
+	pythons->is_tracing =
+		succeeds(pythons, python_tracer_load(pythons->tracer, setting->target, &setting->tracker->attr,
+						     means && means != WAITS_BY_POLL, *setting->call_frame_readers));
+	if (!pythons->is_tracing)
+		python_tracer_drop(&pythons->tracer);
+}
+
 /// Only the events of a command can be inherited by a Python before we hear of one.
 static struct stint_error *attach(void *state)
 {
 	struct pythons *pythons = state;
-	if (pythons->setting.target->kind == TARGET_COMMAND)
+	if (seems_to_run_python(&pythons->setting))
+		load_tracer(pythons);
+	else if (pythons->setting.target->kind == TARGET_COMMAND)
 		make_tracer(pythons);
 	return NULL;
 }
@@ -104,16 +130,7 @@ static void trace_new_processes(struct pythons *pythons)
 	if (!pythons->watched.has_new)
 		return;
 	pythons->watched.has_new = false;
-	make_tracer(pythons);
-	const struct instrument_setting *setting = &pythons->setting;
-	if (pythons->tracer && !pythons->is_tracing) {
-		enum wait_means means = setting->options->sampling.waits.means;
-		pythons->is_tracing = succeeds(
-			pythons, python_tracer_load(pythons->tracer, setting->target, &setting->tracker->attr,
-						    means && means != WAITS_BY_POLL, *setting->call_frame_readers));
-		if (!pythons->is_tracing)
-			python_tracer_drop(&pythons->tracer);
-	}
+	load_tracer(pythons);
 	FOR_EACH(process, &pythons->watched) {
 		if (!pythons->is_tracing || !process->is_new || process->ended)
 			continue;

@@ -10,6 +10,7 @@ enum {
 	STALE_NS = 50 * NS_PER_MS,
 	/// What a word leads to is judged anew after some 0.25 s.
 	JUDGEMENT_BITS = 28,
+	MOST_EXAMPLES = 8,
 	RIGHT_FOR_EACH_WRONG = 16,
 	X86_JUMP = 0xe9,
 	X86_TWO_BYTES = 0x0f,
@@ -149,6 +150,9 @@ static bool discover(const struct code_search *search, const struct frame_words 
 		if (!word || word % 2 || *judged == hash || python_codes_range(search->codes, word))
 			continue;
 		*judged = hash;
+		// Any code object shows the reader what one looks like, and the first are the likeliest to last.
+		for (size_t known = 0; known < MIN(search->codes->known.count, MOST_EXAMPLES); known++)
+			python_reader_show_code(search->reader, search->codes->known.items[known].address);
 		if (!learn_code(search, python_reader_find_code(search->reader, word)))
 			return false;
 	}

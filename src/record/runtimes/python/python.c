@@ -299,6 +299,7 @@ static void release(void *state)
 
 const struct runtime python_runtime = {
 	.state_size = sizeof(struct python),
+	.wants_short_rounds = true,
 	.is_its_file = is_its_file,
 	.take_note = take_note,
 	.splice = splice_python,

@@ -162,6 +162,12 @@ const struct python_code *python_reader_code(struct python_reader *reader, uint6
 	return *size ? &reader->code : NULL;
 }
 
+void python_reader_show_code(struct python_reader *reader, uint64_t address)
+{
+	if (!reader->code_type)
+		is_code(reader, address);
+}
+
 uint64_t python_reader_find_code(struct python_reader *reader, uint64_t pointer)
 {
 	struct python_walk *walk = &reader->walk;

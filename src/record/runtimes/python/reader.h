@@ -37,6 +37,9 @@ struct python_stack *python_reader_stack(struct python_reader *reader, struct py
 /// The code object at ADDRESS, of which SIZE bytes are filled; or NULL.
 const struct python_code *python_reader_code(struct python_reader *reader, uint64_t address, size_t *size);
 
+/// The next function finds nothing until the reader has met a code object. ADDRESS may have been one.
+void python_reader_show_code(struct python_reader *reader, uint64_t address);
+
 /// The address of the code object that POINTER may run, or 0. Up to 3.10 that is the object or a frame of it, and later
 /// a place in its bytecode.
 uint64_t python_reader_find_code(struct python_reader *reader, uint64_t pointer);
