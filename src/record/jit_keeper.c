@@ -78,18 +78,23 @@ struct stint_error *jit_keeper_see_runtime(struct jit_keeper *keeper, const stru
 }
 
 /// Settles whose lists a process writes. Its records may leave their rings in any order.
-static void settle_asking(struct jit_keeper *keeper, struct kept_process *process)
+static struct stint_error *settle_asking(struct jit_keeper *keeper, struct kept_process *process)
 {
 	struct asked_process *starting = SET_FIND(&keeper->starting, process->key);
 	if (!starting)
-		return;
-	SCOPED(text) line = { 0 };
-	if (starting->runtime != ASKED_NODE || !task_read_command_line(process->key, &line) ||
-	    !asks_node_for_names(text_string(&line))) {
-		process->is_asked = true;
-		keeper->ran |= starting->runtime;
-	}
+		return NULL;
+	unsigned runtime = starting->runtime;
 	SET_REMOVE(&keeper->starting, starting);
+	SCOPED(text) line = { 0 };
+	if (runtime == ASKED_NODE) {
+		task_read_command_line(process->key, &line);
+		if (asks_node_for_names(text_string(&line)))
+			return NULL;
+		TRY_ALLOC(node_logs_add(&keeper->logs, process->key, &process->view, text_string(&line)));
+	}
+	process->is_asked = true;
+	keeper->ran |= runtime;
+	return NULL;
 }
 
 static int open_dump(const struct mmap_record *mapping)
@@ -140,7 +145,7 @@ struct stint_error *jit_keeper_add(struct jit_keeper *keeper, const struct perf_
 		look_at(keeper, process);
 		process->first_time = time;
 	}
-	settle_asking(keeper, process);
+	TRY(settle_asking(keeper, process));
 	bool is_dump = jit_dump_pid(mapping->path);
 	if (is_dump)
 		hold_dump(keeper, process, mapping);
@@ -277,14 +282,13 @@ static bool still_runs(const struct kept_process *process)
 	return process_view_of(process->key, &view) && view.started_ns <= process->view.started_ns + TICK_SLACK_NS;
 }
 
-void jit_keeper_fill_cache(struct jit_keeper *keeper, const char *cache, const struct notes *notes)
+void jit_keeper_fill_cache(const struct jit_keeper *keeper, const char *cache, const struct notes *notes)
 {
 	AUTO_CLOSE int empty_fd = keeper->count ? memfd_create("empty", MFD_CLOEXEC) : -1;
 	FOR_EACH(process, keeper) {
 		AUTO_CLOSE int map_fd = open_map(process);
 		if (process->is_heir && map_fd < 0)
 			continue;
-		settle_asking(keeper, process);
 		if (still_runs(process))
 			keep(process, empty_fd, KEPT_JIT_RUNNING, cache, notes);
 		// An empty map keeps a reader from taking that of another process with the same pid.
@@ -299,6 +303,14 @@ void jit_keeper_fill_cache(struct jit_keeper *keeper, const char *cache, const s
 	}
 }
 
+void jit_keeper_end(struct jit_keeper *keeper)
+{
+	FOR_EACH(process, keeper)
+		if (!process->is_heir)
+			stint_error_free(settle_asking(keeper, process));
+	node_logs_sweep_all(&keeper->logs);
+}
+
 void jit_keeper_release(struct jit_keeper *keeper)
 {
 	FOR_EACH(process, keeper) {
@@ -309,6 +321,7 @@ void jit_keeper_release(struct jit_keeper *keeper)
 		auto_close(&former->map_fd);
 		auto_close(&former->process.dump_fd);
 	}
+	node_logs_release(&keeper->logs);
 	SET_RELEASE(&keeper->starting);
 	VECTOR_RELEASE(&keeper->former);
 	SET_RELEASE(keeper);

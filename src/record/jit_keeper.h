@@ -9,6 +9,7 @@
 #include "binary/binary.h"
 #include "binary/find/process_view.h"
 #include "perfdata/records.h"
+#include "record/node_logs.h"
 
 struct kept_process {
 	int32_t key;
@@ -48,6 +49,7 @@ struct jit_keeper {
 		int32_t key;
 		unsigned runtime;
 	}) starting;
+	struct node_logs logs;
 };
 
 /// Whether a mapping of code is anonymous, or a jitdump.
@@ -72,5 +74,7 @@ int jit_keeper_open_dump(const struct jit_keeper *keeper, const struct binary_id
 /// Says that another file of the recording begins, which needs stamps of its own.
 void jit_keeper_restart(struct jit_keeper *keeper);
 
-void jit_keeper_fill_cache(struct jit_keeper *keeper, const char *cache, const struct notes *notes);
+/// Comes once the command has ended, and before the cache is filled.
+void jit_keeper_end(struct jit_keeper *keeper);
+void jit_keeper_fill_cache(const struct jit_keeper *keeper, const char *cache, const struct notes *notes);
 void jit_keeper_release(struct jit_keeper *keeper);

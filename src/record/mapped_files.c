@@ -256,11 +256,12 @@ void mapped_files_see_exec(struct mapped_files *mapped, int32_t pid)
 	pthread_mutex_unlock(&mapped->lock);
 }
 
-void mapped_files_copy_spares(struct mapped_files *mapped)
+void mapped_files_end_pass(struct mapped_files *mapped)
 {
-	if (!mapped->is_copying)
+	if (!mapped->is_copying && !mapped->jits.asked)
 		return;
 	pthread_mutex_lock(&mapped->lock);
+	node_logs_sweep_new(&mapped->jits.logs);
 	spare_files_go_on(&mapped->spares, mapped->files.items);
 	mapped->is_copying = spare_files_are_busy(&mapped->spares);
 	pthread_mutex_unlock(&mapped->lock);
@@ -380,7 +381,9 @@ void mapped_files_fill_cache(struct mapped_files *mapped, const char *cache, boo
 
 void mapped_files_keep_generated_names(struct mapped_files *mapped, const char *cache, const struct notes *notes)
 {
-	jit_keeper_fill_cache(&mapped->jits, cache, notes);
+	jit_keeper_end(&mapped->jits);
+	if (cache)
+		jit_keeper_fill_cache(&mapped->jits, cache, notes);
 }
 
 unsigned mapped_files_asked_runtimes(const struct mapped_files *mapped)

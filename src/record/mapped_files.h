@@ -51,8 +51,8 @@ MUST_USE struct stint_error *mapped_files_see_fork(struct mapped_files *mapped, 
 
 void mapped_files_see_exec(struct mapped_files *mapped, int32_t pid);
 
-/// Goes on with the copies of files that may not last. Call it after each pass over the rings.
-void mapped_files_copy_spares(struct mapped_files *mapped);
+/// Goes on with the copies of files that may not last, and removes node's logs.
+void mapped_files_end_pass(struct mapped_files *mapped);
 
 /// How long the rings may be left alone, if files are to be found while their processes live.
 int mapped_files_patience_ms(const struct mapped_files *mapped);
@@ -78,6 +78,7 @@ void mapped_files_fill_cache(struct mapped_files *mapped, const char *cache, boo
 			     const struct notes *notes);
 
 /// Keeps the maps and jitdumps of the processes that generated code. Some runtimes write theirs only as they exit.
+/// CACHE may be NULL.
 void mapped_files_keep_generated_names(struct mapped_files *mapped, const char *cache, const struct notes *notes);
 
 /// Those of the runtimes that were asked for their names which ran.

@@ -8,6 +8,7 @@ library_sources += files(
   'mapped_file.c',
   'mapped_files.c',
   'memory_image.c',
+  'node_logs.c',
   'options.c',
   'output.c',
   'plan.c',

@@ -297,7 +297,7 @@ struct stint_error *output_round(struct run *run, bool dump)
 	TRY(write_new_guests(run));
 	uint64_t before = writer_size(writer);
 	TRY(drain_rings(&run->drain, dump));
-	mapped_files_copy_spares(run->mapped);
+	mapped_files_end_pass(run->mapped);
 	if (writer_size(writer) > before && !run->overwrites && !run->drain.backlog)
 		TRY(drain_end_round(&run->drain));
 	if (run->options->live) {

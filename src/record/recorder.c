@@ -387,8 +387,7 @@ struct stint_error *record(struct event_list *events, const struct record_option
 	// One that ignores SIGTERM is left behind at the host's next request to stop.
 	if (measurement_terminate_workload(&run.measurement))
 		measurement_await_workload(&run.measurement, NEVER, true);
-	if (options->cache)
-		mapped_files_keep_generated_names(run.mapped, options->cache, options->notes);
+	mapped_files_keep_generated_names(run.mapped, options->cache, options->notes);
 	runtime_variables_tell(mapped_files_asked_runtimes(run.mapped), options->environment_notes);
 	return NULL;
 }

@@ -25,7 +25,7 @@ static struct stint_error *ask_node(char *const *command, struct environment *en
 	if (is_told || is_jitless)
 		return NULL;
 	*asked |= ASKED_NODE;
-	// Plain --perf-basic-prof also leaves a log in each working folder. The second flag gives every interpreted
+	// With the first flag, older versions write no log (node_logs.h). The second flag gives every interpreted
 	// function code of its own to be named by.
 	return environment_prepend(environment, "NODE_OPTIONS",
 				   "--perf-basic-prof-only-functions --interpreted-frames-native-stack", ' ');

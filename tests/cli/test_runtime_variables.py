@@ -60,6 +60,17 @@ def test_dotnet_is_named_and_whole_through_its_framework(monkeypatch):
     assert_both_paths_whole(lambda frame, name: f"::{name}(".lower() in frame.lower())
 
 
+@pytest.mark.parametrize("flags, stays", [([], False), (["--log"], True)])
+def test_the_log_of_a_newer_node_goes_unless_the_user_asked_for_it(flags, stays):
+    """The script writes one as they do. It works on, so that the recorder sees it alive."""
+    script = f"""fs.writeFileSync(`isolate-0x1f-${{process.pid}}-v8.log`, "");
+        fs.writeFileSync("isolate-0x1f-1-v8.log", "");
+        process.argv[2] = 200; require("{WORKLOADS / "two_paths.js"}")"""
+    stint("profile", "--", *LAUNCH, need("node"), *flags, "-e", " ".join(script.split()))
+    left = {path.name for path in litter()}
+    assert "isolate-0x1f-1-v8.log" in left and (len(left) > 1) == stays
+
+
 @pytest.mark.parametrize("how", ["variable", "flag"])
 def test_a_map_that_the_user_asked_for_stays(monkeypatch, how):
     flag = "--perf-basic-prof-only-functions"
