@@ -81,6 +81,8 @@ void note_heap_caveats(const struct heap_caveat *caveats, const struct notes *no
 		[CAVEAT_JVM] =
 			"is a JVM. Its native memory is seen, and the Java heap as mappings, but no Java object. "
 			"`jcmd PID GC.class_histogram` counts those",
+		[CAVEAT_NO_MALLOC] = "has no function called malloc, so none of its heap is seen. A static program "
+				     "must not be stripped",
 		[CAVEAT_ATTACHED] =
 			"was already running, so what it had allocated before is not seen, nor are children "
 			"that it starts",

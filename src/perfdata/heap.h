@@ -43,6 +43,7 @@ enum heap_caveat_kind {
 	CAVEAT_ATTACHED,
 	CAVEAT_LOST_ALLOCATIONS,
 	CAVEAT_LOST_FREES,
+	CAVEAT_NO_MALLOC,
 	CAVEAT_KINDS,
 };
 
@@ -58,7 +59,8 @@ struct heap_facts {
 	/// In the order of time. They come ever further apart, so a day has some thousands.
 	VECTOR(struct heap_size) sizes;
 	struct heap_caveat caveats[CAVEAT_KINDS];
-	/// As in struct heap_size, for the view that was read. A sample of so many bytes would be as uncertain.
+	/// As in struct heap_size, for the view that was read. A sample of so many bytes would be as uncertain. After a
+	/// view it is 0 only if no allocation was seen.
 	uint64_t grain;
 };
 

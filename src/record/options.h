@@ -41,6 +41,10 @@ struct wait_options {
 	uint64_t least_ns_apart;
 };
 
+#define HEAP_PROBE_COST                                                                                                \
+	"probes add some microseconds to each malloc and free of the process, so a loop of them runs up to 500 times " \
+	"slower"
+
 struct heap_options {
 	bool is_on;
 	/// The mean distance between samples, in bytes. With 0 it follows the rate of allocation.

@@ -41,7 +41,7 @@ ALLOCATES(leak_large, calloc(10, 10))
 ALLOCATES(cache, malloc(300))
 ALLOCATES(late, malloc(50))
 
-/// For each of COUNT: 600 bytes are freed at once, 174 leak, and 300 are held until `late` begins.
+/// For each of COUNT: 600 bytes are freed at once, 124 leak, and 300 are held until `late` leaks 50 more.
 static void phases(long count)
 {
 	for (long i = 0; i < count; i++) {
@@ -197,7 +197,7 @@ static void obedient(long count)
 {
 	say("ready\n");
 	await_line();
-	phases(count);
+	(count ? phases : family)(count);
 	say("done\n");
 	await_line();
 }

@@ -1,6 +1,7 @@
 // Each form of new once, as a program or as a plug-in. What the sites named leak_* allocate is never deleted.
 #include <cstdlib>
 #include <new>
+#include <unistd.h>
 
 #define SITE extern "C" __attribute__((noipa)) void
 
@@ -46,7 +47,12 @@ SITE run_operators()
 	}
 }
 
-int main()
+/// With an argument it does nothing but between lines of its input.
+int main(int count, char **)
 {
+	char letter;
+	if (count > 1 && (write(STDOUT_FILENO, "ready\n", 6) < 0 || read(STDIN_FILENO, &letter, 1) < 0))
+		return 1;
 	run_operators();
+	return count > 1 && (write(STDOUT_FILENO, "done\n", 5) < 0 || read(STDIN_FILENO, &letter, 1) < 0);
 }

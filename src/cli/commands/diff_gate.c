@@ -46,7 +46,8 @@ struct stint_error *gate_decide(const struct gate *gate, const struct comparison
 	for (size_t profile = 1; profile < table->profile_count && *verdict == VERDICT_PASSES; profile++) {
 		bool any = false;
 		FOR_EACH(event, &table->tables)
-			any |= event->shown[profile].samples > 0;
+			any |= event->shown[profile].samples > 0 ||
+			       (event->is_bytes && !event->totals[profile].samples);
 		if (!any)
 			return error_cure(error_new(STINT_ERROR_NOT_FOUND,
 						    "no sample is left in %s for --fail-above to judge",

@@ -44,6 +44,8 @@ struct stint_error *record_to_explain(const struct explained_run *run, char **ar
 	flags.options.environment_notes = run->sets_environment ? printed_notes(false, false) : NULL;
 	flags.options.notes = notes;
 	flags.options.schedule.end_ms = run->duration_ms;
+	if (run->pids && flags.options.sampling.heap.is_on)
+		note(printed_notes(false, false), NOTE_INFO, HEAP_PROBE_COST);
 	if (run->pids && !run->duration_ms)
 		note(printed_notes(false, false), NOTE_INFO, "profiling until Ctrl-C, or until the process ends");
 	outcome->reads_back = true;

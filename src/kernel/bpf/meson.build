@@ -1,5 +1,6 @@
 library_sources += files(
   'function_timer.c',
+  'heap_tracer.c',
   'kernel_enums.c',
   'maps.c',
   'python_tracer.c',
@@ -11,6 +12,7 @@ library_sources += files(
 # Each NAME.bpf.c becomes the bytes in NAME_object.h.
 bpf_programs = [
   'function_probe',
+  'heap_probe',
   'python_probe',
   'syscall_probe',
   'wait_probe',

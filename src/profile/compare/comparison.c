@@ -116,7 +116,9 @@ static struct stint_error *match_events(struct adder *adder, const struct record
 
 static struct stint_error *find_tables(struct adder *adder, const struct recording *recording)
 {
-	if (!adder->profile->piles.count)
+	// To hold nothing is a result, if the heap was seen.
+	uint32_t heap = recording->heap.grain ? recording_heap_event(recording) : NO_EVENT;
+	if (!adder->profile->piles.count && heap == NO_EVENT)
 		return error_new(STINT_ERROR_NOT_FOUND, "%s has no samples to compare", recording->path);
 	bool *sampled = arena_zeroed(&adder->scratch, recording->events.count, sizeof(*sampled));
 	TRY_ALLOC(sampled &&
@@ -126,6 +128,7 @@ static struct stint_error *find_tables(struct adder *adder, const struct recordi
 	for (uint32_t i = 0; i < recording->events.count; i++) {
 		adder->tables[i] = NO_INDEX;
 		struct compared_table table = describe_event(recording, i);
+		sampled[i] |= i == heap && !adder->profile->piles.count;
 		table.is_sampled = sampled[i];
 		// To have no samples of an event that was recorded is a result like any other.
 		sampled[i] |= adder->comparison->steady;

@@ -148,7 +148,7 @@ struct stint_error *heap_overview_build(struct stream *stream, const struct filt
 	SCOPED(profile) profile = { 0 };
 	TRY(profile_collect(stream, &options, &profile));
 	read_sizes(&stream_recording(stream)->heap, filter, overview);
-	SCOPED(site_sums) sums = { .teller = { &profile, &overview->names, room.name } };
+	SCOPED(site_sums) sums = { .teller = { &profile, &overview->names, room.name, .skips_allocators = true } };
 	TRY(sum_sites(filter, room.running, &sums, overview));
 	return list_sites(&sums, overview);
 }

@@ -240,6 +240,13 @@ static void fill_path(const struct path_teller *teller, size_t own, struct told_
 	out->path.is_cut |= shown && out->is_truncated;
 }
 
+/// Such as xmalloc, or an interpreter's own: what matters is who called it.
+static bool is_allocator(const struct told_frame *frame)
+{
+	return frame->is_plumbing || !frame->is_named || strcasestr(frame->name, "alloc") ||
+	       strstr(frame->name, "strdup");
+}
+
 static struct stint_error *tell(struct path_teller *teller, const struct pile *pile, size_t first, size_t end,
 				size_t room, struct told_stack *out)
 {
@@ -248,6 +255,9 @@ static struct stint_error *tell(struct path_teller *teller, const struct pile *p
 	size_t own = 0;
 	while (own < teller->list.count && teller->list.items[own]->is_plumbing)
 		own++;
+	for (size_t i = own;
+	     teller->skips_allocators && i + 1 < teller->list.count && is_allocator(teller->list.items[i]); i++)
+		own = i + 1;
 	out->style = style_of(teller, own);
 	// Once it is woken, the same call takes the mutex.
 	for (size_t i = 0; i < own && teller->list.items[i]->style != CALL_OF_LOCK; i++)

@@ -28,6 +28,8 @@ struct path_teller {
 	const struct profile *profile;
 	struct strings *names;
 	size_t name_room;
+	/// Functions that wrap malloc count as the library's.
+	bool skips_allocators;
 	/// Some frame that was met is of Go's runtime.
 	bool saw_go;
 	/// By the profile's frames.

@@ -62,7 +62,10 @@ static struct stint_error *write_table(struct diff_printer *printer, struct text
 	const struct compared_table *table = printer->table;
 	text_put(out, table == printer->comparison->tables.items ? "\n{\"event\":" : ",\n{\"event\":");
 	text_json_string(out, table->event);
-	text_format(out, ",\"unit\":%s,\"totals\":", table->is_time ? "\"ns\"" : "null");
+	text_format(out, ",\"unit\":%s,\"totals\":",
+		    table->is_time    ? "\"ns\""
+		    : table->is_bytes ? "\"bytes\""
+				      : "null");
 	text_figures(out, printer, &(struct change_method){ CHANGE_TIME, .relative = printer->style->method.relative },
 		     table->shown);
 	text_put(out, ",\"rows\":[");

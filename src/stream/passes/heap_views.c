@@ -30,6 +30,7 @@ struct stint_error *heap_view_take_sample(struct viewer *viewer, struct entry en
 	struct sample_extras extras;
 	if (entry.event != viewer->event || !sample_decode_extras(terms.format, sample, &extras))
 		return NULL;
+	viewing->has_samples = true;
 	terms.heap_grain = extras.weight == terms.period ? 0 : MIN(terms.period, UINT32_MAX);
 	if (viewing->parts & BIT(HEAP_ALLOCATED))
 		TRY(add(viewer, entry, terms, terms.period, HEAP_ALLOCATED));
@@ -45,7 +46,8 @@ struct stint_error *heap_view_take_sample(struct viewer *viewer, struct entry en
 struct stint_error *heap_view_end_window(struct viewer *viewer, const struct recording *recording, bool is_last)
 {
 	const struct heap_viewing *viewing = viewer->state;
-	viewer->heap_grain = viewing->shown ? (uint64_t)(viewing->variance / viewing->shown) : 0;
+	if (viewing->has_samples)
+		viewer->heap_grain = 1 + (viewing->shown ? (uint64_t)(viewing->variance / viewing->shown) : 0);
 	return NULL;
 }
 

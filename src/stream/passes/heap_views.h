@@ -50,6 +50,7 @@ struct heap_viewing {
 	/// What it found, in the order of blocks once it has ended.
 	VECTOR(struct held_part) found;
 	double shown, variance;
+	bool has_samples;
 };
 
 /// For the first screen: every part at once. It has no name for --view.

@@ -4,6 +4,8 @@
 // middle of a message so holds up no other. Messages have numbers, by which the recorder puts them in order again.
 #pragma once
 
+#include "kernel/heap_messages.h"
+
 #include <stdatomic.h>
 #include <stdint.h>
 
@@ -33,37 +35,6 @@ enum {
 enum {
 	SAVED_REGISTERS = __builtin_popcountll(SAVED_REGISTER_MASK),
 	SAVED_PC = SAVED_STACK_POINTER + 1,
-};
-
-enum message_kind {
-	/// Only its first two members are there. It fills a lane up to its end.
-	MESSAGE_PADDING,
-	MESSAGE_HELLO,
-	/// `bytes` is the most that the process had resident.
-	MESSAGE_GOODBYE,
-	/// A struct message_stack follows these three.
-	MESSAGE_ALLOCATED,
-	MESSAGE_MAPPED,
-	/// It counts only if what the thread is moving is ours.
-	MESSAGE_REMAPPED,
-	/// This one and the next are of a range if `bytes` is not 0, and else of a block. Both are sent beforehand,
-	/// while no other thread can be given the address.
-	MESSAGE_FREED,
-	/// By realloc or mremap, which then ends with one of the next two.
-	MESSAGE_MOVING,
-	MESSAGE_MOVED,
-	MESSAGE_STAYED,
-	/// A message of kernel/bpf/python_probe.h follows, for the thread's next allocation.
-	MESSAGE_PYTHON,
-};
-
-enum {
-	/// HELLO: the program has a malloc of its own, which comes before ours.
-	MESSAGE_OWN_MALLOC = 1 << 0,
-	/// ALLOCATED: the caller is operator new, and the site is the caller of that.
-	MESSAGE_THROUGH_NEW = 1 << 0,
-	/// The stack goes on past the copy.
-	MESSAGE_STACK_IS_CUT = 1 << 1,
 };
 
 struct message {
@@ -99,7 +70,7 @@ struct channel {
 	uint32_t patience_ms;
 	_Atomic uint32_t is_sampling, is_closed;
 
-	/// The recorder raises the first with each pass. While the second equals it, nobody waits for room.
+	/// The recorder raises the first as it works. While the second equals it, nobody waits for room.
 	_Alignas(64) _Atomic uint64_t pulse, stalled_pulse;
 	_Atomic uint64_t lost_allocations, lost_frees;
 

@@ -1,12 +1,15 @@
 // --heap: samples allocations by bytes, and follows each sampled block until it is freed.
 //
-// A command gets a preload, which sends messages through shared memory. Each pass takes those that were sent before it
-// began, in their order. An allocation becomes a sample with a copy of its stack, which the backlog unwinds.
+// A command gets a preload, which sends messages through shared memory, and a running process gets probes. Each pass
+// takes those that were sent before it began, in their order. An allocation becomes a sample with a copy of its stack,
+// which the backlog unwinds.
 #include "base/clock.h"
+#include "record/instruments/heap/heap_probes.h"
 #include "record/instruments/heap/heap_samples.h"
-#include "record/instruments/heap/heap_tasks.h"
 #include "record/instruments/instrument.h"
 #include "record/runtimes/python/python_notes.h"
+
+#include <inttypes.h>
 
 enum {
 	BUSY_PASS_NS = 2 * NS_PER_MS,
@@ -16,6 +19,7 @@ enum {
 	/// With a fixed interval the user has asked for every sample, at whatever cost.
 	PATIENCE_MS = 250,
 	FIXED_PATIENCE_MS = 2000,
+	ARRIVALS_PER_PULSE = 64,
 	/// Reading resident sizes takes at most this part of the time.
 	RESIDENT_SHARE = 500,
 };
@@ -23,7 +27,10 @@ enum {
 struct heap {
 	const struct record_options *options;
 	const struct event *event;
+	const struct target *target;
+	/// Without these there are probes.
 	struct heap_lanes *lanes;
+	struct heap_probes probes;
 	struct heap_tasks tasks;
 	const struct event_layouts *layouts;
 	uint64_t id;
@@ -105,7 +112,8 @@ static struct stint_error *open_heap(const struct instrument_setting *setting, v
 	TRY_ALLOC(heap);
 	heap->options = setting->options;
 	heap->event = setting->own;
-	return heap->lanes ? NULL : refuse("-p", "Give a command.");
+	heap->target = setting->target;
+	return NULL;
 }
 
 static struct stint_error *describe(void *state, struct written_event *listed, size_t count,
@@ -125,6 +133,11 @@ static struct stint_error *describe(void *state, struct written_event *listed, s
 	const struct perf_event_attr attr = heap_copy_attr(&heap->event->attr);
 	TRY(event_layouts_add(layouts, &(struct written_event){ &attr, .ids = &copy_id, .id_count = 1 }));
 	VECTOR_LAST(&layouts->events)->is_heap = true;
+	if (heap->lanes)
+		return NULL;
+	const struct sampling_options *sampling = &heap->options->sampling;
+	TRY(heap_probes_open(&heap->probes, heap->target, &attr, sampling->call_graph.stack_bytes, layouts));
+	heap->probes.tracer->shared->interval = sampling->heap.interval;
 	return NULL;
 }
 
@@ -132,14 +145,30 @@ static struct instrument_rings connect_backlog(void *state, struct backlog *back
 {
 	struct heap *heap = state;
 	heap->backlog = backlog;
-	return (struct instrument_rings){ 0 };
+	const struct heap_tracer *tracer = heap->probes.tracer;
+	return tracer ? (struct instrument_rings){ tracer->rings.items, tracer->rings.count }
+		      : (struct instrument_rings){ 0 };
 }
 
 static struct stint_error *enable(void *state, bool on)
 {
 	struct heap *heap = state;
-	heap->lanes->channel->is_sampling = on;
+	if (heap->lanes)
+		heap->lanes->channel->is_sampling = on;
+	else
+		heap->probes.tracer->shared->is_sampling = on;
 	return NULL;
+}
+
+static struct stint_error *start(void *state, bool on)
+{
+	struct heap *heap = state;
+	heap->tasks.books.out = backlog_records(heap->backlog);
+	if (!heap->lanes) {
+		note(heap->options->notes, NOTE_INFO, HEAP_PROBE_COST);
+		TRY(heap_probes_attach(&heap->probes, heap->target, &heap->tasks));
+	}
+	return enable(state, on);
 }
 
 static uint64_t now(const struct heap *heap)
@@ -151,16 +180,18 @@ static void begin_pass(void *state)
 {
 	struct heap *heap = state;
 	heap->horizon = now(heap);
-	heap_lanes_cut(heap->lanes);
+	if (heap->lanes)
+		heap_lanes_cut(heap->lanes);
 }
 
 static struct stint_error *see(void *state, const uint8_t *record, bool *is_kept)
 {
 	struct heap *heap = state;
+	TRY(heap->lanes ? NULL : heap_probes_see(&heap->probes, heap->layouts, record, is_kept));
 	if (record_type(record) == PERF_RECORD_SAMPLE)
 		return NULL;
 	struct task_record task;
-	if (record_type(record) == PERF_RECORD_EXIT && decode_task(record, &task))
+	if (heap->lanes && record_type(record) == PERF_RECORD_EXIT && decode_task(record, &task))
 		heap_lanes_see_exit(heap->lanes, task.tid);
 	return heap_tasks_see(&heap->tasks, record,
 			      record_trailer(event_of_record(heap->layouts, record), record).time);
@@ -201,6 +232,17 @@ static void read_resident_size(struct heap *heap)
 	heap->resident_due = start + MIN((now(heap) - start) * RESIDENT_SHARE, NS_PER_SECOND);
 }
 
+static void count_losses(struct heap *heap, struct text *out)
+{
+	const struct channel *channel = heap->lanes ? heap->lanes->channel : NULL;
+	const struct heap_probe_shared *probe = channel ? NULL : heap->probes.tracer->shared;
+	struct heap_programs *programs = &heap->tasks.programs;
+	heap_programs_count_loss(programs, CAVEAT_LOST_ALLOCATIONS,
+				 channel ? channel->lost_allocations + heap->lanes->damaged : probe->lost_allocations,
+				 out);
+	heap_programs_count_loss(programs, CAVEAT_LOST_FREES, channel ? channel->lost_frees : probe->lost_frees, out);
+}
+
 static struct stint_error *end_pass(void *state)
 {
 	struct heap *heap = state;
@@ -208,7 +250,8 @@ static struct stint_error *end_pass(void *state)
 	struct text *out = tasks->books.out = backlog_records(heap->backlog);
 	size_t before = out->count;
 	heap->arrivals.count = 0;
-	TRY(heap_lanes_read(heap->lanes, &heap->arrivals));
+	TRY(heap->lanes ? heap_lanes_read(heap->lanes, &heap->arrivals)
+			: heap_probes_read(&heap->probes, heap->horizon, &heap->arrivals));
 	VECTOR_SORT(&heap->arrivals, compare_arrivals, NULL);
 	heap_tasks_sort(tasks);
 	uint64_t latest = now(heap);
@@ -216,6 +259,9 @@ static struct stint_error *end_pass(void *state)
 		// A process may have a time namespace, or a clock that is faked.
 		arrival->message.time = MIN(arrival->message.time, latest);
 		TRY(take_arrival(heap, arrival));
+		// A long pass is no stall.
+		if (heap->lanes && (arrival - heap->arrivals.items) % ARRIVALS_PER_PULSE == 0)
+			heap->lanes->channel->pulse++;
 	}
 	heap->pass_bytes = out->count - before;
 	TRY(heap_tasks_apply_until(tasks, heap->horizon));
@@ -223,13 +269,9 @@ static struct stint_error *end_pass(void *state)
 	read_resident_size(heap);
 	if (tasks->books.processes.count || !tasks->books.size.time)
 		heap_books_tell_size(&tasks->books, heap->horizon, heap->is_last_pass);
-
-	const struct channel *channel = heap->lanes->channel;
-	heap_programs_count_loss(&tasks->programs, CAVEAT_LOST_ALLOCATIONS,
-				 channel->lost_allocations + heap->lanes->damaged, out);
-	heap_programs_count_loss(&tasks->programs, CAVEAT_LOST_FREES, channel->lost_frees, out);
+	count_losses(heap, out);
 	// The command then waits for us, where the backlog would have cut its stacks.
-	if (!backlog_is_crowded(heap->backlog))
+	if (heap->lanes && !backlog_is_crowded(heap->backlog))
 		heap_lanes_make_room(heap->lanes);
 	return NULL;
 }
@@ -261,12 +303,17 @@ static void conclude(const void *state, uint64_t lost)
 {
 	const struct heap *heap = state;
 	note_heap_caveats(heap->tasks.programs.caveats, heap->options->notes);
+	if (!heap->lanes)
+		note(heap->options->notes, NOTE_WARNING,
+		     "the probes fired %" PRIu64 " times, and each held up its thread for 1 to 5 microseconds.",
+		     (uint64_t)heap->probes.tracer->shared->hits);
 }
 
 static void close_heap(void *state)
 {
 	struct heap *heap = state;
 	heap_lanes_drop(&heap->lanes);
+	heap_probes_release(&heap->probes);
 	heap_tasks_release(&heap->tasks);
 	VECTOR_RELEASE(&heap->arrivals);
 	text_release(&heap->round);
@@ -281,7 +328,7 @@ const struct instrument heap_instrument = {
 	.open = open_heap,
 	.describe = describe,
 	.connect = connect_backlog,
-	.start = enable,
+	.start = start,
 	.enable = enable,
 	.begin_pass = begin_pass,
 	.see = see,

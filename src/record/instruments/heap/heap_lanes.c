@@ -124,18 +124,17 @@ void heap_lanes_cut(struct heap_lanes *lanes)
 	lanes->cut = lanes->channel->next_number;
 }
 
-/// False if it cannot be a message, of which at most ROOM bytes were written.
-static bool check_message(const uint8_t *bytes, size_t room, struct arrival *out)
+bool read_message(const uint8_t *bytes, size_t room, struct arrival *out)
 {
 	*out = (struct arrival){ 0 };
 	struct message *message = &out->message;
 	memcpy(message, bytes, MIN(room, sizeof(*message)));
-	bool has_stack = message->kind >= MESSAGE_ALLOCATED && message->kind <= MESSAGE_REMAPPED;
-	size_t least = message->kind == MESSAGE_PADDING ? sizeof(uint64_t)
-							: sizeof(*message) + has_stack * sizeof(struct message_stack);
+	size_t least = message->kind == MESSAGE_PADDING
+			       ? sizeof(uint64_t)
+			       : sizeof(*message) + has_stack(message) * sizeof(struct message_stack);
 	if (message->size < least || message->size > room || message->size % sizeof(uint64_t))
 		return false;
-	out->stack = has_stack ? (const struct message_stack *)(bytes + sizeof(*message)) : NULL;
+	out->stack = has_stack(message) ? (const struct message_stack *)(bytes + sizeof(*message)) : NULL;
 	out->python = message->kind == MESSAGE_PYTHON ? bytes + sizeof(*message) : NULL;
 	out->copied = MIN(message->size - least, MOST_COPIED_BYTES);
 	return true;
@@ -147,8 +146,8 @@ struct stint_error *heap_lanes_read(struct heap_lanes *lanes, struct arrivals *a
 		uint64_t head = lanes->channel->lanes[i].head & ~7ULL, *at = &lanes->positions[i];
 		for (struct arrival arrival; *at != head; *at += arrival.message.size) {
 			size_t offset = *at % LANE_BYTES;
-			if (head - *at > LANE_BYTES || !check_message(&lanes->channel->data[i][offset],
-								      MIN(head - *at, LANE_BYTES - offset), &arrival)) {
+			if (head - *at > LANE_BYTES || !read_message(&lanes->channel->data[i][offset],
+								     MIN(head - *at, LANE_BYTES - offset), &arrival)) {
 				lanes->damaged++;
 				*at = head;
 				break;

@@ -18,6 +18,14 @@ struct arrivals {
 	VECTOR_OF(struct arrival);
 };
 
+static inline bool has_stack(const struct message *message)
+{
+	return message->kind >= MESSAGE_ALLOCATED && message->kind <= MESSAGE_REMAPPED;
+}
+
+/// False if it cannot be a message, of which at most ROOM bytes were written.
+MUST_USE bool read_message(const uint8_t *bytes, size_t room, struct arrival *out);
+
 struct heap_lanes {
 	struct channel *channel;
 	int fd;

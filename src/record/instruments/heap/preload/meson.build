@@ -1,14 +1,14 @@
 # The preload is built apart, so that no flag of stint's own build reaches it: not a sanitizer, not -static. It names no
 # version of any symbol, so it loads with an older C library than it was built with.
 if host_machine.cpu_family() in ['x86_64', 'aarch64']
-  python_headers = []
-  foreach header : ['layouts', 'probe', 'walk']
-    python_headers += meson.project_source_root() / 'src/kernel/bpf/python_' + header + '.h'
-  endforeach
+  kernel = meson.project_source_root() / 'src/kernel'
   preload = custom_target(
     input: files('malloc.c', 'next.c', 'operators.c', 'python.c', 'sampler.c', 'sender.c'),
     output: 'heap_preload.so',
-    depend_files: ['preload.h', '../channel.h'] + python_headers,
+    depend_files: files(
+      'preload.h', '../channel.h', kernel / 'heap_messages.h',
+      kernel / 'bpf/python_layouts.h', kernel / 'bpf/python_probe.h', kernel / 'bpf/python_walk.h',
+    ),
     command: [
       cc.cmd_array(), '-std=gnu17', '-O2', '-Wall', '-D_GNU_SOURCE', '-U_FORTIFY_SOURCE',
       '-I', meson.project_source_root() / 'src', '-fPIC', '-fvisibility=hidden', '-fno-builtin', '-fno-plt',

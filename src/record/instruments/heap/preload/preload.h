@@ -105,6 +105,8 @@ struct stream {
 };
 
 extern PER_THREAD struct stream streams[SITE_GROUPS];
+/// What the loader allocates meanwhile is ours, and not the program's.
+extern PER_THREAD bool is_searching;
 
 /// The depth of the stack tells apart most of those that allocate through one wrapper.
 ALWAYS_INLINE struct stream *stream_of(uintptr_t caller)

@@ -4,21 +4,18 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
-// Without a fixed interval, each sample runs up a debt of time, and the interval doubles with each step of that. So a
-// slow leak is sampled finely, even beside a loop that allocates gigabytes a second.
+// Each group has a debt of its own, so a slow leak is sampled finely beside a loop that allocates gigabytes a second.
 enum {
-	LEAST_INTERVAL = 4 << 10,
-	MOST_DOUBLINGS = 8,
-	DEBT_STEP_NS = 500 * NS_PER_MS,
 	/// A group settles at 2,000 samples a second.
 	GROUP_DEBT_NS = 500 * NS_PER_US,
-	/// All together settle at a hundredth of one CPU: a sample takes a microsecond, and more for each 4 KB of
+	/// All together settle at 0.5% of one CPU: a sample takes a microsecond, and more for each 4 KB of
 	/// stack.
-	SAMPLE_DEBT_NS = 100 * NS_PER_US,
-	BYTE_DEBT_NS = 25,
+	SAMPLE_DEBT_NS = 200 * NS_PER_US,
+	BYTE_DEBT_NS = 50,
 };
 
 PER_THREAD struct stream streams[SITE_GROUPS];
+PER_THREAD bool is_searching;
 _Atomic(_Atomic uint8_t *) regions[REGIONS];
 static PER_THREAD uint64_t random_state;
 
@@ -36,7 +33,7 @@ static uint32_t wanted_interval(const struct channel *channel, const struct stre
 	if (!channel || channel->interval)
 		return channel ? channel->interval : MOST_INTERVAL;
 	uint64_t paid_at = MAX(channel->paid_at, channel->group_paid_at[stream - streams]);
-	return LEAST_INTERVAL << MIN((paid_at - MIN(paid_at, now)) / DEBT_STEP_NS, MOST_DOUBLINGS);
+	return LEAST_HEAP_INTERVAL << MIN((paid_at - MIN(paid_at, now)) / HEAP_DEBT_STEP_NS, MOST_HEAP_DOUBLINGS);
 }
 
 /// Threads may overwrite each other's, which only makes samples a little more frequent.
@@ -44,7 +41,8 @@ static void run_up_debt(_Atomic uint64_t *paid_at, uint64_t debt, uint64_t now)
 {
 	uint64_t then = *paid_at;
 	then = MAX(then, now) + debt;
-	atomic_store_explicit(paid_at, MIN(then, now + (MOST_DOUBLINGS + 1ULL) * DEBT_STEP_NS), memory_order_relaxed);
+	atomic_store_explicit(paid_at, MIN(then, now + (MOST_HEAP_DOUBLINGS + 1ULL) * HEAP_DEBT_STEP_NS),
+			      memory_order_relaxed);
 }
 
 static void begin_stretch(struct stream *stream, uint32_t interval, uint64_t now)
@@ -117,7 +115,7 @@ static void tell_allocated(struct channel *channel, void *block, const struct st
 		set_mark(block, true);
 	run_up_debt(&channel->group_paid_at[stream - streams], GROUP_DEBT_NS, now);
 	// A group that can go no higher must not drive the others up.
-	if (stream->interval < LEAST_INTERVAL << MOST_DOUBLINGS)
+	if (stream->interval < LEAST_HEAP_INTERVAL << MOST_HEAP_DOUBLINGS)
 		run_up_debt(&channel->paid_at, SAMPLE_DEBT_NS + sent * BYTE_DEBT_NS, now);
 }
 
@@ -130,7 +128,7 @@ void *sample(void *block, struct stream *stream, size_t size, uintptr_t caller)
 	struct channel *channel = find_channel();
 	uint64_t now = channel ? channel_time(channel) : 0;
 	uint64_t weight = weigh(stream, size, wanted_interval(channel, stream, now), now);
-	if (weight && block && channel && channel->is_sampling && !range_has(next.allocator, caller))
+	if (weight && block && channel && channel->is_sampling && !is_searching && !range_has(next.allocator, caller))
 		tell_allocated(channel, block, stream, size, weight, caller, now);
 	errno = error;
 	return block;

@@ -13,7 +13,9 @@
 enum {
 	/// The kernel maps nothing else this near to the top of the first thread's stack.
 	MAIN_STACK_BYTES = 8 << 20,
-	NAP_NS = 200 * NS_PER_US,
+	/// Naps grow, or hundreds of threads that wait would leave the recorder no time.
+	FIRST_NAP_NS = 200 * NS_PER_US,
+	LONGEST_NAP_NS = 50 * NS_PER_MS,
 };
 
 extern void *__libc_stack_end __attribute__((weak));
@@ -149,7 +151,9 @@ static bool claim_room(struct channel *channel, size_t size, size_t limit, struc
 		thread.pid = *own_pid;
 		thread.tid = (int32_t)syscall(SYS_gettid);
 	}
-	for (uint64_t last_pulse = 0, deadline = 0; !try_lanes(channel, size, limit, claim);) {
+	long nap = FIRST_NAP_NS;
+	for (uint64_t last_pulse = 0, deadline = 0; !try_lanes(channel, size, limit, claim);
+	     nap = MIN(2 * nap, LONGEST_NAP_NS)) {
 		uint64_t pulse = channel->pulse, now = channel_time(channel);
 		if (pulse != last_pulse)
 			deadline = now + channel->patience_ms * NS_PER_MS;
@@ -158,7 +162,7 @@ static bool claim_room(struct channel *channel, size_t size, size_t limit, struc
 			channel->stalled_pulse = pulse;
 		if (channel->stalled_pulse == pulse || channel->is_closed)
 			return false;
-		syscall(SYS_nanosleep, &(struct timespec){ 0, NAP_NS }, NULL);
+		syscall(SYS_nanosleep, &(struct timespec){ 0, nap }, NULL);
 	}
 	return true;
 }
