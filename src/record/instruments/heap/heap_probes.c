@@ -115,12 +115,21 @@ static struct stint_error *add_returns(struct places *places, const struct progr
 	return NULL;
 }
 
+/// tcmalloc's new jumps to these through stubs, which hide where it returns.
+static bool ends_new(const char *name)
+{
+	return starts_with(name, "_ZN8tcmalloc") && !strchr(name, '.') &&
+	       (strstr(name, "allocate_full_cpp") || strstr(name, "memalign_pages") ||
+		strstr(name, "FetchFromCentralCache"));
+}
+
 static struct stint_error *find_places(const struct program *program, struct places *places)
 {
 	// Any other new calls malloc.
 	bool has_own_new = function_named(program, "mallocx") || function_named(program, "tc_malloc") ||
 			   function_named(program, "mi_malloc");
 	FOR_EACH(function, &program->functions) {
+		TRY(has_own_new && ends_new(function->name) ? add_returns(places, program, function) : NULL);
 		for (const struct probed_function *known = functions; known < functions + COUNT_OF(functions);
 		     known++) {
 			bool is_operator = *known->name == '_';

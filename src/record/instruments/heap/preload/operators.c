@@ -11,11 +11,11 @@
 // Plain and for arrays; each with nothrow, an alignment or both; and delete with a size, too.
 #define EACH_NEW(DO, form) \
 	DO(form##m) DO(form##mRKSt9nothrow_t) DO(form##mSt11align_val_t) DO(form##mSt11align_val_tRKSt9nothrow_t)
-#define EACH_DELETE(DO, form)                                                               \
-	DO(form##Pv)                                                                        \
-	DO(form##Pvm)                                                                       \
-	DO(form##PvRKSt9nothrow_t) DO(form##PvSt11align_val_t) DO(form##PvmSt11align_val_t) \
-		DO(form##PvSt11align_val_tRKSt9nothrow_t)
+#define EACH_DELETE(DO, form)      \
+	DO(form##Pv)               \
+	DO(form##Pvm)              \
+	DO(form##PvRKSt9nothrow_t) \
+	DO(form##PvSt11align_val_t) DO(form##PvmSt11align_val_t) DO(form##PvSt11align_val_tRKSt9nothrow_t)
 #define EACH_OPERATOR(NEW, DELETE) \
 	EACH_NEW(NEW, _Znw) EACH_NEW(NEW, _Zna) EACH_DELETE(DELETE, _Zdl) EACH_DELETE(DELETE, _Zda)
 
