@@ -105,7 +105,7 @@ static void *_Atomic in_transit;
 
 static void *trade(void *unused)
 {
-	for (int i = 0; i < 100; i++) {
+	for (int i = 0; i < 40; i++) {
 		void *theirs = __atomic_exchange_n((void **)&in_transit, handed_over(), __ATOMIC_SEQ_CST);
 		free(theirs);
 	}

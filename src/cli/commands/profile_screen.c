@@ -197,7 +197,6 @@ static struct stint_error *text_heap_screen(struct text *out, struct screen_flag
 	SCOPED(heap_overview) overview = { 0 };
 	TRY(heap_overview_build(stream, &flags->samples.filter, flags->json ? unlimited : heap_screen_path_room(&style),
 				&overview));
-	remarks->least = MIN(remarks->least, NOTE_GAP);
 	TRY(stream_note_missing(stream, MISSING_ANYTHING));
 	SCOPED(text) page = { 0 };
 	const struct step steps[STEPS] = {

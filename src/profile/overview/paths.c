@@ -244,7 +244,7 @@ static void fill_path(const struct path_teller *teller, size_t own, struct told_
 static bool is_allocator(const struct told_frame *frame)
 {
 	return frame->is_plumbing || !frame->is_named || strcasestr(frame->name, "alloc") ||
-	       strstr(frame->name, "strdup");
+	       strstr(frame->name, "strdup") || starts_with_any(frame->name, WORDS("Py", "_Py"));
 }
 
 static struct stint_error *tell(struct path_teller *teller, const struct pile *pile, size_t first, size_t end,

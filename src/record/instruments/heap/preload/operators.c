@@ -64,8 +64,8 @@ static void delete_by_free(void *block, uintptr_t second, uintptr_t third)
 #define DECLARE_DELETE(name) static delete_function *next##name;
 EACH_OPERATOR(DECLARE_NEW, DECLARE_DELETE)
 
-#define FIND_NEW(name) next##name = find_operator(#name, caller) ?: new_by_malloc;
-#define FIND_DELETE(name) next##name = find_operator(#name, caller) ?: delete_by_free;
+#define FIND_NEW(name) next##name = find_operator(#name, caller) ?: (void *)new_by_malloc;
+#define FIND_DELETE(name) next##name = find_operator(#name, caller) ?: (void *)delete_by_free;
 
 NEVER_INLINE void find_operators(uintptr_t caller)
 {
