@@ -126,6 +126,7 @@ def test_calls_that_are_all_alike_have_no_slow_ones_and_cheap_timing_no_note():
     screen = stint("calls", "-i", recording.file()).stdout
     assert "No call stands out" in screen and "3 more calls" in screen
     assert "distorts" not in screen and "\033" not in screen
+    assert "no call is slow" in stint("report", "--view", "slow").stderr
 
 
 @pytest.mark.parametrize("seed", range(5))

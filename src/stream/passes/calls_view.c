@@ -45,4 +45,12 @@ struct stint_error *calls_view_take_sample(struct viewer *viewer, struct entry e
 	return is_running && is_inside ? viewer_add_running(viewer, entry, terms, sample) : NULL;
 }
 
+struct stint_error *calls_view_end_window(struct viewer *viewer, const struct recording *recording, bool is_last)
+{
+	if (is_last && viewer->view == &slow_view && !viewer->cutter.cuts.calls->calls.count)
+		note(recording->notes, NOTE_INFO,
+		     "no call is slow. --slower-than sets the bar, and --view calls shows all.");
+	return NULL;
+}
+
 const struct view calls_view = VIEW_OF_CALLS;
