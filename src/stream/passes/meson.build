@@ -3,12 +3,12 @@ views = [
   ['cpu', 'running'],
   ['wait', 'waiting'],
   ['wall', 'both'],
-  ['critical', 'the critical path'],
-  ['calls', 'timed calls'],
-  ['slow', 'the slow ones'],
+  ['critical', 'critical path'],
+  ['calls', 'calls'],
+  ['slow', 'slow calls'],
   ['allocated', 'bytes allocated'],
-  ['peak', 'held at the peak'],
-  ['leaked', 'never freed'],
+  ['peak', 'at the peak'],
+  ['leaked', 'leaked'],
 ]
 
 library_sources += files(
