@@ -158,6 +158,13 @@ def test_long_names_keep_their_ends_and_the_share_stays_in_sight(page):
     assert in_sight(page, "#status .facts")[0][0].startswith(" · 100.00%")
 
 
+def test_a_frame_too_narrow_for_the_last_part_of_its_name_has_the_start_of_that(page):
+    show(page, "--folded", saved(b"wide 95\nscope::last_part_of_a_long_name 5\n", "stacks"))
+    spy_on_labels(page)
+    page.press("ArrowUp")
+    assert any(re.fullmatch("last.*…", label) for label in page.value("labels"))
+
+
 def test_the_threads_of_a_build_are_listed_by_program_with_a_filter(page):
     recording = Recording()
     recording.function("work", 0xFFFF0000)

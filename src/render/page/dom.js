@@ -79,7 +79,8 @@ export function nameElement(name, ...more) {
  * @param {number} room
  */
 export function fitText(pen, whole, room) {
-  const letters = [...whole.slice(0, Math.max(0, Math.ceil(room / NARROWEST_LETTER)))];
+  if (room <= 0) return "";
+  const letters = [...whole.slice(0, Math.ceil(room / NARROWEST_LETTER))];
   let text = letters.join("");
   for (let keep = letters.length, width; (width = pen.measureText(text).width) > room;) {
     keep = Math.min(keep - 1, Math.floor(keep * room / width));
