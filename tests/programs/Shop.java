@@ -2,6 +2,8 @@
 
 import java.io.InputStream;
 import java.nio.charset.StandardCharsets;
+import java.util.Collections;
+import java.util.concurrent.Callable;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.function.IntUnaryOperator;
@@ -46,7 +48,7 @@ public class Shop {
     }
 
     static void askSupplier() throws InterruptedException {
-        Thread.sleep(20);
+        Thread.sleep(100);
     }
 
     static int order() throws InterruptedException {
@@ -57,7 +59,9 @@ public class Shop {
 
     static void pool(long end) throws Exception {
         ExecutorService pool = Executors.newFixedThreadPool(4);
-        while (System.nanoTime() < end) System.out.println(pool.submit(Shop::order).get());
+        // Four wait at once, so that this is the longest wait even where every thread is short of a CPU.
+        Callable<Integer> order = Shop::order;
+        while (System.nanoTime() < end) System.out.println(pool.invokeAll(Collections.nCopies(4, order)).size());
         pool.shutdown();
     }
 

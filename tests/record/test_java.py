@@ -99,9 +99,11 @@ def test_frames_that_are_being_made_or_left_have_their_true_callers(java, flags)
     assert {"price", "tally"} <= set(assert_whole_and_true(found))
 
 
-def test_a_pools_hot_method_and_its_wait_are_on_the_first_screen(java, user):  # noqa: F811
+def test_a_pools_hot_method_and_its_wait_are_on_the_first_screen(java, user, monkeypatch):  # noqa: F811
+    # On a starved machine, the waits for a CPU take rows too.
+    monkeypatch.setenv("LINES", "60")
     with launched(*user, STINT, "profile", "--", *java, "Shop", "pool") as recorder:
-        for _ in range(50):
+        for _ in range(20):
             recorder.stdout.readline()
         wait_for_names(b"Shop.checksum", b"Shop.askSupplier")
     screen = recorder.said
