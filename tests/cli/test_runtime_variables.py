@@ -44,7 +44,7 @@ def assert_both_paths_whole(is_named):
 def test_node_is_named_with_one_line_and_no_litter(prefix):
     if prefix:
         need_root()
-    script = Path(shutil.copy(WORKLOADS / "two_paths.js", ".")).resolve()
+    script = Path(shutil.copy(WORKLOADS / "two_paths.cjs", ".")).resolve()
     said = run(*prefix, STINT, "profile", "--", *LAUNCH, need("node"), script, "300").stderr
     assert len([line for line in said.splitlines() if "NODE_OPTIONS" in line]) == 1 and "DOTNET" not in said
     assert not litter()
@@ -65,7 +65,7 @@ def test_the_log_of_a_newer_node_goes_unless_the_user_asked_for_it(flags, stays)
     """The script writes one as they do. It works on, so that the recorder sees it alive."""
     script = f"""fs.writeFileSync(`isolate-0x1f-${{process.pid}}-v8.log`, "");
         fs.writeFileSync("isolate-0x1f-1-v8.log", "");
-        process.argv[2] = 200; require("{WORKLOADS / "two_paths.js"}")"""
+        process.argv[2] = 200; require("{WORKLOADS / "two_paths.cjs"}")"""
     stint("profile", "--", *LAUNCH, need("node"), *flags, "-e", " ".join(script.split()))
     left = {path.name for path in litter()}
     assert "isolate-0x1f-1-v8.log" in left and (len(left) > 1) == stays

@@ -77,7 +77,8 @@ static void open_dump(void)
 	char path[32];
 	sprintf(path, "jit-%d.dump", getpid());
 	dump = fopen(path, "w+");
-	mmap(0, PAGE, PROT_READ | PROT_EXEC, MAP_PRIVATE, fileno(dump), 0);
+	if (mmap(0, PAGE, PROT_READ | PROT_EXEC, MAP_PRIVATE, fileno(dump), 0) == MAP_FAILED)
+		_exit(9);
 	await_recorder();
 	const uint32_t header[10] = { 0x4a695444, 1, sizeof(header), strcmp(list, "table") ? 62 : 0, 0, getpid() };
 	fwrite(header, sizeof(header), 1, dump);
