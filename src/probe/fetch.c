@@ -78,7 +78,7 @@ static struct stint_error *settle(const struct trail *trail, struct whereabouts 
 
 static struct stint_error *follow_pointer(struct trail *trail)
 {
-	struct whereabouts pointer;
+	struct whereabouts pointer = { 0 };
 	TRY(settle(trail, &pointer));
 	if (pointer.kind == PLACE_VALUE && pointer.offset)
 		return out_of_reach(trail);
@@ -230,7 +230,7 @@ struct stint_error *fetch_variable(const struct type_reader *types, const struct
 	memcpy(trail.pieces, variable->pieces, sizeof(trail.pieces));
 	for (size_t i = 0; i < argument->step_count; i++)
 		TRY(take_step(&trail, &argument->steps[i]));
-	struct whereabouts place;
+	struct whereabouts place = { 0 };
 	bool is_string = argument->type && ends_with(argument->type, "string");
 	TRY(is_string ? reach_string(&trail, &place) : settle(&trail, &place));
 	TRY(choose_type(&trail, &place, argument->type, &fetch->type));

@@ -145,7 +145,7 @@ static struct stint_error *take_marker(struct scanner *scanner, struct probe_poi
 static struct stint_error *take_function_or_file(struct scanner *scanner, bool may_stand_alone,
 						 struct probe_point *point)
 {
-	const char *name;
+	const char *name = "";
 	TRY(take_until(scanner, ":;+@%", "a function or a file", &name));
 	bool is_file = strpbrk(name, "./") &&
 		       (*scanner->at == ':' || *scanner->at == ';' || (may_stand_alone && scanner->at == scanner->end));
