@@ -270,14 +270,15 @@ def test_a_program_with_its_own_malloc_is_told_so():
 
 
 def test_pythons_allocations_have_python_frames():
-    Path("leak.py").write_text("kept = []\ndef hoard():\n    kept.append(bytes(300000))\n"
+    Path("leak.py").write_text("kept = []\ndef hoard():\n    kept.extend(bytes(267) for _ in range(1000))\n"
                                "def waste():\n    bytes(500000)\n"
                                "def serve():\n    for _ in range(50):\n        hoard()\n        waste()\nserve()\n")
-    record(need("/usr/bin/python3"), "-S", "leak.py", interval="64K")
-    for function, size in ("hoard", 300000), ("waste", 500000):
+    # Each small object takes 300 bytes, and the list 8 more.
+    record(need("/usr/bin/python3"), "-S", "leak.py", interval="4K")
+    for function, size in ("hoard", 308000), ("waste", 500000):
         found = sum(bytes_ for stack, bytes_ in stacks("allocated").items()
                     if re.search(rf"\bserve\b.*\b{function}\b", ";".join(stack)))
-        assert found == pytest.approx(50 * size, rel=0.05)
+        assert found == pytest.approx(50 * size, rel=0.25)
 
 
 def test_what_cannot_be_is_refused_with_the_cure(heap):

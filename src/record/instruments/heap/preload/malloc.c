@@ -77,25 +77,14 @@ EXPORTED int posix_memalign(void **block, size_t alignment, size_t size)
 	return error;
 }
 
-/// It counts as a free and a new allocation.
-NEVER_INLINE void *move(void *old, size_t size)
-{
-	set_mark(old, false);
-	send_plain(MESSAGE_MOVING, 0, (uintptr_t)old, 0);
-	void *block = next.realloc(old, size);
-	bool has_failed = !block && size;
-	if (has_failed)
-		set_mark(old, true);
-	send_plain(has_failed ? MESSAGE_STAYED : MESSAGE_MOVED, 0, 0, 0);
-	return block;
-}
-
 EXPORTED void *realloc(void *old, size_t size)
 {
 	if (!is_sampled(old)) {
 		ALLOCATE(size, realloc(old, size));
 	}
-	void *block = move(old, size);
+	begin_move(old);
+	void *block = next.realloc(old, size);
+	end_move(old, !block && size);
 	struct stream *stream = stream_of(CALLER);
 	return passes(stream, size) ? block : sample(block, stream, size, CALLER);
 }
@@ -111,7 +100,7 @@ static void tell_mapped(enum message_kind kind, void *start, size_t size, uintpt
 {
 	int error = errno;
 	const struct channel *channel = find_channel();
-	if (channel && channel->is_sampling)
+	if (channel && channel->is_sampling && !is_ignoring)
 		send_with_stack(kind, 0, (uintptr_t)start, size, size, caller);
 	errno = error;
 }

@@ -3,7 +3,7 @@
 if host_machine.cpu_family() in ['x86_64', 'aarch64']
   kernel = meson.project_source_root() / 'src/kernel'
   preload = custom_target(
-    input: files('malloc.c', 'next.c', 'operators.c', 'python.c', 'sampler.c', 'sender.c'),
+    input: files('malloc.c', 'next.c', 'operators.c', 'python.c', 'python_objects.c', 'sampler.c', 'sender.c'),
     output: 'heap_preload.so',
     depend_files: files(
       'preload.h', '../channel.h', kernel / 'heap_messages.h',

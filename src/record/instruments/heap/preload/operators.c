@@ -71,9 +71,9 @@ NEVER_INLINE void find_operators(uintptr_t caller)
 {
 	int error = errno;
 	knows_next();
-	is_searching = true;
+	is_ignoring = true;
 	EACH_OPERATOR(FIND_NEW, FIND_DELETE)
-	is_searching = false;
+	is_ignoring = false;
 	Dl_info place;
 	const ElfW(Sym) *symbol = NULL;
 	if (dladdr1 && dladdr1(next_Znwm, &place, (void **)&symbol, RTLD_DL_SYMENT) && symbol)

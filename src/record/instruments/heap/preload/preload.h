@@ -105,8 +105,8 @@ struct stream {
 };
 
 extern PER_THREAD struct stream streams[SITE_GROUPS];
-/// What the loader allocates meanwhile is ours, and not the program's.
-extern PER_THREAD bool is_searching;
+/// What is allocated meanwhile is ours, or is counted further out.
+extern PER_THREAD bool is_ignoring;
 
 /// The depth of the stack tells apart most of those that allocate through one wrapper.
 ALWAYS_INLINE struct stream *stream_of(uintptr_t caller)
@@ -150,8 +150,10 @@ ALWAYS_INLINE bool is_sampled(const void *block)
 	return UNLIKELY(marks && atomic_load_explicit(&marks[number / 8], memory_order_relaxed) >> number % 8 & 1);
 }
 
-/// For a block that is or was sampled.
-void set_mark(const void *block, bool on);
+/// These are for a block that was sampled.
 void tell_freed(const void *block);
+/// Around a realloc, which counts as a free and a new allocation unless it fails.
+void begin_move(const void *block);
+void end_move(const void *block, bool has_failed);
 
 #pragma GCC visibility pop

@@ -15,7 +15,7 @@ enum {
 };
 
 PER_THREAD struct stream streams[SITE_GROUPS];
-PER_THREAD bool is_searching;
+PER_THREAD bool is_ignoring;
 _Atomic(_Atomic uint8_t *) regions[REGIONS];
 static PER_THREAD uint64_t random_state;
 
@@ -92,7 +92,7 @@ static bool make_marks(const void *block)
 	return true;
 }
 
-void set_mark(const void *block, bool on)
+static void set_mark(const void *block, bool on)
 {
 	_Atomic uint8_t *byte = &marks_of(block)[mark_number(block) / 8];
 	uint8_t bit = 1 << mark_number(block) % 8;
@@ -128,7 +128,7 @@ void *sample(void *block, struct stream *stream, size_t size, uintptr_t caller)
 	struct channel *channel = find_channel();
 	uint64_t now = channel ? channel_time(channel) : 0;
 	uint64_t weight = weigh(stream, size, wanted_interval(channel, stream, now), now);
-	if (weight && block && channel && channel->is_sampling && !is_searching && !range_has(next.allocator, caller))
+	if (weight && block && channel && channel->is_sampling && !is_ignoring && !range_has(next.allocator, caller))
 		tell_allocated(channel, block, stream, size, weight, caller, now);
 	errno = error;
 	return block;
@@ -138,4 +138,17 @@ void tell_freed(const void *block)
 {
 	set_mark(block, false);
 	send_plain(MESSAGE_FREED, 0, (uintptr_t)block, 0);
+}
+
+void begin_move(const void *block)
+{
+	set_mark(block, false);
+	send_plain(MESSAGE_MOVING, 0, (uintptr_t)block, 0);
+}
+
+void end_move(const void *block, bool has_failed)
+{
+	if (has_failed)
+		set_mark(block, true);
+	send_plain(has_failed ? MESSAGE_STAYED : MESSAGE_MOVED, 0, 0, 0);
 }
