@@ -240,6 +240,6 @@ int main(int count, char **words)
 		      MODE(plugin), MODE(fibre),  MODE(killed),	 MODE(obedient), MODE(service) };
 	for (size_t i = 0; i < sizeof(modes) / sizeof(*modes); i++)
 		if (!strcmp(words[1], modes[i].name))
-			modes[i].run(count > 2 ? atol(words[2]) : 0);
+			modes[i].run(count > 2 ? strtol(words[2], NULL, 10) : 0);
 	return 0;
 }

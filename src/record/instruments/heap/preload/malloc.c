@@ -24,7 +24,7 @@ NEVER_INLINE void sampled_free(void *block)
 {
 	if (is_sampled(block))
 		tell_freed(block);
-	if (knows_next())
+	if (knows_next() && next.free)
 		next.free(block);
 }
 

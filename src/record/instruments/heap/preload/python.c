@@ -20,6 +20,7 @@ extern const char *Py_GetVersion(void) __attribute__((weak));
 static struct python_process process;
 static struct desk {
 	_Atomic bool is_taken;
+	size_t work;
 	struct python_walk walk;
 	struct python_code code;
 } desks[DESKS];
@@ -51,20 +52,20 @@ static bool python_read(void *source, void *out, __u32 size, __u64 address)
 	return true;
 }
 
-static size_t send_frames(struct desk *desk, void *state, uint64_t pc, uint64_t stack_pointer)
+static void send_frames(struct desk *desk, void *state, uint64_t pc, uint64_t stack_pointer)
 {
-	size_t work = 0;
+	desk->work = 0;
 	struct python_walk *walk = &desk->walk;
-	walk->source = &work;
+	walk->source = &desk->work;
 	walk->process = process;
 	walk->thread = (uintptr_t)state;
 	walk->wanted = pthread_self();
 	if (!python_begin_stack(walk))
-		return work;
+		return;
 	for (size_t steps = 0; steps < PYTHON_MOST_STEPS && python_step(walk);)
 		steps++;
 	if (walk->is_broken)
-		return work;
+		return;
 	for (const struct python_frame *frame = walk->stack.frames; frame < walk->stack.frames + walk->stack.depth;
 	     frame++) {
 		uint64_t name = python_mix(process_id(), frame->key), *sent = &sent_codes[name % SENT_CODES];
@@ -75,7 +76,7 @@ static size_t send_frames(struct desk *desk, void *state, uint64_t pc, uint64_t 
 	walk->stack.pc = pc;
 	walk->stack.stack_pointer = stack_pointer;
 	send_python(&walk->stack, python_stack_bytes(&walk->stack));
-	return work + python_stack_bytes(&walk->stack);
+	desk->work += python_stack_bytes(&walk->stack);
 }
 
 size_t send_python_frames(uint64_t pc, uint64_t stack_pointer)
@@ -84,7 +85,8 @@ size_t send_python_frames(uint64_t pc, uint64_t stack_pointer)
 	for (struct desk *desk = desks; state && desk < desks + DESKS; desk++) {
 		if (atomic_exchange(&desk->is_taken, true))
 			continue;
-		size_t work = send_frames(desk, state, pc, stack_pointer);
+		send_frames(desk, state, pc, stack_pointer);
+		size_t work = desk->work;
 		desk->is_taken = false;
 		return work;
 	}
