@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from harness import AS_NOBODY, PROGRAMS, STINT, need, need_root, refusal, run, stint
+from tracing import why_no_bpf
 from processes import finish, started, wait_until
 
 IN_REAL_HOME = dict(os.environ)
@@ -270,15 +271,16 @@ def test_a_program_with_its_own_malloc_is_told_so():
 
 
 def test_pythons_allocations_have_python_frames():
-    Path("leak.py").write_text("kept = []\ndef hoard():\n    kept.extend(bytes(267) for _ in range(1000))\n"
-                               "def waste():\n    bytes(500000)\n"
-                               "def serve():\n    for _ in range(50):\n        hoard()\n        waste()\nserve()\n")
-    # Each small object takes 300 bytes, and the list 8 more.
-    record(need("/usr/bin/python3"), "-S", "leak.py", interval="4K")
-    for function, size in ("hoard", 308000), ("waste", 500000):
+    Path("leak.py").write_text("kept = [None] * 50000\ndef hoard(turn):\n    kept[turn] = bytes(467)\n"
+                               "def waste():\n    bytes(967)\n"
+                               "def serve():\n    for turn in range(50000):\n        hoard(turn)\n        waste()\n"
+                               "serve()\n")
+    # A bytes object has 33 bytes more. Python keeps the smaller one in its own arenas.
+    record(need("/usr/bin/python3"), "-S", "leak.py", interval="8K")
+    for function, size in ("hoard", 500), ("waste", 1000):
         found = sum(bytes_ for stack, bytes_ in stacks("allocated").items()
                     if re.search(rf"\bserve\b.*\b{function}\b", ";".join(stack)))
-        assert found == pytest.approx(50 * size, rel=0.25)
+        assert found == pytest.approx(50000 * size, rel=0.15)
 
 
 def test_what_cannot_be_is_refused_with_the_cure(heap):
@@ -294,8 +296,8 @@ def test_what_cannot_be_is_refused_with_the_cure(heap):
 
 def record_attached(process):
     need_root()
-    if not Path("/sys/bus/event_source/devices/uprobe").exists() or os.uname().machine != "x86_64":
-        pytest.skip("needs uprobes on x86-64")
+    if why_no_bpf() or not Path("/sys/bus/event_source/devices/uprobe").exists():
+        pytest.skip(why_no_bpf() or "this kernel has no uprobes")
     with started(STINT, "record", "-N", "--heap=1", "-p", process.pid) as recorder:
         wait_until(lambda: os.path.exists("perf.data") or recorder.poll() is not None)
         do_the_work(process)
