@@ -1,6 +1,6 @@
 """A threaded service with a C extension. Usage: python_service.py SECONDS
 
-Two threads compute, and so wait for the GIL. One calls the extension, which calls back. One waits for a slow backend.
+Two threads compute, and so wait for the GIL. One calls the extension, which calls back. Six wait for a slow backend.
 It ends once they have used so much CPU time.
 """
 import socket
@@ -41,17 +41,21 @@ def planted_wait(connection):
 
 
 def ask(connection):
+    while planted_wait(connection):
+        pass
+
+
+def answer_slowly(connections):
     while time.process_time() < deadline:
-        planted_wait(connection)
-    connection.close()
+        for connection in connections:
+            connection.recv(1)
+            time.sleep(0.02)
+            connection.send(b"!")
+    for connection in connections:
+        connection.recv(1)
+        connection.close()
 
 
-def answer_slowly(connection):
-    while connection.recv(1):
-        time.sleep(0.05)
-        connection.send(b"!")
-
-
-near, far = socket.socketpair()
-for target, *arguments in [compute], [compute], [extend], [ask, near], [answer_slowly, far]:
+near, far = zip(*(socket.socketpair() for _ in range(6)))
+for target, *arguments in [compute], [compute], [extend], [answer_slowly, far], *([ask, each] for each in near):
     threading.Thread(target=target, args=arguments).start()

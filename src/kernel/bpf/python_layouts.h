@@ -55,7 +55,9 @@ static inline struct python_layout python_published_layout(unsigned minor, const
 	// Which word holds each. The members that follow one of these are in the same order in all versions.
 	static const struct {
 		__u8 ceval_gil, next_thread, thread_id, previous, file, type, state;
-	} all_places[] = { { 14, 21, 24, 29, 35, 45, 68 }, { 15, 24, 27, 32, 40, 51, 78 }, { 15, 24, 30, 40, 48, 59, 90 } };
+	} all_places[] = { { 14, 21, 24, 29, 35, 45, 68 },
+			   { 15, 24, 27, 32, 40, 51, 78 },
+			   { 15, 24, 30, 40, 48, 59, 90 } };
 	const __typeof__(*all_places) at = all_places[minor - PYTHON_FIRST_PUBLISHED];
 	const __u64 *thread = words + at.next_thread, *frame = words + at.previous, *code = words + at.file;
 	bool is_free = words[2], has_copies = is_free && minor >= 14;
@@ -105,8 +107,8 @@ static inline bool python_find_layout(unsigned minor, const __u64 *runtime, stru
 	if (minor < PYTHON_OLDEST || minor > PYTHON_NEWEST || (minor >= PYTHON_FIRST_PUBLISHED && !is_published))
 		return false;
 	*out = is_published && minor >= PYTHON_FIRST_PUBLISHED ? python_published_layout(minor, runtime)
-								: python_old_layout(minor);
-	// Two counters, and twice a condition and a mutex. The last of those is larger on arm64, where it is missed.
+							       : python_old_layout(minor);
+	// The holder, two counters, and twice a condition and a mutex.
 	out->gil_bytes = out->gil_holder + 200;
 	return true;
 }

@@ -1,7 +1,7 @@
 // Has the BPF program of python_probe.bpf.c read Python's frames.
 //
 // Checking that program takes the kernel tens of milliseconds, so it is loaded only when a Python is found. But a task
-// gets an event's program only as it inherits the event. So the events are given a relay of five instructions, which
+// gets an event's program only as it inherits the event. So the events are given a relay of a few instructions, which
 // goes on to the program once there is one.
 #pragma once
 

@@ -20,6 +20,7 @@ enum {
 	SEEK_AGAIN_NS = 10 * NS_PER_MS,
 	/// A thread that BPF has read so lately is left to it.
 	TRACED_FOR_NS = 100 * NS_PER_MS,
+	MOST_TRIES = 500,
 	REMEMBERED_NS = 2ULL * NS_PER_SECOND,
 };
 
@@ -135,7 +136,8 @@ static void trace_new_processes(struct pythons *pythons)
 		if (!pythons->is_tracing || !process->is_new || process->ended)
 			continue;
 		// A mapping is told of before its exec is complete.
-		process->is_new = !python_tracer_add(pythons->tracer, process->key, &process->process);
+		process->is_new = !python_tracer_add(pythons->tracer, process->key, &process->process) &&
+				  ++process->failures < MOST_TRIES;
 		pythons->watched.has_new |= process->is_new;
 	}
 }

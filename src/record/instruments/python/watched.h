@@ -38,8 +38,9 @@ struct watched_python {
 	struct python_process process;
 	/// When its interpreter was mapped.
 	uint64_t since;
-	/// BPF has yet to be told of it.
+	/// BPF has yet to be told of it, and that has failed so often.
 	bool is_new;
+	unsigned failures;
 	/// When it ended or ran another program, or 0. It is kept a while, for the records that are on their way.
 	uint64_t ended;
 	SET(struct watched_python_thread) threads;
