@@ -187,9 +187,8 @@ def test_a_service_has_its_hot_function_and_its_wait_on_the_first_screen(python,
     assert "planted_wait" in screen, screen
 
     running = stacks("--view", "cpu")
-    assert_mostly([stack[stack.index("extend"):] for stack in running
-                   if stack[-1] == "extension_grind" and "extend" in stack],
-                  ["extend", "extension_call", "called_back", "extension_grind"], least=10)
+    ground = [[name for name in stack if name != UNSURE][-4:] for stack in running if stack[-1] == "extension_grind"]
+    assert ground.count(["extend", "extension_call", "called_back", "extension_grind"]) > 0.5 * len(ground)
     assert not any("_PyEval_EvalFrameDefault" in stack for stack in running if "compute" in stack)
     assert any("_PyEval_EvalFrameDefault" in stack for stack in stacks("--view", "cpu", "--interpreter-frames"))
 

@@ -233,7 +233,8 @@ static void text_running(struct text *out, const struct overview *overview, cons
 			 const struct screen_style *style)
 {
 	uint64_t whole = overview->state_ns[STATE_RUNNING];
-	if (!is_worth_a_row(whole, overview_busy_ns(overview)))
+	// However many threads wait meanwhile, as those of a service do for a backend.
+	if (!is_worth_a_row(whole, MIN(overview_busy_ns(overview), overview->wall_ns)))
 		return;
 	size_t count = 0, width = 0;
 	for (; count < MIN(overview->functions.count, layout->functions) &&

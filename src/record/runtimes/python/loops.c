@@ -142,9 +142,12 @@ static bool learn_code(const struct code_search *search, uint64_t address)
 	return !code || python_codes_add(search->codes, cursor_over(code, size), search->time);
 }
 
-static bool discover(const struct code_search *search, const struct frame_words *words, size_t count)
+/// From 3.11, a slot is looked into only once it has been right.
+static bool discover(const struct loop_lore *lore, const struct code_search *search, const struct frame_words *words)
 {
-	for (size_t i = 0; i < count; i++) {
+	for (size_t i = 0; i < COUNT_OF(words->items); i++) {
+		if (search->minor >= 11 && i >= LOOP_REGISTERS && !lore->records[i].right)
+			continue;
 		uint64_t word = words->items[i], hash = hash_mix(word, search->time >> JUDGEMENT_BITS);
 		uint64_t *judged = &search->judged[hash % JUDGED_WORDS];
 		if (!word || word % 2 || *judged == hash || python_codes_range(search->codes, word))
@@ -237,7 +240,7 @@ bool loop_find_running(struct loop_lore *lore, const struct frame_words *words, 
 	struct pointed pointed = { words };
 	find_ranges(&pointed, search);
 	if (most_trusted(lore, &pointed, LOOP_REGISTERS, 0) == LOOP_REGISTERS) {
-		if (!discover(search, words, search->minor < 11 ? all : LOOP_REGISTERS))
+		if (!discover(lore, search, words))
 			return false;
 		find_ranges(&pointed, search);
 	}
@@ -259,7 +262,7 @@ bool loop_find_running(struct loop_lore *lore, const struct frame_words *words, 
 	if (search->minor >= 11)
 		return true;
 	uint64_t bytecode = pointed.ranges[best].start, owner = owner_of_bytecode(lore, words, search->codes, bytecode);
-	if (!owner && !discover(search, words, all))
+	if (!owner && !discover(lore, search, words))
 		return false;
 	frame->key = owner ?: owner_of_bytecode(lore, words, search->codes, bytecode);
 	return true;
