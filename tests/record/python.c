@@ -71,6 +71,7 @@ static uint64_t make_frame(struct heap *heap, uint64_t type, const char *name, u
 {
 	const struct python_layout *layout = &heap->process.layout;
 	uint64_t code = make(heap, 256), frame = make(heap, 128);
+	put(heap, code, 1);
 	put(heap, code + layout->type, type);
 	put(heap, code + layout->type + 8, BYTECODE_BYTES / 2);
 	put(heap, code + layout->first_line, FIRST_LINE);

@@ -54,7 +54,7 @@ def describe(python):
 def stacks(*flags, fields="ip,sym"):
     """Each sample's names, from the root. A method is without its class, which versions before 3.11 do not tell."""
     text = stint("script", "-f", "--no-inline", "-F", fields, *flags).stdout
-    return [[re.sub(r"^\w+\.(?=\w)", "", line.split(None, 1)[1]) for line in sample.splitlines()[::-1] if line]
+    return [[re.sub(r"^\w+\.(?=\w)", "", line.strip().partition(" ")[2]) for line in sample.splitlines()[::-1] if line]
             for sample in text.split("\n\n") if sample.strip()]
 
 

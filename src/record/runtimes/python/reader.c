@@ -13,6 +13,7 @@ enum {
 	/// How far before an instruction the head of its code object is sought.
 	SOUGHT_BYTES = 4096,
 	OBJECT_ALIGNMENT = 8,
+	POOL_BYTES = 16 << 10,
 	LEAST_ADDRESS = 1 << 16,
 	MOST_ADDRESS_BITS = 56,
 };
@@ -153,7 +154,12 @@ static bool is_code(struct python_reader *reader, uint64_t address)
 	if (!reader->code_type && python_read(reader, name, sizeof(name), python_word(walk, type + type_offset + 16)) &&
 	    !memcmp(name, wanted, sizeof(name)))
 		reader->code_type = type;
-	return type && type == reader->code_type;
+	if (!type || type != reader->code_type)
+		return false;
+	// A freed object keeps its type. Its count of references becomes 0, or a pointer to the next free one of its
+	// pool.
+	uint64_t count = python_word(walk, address);
+	return type_offset != sizeof(count) || (count && count / POOL_BYTES != address / POOL_BYTES);
 }
 
 const struct python_code *python_reader_code(struct python_reader *reader, uint64_t address, size_t *size)
