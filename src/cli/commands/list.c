@@ -166,7 +166,7 @@ const struct command_syntax list_syntax = {
 	"list",
 	command_list,
 	.summary = "List the events that this machine has",
-	.usage = "[FLAGS] [hw|sw|tool|cache|pmu|vendor|tracepoint|sdt|GLOB|WORD]...",
+	.usage = "[FLAGS] [hw|sw|tool|cache|pmu|vendor|tracepoint|sdt|GLOB]...",
 	.examples = "stint list sw           # software events\n"
 		    "stint list 'sched:*'    # the scheduler's tracepoints\n"
 		    "stint list tlb          # whatever has this in its name\n",
