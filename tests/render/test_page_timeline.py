@@ -150,6 +150,21 @@ def test_short_waits_fill_their_share_of_a_lane(page):
     assert tip(page, 0)[1:3] == ["7 ms running", "1 ms blocked"]
 
 
+def test_a_long_wait_that_is_told_late_counts_no_running_twice(page):
+    story = Story()
+    story.running(100, 0, 10 * MS)
+    story.waited(100, 10 * MS, 20 * MS, "timer")
+    story.running(100, 3000 * MS, 3010 * MS)
+    story.counted_spans(3020 * MS, 100, [(20 * MS, 3000 * MS, 2980 * MS, 1)])
+    story.wait(START + 3020 * MS, 2980 * MS, 0x1200, weight=1)
+    story.at(3020 * MS)
+    story.counted_spans(3030 * MS, 100, [(0, 10 * MS, 1, 0)])
+    story.ran(START + 3030 * MS, 1, True)
+    story.at(3030 * MS)
+    show(page, "-i", story.file(), fragment="#show=timeline")
+    assert tip(page, 0)[1:3] == ["20 ms running", "2.99 s blocked"]
+
+
 def test_only_the_lanes_in_sight_are_drawn(page):
     story = Story()
     for tid in range(100, 1100):

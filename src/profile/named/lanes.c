@@ -191,17 +191,23 @@ static struct lane_stretch stretch_of(const struct lane_reader *reader, const st
 	return (struct lane_stretch){ seen->sample.time - MIN(length, seen->sample.time), seen->sample.time };
 }
 
-/// Makes it part of the lane's latest stretch of its kind, if the two are at most GAP apart.
+/// Extends WHOLE over PART, if the two are alike and at most GAP apart.
+static bool join(struct lane_stretch *whole, const struct lane_stretch *part, uint64_t gap)
+{
+	if (whole->lane != part->lane || whole->kind != part->kind || part->start > whole->end + gap ||
+	    whole->start > part->end + gap)
+		return false;
+	whole->start = MIN(whole->start, part->start);
+	whole->end = MAX(whole->end, part->end);
+	return true;
+}
+
+/// Makes it part of the lane's latest stretch, or else adds it.
 static struct stint_error *cover(struct lanes *lanes, struct lane_stretch stretch, uint64_t gap)
 {
 	struct thread_lane *lane = &lanes->items[stretch.lane];
-	struct lane_stretch *open = lane->open ? &lanes->stretches.items[lane->open - 1] : NULL;
-	if (open && open->kind == stretch.kind && stretch.start <= open->end + gap &&
-	    open->start <= stretch.end + gap) {
-		open->start = MIN(open->start, stretch.start);
-		open->end = MAX(open->end, stretch.end);
+	if (lane->open && join(&lanes->stretches.items[lane->open - 1], &stretch, gap))
 		return NULL;
-	}
 	TRY_ALLOC(VECTOR_PUSH(&lanes->stretches, stretch));
 	lane->open = lanes->stretches.count;
 	return NULL;
@@ -275,17 +281,21 @@ static int compare_stretches(const void *first, const void *second, void *unused
 	return order ?: COMPARE(a->kind, b->kind) ?: COMPARE(a->cause, b->cause);
 }
 
+/// A long wait is told late, and may have drawn its running back over earlier running.
 static void settle(struct lanes *lanes)
 {
-	size_t kept = 0;
+	VECTOR_SORT(&lanes->stretches, compare_stretches, NULL);
+	size_t kept = 0, running = SIZE_MAX;
 	FOR_EACH(stretch, &lanes->stretches) {
 		if (stretch->kind == STRETCH_SAMPLED && lanes->items[stretch->lane].is_followed)
 			continue;
 		stretch->kind = stretch->kind == STRETCH_SAMPLED ? STRETCH_RUNNING : stretch->kind;
+		if (running < kept && join(&lanes->stretches.items[running], stretch, 0))
+			continue;
+		running = stretch->kind == STRETCH_RUNNING ? kept : running;
 		lanes->stretches.items[kept++] = *stretch;
 	}
 	lanes->stretches.count = kept;
-	VECTOR_SORT(&lanes->stretches, compare_stretches, NULL);
 }
 
 struct stint_error *lanes_read(struct lanes *lanes, struct stream *stream, const struct lanes_request *request)

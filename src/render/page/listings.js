@@ -62,7 +62,7 @@ function rowsAround(file, sampled, events) {
 }
 
 /**
- * Its own lines, then those of each function that was inlined into it, and then its instructions.
+ * Its instructions if it has no text, its own lines, and then those of each function that was inlined into it.
  * @param {Listings} listings
  * @param {Listed} listed
  * @param {boolean[]} events
@@ -84,5 +84,5 @@ export function passagesOf({ files }, { lines, instructions }, events) {
   })).sort((a, b) => b.total - a.total || b.self - a.self);
   const rows = instructions
     .map(([place, afterGap, text, sums]) => ({ ...amountsIn(sums, events), place, text, afterGap }));
-  return rows.some(({ self }) => self) ? [...passages, { self: 0, total: 0, inlined: "", rows }] : passages;
+  return rows.some(({ self }) => self) ? [{ self: 0, total: 0, inlined: "", rows }, ...passages] : passages;
 }

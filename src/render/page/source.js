@@ -65,7 +65,7 @@ export function showSource(listings, func, index, { events, unit }, narrowed) {
     for (const each of passage.rows) {
       const row = body.appendChild(listedRow(each, whole)), weight = each.total || each.self;
       row.style.setProperty("--indent", String(indent));
-      if (weight > hottest.weight) hottest = { weight, row };
+      if (passage === passages[0] && weight > hottest.weight) hottest = { weight, row };
     }
   }
   const frame = byId("listing");
