@@ -30,6 +30,7 @@ def need_tracing():
 
 
 def calls_in(text):
+    """Not those that are unfinished, as any call may be on a loaded machine."""
     calls = []
     for line in text.splitlines():
         if line.startswith(" " * 39) and calls and "(msec)" not in line:
@@ -38,7 +39,7 @@ def calls_in(text):
             start, duration, comm, tid, name, arguments, result = found.groups()
             calls.append(Call(start, duration and float(duration), comm, int(tid), name, arguments,
                               result.removeprefix("= ").split(" (")[0], []))
-    return calls
+    return [call for call in calls if call.result != "..."]
 
 
 def summary_in(text):

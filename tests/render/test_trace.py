@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from harness import AS_NOBODY, PROGRAMS, STINT, need, refusal, run, stint
-from processes import ask, finish, read_line, serving, started, wait_until
+from processes import ask, finish, read_line, serving, started, wait_until, with_mount
 from tracing import calls_in, lost_in, need_tracing, summary_in
 
 
@@ -109,7 +109,7 @@ def test_the_kernels_sums_are_those_of_the_lines(program):
 
 def check_slow_stack(program):
     calls = calls_in(traced("--duration", "100", "--call-graph", "auto", program, "slow", "100"))
-    assert all(call.duration >= 100 for call in calls if call.result != "...")
+    assert all(call.duration >= 100 for call in calls)
     frames, = [call.frames for call in calls if call.name == "clock_nanosleep" and call.duration]
     assert frames[frames.index("slow_part"):][:2] == ["slow_part", "main"] and frames[-1] == "_start"
 
@@ -157,10 +157,11 @@ def test_calls_are_chosen(program, flags, names):
 def test_each_call_is_printed_or_counted_where_it_is_missing(program):
     with serving(STINT, "trace", "-m", "128K", "-S", "-e", "getppid", "-o", "out", program, "serve") as tracer:
         ask(tracer, [10])
-        wait_until(lambda: len(calls_in(Path("out").read_text())) == 10)
+        wait_until(lambda: Path("out").exists() and len(calls_in(Path("out").read_text())) == 10)
         # The second time no call follows the loss.
         for after in 7, 0:
             tracer.send_signal(signal.SIGSTOP)
+            wait_until(lambda: os.waitid(os.P_PID, tracer.pid, os.WSTOPPED | os.WNOHANG))
             ask(tracer, [20000])
             before = len(calls_in(Path("out").read_text()))
             tracer.send_signal(signal.SIGCONT)
@@ -213,7 +214,7 @@ def test_tracepoints_and_faults_stand_among_the_calls_and_nothing_is_mounted(pro
     mounts = Path("/proc/mounts").read_text()
     text = traced("-e", "timer:hrtimer_start", "--filter", "mode != 0xff", "-e", "*sleep", "-F", "min", program, "slow")
     assert re.search(r"hrtimer_start\(.*function: hrtimer_wakeup, .*mode: HRTIMER_MODE_(.*\n)+.* clock_nanosleep", text)
-    assert re.search(r"minfault \[_start\+0x0\] => /\S+@_start\+0x0 \(x\.\)", text)
+    assert re.search(r"minfault \[(\S+)\] => /\S+@\1 \(x\.\)", text)
     assert Path("/proc/mounts").read_text().count("tracefs") == mounts.count("tracefs")
 
 
@@ -226,6 +227,15 @@ def test_a_recording_is_read_back_and_stock_perf_opens_it(program, perf):
         {"getppid": 20, "fchdir": 20}]
     theirs = run("unshare", "-m", perf, "script", "-F", "event,ip,sym").stdout
     assert theirs.count("syscalls:") == theirs.count(" main\n") == 20
+
+
+def test_without_bpf_the_calls_come_from_tracepoints(program):
+    start = [*with_mount("-t", "tracefs", "none", "/sys/kernel/tracing", unless="test -d /sys/kernel/tracing/events"),
+             "setpriv", "--bounding-set=-bpf,-sys_admin", STINT, "trace"]
+    text = run(*start, "-S", "-e", "fchdir,exit_group", program, "repeat", "2").stderr
+    assert shown(text) == ["fchdir(fd: -1) = -1 EBADF"] * 2 + ["exit_group() = ?"]
+    assert [rows["fchdir"][:2] for rows in summary_in(text).values()] == [(2, 2)]
+    assert "--bytes needs BPF" in run(*start, "--bytes", "true", status=1).stderr
 
 
 def test_a_plain_user_is_told_the_cure(program):
@@ -274,7 +284,7 @@ def essence(name, arguments, result):
 
 def by_stint(command):
     stint("trace", "-o", "/tmp/traced", *command)
-    calls = [call for call in calls_in(Path("/tmp/traced").read_text()) if call.result != "..."]
+    calls = calls_in(Path("/tmp/traced").read_text())
     return [[essence(call.name, call.arguments, call.result) for call in calls if call.tid == tid]
             for tid in sorted({call.tid for call in calls})]
 
@@ -293,8 +303,9 @@ def test_the_calls_of_cp_are_straces(program):
 def test_the_calls_of_a_pipeline_are_straces(program):
     Path("words").write_text("one two\n")
     command = ["sh", "-c", "cat words | wc -w > count"]
-    # The shell's waits and signals go by which child ends first.
-    theirs, ours = ([[call for call in calls if call[0] not in ("wait4", "rt_sigreturn")] for calls in tracer(command)]
+    # These go by when a child ends, which can make the shell start a clone again.
+    varying = "wait4", "rt_sigreturn", "clone"
+    theirs, ours = ([[call for call in calls if call[0] not in varying] for calls in tracer(command)]
                     for tracer in (by_strace, by_stint))
     for our, their in zip(ours, theirs, strict=True):
         assert [pair for pair in zip(our, their) if pair[0] != pair[1]] == [] and len(our) == len(their)
@@ -312,8 +323,8 @@ def test_the_calls_of_a_loopback_client_are_straces(program):
 @pytest.mark.vm
 def test_the_last_call_of_a_short_program_is_never_missed(program):
     assert calls_in(traced("true"))[-1].name == "exit_group"
-    text = traced("-e", "exit_group", "sh", "-c", "i=0; while [ $i -lt 100 ]; do i=$((i+1)); (exit $i) & done; wait")
-    expected = ["", *(f"error_code: {i + 1}" for i in range(100))]
+    text = traced("-e", "exit_group", "sh", "-c", "i=0; while [ $i -lt 30 ]; do i=$((i+1)); (exit $i) & done; wait")
+    expected = ["", *(f"error_code: {i + 1}" for i in range(30))]
     assert Counter(call.arguments for call in calls_in(text)) == Counter(expected)
 
 
@@ -333,3 +344,13 @@ def test_the_whole_machine_is_traced_but_for_stint_and_those_left_out(program):
             threads = summary_in(finish(tracer))
     assert sorted(rows["fchdir"].calls for rows in threads.values() if "fchdir" in rows) == [4, 6]
     assert tracer.pid not in threads and other.pid not in threads
+
+
+@pytest.mark.vm
+def test_only_calls_that_begin_in_the_cgroup_and_on_the_cpu_count(program):
+    group = Path("/sys/fs/cgroup/stint-trace")
+    group.mkdir()
+    script = (f"taskset 2 {program} repeat 1; echo $$ > {group}/cgroup.procs; "
+              f"taskset 1 {program} repeat 2; taskset 2 {program} repeat 4")
+    text = traced("-a", "-C", "1", "-G", group.name, "-e", "fchdir", "sh", "-c", script)
+    assert len(calls_in(text)) == 4

@@ -96,9 +96,9 @@ def test_perfs_own_recording_gives_perfs_lines_and_tables(perf):
     for our, their in zip(calls_in(ours), calls_in(theirs), strict=True):
         assert (our.tid, our.name, our.result[:2]) == (their.tid, their.name, their.result[:2])
         assert our.duration == pytest.approx(their.duration, abs=0.0011)
-    # Where both know every argument, the whole line is the same but for the time of the first.
-    assert {line[10:] for line in ours.splitlines() if " munmap(" in line} == {
-        line[10:] for line in theirs.splitlines() if " munmap(" in line}
+    # Where both know every argument, each letter is in the same column.
+    our_lines, their_lines = (re.findall(r" ms\): .* munmap\(.*", text) for text in (ours, theirs))
+    assert our_lines and our_lines == their_lines
     (our_rows,), (their_rows,) = summary_in(ours).values(), summary_in(theirs).values()
     assert set(their_rows) - set(our_rows) <= {"execve"}
     for name, row in our_rows.items():

@@ -17,10 +17,11 @@ enum {
 	READER_NICE = -15
 };
 
-static struct stint_error *print_trace(struct trace_flags *flags, int fd, struct destination *result)
+static struct stint_error *print_trace(struct trace_flags *flags, const struct input_flags *input, int fd,
+				       struct destination *result)
 {
 	OWNED(stream) stream = NULL;
-	TRY(input_open_stream(&flags->input, &flags->samples, &stream));
+	TRY(input_open_stream(input, &flags->samples, &stream));
 	hide_progress();
 	if (result)
 		TRY(destination_publish(result));
@@ -46,11 +47,10 @@ static struct stint_error *trace_live(struct trace_flags *flags, int fd, struct 
 	struct stint_error *error = top_recorder_start(&recorder, &flags->record, false, &host);
 	if (!error) {
 		setpriority(PRIO_PROCESS, 0, READER_NICE);
-		flags->input.path = recorder.path.text;
-		flags->input.live = &recorder.held;
-		flags->input.notes = &notes;
+		const struct input_flags input = { recorder.path.text, flags->input.verbosity, flags->input.quiet,
+						   .live = &recorder.held, .notes = &notes };
 		flags->style.own_pid = getpid();
-		error = print_trace(flags, fd, result);
+		error = print_trace(flags, &input, fd, result);
 	}
 	// If the recorder failed, the reader's error only says that its input was cut short.
 	struct stint_error *cause = top_recorder_join(&recorder);
@@ -67,7 +67,8 @@ static struct stint_error *trace_live(struct trace_flags *flags, int fd, struct 
 static struct stint_error *trace_to(struct trace_flags *flags, int fd, struct destination *result,
 				    struct record_outcome *outcome)
 {
-	return flags->input.path ? print_trace(flags, fd, result) : trace_live(flags, fd, result, outcome);
+	return flags->input.path ? print_trace(flags, &flags->input, fd, result)
+				 : trace_live(flags, fd, result, outcome);
 }
 
 static struct stint_error *run_trace(char **argv, struct record_outcome *outcome)

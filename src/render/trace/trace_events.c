@@ -1,5 +1,6 @@
 #include "render/trace/trace_events.h"
 
+#include "event/event.h"
 #include "render/script/frame_text.h"
 #include "render/script/script_fields.h"
 #include "render/trace/syscall_text.h"
@@ -136,7 +137,10 @@ struct stint_error *text_trace_stack(struct text *out, const struct slice *slice
 	size_t start = out->count;
 	struct chain_walk walk = chain_walk(chain);
 	for (uint64_t address; chain_next(&walk, &address);) {
-		if ((*count)++ >= most)
+		// Our own program, which was loaded before anything could record that.
+		bool is_own = walk.mode == PERF_RECORD_MISC_KERNEL && walk.in_context == 1 &&
+			      attr_is_software(&seen->format->attr, PERF_COUNT_SW_BPF_OUTPUT);
+		if (is_own || (*count)++ >= most)
 			continue;
 		struct place place =
 			window_place(slice->window, seen, walk.mode,
