@@ -17,6 +17,8 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+// The calls are what matters, and many are meant to fail.
+// NOLINTBEGIN(bugprone-unused-return-value)
 static long count;
 
 /// It is in a page that only the kernel touches.
@@ -108,14 +110,14 @@ static void serve(void)
 {
 	puts("ready");
 	for (char line[32]; !fflush(stdout) && fgets(line, sizeof(line), stdin); puts("done")) {
-		count = atol(line);
+		count = strtol(line, NULL, 10);
 		repeat(NULL);
 	}
 }
 
 int main(int argc, char **argv)
 {
-	count = argc > 2 ? atol(argv[2]) : 0;
+	count = argc > 2 ? strtol(argv[2], NULL, 10) : 0;
 	if (!strcmp(argv[1], "arguments"))
 		arguments();
 	else if (!strcmp(argv[1], "client"))
@@ -130,3 +132,4 @@ int main(int argc, char **argv)
 		slow_part();
 	return 0;
 }
+// NOLINTEND(bugprone-unused-return-value)

@@ -19,7 +19,7 @@ from tracing import calls_in, lost_in, need_tracing, summary_in
 def program(session_folder):
     need_tracing()
     path = session_folder / "syscalls"
-    run("gcc", "-O1", "-w", "-fomit-frame-pointer", "-pthread", "-o", path, PROGRAMS / "syscalls.c")
+    run("gcc", "-O0", "-w", "-fomit-frame-pointer", "-pthread", "-o", path, PROGRAMS / "syscalls.c")
     return path
 
 
@@ -350,6 +350,7 @@ def test_the_whole_machine_is_traced_but_for_stint_and_those_left_out(program):
 def test_only_calls_that_begin_in_the_cgroup_and_on_the_cpu_count(program):
     group = Path("/sys/fs/cgroup/stint-trace")
     group.mkdir()
+    (group.parent / "cgroup.subtree_control").write_text("+pids")
     script = (f"taskset 2 {program} repeat 1; echo $$ > {group}/cgroup.procs; "
               f"taskset 1 {program} repeat 2; taskset 2 {program} repeat 4")
     text = traced("-a", "-C", "1", "-G", group.name, "-e", "fchdir", "sh", "-c", script)

@@ -105,7 +105,7 @@ struct stint_error *syscall_table_new(const char *machine, struct syscall_table 
 	for (size_t number = 0; number < CALL_NUMBERS; number++) {
 		const char *name = is_arm64 ? arm64_call_name(number) : call_name(number);
 		table->calls[number] = unknown;
-		memcpy(table->calls[number].name, name, strlen(name));
+		memcpy(table->calls[number].name, name, strlen(name) + 1);
 	}
 	for (const char *line = syscall_signatures; *line; line = strchr(line, '\n') + 1)
 		read_signature(table, line, is_arm64);

@@ -38,7 +38,7 @@ void text_quoted(struct text *out, struct cursor bytes, bool is_text)
 		while (is_text && end<bytes.end && * end> INT8_MAX && count < sizeof(others) - 1)
 			others[count++] = (char)*end++;
 		others[count] = '\0';
-		const char *escape = memchr(escaped, *at, strlen(escaped));
+		const char *escape = *at ? strchr(escaped, *at) : NULL;
 		if (count)
 			text_name(out, others, 0);
 		else if (escape)

@@ -123,7 +123,8 @@ static void text_named_result(struct tracing *tracing, const struct traced_sysca
 {
 	text_syscall_result(&tracing->out, &tracing->calls, call);
 	int64_t tid = call->stored.result;
-	if (syscall_of(tracing->table, call->stored.number)->result_form != FORM_PID || tid <= 0 || tid > INT32_MAX)
+	if (!seen || syscall_of(tracing->table, call->stored.number)->result_form != FORM_PID || tid <= 0 ||
+	    tid > INT32_MAX)
 		return;
 	const char *comm = tasks_find(&tracing->walk.window->timeline->tasks, -1, (int32_t)tid, seen->moment).comm;
 	if (comm) {

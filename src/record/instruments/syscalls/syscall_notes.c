@@ -167,7 +167,7 @@ struct stint_error *syscall_notes_take(struct syscall_notes *notes, bool is_last
 	if (is_last && sums)
 		usleep(SETTLING_US);
 	// The keys come first, so that the thread of each is found unless it has ended.
-	AUTO_FREE uint64_t *keys = malloc(sizeof(shared->sum_keys));
+	AUTO_FREE uint64_t *keys = malloc(SYSCALL_SUMS * sizeof(*keys));
 	TRY_ALLOC(keys);
 	memcpy(keys, shared->sum_keys, sizeof(shared->sum_keys));
 	__atomic_thread_fence(__ATOMIC_SEQ_CST);
