@@ -17,7 +17,7 @@ enum {
 };
 
 /// The kernel's struct pt_regs.
-struct registers {
+struct probed_registers {
 	__u64 r15, r14, r13, r12, bp, bx, r11, r10, r9, r8, ax, cx, dx, si, di, orig_ax, ip, cs, flags, sp;
 };
 
@@ -28,22 +28,22 @@ struct open_call {
 	__u64 kind, size, result_place, is_moving, is_counted;
 };
 
-struct block {
+struct sampled_block {
 	__u64 pid, address;
 };
 
 MAP(shared, BPF_MAP_TYPE_ARRAY, __u32, struct heap_probe_shared, 1, BPF_F_MMAPABLE);
 MAP(calls, BPF_MAP_TYPE_HASH, __u32, struct open_call, MOST_THREADS, BPF_F_NO_PREALLOC);
-MAP(blocks, BPF_MAP_TYPE_HASH, struct block, __u8, MOST_BLOCKS, BPF_F_NO_PREALLOC);
+MAP(blocks, BPF_MAP_TYPE_HASH, struct sampled_block, __u8, MOST_BLOCKS, BPF_F_NO_PREALLOC);
 MAP(copies, BPF_MAP_TYPE_PERF_EVENT_ARRAY, __u32, __u32, 0, 0);
 MAP(messages, BPF_MAP_TYPE_PERF_EVENT_ARRAY, __u32, __u32, 0, 0);
 
-static __always_inline struct block block_at(__u64 address)
+static __always_inline struct sampled_block block_at(__u64 address)
 {
-	return (struct block){ bpf_get_current_pid_tgid() >> 32, address };
+	return (struct sampled_block){ bpf_get_current_pid_tgid() >> 32, address };
 }
 
-static __always_inline void tell(struct registers *registers, struct heap_probe_shared *common, __u64 kind,
+static __always_inline void tell(struct probed_registers *registers, struct heap_probe_shared *common, __u64 kind,
 				 __u64 address, __u64 bytes)
 {
 	struct heap_probe_message message = { kind, address, bytes };
@@ -54,13 +54,13 @@ static __always_inline void tell(struct registers *registers, struct heap_probe_
 /// Whether it was sampled.
 static __always_inline bool forget(__u64 address)
 {
-	const struct block block = block_at(address);
+	const struct sampled_block block = block_at(address);
 	return bpf_map_lookup_elem(&blocks, &block) && !bpf_map_delete_elem(&blocks, &block);
 }
 
 static __always_inline bool remember(__u64 address)
 {
-	const struct block block = block_at(address);
+	const struct sampled_block block = block_at(address);
 	return !bpf_map_update_elem(&blocks, &block, &(__u8){ 0 }, BPF_ANY);
 }
 
@@ -80,11 +80,11 @@ static __always_inline bool is_within(const struct open_call *outer, const struc
 	return depth && user_word(outer->stack_pointer) == outer->caller;
 }
 
-int on_entry(struct registers *registers);
-int on_return(struct registers *registers);
+int on_entry(struct probed_registers *registers);
+int on_return(struct probed_registers *registers);
 
 SEC("uprobe")
-int on_entry(struct registers *registers)
+int on_entry(struct probed_registers *registers)
 {
 	struct heap_probe_shared *common = bpf_map_lookup_elem(&shared, &(__u32){ 0 });
 	const __u32 tid = bpf_get_current_pid_tgid();
@@ -156,7 +156,7 @@ static __always_inline __u64 weigh(struct heap_probe_shared *common, __u64 size)
 	return size > interval ? size : interval;
 }
 
-static __always_inline void tell_allocated(struct registers *registers, struct heap_probe_shared *common,
+static __always_inline void tell_allocated(struct probed_registers *registers, struct heap_probe_shared *common,
 					   struct heap_probe_message *message)
 {
 	if (!message->weight || !common->is_sampling)
@@ -169,7 +169,7 @@ static __always_inline void tell_allocated(struct registers *registers, struct h
 
 /// It is a return probe, or else a probe on a return instruction.
 SEC("uprobe")
-int on_return(struct registers *registers)
+int on_return(struct probed_registers *registers)
 {
 	struct heap_probe_shared *common = bpf_map_lookup_elem(&shared, &(__u32){ 0 });
 	const __u32 tid = bpf_get_current_pid_tgid();

@@ -15,13 +15,13 @@ enum {
 	LEAST_NS_TO_GROW = 500 * NS_PER_MS,
 };
 
-struct site {
+struct heap_site {
 	struct short_path key;
 	struct heap_estimate parts[HEAP_PARTS];
 };
 
 struct site_sums {
-	SET_OF(struct site);
+	SET_OF(struct heap_site);
 	struct path_teller teller;
 };
 
@@ -63,7 +63,7 @@ static struct stint_error *sum_sites(const struct filter *filter, size_t room, s
 			continue;
 		struct told_stack stack;
 		TRY(tell_stack(&sums->teller, pile, room, &stack));
-		struct site *site = SET_ADD(sums, stack.path);
+		struct heap_site *site = SET_ADD(sums, stack.path);
 		TRY_ALLOC(site);
 		uint64_t trait = key_trait(&part_key, context).number;
 		uint32_t part = trait;
@@ -76,7 +76,7 @@ static struct stint_error *sum_sites(const struct filter *filter, size_t room, s
 
 /// What a site added from the first step to the last but one, if all but one of the steps rise and none falls far. The
 /// last is left out, since a program may tidy up as it ends.
-static struct heap_estimate steady_growth(const struct site *site)
+static struct heap_estimate steady_growth(const struct heap_site *site)
 {
 	const struct heap_estimate *held = site->parts + HEAP_FIRST_STEP, *last = held + STEPS_SEEN - 1;
 	struct heap_estimate growth = { last->bytes - MIN(held->bytes, last->bytes),

@@ -37,7 +37,7 @@ enum {
 	SAVED_PC = SAVED_STACK_POINTER + 1,
 };
 
-struct message {
+struct heap_message {
 	/// With all that follows it. A multiple of 8.
 	uint32_t size;
 	uint16_t kind, flags;

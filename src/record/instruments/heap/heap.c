@@ -199,13 +199,14 @@ static struct stint_error *see(void *state, const uint8_t *record, bool *is_kept
 
 static int compare_arrivals(const void *a, const void *b, void *unused)
 {
-	return COMPARE(((const struct arrival *)a)->message.number, ((const struct arrival *)b)->message.number);
+	return COMPARE(((const struct heap_arrival *)a)->message.number,
+		       ((const struct heap_arrival *)b)->message.number);
 }
 
-static struct stint_error *take_arrival(struct heap *heap, const struct arrival *arrival)
+static struct stint_error *take_arrival(struct heap *heap, const struct heap_arrival *arrival)
 {
 	struct heap_books *books = &heap->tasks.books;
-	const struct message *message = &arrival->message;
+	const struct heap_message *message = &arrival->message;
 	TRY(heap_tasks_apply_until(&heap->tasks, MIN(message->time, heap->horizon)));
 	if (message->kind == MESSAGE_HELLO)
 		return heap_tasks_greet(&heap->tasks, message);

@@ -145,7 +145,7 @@ static bool is_moving(const struct heap_process *process, int32_t tid)
 }
 
 static struct stint_error *allocate(struct heap_books *books, struct heap_process *process,
-				    const struct message *message, uint64_t weight, uint64_t *sample_time)
+				    const struct heap_message *message, uint64_t weight, uint64_t *sample_time)
 {
 	bool is_mapping = message->kind != MESSAGE_ALLOCATED;
 	if (!weight || (is_mapping && message->address + weight < message->address))
@@ -163,7 +163,7 @@ static struct stint_error *allocate(struct heap_books *books, struct heap_proces
 	return NULL;
 }
 
-struct stint_error *heap_books_take(struct heap_books *books, const struct message *message, uint64_t weight,
+struct stint_error *heap_books_take(struct heap_books *books, const struct heap_message *message, uint64_t weight,
 				    uint64_t *sample_time)
 {
 	*sample_time = 0;

@@ -55,8 +55,8 @@ struct heap_books {
 struct heap_process *heap_books_process(struct heap_books *books, int32_t pid);
 
 /// WEIGHT is what an allocation stands for. Gives the time that its sample is to have, or else 0.
-MUST_USE struct stint_error *heap_books_take(struct heap_books *books, const struct message *message, uint64_t weight,
-					     uint64_t *sample_time);
+MUST_USE struct stint_error *heap_books_take(struct heap_books *books, const struct heap_message *message,
+					     uint64_t weight, uint64_t *sample_time);
 
 /// Releases what the process held, as it exits or begins another program.
 void heap_books_end_program(struct heap_books *books, struct heap_process *process, uint64_t time);

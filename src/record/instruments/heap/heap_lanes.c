@@ -124,10 +124,10 @@ void heap_lanes_cut(struct heap_lanes *lanes)
 	lanes->cut = lanes->channel->next_number;
 }
 
-bool read_message(const uint8_t *bytes, size_t room, struct arrival *out)
+bool read_message(const uint8_t *bytes, size_t room, struct heap_arrival *out)
 {
-	*out = (struct arrival){ 0 };
-	struct message *message = &out->message;
+	*out = (struct heap_arrival){ 0 };
+	struct heap_message *message = &out->message;
 	memcpy(message, bytes, MIN(room, sizeof(*message)));
 	size_t least = message->kind == MESSAGE_PADDING
 			       ? sizeof(uint64_t)
@@ -144,7 +144,7 @@ struct stint_error *heap_lanes_read(struct heap_lanes *lanes, struct arrivals *a
 {
 	for (size_t i = 0; i < LANES; i++) {
 		uint64_t head = lanes->channel->lanes[i].head & ~7ULL, *at = &lanes->positions[i];
-		for (struct arrival arrival; *at != head; *at += arrival.message.size) {
+		for (struct heap_arrival arrival; *at != head; *at += arrival.message.size) {
 			size_t offset = *at % LANE_BYTES;
 			if (head - *at > LANE_BYTES || !read_message(&lanes->channel->data[i][offset],
 								     MIN(head - *at, LANE_BYTES - offset), &arrival)) {

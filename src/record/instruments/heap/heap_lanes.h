@@ -6,8 +6,8 @@
 #include "record/instruments/heap/channel.h"
 
 /// A message that is due.
-struct arrival {
-	struct message message;
+struct heap_arrival {
+	struct heap_message message;
 	/// What follows it: for an allocation a stack, and for Python its own message. So many bytes were copied.
 	const struct message_stack *stack;
 	const void *python;
@@ -15,16 +15,16 @@ struct arrival {
 };
 
 struct arrivals {
-	VECTOR_OF(struct arrival);
+	VECTOR_OF(struct heap_arrival);
 };
 
-static inline bool has_stack(const struct message *message)
+static inline bool has_stack(const struct heap_message *message)
 {
 	return message->kind >= MESSAGE_ALLOCATED && message->kind <= MESSAGE_REMAPPED;
 }
 
 /// False if it cannot be a message, of which at most ROOM bytes were written.
-MUST_USE bool read_message(const uint8_t *bytes, size_t room, struct arrival *out);
+MUST_USE bool read_message(const uint8_t *bytes, size_t room, struct heap_arrival *out);
 
 struct heap_lanes {
 	struct channel *channel;

@@ -13,7 +13,7 @@ enum {
 	USUAL_COPY_BYTES = 32 << 10
 };
 
-static const struct probed_function {
+static const struct allocator_function {
 	/// One that ends with * is the start of several names.
 	const char *name;
 	enum heap_call call;
@@ -130,7 +130,7 @@ static struct stint_error *find_places(const struct program *program, struct pla
 			   function_named(program, "mi_malloc");
 	FOR_EACH(function, &program->functions) {
 		TRY(has_own_new && ends_new(function->name) ? add_returns(places, program, function) : NULL);
-		for (const struct probed_function *known = functions; known < functions + COUNT_OF(functions);
+		for (const struct allocator_function *known = functions; known < functions + COUNT_OF(functions);
 		     known++) {
 			bool is_operator = *known->name == '_';
 			bool fits = is_operator
@@ -257,8 +257,8 @@ struct stint_error *heap_probes_see(struct heap_probes *probes, const struct eve
 	struct heap_probe_message told = { 0 };
 	TRY(decode_whole_sample(event, record, &sample, &extras));
 	memcpy(&told, extras.raw.at, MIN(sizeof(told), cursor_left(&extras.raw)));
-	struct message message = { sizeof(message), told.kind,	  0,	     sample.pid, sample.tid, sample.time,
-				   sample.time,	    told.address, told.bytes };
+	struct heap_message message = { sizeof(message), told.kind,    0,	  sample.pid, sample.tid, sample.time,
+					sample.time,	 told.address, told.bytes };
 	struct message_stack stack = { told.weight, told.caller };
 	size_t copied = cursor_left(&extras.user_stack) / sizeof(uint64_t) * sizeof(uint64_t);
 	if (has_stack(&message)) {
@@ -282,7 +282,7 @@ struct stint_error *heap_probes_read(struct heap_probes *probes, uint64_t horizo
 	probes->taken = probes->queue;
 	probes->queue = spare;
 	probes->queue.count = 0;
-	struct arrival arrival;
+	struct heap_arrival arrival;
 	for (size_t at = 0; at < probes->taken.count &&
 			    read_message((const uint8_t *)probes->taken.items + at, probes->taken.count - at, &arrival);
 	     at += arrival.message.size) {

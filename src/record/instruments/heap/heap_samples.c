@@ -50,9 +50,9 @@ struct perf_event_attr heap_copy_attr(const struct perf_event_attr *opened)
 	return attr;
 }
 
-void encode_heap_copy(struct text *out, const struct arrival *arrival, uint64_t weight, uint64_t time)
+void encode_heap_copy(struct text *out, const struct heap_arrival *arrival, uint64_t weight, uint64_t time)
 {
-	const struct message *message = &arrival->message;
+	const struct heap_message *message = &arrival->message;
 	const struct head head = {
 		HEAP_COPY_ID, arrival->stack->caller - 1, message->pid, message->tid, time, message->address,
 	};

@@ -11,7 +11,7 @@
 struct perf_event_attr heap_copy_attr(const struct perf_event_attr *opened);
 struct perf_event_attr heap_stored_attr(const struct perf_event_attr *opened);
 
-void encode_heap_copy(struct text *out, const struct arrival *arrival, uint64_t weight, uint64_t time);
+void encode_heap_copy(struct text *out, const struct heap_arrival *arrival, uint64_t weight, uint64_t time);
 
 /// Appends a round in which the unwound copies have become samples of the event with this ID. Their chains begin at
 /// the code that asked for the memory.

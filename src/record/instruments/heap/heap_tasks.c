@@ -88,7 +88,7 @@ struct stint_error *heap_tasks_apply_until(struct heap_tasks *tasks, uint64_t ti
 	return NULL;
 }
 
-struct stint_error *heap_tasks_greet(struct heap_tasks *tasks, const struct message *hello)
+struct stint_error *heap_tasks_greet(struct heap_tasks *tasks, const struct heap_message *hello)
 {
 	struct heap_process *process = heap_books_process(&tasks->books, hello->pid);
 	TRY_ALLOC(process);

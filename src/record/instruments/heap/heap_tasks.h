@@ -32,7 +32,7 @@ MUST_USE struct stint_error *heap_tasks_see(struct heap_tasks *tasks, const uint
 void heap_tasks_sort(struct heap_tasks *tasks);
 MUST_USE struct stint_error *heap_tasks_apply_until(struct heap_tasks *tasks, uint64_t time);
 
-MUST_USE struct stint_error *heap_tasks_greet(struct heap_tasks *tasks, const struct message *hello);
+MUST_USE struct stint_error *heap_tasks_greet(struct heap_tasks *tasks, const struct heap_message *hello);
 
 /// Tells of the programs that still run, and have not greeted us.
 MUST_USE struct stint_error *heap_tasks_finish(struct heap_tasks *tasks);

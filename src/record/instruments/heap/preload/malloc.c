@@ -9,14 +9,14 @@
 
 // A stream has no interval until the next functions are known, so only the slow ways ask.
 
-NEVER_INLINE void *sampled_malloc(size_t size, struct stream *stream, uintptr_t caller)
+NEVER_INLINE void *sampled_malloc(size_t size, struct byte_stream *stream, uintptr_t caller)
 {
 	return knows_next() ? sample(next.malloc(size), stream, size, caller) : NULL;
 }
 
 EXPORTED void *malloc(size_t size)
 {
-	struct stream *stream = stream_of(CALLER);
+	struct byte_stream *stream = stream_of(CALLER);
 	return passes(stream, size) ? next.malloc(size) : sampled_malloc(size, stream, CALLER);
 }
 
@@ -36,8 +36,8 @@ EXPORTED void free(void *block)
 		next.free(block);
 }
 
-#define ALLOCATE(size, call)                       \
-	struct stream *stream = stream_of(CALLER); \
+#define ALLOCATE(size, call)                            \
+	struct byte_stream *stream = stream_of(CALLER); \
 	return passes(stream, size) ? next.call : knows_next() ? sample(next.call, stream, size, CALLER) : NULL
 
 EXPORTED void *calloc(size_t count, size_t size)
@@ -71,7 +71,7 @@ EXPORTED int posix_memalign(void **block, size_t alignment, size_t size)
 	if (!knows_next())
 		return ENOMEM;
 	int error = next.posix_memalign(block, alignment, size);
-	struct stream *stream = stream_of(CALLER);
+	struct byte_stream *stream = stream_of(CALLER);
 	if (!passes(stream, size))
 		sample(error ? NULL : *block, stream, size, CALLER);
 	return error;
@@ -85,7 +85,7 @@ EXPORTED void *realloc(void *old, size_t size)
 	begin_move(old);
 	void *block = next.realloc(old, size);
 	end_move(old, !block && size);
-	struct stream *stream = stream_of(CALLER);
+	struct byte_stream *stream = stream_of(CALLER);
 	return passes(stream, size) ? block : sample(block, stream, size, CALLER);
 }
 

@@ -113,7 +113,7 @@ __attribute__((constructor)) static void find_operators_early(void)
 
 /// The stream is left alone until the call has returned, since it may throw.
 NEVER_INLINE void *allocate_and_count(size_t size, uintptr_t second, uintptr_t third, new_function *real,
-				      struct stream *stream, uintptr_t caller)
+				      struct byte_stream *stream, uintptr_t caller)
 {
 	void *block = real(size, second, third);
 	return passes(stream, size) ? block : sample(block, stream, size, caller);

@@ -95,7 +95,7 @@ size_t send_python_frames(uint64_t pc, uint64_t stack_pointer);
 
 /// The bytes that a thread allocates at one group of sites are cut into stretches of `interval`, and one byte of each
 /// is drawn at random. So every byte has the same chance, and the error is less than with a Poisson process.
-struct stream {
+struct byte_stream {
 	/// Up to the drawn byte, or else to the end of the stretch.
 	int32_t left;
 	/// From the drawn byte to the end of the stretch. 0 once it is passed.
@@ -104,25 +104,25 @@ struct stream {
 	uint32_t interval;
 };
 
-extern PER_THREAD struct stream streams[SITE_GROUPS];
+extern PER_THREAD struct byte_stream streams[SITE_GROUPS];
 /// What is allocated meanwhile is ours, or is counted further out.
 extern PER_THREAD bool is_ignoring;
 
 /// The depth of the stack tells apart most of those that allocate through one wrapper.
-ALWAYS_INLINE struct stream *stream_of(uintptr_t caller)
+ALWAYS_INLINE struct byte_stream *stream_of(uintptr_t caller)
 {
 	uint32_t depth = (uintptr_t)__builtin_dwarf_cfa() % 4096;
 	return &streams[((uint32_t)caller + (depth << 12)) * 0x9e3779b1U >> (32 - SITE_GROUP_BITS)];
 }
 
 /// Unless this holds, sample() must follow.
-ALWAYS_INLINE bool passes(struct stream *stream, size_t size)
+ALWAYS_INLINE bool passes(struct byte_stream *stream, size_t size)
 {
 	return LIKELY(size < stream->interval && (stream->left -= (int32_t)size) >= 0);
 }
 
 /// Returns the block, which may be NULL.
-void *sample(void *block, struct stream *stream, size_t size, uintptr_t caller);
+void *sample(void *block, struct byte_stream *stream, size_t size, uintptr_t caller);
 
 enum {
 	REGION_BITS = 30,

@@ -18,7 +18,7 @@ extern void *PyGILState_GetThisThreadState(void) __attribute__((weak));
 extern const char *Py_GetVersion(void) __attribute__((weak));
 
 static struct python_process process;
-static struct desk {
+static struct python_desk {
 	_Atomic bool is_taken;
 	size_t work;
 	struct python_walk walk;
@@ -52,7 +52,7 @@ static bool python_read(void *source, void *out, __u32 size, __u64 address)
 	return true;
 }
 
-static void send_frames(struct desk *desk, void *state, uint64_t pc, uint64_t stack_pointer)
+static void send_frames(struct python_desk *desk, void *state, uint64_t pc, uint64_t stack_pointer)
 {
 	desk->work = 0;
 	struct python_walk *walk = &desk->walk;
@@ -82,7 +82,7 @@ static void send_frames(struct desk *desk, void *state, uint64_t pc, uint64_t st
 size_t send_python_frames(uint64_t pc, uint64_t stack_pointer)
 {
 	void *state = process.runtime ? PyGILState_GetThisThreadState() : NULL;
-	for (struct desk *desk = desks; state && desk < desks + DESKS; desk++) {
+	for (struct python_desk *desk = desks; state && desk < desks + DESKS; desk++) {
 		if (atomic_exchange(&desk->is_taken, true))
 			continue;
 		send_frames(desk, state, pc, stack_pointer);

@@ -23,7 +23,7 @@ extern void PyMem_SetAllocator(int domain, struct python_allocator *allocator) _
 ALWAYS_INLINE void *count(void *block, size_t size, uintptr_t caller)
 {
 	is_ignoring = false;
-	struct stream *stream = stream_of(caller);
+	struct byte_stream *stream = stream_of(caller);
 	return passes(stream, size) ? block : sample(block, stream, size, caller);
 }
 

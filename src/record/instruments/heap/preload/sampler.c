@@ -14,7 +14,7 @@ enum {
 	BYTE_DEBT_NS = 50,
 };
 
-PER_THREAD struct stream streams[SITE_GROUPS];
+PER_THREAD struct byte_stream streams[SITE_GROUPS];
 PER_THREAD bool is_ignoring;
 _Atomic(_Atomic uint8_t *) regions[REGIONS];
 static PER_THREAD uint64_t random_state;
@@ -28,7 +28,7 @@ static uint32_t random_below(uint32_t limit, uint64_t now)
 	return (bits >> 32) * limit >> 32;
 }
 
-static uint32_t wanted_interval(const struct channel *channel, const struct stream *stream, uint64_t now)
+static uint32_t wanted_interval(const struct channel *channel, const struct byte_stream *stream, uint64_t now)
 {
 	if (!channel || channel->interval)
 		return channel ? channel->interval : MOST_INTERVAL;
@@ -45,14 +45,14 @@ static void run_up_debt(_Atomic uint64_t *paid_at, uint64_t debt, uint64_t now)
 			      memory_order_relaxed);
 }
 
-static void begin_stretch(struct stream *stream, uint32_t interval, uint64_t now)
+static void begin_stretch(struct byte_stream *stream, uint32_t interval, uint64_t now)
 {
 	uint32_t drawn = random_below(interval, now);
-	*stream = (struct stream){ stream->left + (int32_t)drawn, interval - drawn, interval };
+	*stream = (struct byte_stream){ stream->left + (int32_t)drawn, interval - drawn, interval };
 }
 
 /// The bytes that a block stands for, or 0 if it is no sample.
-static uint64_t weigh(struct stream *stream, size_t size, uint32_t interval, uint64_t now)
+static uint64_t weigh(struct byte_stream *stream, size_t size, uint32_t interval, uint64_t now)
 {
 	if (size >= stream->interval) {
 		if (interval != stream->interval) {
@@ -102,7 +102,7 @@ static void set_mark(const void *block, bool on)
 		atomic_fetch_and(byte, ~bit);
 }
 
-static void tell_allocated(struct channel *channel, void *block, const struct stream *stream, size_t size,
+static void tell_allocated(struct channel *channel, void *block, const struct byte_stream *stream, size_t size,
 			   uint64_t weight, uintptr_t caller, uint64_t now)
 {
 	if (!make_marks(block)) {
@@ -119,7 +119,7 @@ static void tell_allocated(struct channel *channel, void *block, const struct st
 		run_up_debt(&channel->paid_at, SAMPLE_DEBT_NS + sent * BYTE_DEBT_NS, now);
 }
 
-void *sample(void *block, struct stream *stream, size_t size, uintptr_t caller)
+void *sample(void *block, struct byte_stream *stream, size_t size, uintptr_t caller)
 {
 	// While a stream has no interval, its allocations all come here.
 	if (!next.is_known || is_too_early())

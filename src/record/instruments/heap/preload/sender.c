@@ -108,7 +108,7 @@ uint64_t channel_time(const struct channel *channel)
 /// A lane that this thread holds, and where its message goes.
 struct claim {
 	struct lane_state *lane;
-	struct message *message;
+	struct heap_message *message;
 	uint64_t start;
 };
 
@@ -135,10 +135,10 @@ static bool try_lanes(struct channel *channel, size_t size, size_t limit, struct
 			continue;
 		}
 		uint64_t head = lane->head, start = start_for(head, size);
-		struct message *padding = (struct message *)&channel->data[i][head % LANE_BYTES];
+		struct heap_message *padding = (struct heap_message *)&channel->data[i][head % LANE_BYTES];
 		padding->size = start - head;
 		padding->kind = MESSAGE_PADDING;
-		*claim = (struct claim){ lane, (struct message *)&channel->data[i][start % LANE_BYTES], start };
+		*claim = (struct claim){ lane, (struct heap_message *)&channel->data[i][start % LANE_BYTES], start };
 		return true;
 	}
 	return false;
@@ -167,7 +167,7 @@ static bool claim_room(struct channel *channel, size_t size, size_t limit, struc
 	return true;
 }
 
-static void commit(struct channel *channel, struct claim claim, struct message message)
+static void commit(struct channel *channel, struct claim claim, struct heap_message message)
 {
 	message.pid = thread.pid;
 	message.tid = thread.tid;
@@ -183,9 +183,10 @@ void send_plain(enum message_kind kind, uint16_t flags, uintptr_t address, uint6
 	int error = errno;
 	struct channel *channel = find_channel();
 	struct claim claim;
-	if (channel && claim_room(channel, sizeof(struct message), LANE_BYTES, &claim))
+	if (channel && claim_room(channel, sizeof(struct heap_message), LANE_BYTES, &claim))
 		commit(channel, claim,
-		       (struct message){ sizeof(struct message), kind, flags, .address = address, .bytes = bytes });
+		       (struct heap_message){ sizeof(struct heap_message), kind, flags, .address = address,
+					      .bytes = bytes });
 	else if (channel)
 		channel->lost_frees++;
 	errno = error;
@@ -194,12 +195,12 @@ void send_plain(enum message_kind kind, uint16_t flags, uintptr_t address, uint6
 bool send_python(const void *bytes, size_t size)
 {
 	struct channel *channel = find_channel();
-	const size_t whole = sizeof(struct message) + ALIGN_UP(size, sizeof(uint64_t));
+	const size_t whole = sizeof(struct heap_message) + ALIGN_UP(size, sizeof(uint64_t));
 	struct claim claim;
 	if (!channel || !claim_room(channel, whole, LANE_BYTES_FOR_STACKS, &claim))
 		return false;
 	memcpy(claim.message + 1, bytes, size);
-	commit(channel, claim, (struct message){ whole, MESSAGE_PYTHON });
+	commit(channel, claim, (struct heap_message){ whole, MESSAGE_PYTHON });
 	return true;
 }
 
@@ -266,7 +267,7 @@ size_t send_with_stack(enum message_kind kind, uint16_t flags, uintptr_t address
 	bool is_main = top - pointer < MAIN_STACK_BYTES;
 	top = is_main ? top : (uintptr_t)pthread_self();
 	size_t size = MIN(top - pointer, MIN(channel->most_copied, MOST_COPIED_BYTES)) / 8 * 8;
-	const size_t head = sizeof(struct message) + sizeof(struct message_stack);
+	const size_t head = sizeof(struct heap_message) + sizeof(struct message_stack);
 	struct claim claim;
 	if (!claim_room(channel, head + size, LANE_BYTES_FOR_STACKS, &claim)) {
 		channel->lost_allocations++;
@@ -278,6 +279,6 @@ size_t send_with_stack(enum message_kind kind, uint16_t flags, uintptr_t address
 	memcpy(stack->registers, registers, sizeof(registers));
 	size_t copied = copy_stack(stack->copy, pointer, size, top, is_main);
 	flags |= copied == size && top - pointer >= size + 8 ? MESSAGE_STACK_IS_CUT : 0;
-	commit(channel, claim, (struct message){ head + copied, kind, flags, .address = address, .bytes = bytes });
+	commit(channel, claim, (struct heap_message){ head + copied, kind, flags, .address = address, .bytes = bytes });
 	return work + head + copied;
 }
