@@ -1,7 +1,7 @@
 // Reads the Python frames of the thread that runs, at the instant of a sample, of a switch, of a wake-up by it, or
 // of a traced system call's end.
 #include "kernel/bpf/pid_numbers.bpf.h"
-#include "kernel/bpf/python_walk.h"
+#include "kernel/bpf/python_walk.bpf.h"
 
 /// The kernel lets only a program that may be used under the GPL read its tasks.
 char licence[] SEC("license") = "Dual MIT/GPL";
@@ -49,7 +49,7 @@ MAP(walks, BPF_MAP_TYPE_PERCPU_ARRAY, __u32, struct python_walk, HOOK_COUNT, 0);
 MAP(codes, BPF_MAP_TYPE_PERCPU_ARRAY, __u32, struct python_code, HOOK_COUNT, 0);
 MAP(messages, BPF_MAP_TYPE_PERF_EVENT_ARRAY, __u32, __u32, 0, 0);
 
-struct reading {
+struct stack_reading {
 	void *context;
 	struct python_walk *walk;
 	struct python_code *code;
@@ -63,13 +63,13 @@ static __always_inline bool python_read(void *source, void *out, __u32 size, __u
 	return !bpf_probe_read_user(out, size, (const void *)address); // NOLINT(*-no-int-to-ptr)
 }
 
-static long take_frame(__u32 index, const struct reading *reading)
+static long take_frame(__u32 index, const struct stack_reading *reading)
 {
 	return !python_step(reading->walk);
 }
 
 /// A thread has a state in each interpreter that it has entered, and the newest with a frame is the one that runs.
-static long seek_thread(__u32 index, const struct reading *reading)
+static long seek_thread(__u32 index, const struct stack_reading *reading)
 {
 	struct python_walk *walk = reading->walk;
 	if (!python_next_thread(walk))
@@ -77,7 +77,7 @@ static long seek_thread(__u32 index, const struct reading *reading)
 	return walk->thread && python_begin_stack(walk) && walk->frame;
 }
 
-static long send_code(__u32 index, const struct reading *reading)
+static long send_code(__u32 index, const struct stack_reading *reading)
 {
 	const struct python_frame *frame = &reading->walk->stack.frames[index % PYTHON_MOST_FRAMES];
 	__u64 name = python_mix(reading->salt, frame->key);
@@ -112,7 +112,7 @@ static __always_inline void send_stack(void *context, __u32 hook, __u64 pc, __u6
 	const struct python_process *process = bpf_map_lookup_elem(&processes, &program);
 	if (!process || (hook != HOOK_SAMPLE && hook != HOOK_CALL && !is_recorded(task)))
 		return;
-	struct reading reading = {
+	struct stack_reading reading = {
 		context,
 		bpf_map_lookup_elem(&walks, &hook),
 		bpf_map_lookup_elem(&codes, &hook),

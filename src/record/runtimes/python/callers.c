@@ -8,34 +8,34 @@ enum {
 };
 
 /// Frames of one entry into the loop, from some frame to the outermost.
-struct run {
+struct frame_run {
 	const struct python_frame *frames;
 	size_t count;
 };
 
 /// Empty if the stack has no entry with that native frame.
-static struct run run_in(const struct sighting *sighting, const struct loop_entry *entry)
+static struct frame_run run_in(const struct sighting *sighting, const struct loop_entry *entry)
 {
 	for (size_t first = 0, i = 0; i < sighting->depth; i++) {
 		uint64_t anchor = sighting->frames[i].anchor;
 		if ((anchor >= entry->start && anchor < entry->end) || (sighting->is_cut && i + 1 == sighting->depth))
-			return (struct run){ sighting->frames + first, i + 1 - first };
+			return (struct frame_run){ sighting->frames + first, i + 1 - first };
 		first = anchor ? i + 1 : first;
 	}
-	return (struct run){ 0 };
+	return (struct frame_run){ 0 };
 }
 
 /// From the entry's own function on. Empty if that is not there.
-static struct run run_from_function(const struct sighting *sighting, const struct loop_entry *entry)
+static struct frame_run run_from_function(const struct sighting *sighting, const struct loop_entry *entry)
 {
-	struct run run = run_in(sighting, entry);
+	struct frame_run run = run_in(sighting, entry);
 	for (; run.count; run.frames++, run.count--)
 		if (run.frames->key == entry->key && frame_words_hold(entry->words, run.frames->address))
 			break;
 	return run;
 }
 
-static void hear_witness(struct python_callers *callers, struct run run)
+static void hear_witness(struct python_callers *callers, struct frame_run run)
 {
 	size_t same = 0;
 	for (; same < MIN(callers->count, run.count) && callers->frames[same].key == run.frames[same].key; same++)
@@ -51,8 +51,8 @@ static struct python_callers lasting_frames(const struct python_history *history
 {
 	if (!history->count)
 		return (struct python_callers){ 0 };
-	struct run before = run_in(&history->items[until ? until - 1 : 0], entry);
-	struct run after = run_in(&history->items[MIN(until, history->count - 1)], entry);
+	struct frame_run before = run_in(&history->items[until ? until - 1 : 0], entry);
+	struct frame_run after = run_in(&history->items[MIN(until, history->count - 1)], entry);
 	size_t count = 0;
 	for (bool has_moved = false; !has_moved && count < MIN(before.count, after.count); count++) {
 		const struct python_frame *one = &before.frames[before.count - 1 - count];
@@ -73,11 +73,11 @@ struct python_callers python_find_callers(const struct python_history *history, 
 	// The nearest first, from each side in turn.
 	for (size_t turn = 0; entry->key && turn < 2ULL * WITNESSES; turn++) {
 		size_t at = turn % 2 ? until + turn / 2 : until - 1 - turn / 2;
-		struct run run =
-			at < history->count ? run_from_function(&history->items[at], entry) : (struct run){ 0 };
+		struct frame_run run =
+			at < history->count ? run_from_function(&history->items[at], entry) : (struct frame_run){ 0 };
 		if (!run.count)
 			continue;
-		run = (struct run){ run.frames + 1, run.count - 1 };
+		run = (struct frame_run){ run.frames + 1, run.count - 1 };
 		if (!agreeing++) {
 			callers.frames = run.frames;
 			callers.count = run.count;

@@ -1,6 +1,6 @@
 #include "record/runtimes/python/reader.h"
 
-#include "kernel/bpf/python_walk.h"
+#include "kernel/bpf/python_walk.bpf.h"
 #include "kernel/sleepers.h"
 
 #include <errno.h>

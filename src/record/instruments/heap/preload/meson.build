@@ -7,7 +7,7 @@ if host_machine.cpu_family() in ['x86_64', 'aarch64']
     output: 'heap_preload.so',
     depend_files: files(
       'preload.h', '../channel.h', kernel / 'heap_messages.h',
-      kernel / 'bpf/python_layouts.h', kernel / 'bpf/python_probe.h', kernel / 'bpf/python_walk.h',
+      kernel / 'bpf/python_layouts.h', kernel / 'bpf/python_probe.h', kernel / 'bpf/python_walk.bpf.h',
     ),
     command: [
       cc.cmd_array(), '-std=gnu17', '-O2', '-Wall', '-D_GNU_SOURCE', '-U_FORTIFY_SOURCE',

@@ -1,6 +1,6 @@
 // Sends the Python frames of the thread that allocates. A moment later they would be gone.
 #include "kernel/bpf/python_layouts.h"
-#include "kernel/bpf/python_walk.h"
+#include "kernel/bpf/python_walk.bpf.h"
 #include "record/instruments/heap/preload/preload.h"
 
 #include <pthread.h>

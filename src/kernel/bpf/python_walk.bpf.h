@@ -1,4 +1,5 @@
-// Follows the frames of a Python thread. It is compiled as BPF too, so its loops are steps that the includer repeats.
+// Follows the frames of a Python thread. It is compiled both as BPF and as plain C, so its loops are steps that the
+// includer repeats.
 //
 // Every byte that it reads may be wrong. The includer defines python_read().
 #pragma once
