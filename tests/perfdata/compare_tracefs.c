@@ -82,6 +82,7 @@ static const char *reason_to_skip(struct compared *both, const char *format)
 
 static bool agree(struct compared *both)
 {
+	keep_short_fields_positive(both);
 	if (!strcmp(our_text(both), their_text(both)))
 		return true;
 	fprintf(stderr, "%s\n  ours:   %s\n  theirs: %s\n", both->format->name, both->ours.items, both->theirs.items);

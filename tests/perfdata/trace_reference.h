@@ -129,6 +129,14 @@ static inline void make_up_bytes(const struct compared *both, const struct trace
 		store_number(both, offset, 2, next_random(seed) % 2 ? AF_INET : AF_INET6);
 }
 
+/// The library loses the sign of a field that is narrower than an int, so it is no reference for negative ones.
+static inline void keep_short_fields_positive(const struct compared *both)
+{
+	FOR_EACH(field, &both->format->fields)
+		if (trace_field_is_number(field) && field->is_signed && (field->size == 1 || field->size == 2))
+			both->payload[field->offset + (both->kernel.big_endian ? 0 : field->size - 1)] &= INT8_MAX;
+}
+
 static inline void make_up_payload(struct compared *both, uint64_t *seed, enum numbers numbers)
 {
 	const struct trace_format *format = both->format;
@@ -151,6 +159,7 @@ static inline void make_up_payload(struct compared *both, uint64_t *seed, enum n
 			make_up_bytes(both, field, field->offset, field->size ?: DYNAMIC_BYTES, seed);
 		}
 	}
+	keep_short_fields_positive(both);
 }
 
 static inline const char *our_text(struct compared *both)

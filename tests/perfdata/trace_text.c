@@ -100,7 +100,7 @@ static void each_form_is_printed_as_the_kernel_prints_it(void **state)
 		  "A|D|0x123456780" },
 		{ "\"%s\", __print_symbolic(REC->comm[0], { 1, \"one\" }, { 101, \"e\" })", "e" },
 		{ "\"%d %d\", !REC->wide ? 0 : REC->four[1], REC->four[REC->tiny & 2]", "168 192" },
-		{ "\"%+d % d %hhd\", 5, 5, REC->tiny", "+5  5 -3" },
+		{ "\"%+d % d %hhd %d\", 5, 5, REC->tiny, REC->tiny", "+5  5 -3 -3" },
 	};
 	for (size_t i = 0; i < COUNT_OF(cases); i++)
 		assert_prints(cases[i][0], &example, cases[i][1]);

@@ -127,6 +127,10 @@ static struct stint_error *compile_conversion(struct compiler *compiler)
 			step.form[i++] = *compiler->at;
 	step.field = term_field_of(&compiler->terms, compiler->argument);
 	step.value = take_argument(compiler);
+	// C widens a short with its sign, which libtraceevent does not.
+	const struct trace_field *field = step.value->kind == TERM_FIELD ? &step.value->field : NULL;
+	if (step.conversion == CONVERT_SIGNED && field && field->is_signed && (field->size == 1 || field->size == 2))
+		step.size = MIN(step.size, field->size);
 	return add_step(compiler, step);
 }
 
