@@ -10,7 +10,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 	AUTO_FREE char *text = strndup((const char *)bytes, size);
 	SCOPED(event_list) events = { .roots = { "/nonexistent", "/nonexistent" } };
 	SCOPED(syscall_choice) choice = { 0 };
-	OWNED(stint_error) error = syscall_choice_parse(&choice, text, &events);
+	OWNED(stint_error) error = syscall_choice_parse(&choice, table, text, &events);
 	if (error ? !*stint_error_message(error) : !choice.patterns.count && !events.count)
 		abort();
 	// Each name that was taken stands for some call, so a list that excludes nothing cannot leave none.

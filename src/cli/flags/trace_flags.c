@@ -33,7 +33,9 @@ static struct stint_error *parse_expression(const struct flag_use *use, void *fi
 	struct record_flags *flags = field;
 	if (strchr(use->text, ':'))
 		find_tracefs(&flags->events);
-	return syscall_choice_parse(&flags->options.syscalls.choice, use->text, &flags->events);
+	AUTO_FREE struct syscall_table *table = NULL;
+	TRY(syscall_table_new(NULL, &table));
+	return syscall_choice_parse(&flags->options.syscalls.choice, table, use->text, &flags->events);
 }
 
 static struct stint_error *parse_event_filter(const struct flag_use *use, void *field)

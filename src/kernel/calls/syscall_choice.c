@@ -98,10 +98,9 @@ static struct stint_error *take_word(struct syscall_choice *choice, const struct
 	return pattern->glob ? NULL : error_no_memory();
 }
 
-struct stint_error *syscall_choice_parse(struct syscall_choice *choice, const char *text, struct event_list *events)
+struct stint_error *syscall_choice_parse(struct syscall_choice *choice, const struct syscall_table *table,
+					 const char *text, struct event_list *events)
 {
-	AUTO_FREE struct syscall_table *table = NULL;
-	TRY(syscall_table_new(NULL, &table));
 	size_t first_event = events->count;
 	text += starts_with(text, "trace=") ? strlen("trace=") : 0;
 	for (bool excludes = false, is_last = false; !is_last;) {

@@ -28,8 +28,8 @@ struct syscall_options {
 
 /// Takes a list such as `open*,close,sched:sched_switch`. A `!` excludes the calls from there to the end of the list.
 /// `file` stands for the calls that take a path. After a failure some of the words may have been taken.
-MUST_USE struct stint_error *syscall_choice_parse(struct syscall_choice *choice, const char *text,
-						  struct event_list *events);
+MUST_USE struct stint_error *syscall_choice_parse(struct syscall_choice *choice, const struct syscall_table *table,
+						  const char *text, struct event_list *events);
 
 bool syscall_is_chosen(const struct syscall_choice *choice, const struct syscall *call);
 

@@ -125,7 +125,7 @@ static bool is_in_call(const struct syscall_thread *live, uint64_t start)
 static struct stint_error *look_at(struct syscall_notes *notes, const struct syscall_thread *live, bool is_last,
 				   struct text *out)
 {
-	struct known_thread *known = SET_ADD(&notes->threads, live->serial);
+	struct looked_at_thread *known = SET_ADD(&notes->threads, live->serial);
 	TRY_ALLOC(known);
 	known->look = notes->looks;
 	uint64_t start = __atomic_load_n(&live->start, __ATOMIC_ACQUIRE), now = monotonic_ns() - notes->clock_offset;

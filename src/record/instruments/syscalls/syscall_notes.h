@@ -17,7 +17,7 @@ struct syscall_notes {
 	/// Of the samples that are being made, or 0.
 	uint64_t time;
 	/// The threads that were there at the last look, by serial.
-	SET(struct known_thread {
+	SET(struct looked_at_thread {
 		uint32_t key;
 		/// The start of the call that has been told as unfinished.
 		uint64_t told;
