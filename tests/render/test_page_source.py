@@ -143,7 +143,7 @@ def test_ones_own_recording_has_its_source_until_it_is_copied():
     run("gcc", "-g", "-o", "spin", "spin.c")
     stint("record", "-e", "cpu-clock:u", "--", "./spin")
     os.rename("perf.data", "moved.data")
-    assert "1 source file" in stint("flame", "-i", "moved.data").stderr
+    assert "--no-source" in stint("flame", "-i", "moved.data").stderr
     assert "while (clock()" in source_part() and "/key" in source_part() and SECRET not in source_part()
     stint("flame", "-i", "moved.data", "--no-source")
     assert not source_part()

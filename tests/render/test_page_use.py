@@ -16,6 +16,7 @@ from synthetic import IN_KERNEL, SECOND, USER_FRAMES, Recording
 
 COPY = "__memmove_avx_unaligned_erms"
 LIT = (162, 28, 175, 255)
+pytestmark = pytest.mark.plain
 
 
 @pytest.fixture
