@@ -37,7 +37,7 @@ static const struct flag flame_flag_table[] = {
 	{ 0 },
 };
 
-static void drawing_release(struct drawing *drawing)
+static void flame_drawing_release(struct flame_drawing *drawing)
 {
 	named_profile_release(&drawing->named);
 	text_release(&drawing->title);
@@ -49,7 +49,7 @@ static void drawing_release(struct drawing *drawing)
 	stream_free(drawing->stream);
 }
 
-static struct stint_error *read_folded(const struct flame_flags *flags, struct drawing *drawing)
+static struct stint_error *read_folded(const struct flame_flags *flags, struct flame_drawing *drawing)
 {
 	// Flags are only ever stored into zeroed memory.
 	static const struct sample_flags no_flags;
@@ -76,8 +76,9 @@ static struct stint_error *draw(struct flame_flags *flags)
 	TRY(require_distinct(source_of(flags), flags->output));
 	if (flags->baseline)
 		TRY(require_distinct(flags->baseline, flags->output));
-	SCOPED(drawing) drawing = { .flame = { .compared = flags->baseline, .notes = input_notes(&flags->named.input) },
-				    .named.naming = flags->baseline ? BY_NAME : BY_FILE };
+	SCOPED(flame_drawing) drawing = { .flame = { .compared = flags->baseline,
+						     .notes = input_notes(&flags->named.input) },
+					  .named.naming = flags->baseline ? BY_NAME : BY_FILE };
 	TRY(flags->folded ? read_folded(flags, &drawing) : read_recordings(flags, &drawing));
 	TRY(named_settle(&drawing.named));
 	add_fact(&drawing, "against ", flags->baseline ? basename(flags->baseline) : NULL);

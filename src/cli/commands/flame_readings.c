@@ -21,7 +21,7 @@ static bool names_a_thread(const struct named_profile *named, const char *word)
 
 /// The title is the command that was recorded. In the recorder's own, that follows -- or begins with a sampled program.
 /// Its arguments may hold secrets.
-static void describe(const struct stream *stream, bool with_arguments, struct drawing *drawing)
+static void describe(const struct stream *stream, bool with_arguments, struct flame_drawing *drawing)
 {
 	const struct recording *recording = stream_recording(stream);
 	struct cursor words = feature_body(recording, FEATURE_CMDLINE);
@@ -82,19 +82,19 @@ static struct stint_error *require_same_unit(const struct named_event *before, c
 }
 
 /// Another reading than the first. Its flags borrow all but their spans of time, which opening it fills in.
-struct reading {
+struct rereading {
 	struct named_flags flags;
 	struct stream *stream;
 };
 
-static struct reading reading_like(const struct named_flags *flags)
+static struct rereading rereading_like(const struct named_flags *flags)
 {
-	struct reading reading = { *flags };
+	struct rereading reading = { *flags };
 	reading.flags.samples.filter.times = (struct ranges){ 0 };
 	return reading;
 }
 
-static void reading_release(struct reading *reading)
+static void rereading_release(struct rereading *reading)
 {
 	stream_free(reading->stream);
 	VECTOR_RELEASE(&reading->flags.samples.filter.times);
@@ -110,7 +110,7 @@ static struct stint_error *unless_unsuited(struct stint_error *error)
 }
 
 /// The first reading has said all that there is to say.
-static struct stint_error *read_again(struct reading *reading, const struct view *view, const struct stream *first)
+static struct stint_error *read_again(struct rereading *reading, const struct view *view, const struct stream *first)
 {
 	static const struct notes silence;
 	reading->flags.input.notes = &silence;
@@ -129,7 +129,7 @@ static uint64_t grain_of(const struct view *view, const struct recording *record
 }
 
 static struct stint_error *add_reading(struct stream *stream, const struct named_flags *flags,
-				       const struct named_plan *plan, struct drawing *drawing)
+				       const struct named_plan *plan, struct flame_drawing *drawing)
 {
 	stream_time_cuts(stream)->joins_full_slots = true;
 	stream_time_cuts(stream)->path = plan->time_slot_ns ? &drawing->path : NULL;
@@ -140,19 +140,19 @@ static struct stint_error *add_reading(struct stream *stream, const struct named
 }
 
 static struct stint_error *add_view(const struct named_flags *flags, const struct view *view,
-				    const struct named_plan *plan, struct drawing *drawing)
+				    const struct named_plan *plan, struct flame_drawing *drawing)
 {
-	SCOPED(reading) reading = reading_like(flags);
+	SCOPED(rereading) reading = rereading_like(flags);
 	TRY(read_again(&reading, view, drawing->stream));
 	return add_reading(reading.stream, &reading.flags, plan, drawing);
 }
 
-static struct stint_error *add_timeline(const struct named_flags *flags, struct drawing *drawing)
+static struct stint_error *add_timeline(const struct named_flags *flags, struct flame_drawing *drawing)
 {
 	const struct recording *recording = stream_recording(drawing->stream);
 	if (recording_cpu_event(recording) == NO_EVENT && recording_wait_event(recording) == NO_EVENT)
 		return NULL;
-	SCOPED(reading) reading = reading_like(flags);
+	SCOPED(rereading) reading = rereading_like(flags);
 	reading.flags.samples.wakers = reading.flags.samples.objects = false;
 	TRY(read_again(&reading, NULL, drawing->stream));
 	const struct lanes_request request = { &reading.flags.samples.filter, &drawing->path, flags->command_lines,
@@ -162,7 +162,7 @@ static struct stint_error *add_timeline(const struct named_flags *flags, struct 
 	return NULL;
 }
 
-static void allow_source(const struct flame_flags *flags, struct drawing *drawing)
+static void allow_source(const struct flame_flags *flags, struct flame_drawing *drawing)
 {
 	const struct recording *recording = stream_recording(drawing->stream);
 	struct flame *flame = &drawing->flame;
@@ -182,12 +182,12 @@ static const struct view *usual_view(const struct recording *recording)
 	return is_of_heap ? &allocated_view : NULL;
 }
 
-struct stint_error *read_recordings(struct flame_flags *flags, struct drawing *drawing)
+struct stint_error *read_recordings(struct flame_flags *flags, struct flame_drawing *drawing)
 {
 	struct named_profile *named = &drawing->named;
 	struct flame *flame = &drawing->flame;
 	struct sample_flags *samples = &flags->named.samples;
-	SCOPED(reading) baseline = reading_like(&flags->named);
+	SCOPED(rereading) baseline = rereading_like(&flags->named);
 	baseline.flags.input.path = flags->baseline;
 	TRY(input_open_stream(&flags->named.input, samples, &drawing->stream));
 	if (flags->baseline)

@@ -17,7 +17,7 @@ struct flame_flags {
 };
 
 /// A flame, with what it points to.
-struct drawing {
+struct flame_drawing {
 	struct flame flame;
 	struct named_profile named;
 	struct line_sums lines;
@@ -28,11 +28,11 @@ struct drawing {
 	struct stream *stream;
 };
 
-static inline void add_fact(struct drawing *drawing, const char *opening, const char *fact)
+static inline void add_fact(struct flame_drawing *drawing, const char *opening, const char *fact)
 {
 	if (fact && *fact)
 		text_format(&drawing->facts, "%s%s%s", drawing->facts.count ? " · " : "", opening, fact);
 }
 
 /// FLAGS must outlive the drawing.
-MUST_USE struct stint_error *read_recordings(struct flame_flags *flags, struct drawing *drawing);
+MUST_USE struct stint_error *read_recordings(struct flame_flags *flags, struct flame_drawing *drawing);

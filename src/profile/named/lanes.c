@@ -10,7 +10,7 @@ enum {
 	USUAL_SAMPLE_NS = 250000
 };
 
-struct known_chain {
+struct named_chain {
 	struct {
 		uint64_t hash, view;
 	} key;
@@ -27,7 +27,7 @@ struct lane_reader {
 		uint64_t sequence;
 		uint32_t cause;
 	} last;
-	SET(struct known_chain) chains;
+	SET(struct named_chain) chains;
 	/// Of a chain, from its leaf.
 	VECTOR(uint32_t) names;
 	struct text text;
@@ -116,7 +116,7 @@ static struct stint_error *find_stack(struct lane_reader *reader, const struct o
 	TRY(walker_chain(reader->walk.slice.walker, window, seen, &chain));
 	uint64_t hash = chain.count ? hash_bytes(chain.bytes, chain.count * sizeof(uint64_t)) : seen->sample.ip;
 	uint64_t view = seen->task.space ? space_view(seen->task.space, seen->moment) : 0;
-	struct known_chain *known = SET_ADD(&reader->chains, { hash, view });
+	struct named_chain *known = SET_ADD(&reader->chains, { hash, view });
 	TRY_ALLOC(known);
 	if (!known->stack) {
 		reader->names.count = 0;
