@@ -41,9 +41,8 @@ struct wait_options {
 	uint64_t least_ns_apart;
 };
 
-#define HEAP_PROBE_COST                                                                                                \
-	"probes add some microseconds to each malloc and free of the process, so a loop of them runs up to 500 times " \
-	"slower"
+#define HEAP_PROBE_COST \
+	"probes add microseconds to each malloc and free, so a loop of them runs hundreds of times slower"
 
 struct heap_options {
 	bool is_on;
