@@ -14,7 +14,7 @@ enum {
 /// .NET maps its code twice, so that no page is both writable and executable.
 #define DOTNET_MEMORY "/memfd:doublemapper"
 
-static const struct runtime {
+static const struct map_writer {
 	/// Files' names, less any version or suffix.
 	char files[3][MOST_NAME_BYTES];
 	const char *cure;
@@ -41,7 +41,7 @@ const char *runtime_cure(const char *path)
 		name[length] = file[length];
 	if (!length || file[length] == '_')
 		return NULL;
-	for (const struct runtime *runtime = runtimes; runtime < runtimes + COUNT_OF(runtimes); runtime++)
+	for (const struct map_writer *runtime = runtimes; runtime < runtimes + COUNT_OF(runtimes); runtime++)
 		for (size_t i = 0; i < COUNT_OF(runtime->files); i++)
 			if (!memcmp(runtime->files[i], name, sizeof(name)))
 				return runtime->cure;

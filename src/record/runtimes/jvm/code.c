@@ -106,12 +106,12 @@ static uint32_t decode_scope(struct scope_reader *scopes, uint32_t offset, unsig
 	struct cursor stream = scopes->stream;
 	cursor_take(&stream, offset, 1);
 	uint32_t parent_offset = jvm_packed_number(&reader->layout, &stream);
-	struct scope scope = { .key.method = jvm_packed_number(&reader->layout, &stream) };
+	struct method_scope scope = { .key.method = jvm_packed_number(&reader->layout, &stream) };
 	scope.key.index = jvm_packed_number(&reader->layout, &stream) - 1;
 	if (stream.overrun || !room ||
 	    (parent_offset && !(scope.key.parent = decode_scope(scopes, parent_offset, room - 1))))
 		return NO_SCOPE;
-	struct scope *added = SET_FIND(&code->scopes, scope.key);
+	struct method_scope *added = SET_FIND(&code->scopes, scope.key);
 	if (!added) {
 		uint64_t address =
 			jvm_word(&reader->memory, scopes->metadata + (scope.key.method - 1) * sizeof(address));

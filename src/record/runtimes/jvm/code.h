@@ -15,7 +15,7 @@ enum {
 #define JVM_STUBS "[JVM]"
 
 /// A bytecode of a method, which is the compiled one or was inlined at its parent.
-struct scope {
+struct method_scope {
 	struct {
 		uint32_t parent, method, index;
 	} key;
@@ -70,7 +70,7 @@ struct jvm_code {
 	uint64_t entry, deopt_handlers[2];
 	uint32_t saved_pc_offset;
 	VECTOR(struct site) sites;
-	SET(struct scope) scopes;
+	SET(struct method_scope) scopes;
 	bool is_surveyed;
 	VECTOR(struct inlined_loop) loops;
 

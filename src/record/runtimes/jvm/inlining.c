@@ -21,7 +21,7 @@ const struct site *site_at(const struct jvm_code *code, uint64_t pc)
 		       : NULL;
 }
 
-static const struct scope *scope_of(const struct jvm_code *code, uint32_t scope)
+static const struct method_scope *scope_of(const struct jvm_code *code, uint32_t scope)
 {
 	return &code->scopes.items[scope - 1];
 }
@@ -35,7 +35,7 @@ static uint32_t depth_of(const struct jvm_code *code, uint32_t scope)
 static struct enclosure common_scope(const struct jvm_code *code, uint32_t a, uint32_t b)
 {
 	while (a && b) {
-		const struct scope *first = scope_of(code, a), *second = scope_of(code, b);
+		const struct method_scope *first = scope_of(code, a), *second = scope_of(code, b);
 		if (first->key.parent == second->key.parent && first->key.method == second->key.method)
 			return (struct enclosure){ a, first->place.line == second->place.line };
 		a = first->depth >= second->depth ? first->key.parent : a;
