@@ -323,6 +323,26 @@ def test_what_is_missing_is_named():
     assert "one thread" in refusal("report", "--view", "critical", "--tid", "100,101", "-i", file)
 
 
+@pytest.mark.parametrize("waker", [101, STRANGER, UNKNOWN])
+def test_a_join_that_a_signal_cut_short_explains_nothing(waker):
+    story = Story()
+    story.comm("perf-exec", time=START)
+    story.comm("launcher", time=START)
+    story.at(0)
+    story.born(101, 100, 0, pid=100)
+    story.counted_spans(90 * MS, 101, [(0, 90 * MS, 90 * MS, 0)])
+    story.ran(START + 90 * MS, 90 * MS, False, 100, 101)
+    story.sideband(4, story.pack("IIIIQ", 100, 100, 101, 100, START + 90 * MS), 100, 101, START + 90 * MS)
+    story.counted_spans(90 * MS, 100, [(0, 90 * MS, 90 * MS, 1)])
+    story.cause(START + 90 * MS, 100, waker and ("thread", 100 if waker == 101 else waker, waker, ""),
+                on=("child", 101, ""))
+    story.wait(START + 90 * MS, 90 * MS, 0x1200, weight=1)
+    story.at(90 * MS)
+    story.ended(100, 90 * MS)
+    screen = stint("profile", "-i", story.file()).stdout
+    assert ("Critical path" in screen) == (waker == 101) and "Longest waits" not in screen, screen
+
+
 def test_only_waits_on_the_path_are_counted():
     story = Story()
     sleeps = [(start * MS, end * MS, (end - start) * MS, 1) for start, end in ((0, 30), (40, 45), (60, 90))]

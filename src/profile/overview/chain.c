@@ -99,10 +99,26 @@ static struct stint_error *sum_steps(const struct survey *critical, uint64_t who
 	return NULL;
 }
 
-struct stint_error *list_chain(const struct survey *critical, struct overview *overview)
+/// The path stays at a join only if a signal or an exit cut it short, as when Java's launcher gets Ctrl-C. It strays to
+/// the JVM's clock if that was awake as the JVM told it to end.
+static bool is_chance(const struct activity_key *activity)
 {
-	FOR_EACH(activity, &critical->activities)
-		overview->chain_ns += activity->nanoseconds;
+	return (activity->object_kind == OBJECT_CHILD && starts_with(activity->object ?: "", "thread ")) ||
+	       starts_with(activity->thread.name, "VM Periodic Tas");
+}
+
+struct stint_error *list_chain(struct survey *critical, struct overview *overview)
+{
+	uint64_t whole_ns = 0, chance_ns = 0;
+	FOR_EACH(activity, &critical->activities) {
+		whole_ns += activity->nanoseconds;
+		chance_ns += is_chance(&activity->key) ? activity->nanoseconds : 0;
+	}
+	if (chance_ns > whole_ns / 2) {
+		SET_CLEAR(&critical->activities);
+		return NULL;
+	}
+	overview->chain_ns = whole_ns;
 	SCOPED(step_sums) steps = { 0 };
 	TRY(sum_steps(critical, overview->chain_ns, &steps));
 	VECTOR_SORT(&steps, compare_sums, NULL);

@@ -55,7 +55,8 @@ void survey_release(struct survey *survey);
 
 // Each of these is a file of its own, and they are called in this order.
 
-MUST_USE struct stint_error *list_chain(const struct survey *critical, struct overview *overview);
+/// Empties the activities of a path that says nothing of the command's work.
+MUST_USE struct stint_error *list_chain(struct survey *critical, struct overview *overview);
 /// Marks the activities and threads that are idle.
 MUST_USE struct stint_error *find_idleness(struct survey *wall, const struct survey *critical);
 MUST_USE struct stint_error *list_waits(struct survey *wall, struct path_room room, struct overview *overview);
