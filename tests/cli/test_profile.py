@@ -8,9 +8,10 @@ from pathlib import Path
 import pytest
 
 from harness import AS_NOBODY, PROGRAMS, STINT, need_root, refusal, run, stint
-from reading import words
+from reading import saved, words
 from record.support import need_paranoid_2
 from record.waiting import build, need_means
+from stream.test_views import MS, UNSAMPLED, Waits
 
 
 @pytest.fixture(scope="session")
@@ -73,11 +74,13 @@ def test_waits_without_a_whole_stack_are_listed_as_such(session_folder):
     assert ": ... > sleep_in_growing_frame > " in run(*command, "frames").stdout
 
 
-def test_root_is_not_told_to_be_root(session_folder):
-    need_root()
-    program = build(session_folder, "-fomit-frame-pointer")
-    stint("record", "--off-cpu=poll", "--call-graph", "auto", program, "rally", "30000")
-    screen = stint("profile", "-i", "perf.data").stdout
+def test_root_is_not_told_to_be_root():
+    """It is made up, since on a busy machine most of the waiting is in waits that are long enough to be caught."""
+    recording = Waits()
+    for step in range(1, 51):
+        recording.run(2 * step * MS - MS)
+        recording.wait(2 * step * MS, MS, UNSAMPLED)
+    screen = stint("profile", "-i", saved(recording.as_pipe())).stdout
     assert "[unsampled wait] is" in screen and "root" not in screen.lower()
 
 
