@@ -13,6 +13,7 @@ enum {
 };
 
 #define FRAME_POINTER_CURE "Build with -fno-omit-frame-pointer, and record with --call-graph fp."
+#define UNDESCRIBED "reach code with neither unwind tables nor frame pointers."
 #define UNWINDING_CURE "Record with --call-graph auto."
 
 static void add_unit(struct stack_ends *ends, uint64_t unit)
@@ -40,11 +41,6 @@ void stack_ends_add(struct stack_ends *sum, const struct stack_ends *part)
 	add_unit(sum, part->unit);
 	sum->saw_java |= part->saw_java;
 	sum->copy_bytes = MAX(sum->copy_bytes, part->copy_bytes);
-}
-
-static const char *runtime_cure_of(const struct stack_ends *ends, enum stack_end end)
-{
-	return ends->saw_java && end == STACK_UNDESCRIBED ? " For Java, record with --call-graph auto." : "";
 }
 
 static const char *explanation_of(const struct stack_ends *ends, enum stack_end end)
@@ -75,8 +71,9 @@ static const char *explanation_of(const struct stack_ends *ends, enum stack_end 
 	case STACK_FILE_MISSING:
 		return "reach a file that was not found. Add it with `stint buildid-cache -a FILE`, or give --symfs.";
 	case STACK_UNDESCRIBED:
-		return "reach code with neither unwind tables nor frame pointers. Build it with "
-		       "-fasynchronous-unwind-tables.";
+		if (ends->saw_java)
+			return UNDESCRIBED " For Java, record with --call-graph auto.";
+		return UNDESCRIBED " If it is C or C++, build it with -fasynchronous-unwind-tables.";
 	case STACK_OTHER_MACHINE:
 		return "are of code that is neither x86-64 nor arm64. Record it with --call-graph fp.";
 	case STACK_HURRIED:
@@ -109,7 +106,7 @@ static void note_causes(const struct stack_ends *ends, const double *percents, e
 	for (size_t end = STACK_NO_POINTER; end < STACK_END_COUNT; end++)
 		if (percents[end])
 			note(notes, percents[end] >= TOLERATED_PERCENT || percents[end] == most ? level : NOTE_DETAIL,
-			     "%6.2f%% %s%s", percents[end], explanation_of(ends, end), runtime_cure_of(ends, end));
+			     "%6.2f%% %s", percents[end], explanation_of(ends, end));
 }
 
 static void note_unchecked(const double *percents, uint64_t stacks, const struct notes *notes)
