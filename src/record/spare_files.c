@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/words.h"
 #include "binary/find/cache.h"
+#include "kernel/settings.h"
 
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -13,6 +14,7 @@ enum {
 	MOST_OTHER_FILES = 1024,
 	MOST_BYTES_OF_ONE = 64 << 20,
 	MOST_BYTES_OF_ALL = 256 << 20,
+	MEMORY_PER_COPIED_BYTE = 32,
 	SLICE_BYTES = 1 << 20,
 };
 
@@ -40,12 +42,36 @@ static bool may_stay_open(const struct spare_files *spares, const struct stat *s
 	return status->st_dev == spares->lasting_devices[0] || status->st_dev == spares->lasting_devices[1];
 }
 
-static bool is_worth_a_copy(const struct spare_files *spares, const struct mapped_file *file, uint64_t size)
+/// A cgroup that has no limit says "max".
+static uint64_t within_limit(uint64_t bytes, const char *limit)
+{
+	return MIN(bytes, strtoull(limit ?: "", NULL, 10) ?: UINT64_MAX);
+}
+
+/// What the machine has, or the tightest of our cgroups allows.
+static uint64_t usable_memory(void)
+{
+	SCOPED(text) groups = { 0 };
+	SCOPED(text) limit = { 0 };
+	uint64_t bytes = (uint64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+	bytes = within_limit(bytes, setting_text(&limit, "/sys/fs/cgroup/memory/memory.limit_in_bytes"));
+	char *lines = setting_text(&groups, "/proc/self/cgroup"), *group = lines ? strstr(lines, "0::/") : NULL;
+	for (char *end = group ? strchrnul(group, '\n') : NULL; end; end = strrchr(group, '/')) {
+		*end = '\0';
+		bytes = within_limit(bytes, setting_text(&limit, "/sys/fs/cgroup%s/memory.max", group + strlen("0::")));
+	}
+	return bytes;
+}
+
+static bool is_worth_a_copy(struct spare_files *spares, const struct mapped_file *file, uint64_t size)
 {
 	char path[PATH_MAX];
-	return spares->cache && !is_of_system(file->key.path) && size <= MOST_BYTES_OF_ONE &&
-	       spares->copied_bytes + size <= MOST_BYTES_OF_ALL &&
-	       !cache_find(spares->cache, &file->key.id, "elf", path);
+	if (!spares->cache || is_of_system(file->key.path) || size > MOST_BYTES_OF_ONE ||
+	    cache_find(spares->cache, &file->key.id, "elf", path))
+		return false;
+	// The copies cannot be paged out without swap, and the command may share our limit.
+	spares->most_bytes = spares->most_bytes ?: MIN(usable_memory() / MEMORY_PER_COPIED_BYTE + 1, MOST_BYTES_OF_ALL);
+	return spares->copied_bytes + size <= spares->most_bytes;
 }
 
 void spare_files_add(struct spare_files *spares, struct mapped_file *file, size_t index, bool is_new)

@@ -14,7 +14,8 @@ struct spare_files {
 	/// Half of the limit on descriptors, whose other half is left for the recording.
 	int most_descriptor;
 	size_t system_files, other_files;
-	uint64_t copied_bytes;
+	/// The second is 0 until it is first needed.
+	uint64_t copied_bytes, most_bytes;
 	/// The files that wait to be copied, by their indexes.
 	VECTOR(size_t) waiting;
 	/// The one that has `done` bytes in `copy_fd`, unless that is -1.

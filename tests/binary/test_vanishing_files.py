@@ -2,10 +2,12 @@
 
 import shutil
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
 from harness import AS_NOBODY, PROGRAMS, STINT, need, need_root, run, stint
+from processes import with_mount
 from unwind.support import CLOCK, ROOT, controlled, stacks
 
 with_and_without_id = pytest.mark.parametrize("id", ["sha1", "none"])
@@ -42,6 +44,17 @@ def test_before_the_recorder_has_heard_of_it(built, id, how, prefix):
     if prefix:
         need_root()
     assert_whole(built, id, f"./program {how}", prefix=prefix)
+
+
+@pytest.mark.parametrize("limit, is_copied", [("max", True), (65536, False)])
+def test_copies_take_little_of_the_memory_that_a_cgroup_allows(built, limit, is_copied):
+    if "0::/" not in Path("/proc/self/cgroup").read_text():
+        pytest.skip("this machine has no cgroups of version 2")
+    mocked = [*with_mount("-t", "tmpfs", "none", "/sys/fs/cgroup"),
+              "sh", "-c", f'echo {limit} >/sys/fs/cgroup/memory.max && exec "$@"', "-"]
+    shutil.copy(built / "vanishing-sha1", "program")
+    run(*mocked, STINT, "record", *CLOCK, *controlled(), "sh", "-c", "./program run; cat /bin/true >program")
+    assert (" spin" in stint("report", "--stdio").stdout) == is_copied
 
 
 def test_go_run_is_named(monkeypatch, session_folder):
