@@ -66,17 +66,6 @@ static void stop_looking(struct jit_keeper *keeper, struct kept_process *process
 	process_view_release(&process->view);
 }
 
-struct stint_error *jit_keeper_see_runtime(struct jit_keeper *keeper, const struct mmap_record *mapping)
-{
-	unsigned runtime = keeper->asked & asked_runtime_at(mapping->path);
-	if (!runtime)
-		return NULL;
-	struct asked_process *starting = SET_ADD(&keeper->starting, mapping->pid);
-	TRY_ALLOC(starting);
-	starting->runtime = runtime;
-	return NULL;
-}
-
 /// Settles whose lists a process writes. Its records may leave their rings in any order.
 static struct stint_error *settle_asking(struct jit_keeper *keeper, struct kept_process *process)
 {
@@ -86,15 +75,26 @@ static struct stint_error *settle_asking(struct jit_keeper *keeper, struct kept_
 	unsigned runtime = starting->runtime;
 	SET_REMOVE(&keeper->starting, starting);
 	SCOPED(text) line = { 0 };
-	if (runtime == ASKED_NODE) {
-		task_read_command_line(process->key, &line);
-		if (asks_node_for_names(text_string(&line)))
-			return NULL;
+	task_read_command_line(process->key, &line);
+	if (!lists_only_for_us(runtime, process->key, text_string(&line)))
+		return NULL;
+	if (runtime == ASKED_NODE)
 		TRY_ALLOC(node_logs_add(&keeper->logs, process->key, &process->view, text_string(&line)));
-	}
 	process->is_asked = true;
 	keeper->ran |= runtime;
 	return NULL;
+}
+
+struct stint_error *jit_keeper_see_runtime(struct jit_keeper *keeper, const struct mmap_record *mapping)
+{
+	unsigned runtime = keeper->asked & asked_runtime_at(mapping->path);
+	if (!runtime)
+		return NULL;
+	struct asked_process *starting = SET_ADD(&keeper->starting, mapping->pid);
+	TRY_ALLOC(starting);
+	starting->runtime = runtime;
+	struct kept_process *process = SET_FIND(keeper, mapping->pid);
+	return process && !process->is_heir ? settle_asking(keeper, process) : NULL;
 }
 
 static int open_dump(const struct mmap_record *mapping)
@@ -276,10 +276,18 @@ static void remove_lists(const struct kept_process *process)
 	}
 }
 
-static bool still_runs(const struct kept_process *process)
+enum pid_holder {
+	NO_HOLDER,
+	SAME_HOLDER,
+	NEW_HOLDER,
+};
+
+static enum pid_holder holder_of(const struct kept_process *process)
 {
 	SCOPED(process_view) view = NO_PROCESS_VIEW;
-	return process_view_of(process->key, &view) && view.started_ns <= process->view.started_ns + TICK_SLACK_NS;
+	if (!process_view_of(process->key, &view))
+		return NO_HOLDER;
+	return view.started_ns <= process->view.started_ns + TICK_SLACK_NS ? SAME_HOLDER : NEW_HOLDER;
 }
 
 void jit_keeper_fill_cache(const struct jit_keeper *keeper, const char *cache, const struct notes *notes)
@@ -289,12 +297,14 @@ void jit_keeper_fill_cache(const struct jit_keeper *keeper, const char *cache, c
 		AUTO_CLOSE int map_fd = open_map(process);
 		if (process->is_heir && map_fd < 0)
 			continue;
-		if (still_runs(process))
+		enum pid_holder holder = holder_of(process);
+		if (holder == SAME_HOLDER)
 			keep(process, empty_fd, KEPT_JIT_RUNNING, cache, notes);
 		// An empty map keeps a reader from taking that of another process with the same pid.
 		bool is_kept = keep(process, map_fd < 0 ? empty_fd : map_fd, KEPT_JIT_MAP, cache, notes);
 		is_kept &= keep(process, process->dump_fd, KEPT_JIT_DUMP, cache, notes);
-		if (process->is_asked && is_kept && (process->dump_fd >= 0 || !process->dump_inode))
+		if (process->is_asked && is_kept && holder != NEW_HOLDER &&
+		    (process->dump_fd >= 0 || !process->dump_inode))
 			remove_lists(process);
 	}
 	FOR_EACH(former, &keeper->former) {

@@ -1,6 +1,7 @@
 #include "record/node_logs.h"
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/open_folder.h"
 
 #include <fcntl.h>
@@ -13,6 +14,7 @@ enum {
 	SETTLES_IN_NS = NS_PER_SECOND,
 	/// A log that the user asked for is larger from its start.
 	MOST_UNASKED_BYTES = 64 << 10,
+	HEAD_BYTES = 512,
 };
 
 static bool add_folder(struct node_logs *logs, const char *path)
@@ -47,6 +49,14 @@ bool node_logs_add(struct node_logs *logs, int32_t pid, const struct process_vie
 	return add_folder(logs, has_path ? folder : view->contained ? link : ".");
 }
 
+/// A program that sets its title hides its --prof, but that log begins with the libraries.
+static bool is_profilers_log(int folder, const char *name)
+{
+	AUTO_CLOSE int fd = openat(folder, name, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+	char head[HEAD_BYTES] = "";
+	return fd >= 0 && pread(fd, head, sizeof(head) - 1, 0) > 0 && strstr(head, "\nshared-library");
+}
+
 static bool is_unasked_log(const struct node_logs *logs, int folder, const char *name)
 {
 	if (!starts_with(name, "isolate-0x"))
@@ -57,8 +67,8 @@ static bool is_unasked_log(const struct node_logs *logs, int folder, const char 
 	const struct logging_process *process = SET_FIND(&logs->processes, pid);
 	struct stat status;
 	return process && !strcmp(rest, "-v8.log") && !fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) &&
-	       nanoseconds(status.st_mtim) + NS_PER_SECOND >= logs->began_ns &&
-	       (process->is_sure || status.st_size < MOST_UNASKED_BYTES);
+	       S_ISREG(status.st_mode) && nanoseconds(status.st_mtim) + NS_PER_SECOND >= logs->began_ns &&
+	       (process->is_sure || status.st_size < MOST_UNASKED_BYTES) && !is_profilers_log(folder, name);
 }
 
 static void sweep_from(const struct node_logs *logs, size_t first)

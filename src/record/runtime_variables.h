@@ -18,8 +18,9 @@ MUST_USE struct stint_error *runtime_variables_set(char *const *command, struct 
 /// The runtime of a process that maps PATH, or 0.
 unsigned asked_runtime_at(const char *path);
 
-/// Whether a command line has one of node's own flags for its lists.
-bool asks_node_for_names(const char *words);
+/// Whether a process of an asked RUNTIME still has what we set, and nothing of the user's that asks for the same. A
+/// script may have changed either.
+bool lists_only_for_us(unsigned runtime, int32_t pid, const char *arguments);
 
 /// Says in one line what was set for the runtimes that ran, if any did.
 void runtime_variables_tell(unsigned ran, const struct notes *notes);

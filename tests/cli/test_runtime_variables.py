@@ -15,6 +15,9 @@ WORKLOADS = ROOT / "bench" / "workloads"
 SHOW = ["sh", "-c", "env >shown"]
 #: It leaves its pid, and works in another folder.
 LAUNCH = ["sh", "-c", 'echo $$ >pid && mkdir inner && cd inner && exec "$@"', "-"]
+#: It runs until the recording has its program and the stamp of its code, whose magic its command line must not hold.
+UNTIL_SEEN = """const has = words => fs.existsSync("perf.data") && fs.readFileSync("perf.data").includes(words);
+    while (!has(process.execPath + "\\0") || !has("stin" + "tjs1"));"""
 
 
 def shown():
@@ -53,6 +56,7 @@ def test_node_is_named_with_one_line_and_no_litter(prefix):
 
 def test_dotnet_is_named_and_whole_through_its_framework(monkeypatch):
     dotnet = Path(shutil.which(need("dotnet"))).resolve()
+    monkeypatch.setenv("DOTNET_CLI_TELEMETRY_OPTOUT", "1")
     monkeypatch.setenv("DOTNET_SYSTEM_GLOBALIZATION_INVARIANT", "1")
     program = run(WORKLOADS / "build-dotnet", dotnet, Path().resolve()).stdout.strip()
     said = stint("profile", "--", *LAUNCH, dotnet, "exec", program, "300").stderr
@@ -77,6 +81,28 @@ def test_a_map_that_the_user_asked_for_stays(monkeypatch, how):
     monkeypatch.setenv("NODE_OPTIONS", flag if how == "variable" else "")
     said = stint("profile", "--", *LAUNCH, need("node"), *[flag] * (how == "flag"), "-e", "1").stderr
     assert [path.unlink() for path in litter()] and "NODE_OPTIONS" not in said
+
+
+@pytest.mark.parametrize("kept", ["", "$NODE_OPTIONS "])
+def test_a_map_that_a_script_asked_for_stays(kept):
+    options = kept + "--perf-basic-prof-only-functions"
+    Path("start").write_text(f'echo $$ >pid; mkdir inner; NODE_OPTIONS="{options}" exec node -e "$1"')
+    need("node")
+    said = stint("profile", "--", "sh", "start", UNTIL_SEEN).stderr
+    assert [path.unlink() for path in litter()] and "NODE_OPTIONS" not in said
+
+
+def test_a_profilers_log_stays_though_the_arguments_do_not_show_it():
+    """As after `process.title = ...`. The log has its name only once it has its head."""
+    script = """fs.writeFileSync("draft", "v8-version,14\\nshared-library,node\\n");
+        fs.renameSync("draft", `isolate-0x1f-${process.pid}-v8.log`)"""
+    stint("profile", "--", *LAUNCH, need("node"), "-e", script)
+    assert [path.name[:12] for path in litter()] == ["isolate-0x1f"]
+
+
+def test_dotnet_is_left_to_a_command_that_sets_its_variable():
+    stint("profile", "--", "env", "DOTNET_PerfMapEnabled=3", *SHOW)
+    assert {line for line in shown() if line.startswith("DOTNET")} == {"DOTNET_PerfMapEnabled=3"}
 
 
 def test_the_map_stays_if_no_copy_can_be_kept(monkeypatch):
