@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "event/core_kinds.h"
+#include "perfdata/waits.h"
 #include "profile/collect/collect.h"
 #include "profile/keys/columns.h"
 
@@ -53,17 +54,50 @@ static struct stint_error *find_event(struct stream *stream, const char *name, u
 			  text_string(&names));
 }
 
-static uint32_t first_sampled_event(const struct profile *profile, const struct recording *recording)
+struct naming_job {
+	struct named_profile *named;
+	const struct recording *recording;
+	struct named_request request;
+	/// Of the events that have samples. Waits are not the last if they are kept in any case.
+	uint32_t first_event, last_event;
+};
+
+static void find_sampled_events(struct naming_job *job, const struct profile *profile)
 {
-	uint32_t first = NO_EVENT, last = 0;
 	FOR_EACH(context, &profile->contexts) {
-		first = MIN(first, context->key.event);
-		last = MAX(last, context->key.event);
+		job->first_event = MIN(job->first_event, context->key.event);
+		if (!job->request.samples || context->key.state == STATE_RUNNING)
+			job->last_event = MAX(job->last_event, context->key.event);
 	}
-	if (first < last)
-		note(recording->notes, NOTE_INFO, "this is %s alone; --event chooses another, such as %s",
-		     recording->events.items[first].name, recording->events.items[last].name);
-	return first;
+}
+
+static struct stint_error *name_batch(void *context, const struct profile *profile)
+{
+	struct naming_job *job = context;
+	find_sampled_events(job, profile);
+	return named_add_profile(job->named, profile, job->recording, &job->request);
+}
+
+static struct stint_error *name_samples(struct naming_job *job, struct stream *stream,
+					const struct collect_options *options, bool takes_first_event)
+{
+	if (options->details & DETAIL_TIME) {
+		TRY(profile_collect_batches(stream, options, name_batch, job));
+		if (takes_first_event)
+			named_keep_event(job->named, job->first_event);
+	} else {
+		SCOPED(profile) profile = { 0 };
+		TRY(profile_collect(stream, options, &profile));
+		find_sampled_events(job, &profile);
+		job->request.event = takes_first_event ? job->first_event : job->request.event;
+		TRY(named_add_profile(job->named, &profile, job->recording, &job->request));
+	}
+	const struct recorded_event *events = job->recording->events.items;
+	if (takes_first_event && job->first_event < job->last_event)
+		note(job->recording->notes, NOTE_INFO, "this is %s alone; --event chooses another, such as %s",
+		     events[job->first_event].name, events[job->last_event].name);
+	job->named->source_count++;
+	return NULL;
 }
 
 struct stint_error *named_read(struct stream *stream, const struct named_flags *flags, const struct named_plan *plan,
@@ -81,7 +115,8 @@ struct stint_error *named_read(struct stream *stream, const struct named_flags *
 					 wall,
 					 wall && plan->waits_apart,
 					 input_weight(&flags->samples),
-					 plan->lines };
+					 plan->lines,
+					 plan->samples };
 	if (flags->event && flags->samples.view)
 		return error_new(STINT_ERROR_USAGE, "--view chooses its own events, so it cannot be used with --event");
 	TRY(flags->event ? find_event(stream, flags->event, &request.event) : stream_join_cores(stream));
@@ -105,16 +140,14 @@ struct stint_error *named_read(struct stream *stream, const struct named_flags *
 		options.details |= LINE_SUMS_DETAILS;
 		options.source |= LINE_SUMS_SOURCE | input_source(&flags->samples, true, false);
 	}
-	SCOPED(profile) profile = { 0 };
-	TRY(profile_collect(stream, &options, &profile));
-	if (plan->one_event && !flags->event)
-		request.event = first_sampled_event(&profile, recording);
-	size_t earlier = named->weights.count;
-	TRY(named_add_profile(named, &profile, recording, &request));
+	struct naming_job job = { named, recording, request, NO_EVENT };
+	TRY(name_samples(&job, stream, &options, plan->one_event && !flags->event));
 
 	const struct census *census = stream_census(stream);
 	TRY(stream_note_missing(stream, MISSING_ANYTHING));
-	if (named->weights.count == earlier)
+	// Each source's weights come after those of the one before.
+	if (!named->weights.count ||
+	    named->events.items[VECTOR_LAST(&named->weights)->event].source + 1 != named->source_count)
 		note(recording->notes, NOTE_INFO,
 		     census->by_type[PERF_RECORD_SAMPLE] ? "no sample in %s is left to show" : "%s has no samples",
 		     recording->path);

@@ -11,7 +11,8 @@ import pytest
 
 from harness import CASES, PROGRAMS, need, refusal, run, stint
 from reading import saved, words
-from synthetic import CALLCHAIN, IN_KERNEL, KERNEL_FRAMES, PLAIN, SECOND, Recording
+from stream.test_views import MS, PREEMPTED, Waits
+from synthetic import CALLCHAIN, IN_KERNEL, KERNEL_FRAMES, PLAIN, SECOND, WEIGHT, Recording
 
 ODD = (b"</script>", b"a;b", b"new\nline", b"\x1b[31m", b"half\xc3", b'"quoted\\')
 AS_JSON = {name.decode(errors="replace") for name in ODD}
@@ -92,6 +93,37 @@ def test_firefox_has_reports_totals(recorded, flags):
     assert found == reported("period", "-i", recorded, *flags)
 
 
+def waiting_recording():
+    """It runs, is blocked for 30 ms, waits 5 ms for a CPU, and runs again."""
+    recording = Waits(wait_fields=CALLCHAIN | WEIGHT)
+    recording.run(SECOND + 10 * MS)
+    recording.wait(SECOND + 50 * MS, 30 * MS, 0x1200, 0x1800, weight=1)
+    recording.wait(SECOND + 55 * MS, 5 * MS, PREEMPTED, 0x1200, weight=1)
+    recording.run(SECOND + 70 * MS)
+    recording.ran(SECOND + 70 * MS, 25 * MS, True)
+    return saved(recording.as_pipe())
+
+
+def test_firefox_has_each_wait_as_a_marker_with_its_stack():
+    thread, = firefox_threads("-i", waiting_recording())
+    markers, names = thread["markers"], thread["stringArray"]
+    assert (thread["samples"]["time"], thread["samples"]["weight"]) == ([0, 60], [1, 1])
+    found = zip(map(names.__getitem__, markers["name"]), markers["startTime"], markers["endTime"])
+    assert list(found) == [("blocked", 10, 40), ("preempted", 40, 45)]
+    leaves = [names[thread["stackTable"]["frame"][data["cause"]["stack"]]] for data in markers["data"]]
+    assert leaves == ["[nowhere]", "[preempted]"]
+
+
+def test_firefox_calls_weights_samples_only_if_they_add_up_to_the_samples():
+    recording = Recording(event=(0, 0))
+    for at, period in enumerate((1000, 3000)):
+        recording.sample(0x1000, SECOND + at, period=period)
+    profile = json.loads(stint("export", "--format", "firefox", "-i", saved(recording)).stdout)
+    samples = profile["threads"][0]["samples"]
+    assert (samples["weightType"], samples["weight"]) == ("samples", [0.5, 1.5])
+    assert profile["meta"]["extra"][0]["entries"][1]["value"] == 2000
+
+
 def test_firefox_keeps_odd_names():
     threads = firefox_threads("-i", odd_recording())
     assert {thread["name"] for thread in threads} == {thread["stringArray"][0] for thread in threads} == AS_JSON
@@ -101,7 +133,8 @@ def test_firefox_keeps_odd_names():
 PERFETTO = """syntax = "proto2";
 message Trace { repeated Packet packet = 1; }
 message Packet { optional uint64 time = 8; optional Interned interned = 12; optional Sample sample = 66;
-                 optional Tree tree = 2; }
+                 optional Tree tree = 2; optional Event event = 11; }
+message Event { optional uint64 type = 9; optional string name = 23; }
 message Tree { repeated Text thread = 2; }
 message Text { optional uint64 id = 1; optional string text = 2; }
 message Frame { optional uint64 id = 1; optional uint64 name = 2; }
@@ -135,8 +168,17 @@ def test_perfetto_has_reports_totals(recorded, flags):
     assert times == sorted(times)
 
 
+def test_perfetto_has_a_threads_states_end_to_end():
+    trace = perfetto("-i", waiting_recording())
+    edges = re.findall(r'time: (\d+)\s+event {\s+type: \d(?:\s+name: "(\w+)")?', trace)
+    found = [(name, (int(start) - SECOND) / MS, (int(end) - SECOND) / MS)
+             for (start, name), (end, _) in zip(edges[::2], edges[1::2])]
+    assert found == [("running", 10, 20), ("blocked", 20, 50), ("preempted", 50, 55), ("running", 55, 70)]
+    assert trace.count("sample {") == 2
+
+
 @pytest.mark.parametrize("flags", ["--view wall", "--view wait", "-e offcpu-time"])
-def test_perfetto_refuses_waits_for_want_of_weights(flags):
+def test_perfetto_refuses_waits_as_samples_for_want_of_weights(flags):
     path = CASES / "offcpu/old-layout.data"
     assert "no weights" in refusal("export", "--format", "perfetto", "-i", path, "-o", "trace", *flags.split())
     assert not Path("trace").exists()

@@ -128,13 +128,16 @@ static struct stint_error *measure_skew(const struct named_profile *named, doubl
 }
 
 /// A wait is one sample however long it is, and at a frequency the kernel may give each sample another period.
-static struct stint_error *require_weights(const struct format *format, const struct named_profile *named)
+static struct stint_error *require_weights(const struct export_flags *flags, const struct named_profile *named)
 {
+	const struct format *format = flags->format;
 	if (!format->is->unweighted || !named->weights.count)
 		return NULL;
 	const char *event = named->events.items[named->weights.items->event].name;
 	bool has_waits = starts_with(event, WAIT_EVENT_NAME) || !strcmp(event, WALL_EVENT_NAME) ||
 			 !strcmp(event, CRITICAL_EVENT_NAME);
+	if (has_waits && !flags->named.samples.view && !flags->named.event)
+		return NULL;
 	double skew;
 	TRY(measure_skew(named, &skew));
 	if (!has_waits && skew <= MOST_SKEW_PERCENT)
@@ -142,11 +145,13 @@ static struct stint_error *require_weights(const struct format *format, const st
 	return error_cure(error_new(STINT_ERROR_USAGE, "%s has no weights for its samples, and those of %s need them",
 				    format->name, event),
 			  "Use --format firefox or pprof, or %s.",
-			  has_waits ? "--view cpu" : "record with -e cpu-clock or a fixed period (-c)");
+			  has_waits ? "leave out --view and --event, and waits become states of their threads"
+				    : "record with -e cpu-clock or a fixed period (-c)");
 }
 
 /// Without a record of both clocks, the last sample is taken to be as old as the file.
-static void settle_times(struct export *export, const struct recording *recording, const struct format *format)
+static struct stint_error *settle_times(struct export *export, const struct recording *recording,
+					const struct format *format)
 {
 	struct cursor span = feature_body(recording, FEATURE_SAMPLE_TIME);
 	uint64_t first = cursor_u64(&span), last = cursor_u64(&span);
@@ -154,23 +159,35 @@ static void settle_times(struct export *export, const struct recording *recordin
 		first = UINT64_MAX;
 		last = 0;
 	}
-	for (size_t i = 0; format->is->plan.details & DETAIL_TIME && i < export->named->weights.count; i++) {
+	for (size_t i = 0; format->is->buckets && i < export->named->weights.count; i++) {
 		uint64_t time = export->named->weights.items[i].time;
 		first = MIN(first, time);
 		last = time < FIRST_FALSE_TIME ? MAX(last, time) : last;
 	}
-	export->first_time = MIN(first, last);
+	export->first_time = first;
 	export->last_time = last;
+	if (format->is->order)
+		TRY(export_order_samples(export, format->is->order));
+	export->first_time = MIN(export->first_time, export->last_time);
 
 	struct cursor clocks = feature_body(recording, FEATURE_CLOCK_DATA);
 	cursor_take(&clocks, 2, sizeof(uint32_t));
 	uint64_t wall = cursor_u64(&clocks), own = cursor_u64(&clocks);
 	uint64_t written = recording->modified_ns ? recording->modified_ns : clock_ns(CLOCK_REALTIME);
-	export->wall_offset = clocks.overrun ? written - last : wall - own;
+	export->wall_offset = clocks.overrun ? written - export->last_time : wall - own;
 	if (clocks.overrun && format->is->buckets)
 		note(recording->notes, NOTE_INFO,
 		     "times count back from when %s was last written; record with -k mono for exact ones",
 		     recording->path);
+	return NULL;
+}
+
+static bool shows_every_wait(const struct named_flags *flags, const struct recording *recording)
+{
+	const struct filter *filter = &flags->samples.filter;
+	return recording_has_running_times(recording) && !flags->event && !flags->samples.view &&
+	       filter->times.count < 2 && !filter->cpus.count && !filter->comms.count && !filter->parallelisms.count &&
+	       !filter_picks_places(filter);
 }
 
 static struct stint_error *command_export(char **argv, int *status)
@@ -189,15 +206,22 @@ static struct stint_error *command_export(char **argv, int *status)
 	struct named_plan plan = format->is->plan;
 	if (format->is->buckets)
 		plan.time_slot_ns = bucket * (NS_PER_SECOND / SLOTS_PER_BUCKET);
+	SCOPED(timed_samples) samples = { 0 };
+	plan.samples = format->is->order ? &samples : NULL;
 	SCOPED(named_profile) named = { format->is->naming };
 	TRY(named_read(stream, &flags.named, &plan, &named));
 	TRY(named_settle(&named));
-	TRY(require_weights(format, &named));
+	TRY(require_weights(&flags, &named));
 
 	const char *host = flags.host ? flags.host : feature_text(stream_recording(stream), FEATURE_HOSTNAME);
-	struct export export = { &named, host ? host : "", flags.labels.items, flags.labels.count,
-				 .bucket_seconds = bucket };
-	settle_times(&export, stream_recording(stream), format);
+	struct export export = { &named,
+				 host ? host : "",
+				 flags.labels.items,
+				 flags.labels.count,
+				 .bucket_seconds = bucket,
+				 &samples,
+				 shows_every_wait(&flags.named, stream_recording(stream)) };
+	TRY(settle_times(&export, stream_recording(stream), format));
 	SCOPED(destination) result = NO_DESTINATION;
 	TRY(result_begin((struct output_request){ flags.output, .sources = { input_path(&flags.named.input) },
 						  .notes = input_notes(&flags.named.input) },

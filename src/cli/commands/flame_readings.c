@@ -6,7 +6,7 @@
 #include "perfdata/waits.h"
 #include "profile/compare/comparison.h"
 
-/// For a recording that does not say how long it is.
+/// For a recording that does not say how long it is. The profile widens it if need be.
 #define BLIND_SLOT_NS (5 * NS_PER_MS)
 
 /// The kernel names a thread by the first 15 bytes of its program's name.
@@ -134,6 +134,7 @@ static struct stint_error *add_reading(struct stream *stream, const struct named
 	stream_time_cuts(stream)->joins_full_slots = true;
 	stream_time_cuts(stream)->path = plan->time_slot_ns ? &drawing->path : NULL;
 	TRY(named_read(stream, flags, plan, &drawing->named));
+	drawing->flame.time_slot_ns = drawing->named.slots.width_ns;
 	const struct flame_reading reading = { flags->samples.view,
 					       grain_of(flags->samples.view, stream_recording(stream)) };
 	return VECTOR_PUSH(&drawing->flame.readings, reading) ? NULL : error_no_memory();
@@ -205,7 +206,7 @@ struct stint_error *read_recordings(struct flame_flags *flags, struct flame_draw
 	// Two runs share neither their times nor their threads' ids, and their programs may be named differently.
 	const bool explored = !flags->svg && !baseline.stream;
 	flame->rooted = !flags->svg || !baseline.stream;
-	flame->time_slot_ns = explored ? time_slot_for(recording, &samples->filter) : 0;
+	named->slots.width_ns = flame->time_slot_ns = explored ? time_slot_for(recording, &samples->filter) : 0;
 	const struct named_plan plan = {
 		.details = (explored ? DETAIL_PROCESS | DETAIL_THREAD : 0) | (flame->time_slot_ns ? DETAIL_TIME : 0),
 		.time_slot_ns = flame->time_slot_ns,

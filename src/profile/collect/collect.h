@@ -40,3 +40,11 @@ struct collect_options {
 /// Reads the rest of the stream. PROFILE must be empty, and be released even after an error.
 MUST_USE struct stint_error *profile_collect(struct stream *stream, const struct collect_options *options,
 					     struct profile *profile);
+
+/// The profile lasts only for the call.
+typedef struct stint_error *batch_taker(void *context, const struct profile *profile);
+
+/// Likewise, for details such as time that make a profile grow with its recording: gives TAKE at least one profile,
+/// each of a bounded part of the samples. Where one ends depends on the workers.
+MUST_USE struct stint_error *profile_collect_batches(struct stream *stream, const struct collect_options *options,
+						     batch_taker *take, void *context);

@@ -270,6 +270,11 @@ struct stint_error *collector_count(struct collector *collector, struct slice sl
 	return pile_counts_flush(&collector->piles);
 }
 
+size_t collector_context_count(const struct collector *collector)
+{
+	return collector->profile.contexts.count;
+}
+
 struct stint_error *collector_finish(struct collector *collector, struct profile *profile)
 {
 	pile_counts_release(&collector->piles);

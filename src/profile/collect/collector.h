@@ -23,6 +23,8 @@ void collector_free(struct collector *collector);
 /// The slice is of the collector's own walker.
 MUST_USE struct stint_error *collector_count(struct collector *collector, struct slice slice);
 
+size_t collector_context_count(const struct collector *collector);
+
 /// Hands over what it has counted, here or to the store of leaves. The kernel's frames have no symbols yet, and piles
 /// know their stacks by the numbers of pile_counts.h.
 MUST_USE struct stint_error *collector_finish(struct collector *collector, struct profile *profile);

@@ -4,4 +4,6 @@ library_sources += files(
   'named.c',
   'named_folded.c',
   'named_order.c',
+  'named_weights.c',
+  'timed_samples.c',
 )

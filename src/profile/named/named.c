@@ -27,8 +27,18 @@ uint32_t named_add_function(struct named_profile *named, struct function_key key
 
 uint32_t named_add_stack(struct named_profile *named, const uint32_t *functions, size_t depth)
 {
-	struct named_stack stack = { arena_copy(&named->arena, functions, depth * sizeof(*functions)), depth };
-	return stack.functions && VECTOR_PUSH(&named->stacks, stack) ? named->stacks.count - 1 : NO_INDEX;
+	const struct named_stack *known = named->stacks.items;
+	const size_t size = depth * sizeof(*functions);
+	const uint64_t hash = hash_bytes(functions, size);
+	uint32_t found = TABLE_FIND(&named->stacks.table, hash, at,
+				    known[at].depth == depth && !memcmp(known[at].functions, functions, size));
+	if (found != TABLE_NONE)
+		return found;
+	struct named_stack stack = { arena_copy(&named->arena, functions, size), depth };
+	return stack.functions && VECTOR_PUSH(&named->stacks, stack) &&
+			       table_insert(&named->stacks.table, hash, named->stacks.count - 1)
+		       ? named->stacks.count - 1
+		       : NO_INDEX;
 }
 
 uint32_t named_add_thread(struct named_profile *named, struct thread_key key)
@@ -68,13 +78,11 @@ struct namer {
 	uint32_t *functions;
 	SET(struct known_stack) stacks;
 	VECTOR(uint32_t) chain;
-	SET(struct { int32_t key; }) guests;
 	struct arena scratch;
 };
 
 static void namer_release(struct namer *namer)
 {
-	SET_RELEASE(&namer->guests);
 	VECTOR_RELEASE(&namer->contexts);
 	SET_RELEASE(&namer->stacks);
 	VECTOR_RELEASE(&namer->chain);
@@ -148,20 +156,11 @@ static uint32_t name_stack(struct namer *namer, struct known_key key)
 	return named_add_stack(namer->named, chain, depth);
 }
 
-/// Viewers know of one machine, so the ids of each guest in turn are moved past any that Linux gives out.
-static struct thread_key thread_of(const struct namer *namer, const struct context_key *key, const char *name)
-{
-	uint32_t shift = 0;
-	FOR_EACH(guest, &namer->guests)
-		shift += key->machine_pid && guest->key <= key->machine_pid ? 10000000 : 0;
-	return (struct thread_key){ name, (int32_t)(key->pid + shift), (int32_t)(key->tid + shift) };
-}
-
 static struct stint_error *name_contexts(struct namer *namer, const struct recording *recording)
 {
 	const struct named_request *request = namer->request;
 	FOR_EACH(context, &namer->profile->contexts)
-		TRY_ALLOC(!context->key.machine_pid || SET_ADD(&namer->guests, context->key.machine_pid));
+		TRY_ALLOC(!context->key.machine_pid || SET_ADD(&namer->named->guests, context->key.machine_pid));
 	FOR_EACH(context, &namer->profile->contexts) {
 		const struct context_key *key = &context->key;
 		struct named_context named = { NO_INDEX, NO_INDEX, namer->first_event + key->event,
@@ -173,7 +172,8 @@ static struct stint_error *name_contexts(struct namer *namer, const struct recor
 			char buffer[COMM_BUFFER_SIZE];
 			struct trait line = key_trait(&command_line_key, key);
 			const char *name = line.number ? line.bytes : comm_or_tid(key->comm, key->tid, buffer);
-			named.thread = named_add_thread(namer->named, thread_of(namer, key, name));
+			named.thread = named_add_thread(
+				namer->named, (struct thread_key){ name, key->pid, key->tid, key->machine_pid });
 			if (request->thread_roots)
 				named.root = named_add_function(namer->named,
 								(struct function_key){ name, .kind = FUNCTION_THREAD });
@@ -198,28 +198,51 @@ static struct stint_error *name_pile(struct namer *namer, const struct pile *pil
 	TRY_ALLOC(known);
 	if (!known->stack)
 		TRY_ALLOC(known->stack = name_stack(namer, key) + 1);
-	uint64_t time = namer->profile->contexts.items[pile->key.context].key.time;
-	struct weight weight = { known->stack - 1, context.event, context.thread, time, pile->sum };
-	TRY_ALLOC(VECTOR_PUSH(&namer->named->weights, weight));
+	const struct context_key *when = &namer->profile->contexts.items[pile->key.context].key;
+	struct timed_samples *samples = namer->request->samples;
+	const struct weight weight = { known->stack - 1, context.event, context.thread, samples ? 0 : when->time,
+				       pile->sum };
+	TRY(named_add_weight(namer->named, weight));
+	if (samples)
+		TRY(timed_samples_add(samples,
+				      (struct timed_sample){ when->time, pile->sum.period, weight.stack, weight.thread,
+							     pile->sum.samples, weight.event, when->state }));
 	struct line_sums *lines = namer->request->lines;
 	return lines ? line_sums_add(lines, namer->profile, pile, context.event, namer->functions) : NULL;
+}
+
+/// They take the place of those of an earlier batch, since a pipe may have told of more.
+static struct stint_error *name_events(struct namer *namer, const struct recording *recording)
+{
+	struct named_profile *named = namer->named;
+	const struct named_request *request = namer->request;
+	const uint32_t earlier = named->events.count;
+	while (named->events.count && VECTOR_LAST(&named->events)->source == named->source_count)
+		named->events.count--;
+	namer->first_event = named->events.count;
+	FOR_EACH(event, &recording->events) {
+		struct named_event own = { event->name, attr_is_clock(&event->attr) || event->is_wait,
+					   event->is_wait && !request->wall, .is_bytes = event->is_heap };
+		if (request->weight_field && chosen_field(request->weight_field, event->trace))
+			TRY_ALLOC(own.name = arena_format(&namer->scratch, "%s.%s", own.name,
+							  request->weight_field->name));
+		TRY_ALLOC(named_add_event(named, own) != NO_INDEX);
+	}
+	if (!request->waits_apart)
+		return NULL;
+	uint32_t waits = named_add_event(named, (struct named_event){ WALL_EVENT_NAME, true, true });
+	TRY_ALLOC(waits != NO_INDEX);
+	if (earlier > namer->first_event && waits != earlier - 1)
+		FOR_EACH(weight, &named->weights)
+			weight->event = weight->event == earlier - 1 ? waits : weight->event;
+	return NULL;
 }
 
 struct stint_error *named_add_profile(struct named_profile *named, const struct profile *profile,
 				      const struct recording *recording, const struct named_request *request)
 {
-	SCOPED(namer) namer = { named, profile, request, named->events.count };
-	FOR_EACH(event, &recording->events) {
-		struct named_event own = { event->name, attr_is_clock(&event->attr) || event->is_wait,
-					   event->is_wait && !request->wall, .is_bytes = event->is_heap };
-		if (request->weight_field && chosen_field(request->weight_field, event->trace))
-			TRY_ALLOC(own.name =
-					  arena_format(&namer.scratch, "%s.%s", own.name, request->weight_field->name));
-		TRY_ALLOC(named_add_event(named, own) != NO_INDEX);
-	}
-	if (request->waits_apart)
-		TRY_ALLOC(named_add_event(named, (struct named_event){ WALL_EVENT_NAME, true, true }) != NO_INDEX);
-	named->source_count++;
+	SCOPED(namer) namer = { named, profile, request };
+	TRY(name_events(&namer, recording));
 	TRY_ALLOC(namer.functions = arena_zeroed(&namer.scratch, profile->frames.count, sizeof(*namer.functions)));
 	TRY(name_contexts(&namer, recording));
 	if (request->lines)
@@ -232,10 +255,11 @@ struct stint_error *named_add_profile(struct named_profile *named, const struct 
 void named_profile_release(struct named_profile *named)
 {
 	SET_RELEASE(&named->functions);
-	VECTOR_RELEASE(&named->stacks);
+	SET_RELEASE(&named->stacks);
 	SET_RELEASE(&named->threads);
 	VECTOR_RELEASE(&named->events);
-	VECTOR_RELEASE(&named->weights);
+	SET_RELEASE(&named->weights);
+	SET_RELEASE(&named->guests);
 	strings_release(&named->strings);
 	arena_release(&named->arena);
 }

@@ -7,6 +7,7 @@
 #include "profile/filter.h"
 #include "profile/keys/fields.h"
 #include "profile/named/line_sums.h"
+#include "profile/named/timed_samples.h"
 
 /// What tells functions apart. What does not is left empty.
 enum naming {
@@ -51,17 +52,19 @@ struct named_thread {
 	struct thread_key {
 		const char *name;
 		int32_t pid, tid;
+		/// The pid of its guest, or 0. Once it is settled, its ids tell that too. A key has no padding.
+		int64_t machine;
 	} key;
 };
 
-/// An event of one of the profiles that were added.
+/// An event of one of the sources that were added.
 struct named_event {
 	const char *name;
 	/// Its periods are nanoseconds.
 	bool is_time;
 	/// Its samples are waits.
 	bool waiting;
-	/// Counts the profiles from 0.
+	/// Counts the sources from 0.
 	uint32_t source;
 	/// Of its weights.
 	struct sum total;
@@ -76,20 +79,36 @@ struct weight {
 	struct sum sum;
 };
 
-/// Set `naming`, and zero the rest.
+static inline bool weights_share_cell(const struct weight *a, const struct weight *b)
+{
+	return a->stack == b->stack && a->event == b->event && a->thread == b->thread && a->time == b->time;
+}
+
+struct named_slots {
+	/// Unless 0, that of the weights' slots of time. It grows if they would be too many.
+	uint64_t width_ns;
+	/// Private: what they span.
+	uint64_t first, end;
+};
+
+/// Set `naming` and perhaps the slots' width, and zero the rest.
 struct named_profile {
 	enum naming naming;
 	/// Settled, these three are in the order of their names, a stack before those that it begins.
 	SET(struct named_function) functions;
-	VECTOR(struct named_stack) stacks;
+	SET(struct named_stack) stacks;
 	SET(struct named_thread) threads;
 	/// Those of each recording in its order, also if they have no samples.
 	VECTOR(struct named_event) events;
 	/// Settled, in the order of stack, event, thread and time.
-	VECTOR(struct weight) weights;
+	SET(struct weight) weights;
+	struct named_slots slots;
+	/// Whoever has added all of a source counts it.
 	uint32_t source_count;
-	/// Once it is settled: for each function as it was numbered before, its index.
-	const uint32_t *settled_functions;
+	/// Those that had samples, shown or not.
+	SET(struct { int64_t key; }) guests;
+	/// Once it is settled: for each of them as it was numbered before, its index.
+	const uint32_t *settled_functions, *settled_stacks, *settled_threads;
 	struct strings strings;
 	/// Holds the stacks' functions.
 	struct arena arena;
@@ -107,6 +126,8 @@ struct named_plan {
 	bool waits_apart;
 	/// Unless NULL, these are added to as well.
 	struct line_sums *lines;
+	/// Unless NULL, it gets each sample, also of the events that `one_event` leaves out. Weights then have no time.
+	struct timed_samples *samples;
 };
 
 struct named_request {
@@ -124,10 +145,11 @@ struct named_request {
 	const struct trace_choice *weight_field;
 	/// As in the plan.
 	struct line_sums *lines;
+	struct timed_samples *samples;
 };
 
 /// The profile needs DETAIL_COMM, and the details that the filter goes by. If it has the traits of `cmdline`, those
-/// name the threads.
+/// name the threads. It may be one of several batches of its recording.
 MUST_USE struct stint_error *named_add_profile(struct named_profile *named, const struct profile *profile,
 					       const struct recording *recording, const struct named_request *request);
 
@@ -137,6 +159,10 @@ uint32_t named_add_function(struct named_profile *named, struct function_key key
 uint32_t named_add_stack(struct named_profile *named, const uint32_t *functions, size_t depth);
 uint32_t named_add_thread(struct named_profile *named, struct thread_key key);
 uint32_t named_add_event(struct named_profile *named, struct named_event event);
+MUST_USE struct stint_error *named_add_weight(struct named_profile *named, struct weight weight);
+
+/// Drops the weights of all others. Nothing can be added afterwards.
+void named_keep_event(struct named_profile *named, uint32_t event);
 
 /// Nothing can be added afterwards.
 MUST_USE struct stint_error *named_settle(struct named_profile *named);

@@ -72,18 +72,25 @@ static uint32_t *settle_items(struct items items, size_t *count, struct arena *s
 	settle_items((struct items){ (char *)(vector)->items, sizeof(*(vector)->items), compare }, &(vector)->count, \
 		     scratch)
 
-static bool same_cell(const struct weight *a, const struct weight *b)
+/// Each position gets the weight that ORDER names for it. A copy would take as much memory again.
+static void permute_weights(struct weight *weights, struct word_pair *order, size_t count)
 {
-	return a->stack == b->stack && a->event == b->event && a->thread == b->thread && a->time == b->time;
+	for (size_t first = 0; first < count; first++) {
+		const struct weight displaced = weights[first];
+		for (size_t at = first, from; (from = order[at].value) != at; at = from) {
+			weights[at] = from == first ? displaced : weights[from];
+			order[at].value = at;
+		}
+	}
 }
 
 static struct stint_error *settle_weights(struct named_profile *named, struct arena *scratch)
 {
 	size_t count = named->weights.count;
-	const struct weight *weights = arena_copy(scratch, named->weights.items, count * sizeof(*weights));
+	struct weight *weights = named->weights.items;
 	struct word_pair *items = arena_alloc(scratch, count * sizeof(*items));
 	struct word_pair *spare = arena_alloc(scratch, count * sizeof(*spare));
-	TRY_ALLOC(weights && items && spare);
+	TRY_ALLOC(items && spare);
 	for (size_t i = 0; i < count; i++)
 		items[i] = (struct word_pair){ weights[i].time, i };
 	sort_by_word(&items, &spare, count);
@@ -95,12 +102,13 @@ static struct stint_error *settle_weights(struct named_profile *named, struct ar
 	for (size_t i = 0; i < count; i++)
 		items[i].word = (uint64_t)weights[items[i].value].stack << 32 | weights[items[i].value].event;
 	sort_by_word(&items, &spare, count);
+	permute_weights(weights, items, count);
 
 	named->weights.count = 0;
 	for (size_t i = 0; i < count; i++) {
-		const struct weight *weight = &weights[items[i].value];
+		const struct weight *weight = &weights[i];
 		sum_add(&named->events.items[weight->event].total, weight->sum);
-		if (named->weights.count && same_cell(VECTOR_LAST(&named->weights), weight))
+		if (named->weights.count && weights_share_cell(VECTOR_LAST(&named->weights), weight))
 			sum_add(&VECTOR_LAST(&named->weights)->sum, weight->sum);
 		else
 			named->weights.items[named->weights.count++] = *weight;
@@ -108,19 +116,34 @@ static struct stint_error *settle_weights(struct named_profile *named, struct ar
 	return NULL;
 }
 
+/// Viewers know of one machine, so the ids of each guest in turn are moved past any that Linux gives out.
+static void move_guests_apart(struct named_profile *named)
+{
+	FOR_EACH(thread, &named->threads) {
+		uint32_t shift = 0;
+		FOR_EACH(guest, &named->guests)
+			shift += thread->key.machine && guest->key <= thread->key.machine ? 10000000 : 0;
+		thread->key.pid = (int32_t)(thread->key.pid + shift);
+		thread->key.tid = (int32_t)(thread->key.tid + shift);
+	}
+}
+
 struct stint_error *named_settle(struct named_profile *named)
 {
 	SCOPED(arena) scratch = { 0 };
 	table_release(&named->functions.table);
 	table_release(&named->threads.table);
+	table_release(&named->stacks.table);
+	table_release(&named->weights.table);
+	move_guests_apart(named);
 	const uint32_t *functions = named->settled_functions =
 		SETTLE(&named->functions, compare_functions, &named->arena);
-	const uint32_t *threads = SETTLE(&named->threads, compare_threads, &scratch);
+	const uint32_t *threads = named->settled_threads = SETTLE(&named->threads, compare_threads, &named->arena);
 	TRY_ALLOC(functions && threads);
 	FOR_EACH(stack, &named->stacks)
 		for (size_t i = 0; i < stack->depth; i++)
 			((uint32_t *)stack->functions)[i] = functions[stack->functions[i]];
-	const uint32_t *stacks = SETTLE(&named->stacks, compare_stacks, &scratch);
+	const uint32_t *stacks = named->settled_stacks = SETTLE(&named->stacks, compare_stacks, &named->arena);
 	TRY_ALLOC(stacks);
 	FOR_EACH(weight, &named->weights) {
 		weight->stack = stacks[weight->stack];

@@ -166,7 +166,7 @@ static struct stint_error *export_jsonl(const struct export *export, struct sink
 	text_head(&writer.head, export);
 	TRY_ALLOC(!writer.head.failed);
 	FOR_EACH(weight, &named->weights) {
-		uint64_t second = (export_time(export, weight) + export->wall_offset) / NS_PER_SECOND;
+		uint64_t second = (export_time(export, weight->time) + export->wall_offset) / NS_PER_SECOND;
 		struct bucket *bucket =
 			SET_ADD(&writer.buckets, { named->threads.items[weight->thread].key.name, weight->event,
 						   second - second % export->bucket_seconds });

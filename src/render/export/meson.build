@@ -7,7 +7,7 @@ formats = [
   'jsonl',
 ]
 
-library_sources += files('perf_json.c')
+library_sources += files('perf_json.c', 'sample_order.c')
 
 listed = []
 foreach name : formats
