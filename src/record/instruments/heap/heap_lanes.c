@@ -1,75 +1,13 @@
 #include "record/instruments/heap/heap_lanes.h"
 
 #include "base/file.h"
-#include "base/hash.h"
+#include "record/instruments/heap/preload_file.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <stdio.h>
 #include <sys/mman.h>
 #include <sys/random.h>
-#include <sys/statvfs.h>
-
-static const uint8_t preload[] = {
-#if defined(__x86_64__) || defined(__aarch64__)
-#include "record/instruments/heap/preload/heap_preload_object.h"
-#endif
-};
-
-/// LD_PRELOAD is split at spaces and colons, and a file on a noexec mount cannot be loaded.
-static const char *choose_parent(void)
-{
-	const char *const folders[] = { getenv("TMPDIR"), "/var/tmp", "/tmp", getenv("HOME") };
-	for (size_t i = 0; i < COUNT_OF(folders); i++) {
-		struct statvfs mount;
-		if (folders[i] && *folders[i] == '/' && !strpbrk(folders[i], " :$") && !access(folders[i], W_OK) &&
-		    !statvfs(folders[i], &mount) && !(mount.f_flag & ST_NOEXEC))
-			return folders[i];
-	}
-	return NULL;
-}
-
-static bool is_stored(const char *path)
-{
-	struct stat status;
-	return !stat(path, &status) && status.st_size == sizeof(preload);
-}
-
-/// The file stays, under a name that its contents give it: a process that outlives us still starts others with it.
-static struct stint_error *store_preload(struct text *path)
-{
-	const char *cure = "Name a folder of your own, from which programs may be run, with TMPDIR.";
-	const char *parent = choose_parent();
-	if (!parent)
-		return error_cure(error_new(STINT_ERROR_DENIED, "--heap found no place for its preload"), "%s", cure);
-	text_format(path, "%s/stint-%u", parent, geteuid());
-	// A service may start programs as another user.
-	if (!mkdir(text_string(path), 0755))
-		chmod(text_string(path), 0755);
-	struct stat status;
-	if (lstat(text_string(path), &status) || !S_ISDIR(status.st_mode) || status.st_uid != geteuid() ||
-	    status.st_mode & (S_IWGRP | S_IWOTH))
-		return error_cure(error_new(STINT_ERROR_DENIED, "%s is not a folder that only this user can write to",
-					    text_string(path)),
-				  "%s", cure);
-	text_format(path, "/heap-%016" PRIx64 ".so", hash_bytes(preload, sizeof(preload)));
-	if (is_stored(text_string(path)))
-		return NULL;
-	SCOPED(text) draft = { 0 };
-	text_format(&draft, "%s.XXXXXX", text_string(path));
-	TRY_ALLOC(!path->failed && !draft.failed);
-	AUTO_CLOSE int fd = mkostemp((char *)text_string(&draft), O_CLOEXEC);
-	if (fd < 0)
-		return error_cure(error_system(errno, "cannot create %s", path->items), "%s", cure);
-	struct stint_error *error = file_write(fd, preload, sizeof(preload), path->items);
-	// Where another run was first, its file may be mapped already.
-	if (!error && (fchmod(fd, 0644) ||
-		       (link(draft.items, path->items) && !is_stored(path->items) && rename(draft.items, path->items))))
-		error = error_system(errno, "cannot create %s", path->items);
-	unlink(draft.items);
-	return error;
-}
 
 static struct stint_error *share_memory(struct heap_lanes *lanes)
 {

@@ -6,6 +6,7 @@ library_sources += files(
   'heap_programs.c',
   'heap_samples.c',
   'heap_tasks.c',
+  'preload_file.c',
 )
 
 subdir('preload')
