@@ -9,6 +9,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <ucontext.h>
 #include <unistd.h>
 
@@ -207,7 +208,14 @@ ALLOCATES(read_request, malloc(20000))
 ALLOCATES(fill_cache, malloc(9000))
 ALLOCATES(remember_session, malloc(5000))
 
-/// The leak is smaller than the table and the cache, and the requests allocate more.
+static long milliseconds(void)
+{
+	struct timespec now;
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+/// A request is due each millisecond. The leak is smaller than the table, and the requests allocate more.
 static void service(long requests)
 {
 	enum {
@@ -216,15 +224,20 @@ static void service(long requests)
 	load_table();
 	for (long i = 0; i < CACHED; i++)
 		blocks[i] = fill_cache();
+	long start = milliseconds(), latest = 0;
 	for (long i = 0; i < requests; i++) {
+		long late = milliseconds() - start - i;
+		latest = late > latest ? late : latest;
 		void *request = read_request();
 		long slot = random() % CACHED;
 		free(blocks[slot]);
 		blocks[slot] = fill_cache();
 		remember_session();
 		free(request);
-		usleep(1000);
+		if (late <= 0)
+			usleep(1000);
 	}
+	fprintf(stderr, "at worst %ld ms late\n", latest);
 }
 
 int main(int count, char **words)

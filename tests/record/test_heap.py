@@ -237,12 +237,17 @@ def test_the_program_runs_on_when_the_recorder_dies_or_stalls(heap, blow):
 
 def test_a_leak_in_a_service_is_first_on_a_plain_users_screen(heap):
     need_root()
-    text = run(*AS_NOBODY, STINT, "profile", "--heap", "--", heap, "service", 1500).stdout
-    shown = screen()
+    requests = 2500
+    result = run(*AS_NOBODY, STINT, "profile", "--heap", "--", heap, "service", requests)
+    shown, text = screen(), result.stdout
     assert shown["leaked"]["sites"][0]["path"][-1] == "load_table"
     assert re.search(r"Peak heap .* the resident size reached", text)
-    # A busy machine may pause it for so long that its growth is not steady.
-    assert not shown["growing"] or re.search(r"Growing steadily\n.* a second  main > service > remember_session", text)
+    # It makes up for each pause, so one of under half a step leaves every step rising.
+    late_ms = max(int(re.search(r"(\d+) ms late", result.stderr)[1]), shown["elapsed_ns"] // 10**6 - requests)
+    if late_ms > requests / 16:
+        pytest.skip(f"the machine held up the service for {late_ms} ms, so its growth may not have been steady")
+    first = next(line for line in text.splitlines() if " > " in line)
+    assert first.endswith("a second  main > service > remember_session"), text
 
 
 def test_what_is_not_seen_is_said_when_recording_and_when_reading(session_folder):
@@ -289,9 +294,17 @@ def test_what_cannot_be_is_refused_with_the_cure(heap):
         assert cure in refusal("record", *flags, "true")
     stint("record", "-N", "-e", "cpu-clock", "true")
     assert "Record with --heap" in refusal("report", "--view", "leaked")
-    os.mkdir(f"stint-{os.geteuid()}")
-    os.chmod(f"stint-{os.geteuid()}", 0o777)
-    assert "only this user" in refusal("record", "--heap", "true", env=os.environ | {"TMPDIR": os.getcwd()})
+
+
+@pytest.mark.parametrize("parent_mode, mode, is_used", [(0o1777, 0o755, True), (0o1777, 0o777, False),
+                                                        (0o777, 0o755, False)])
+def test_the_preload_is_kept_only_where_no_other_user_can_replace_it(heap, parent_mode, mode, is_used):
+    own = Path(f"parent/stint-{os.geteuid()}").absolute()
+    own.mkdir(parents=True)
+    own.chmod(mode)
+    own.parent.chmod(parent_mode)
+    record(heap, "fibre", env=os.environ | {"TMPDIR": str(own.parent)})
+    assert sites("leaked")["on_fibre"] == 4001 and any(own.iterdir()) == is_used
 
 
 def record_attached(process):

@@ -31,7 +31,6 @@ class Heap(Recording):
     def save(self, end, path="perf.data"):
         for time in START, end:
             self.own(b"stinths1", self.words(time, 0, 0, 0, 0))
-        self.features[21] = self.words(START, end)
         Path(path).write_bytes(self.as_file())
 
 
@@ -102,6 +101,24 @@ def test_only_a_site_that_keeps_growing_is_said_to_and_it_comes_first():
         "table": 0, "burst": 0, "cache": 0, "leak": 2 * 10 * 4096}
     lines = stint("profile", "-i", "perf.data").stdout.splitlines()
     assert lines[3] == "Growing steadily" and lines[4].endswith("a second  leak") and "+-" in lines[4]
+
+
+def test_what_is_built_at_once_and_then_left_alone_does_not_grow():
+    heap = Heap("table")
+    for turn in range(100):
+        heap.allocate(START + 1 + turn * SECOND // 100, "table", 1 << 20)
+    heap.features[21] = heap.words(START, START + SECOND)
+    heap.save(START + 60 * SECOND)
+    shown = json.loads(stint("profile", "-i", "perf.data", "--json").stdout)
+    assert shown["leaked"]["bytes"] == 100 << 20 and not shown["growing"]
+
+
+def test_a_site_is_named_for_the_caller_of_code_without_names():
+    heap, nameless = Heap("caller"), 0x123456
+    heap.sample(nameless, START + 1, period=100, chain=[USER_FRAMES, nameless, heap.sites["caller"]], weight=100)
+    heap.save(START + SECOND)
+    shown = json.loads(stint("profile", "-i", "perf.data", "--json").stdout)
+    assert [row["path"] for row in shown["leaked"]["sites"]] == [["caller"]]
 
 
 def test_the_gate_knows_exact_sizes_from_samples():

@@ -202,7 +202,8 @@ static size_t first_shown(const struct path_teller *teller, size_t own)
 	size_t first = own - (own > 0);
 	while (first && !teller->list.items[first]->is_named)
 		first--;
-	return first;
+	// An allocator without a name would only take the room of its callers.
+	return teller->skips_allocators && !teller->list.items[first]->is_named ? own : first;
 }
 
 struct short_path cut_path(struct short_path path, size_t room)

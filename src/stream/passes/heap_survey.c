@@ -1,6 +1,28 @@
 // The first reading of a view of the heap. Its memory follows the blocks that are held.
-#include "perfdata/features.h"
+#include "perfdata/reader.h"
 #include "stream/passes/heap_views.h"
+
+/// Only the heap's sizes tell how long it was watched. The times of the first and the last sample leave out a quiet
+/// end, and neither a pipe nor a killed recorder stores them.
+static struct stint_error *lay_out_steps(struct heap_viewing *viewing, const char *path)
+{
+	static const struct notes silence;
+	OWNED(reader) reader = NULL;
+	TRY(reader_open(&(struct reader_options){ path, &silence }, &reader));
+	for (struct record record;;) {
+		TRY(reader_next(reader, &record));
+		if (!record.bytes)
+			break;
+		reader_release_before(reader, record.block);
+	}
+	const struct heap_facts *facts = &reader_recording(reader)->heap;
+	if (!facts->sizes.count)
+		return NULL;
+	viewing->step_start = MAX(facts->sizes.items->time, viewing->span.first);
+	uint64_t last = MIN(VECTOR_LAST(&facts->sizes)->time, viewing->span.last);
+	viewing->step_ns = last > viewing->step_start ? (last - viewing->step_start) / HEAP_STEPS : 0;
+	return NULL;
+}
 
 struct stint_error *heap_survey_start_window(struct viewer *viewer, const struct recording *recording)
 {
@@ -10,12 +32,10 @@ struct stint_error *heap_survey_start_window(struct viewer *viewer, const struct
 		return error_cure(error_new(STINT_ERROR_USAGE, "--time: what is held is of one moment"),
 				  "Give one moment, or one span.");
 	viewing->span = ranges && ranges->count ? *ranges->items : (struct range){ 0, UINT64_MAX };
-	struct cursor times = feature_body(recording, FEATURE_SAMPLE_TIME);
-	uint64_t first = cursor_u64(&times), last = cursor_u64(&times);
-	viewing->step_start = MAX(first, viewing->span.first);
-	last = MIN(last, viewing->span.last);
-	viewing->step_ns = last > viewing->step_start ? (last - viewing->step_start) / HEAP_STEPS : 0;
-	return NULL;
+	if (!(viewing->parts & BIT(HEAP_FIRST_STEP)) || viewing->has_steps)
+		return NULL;
+	viewing->has_steps = true;
+	return lay_out_steps(viewing, recording->path);
 }
 
 static bool find(struct heap_viewing *viewing, struct held_block block, enum heap_part part)

@@ -37,6 +37,7 @@ struct heap_viewing {
 	/// What --time gives, and the steps of the part of it that the recording has.
 	struct range span;
 	uint64_t step_start, step_ns;
+	bool has_steps;
 
 	/// Of the first reading.
 	SET(struct held_block) held;
