@@ -21,6 +21,7 @@ struct lane_reader {
 	struct lanes *lanes;
 	const struct lanes_request *request;
 	struct walk walk;
+	size_t stretch_count;
 	/// The pieces of a sum of waits come one after another, and have one cause.
 	struct {
 		const uint8_t *record;
@@ -43,8 +44,9 @@ static void lane_reader_release(struct lane_reader *reader)
 
 void lanes_release(struct lanes *lanes)
 {
+	FOR_EACH(lane, lanes)
+		VECTOR_RELEASE(&lane->stretches);
 	SET_RELEASE(lanes);
-	VECTOR_RELEASE(&lanes->stretches);
 	SET_RELEASE(&lanes->causes);
 	SET_RELEASE(&lanes->stacks);
 	SET_RELEASE(&lanes->texts);
@@ -144,7 +146,8 @@ static struct stint_error *add_cause_text(struct lane_reader *reader, cause_name
 	return add_text(reader->lanes, text_string(&reader->text), index);
 }
 
-static struct stint_error *find_cause(struct lane_reader *reader, const struct observation *seen, uint32_t *index)
+/// Leaves it in `last`.
+static struct stint_error *find_cause(struct lane_reader *reader, const struct observation *seen)
 {
 	if (reader->last.record != seen->entry->record || reader->last.sequence != seen->entry->sequence) {
 		const struct wait_cause *woken = window_woken(reader->walk.window, seen);
@@ -159,7 +162,6 @@ static struct stint_error *find_cause(struct lane_reader *reader, const struct o
 		reader->last.sequence = seen->entry->sequence;
 		reader->last.cause = known - reader->lanes->causes.items;
 	}
-	*index = reader->last.cause;
 	return NULL;
 }
 
@@ -194,22 +196,28 @@ static struct lane_stretch stretch_of(const struct lane_reader *reader, const st
 /// Extends WHOLE over PART, if the two are alike and at most GAP apart.
 static bool join(struct lane_stretch *whole, const struct lane_stretch *part, uint64_t gap)
 {
-	if (whole->lane != part->lane || whole->kind != part->kind || part->start > whole->end + gap ||
-	    whole->start > part->end + gap)
+	if (whole->kind != part->kind || part->start > whole->end + gap || whole->start > part->end + gap)
 		return false;
 	whole->start = MIN(whole->start, part->start);
 	whole->end = MAX(whole->end, part->end);
 	return true;
 }
 
-/// Makes it part of the lane's latest stretch, or else adds it.
-static struct stint_error *cover(struct lanes *lanes, struct lane_stretch stretch, uint64_t gap)
+static struct stint_error *add_stretch(struct lane_reader *reader, struct thread_lane *lane,
+				       struct lane_stretch stretch)
 {
-	struct thread_lane *lane = &lanes->items[stretch.lane];
-	if (lane->open && join(&lanes->stretches.items[lane->open - 1], &stretch, gap))
+	reader->stretch_count++;
+	return VECTOR_PUSH(&lane->stretches, stretch) ? NULL : error_no_memory();
+}
+
+/// Makes it part of the lane's latest stretch, or else adds it.
+static struct stint_error *cover(struct lane_reader *reader, struct thread_lane *lane, struct lane_stretch stretch,
+				 uint64_t gap)
+{
+	if (lane->open && join(&lane->stretches.items[lane->open - 1], &stretch, gap))
 		return NULL;
-	TRY_ALLOC(VECTOR_PUSH(&lanes->stretches, stretch));
-	lane->open = lanes->stretches.count;
+	TRY(add_stretch(reader, lane, stretch));
+	lane->open = lane->stretches.count;
 	return NULL;
 }
 
@@ -220,21 +228,21 @@ static struct stint_error *take(struct lane_reader *reader, const struct observa
 	TRY_ALLOC(lane);
 	TRY(name_lane(reader, seen, lane));
 	struct lane_stretch stretch = stretch_of(reader, seen);
-	stretch.lane = lane - lanes->items;
 	const uint64_t length = stretch.end - stretch.start;
 	if (!seen->format->is_wait && seen->sample.ip != UNSAMPLED_RUNNING_FRAME) {
 		stretch.kind = STRETCH_SAMPLED;
 		// Samples are never quite evenly apart.
-		return lane->is_followed ? NULL : cover(lanes, stretch, MIN(length, NS_PER_MS) / 2);
+		return lane->is_followed ? NULL : cover(reader, lane, stretch, MIN(length, NS_PER_MS) / 2);
 	}
 	if ((lane->is_followed = lanes->has_every_wait))
-		TRY(cover(lanes, stretch, LONGEST_SILENCE_NS));
+		TRY(cover(reader, lane, stretch, LONGEST_SILENCE_NS));
 	if (!seen->format->is_wait)
 		return NULL;
 	stretch.kind = sample_state(seen->format, &seen->sample) == STATE_BLOCKED ? STRETCH_BLOCKED : STRETCH_PREEMPTED;
 	stretch.gaps_ns = MIN(length - MIN(seen->sample.period, length), UINT32_MAX);
-	TRY(find_cause(reader, seen, &stretch.cause));
-	return VECTOR_PUSH(&lanes->stretches, stretch) ? NULL : error_no_memory();
+	TRY(find_cause(reader, seen));
+	stretch.cause = reader->last.cause;
+	return add_stretch(reader, lane, stretch);
 }
 
 static struct stint_error *take_samples(struct lane_reader *reader, uint32_t running_event)
@@ -251,7 +259,7 @@ static struct stint_error *take_samples(struct lane_reader *reader, uint32_t run
 		      seen->sample.ip == UNSAMPLED_RUNNING_FRAME) ||
 		    (filter_picks_tasks(filter) && !filter_shows_task(filter, &seen->task)))
 			continue;
-		if (reader->lanes->stretches.count >= MOST_STRETCHES) {
+		if (reader->stretch_count >= MOST_STRETCHES) {
 			reader->lanes->cut_at = seen->sample.time;
 			return NULL;
 		}
@@ -262,14 +270,14 @@ static struct stint_error *take_samples(struct lane_reader *reader, uint32_t run
 static struct stint_error *take_path(struct lanes *lanes, const struct path_visits *path)
 {
 	FOR_EACH(visit, path) {
-		const struct thread_lane *lane = SET_FIND(lanes, { visit->pid, visit->tid });
+		struct thread_lane *lane = SET_FIND(lanes, { visit->pid, visit->tid });
 		const struct time_span *span = &visit->span;
 		if (!lane || (lanes->cut_at && span->start > lanes->cut_at))
 			continue;
 		const struct lane_stretch stretch = { span->start, span->end,
 						      MIN(span->end - span->start - span->nanoseconds, UINT32_MAX),
-						      lane - lanes->items, .kind = STRETCH_CRITICAL };
-		TRY_ALLOC(VECTOR_PUSH(&lanes->stretches, stretch));
+						      .kind = STRETCH_CRITICAL };
+		TRY_ALLOC(VECTOR_PUSH(&lane->stretches, stretch));
 	}
 	return NULL;
 }
@@ -277,25 +285,24 @@ static struct stint_error *take_path(struct lanes *lanes, const struct path_visi
 static int compare_stretches(const void *first, const void *second, void *unused)
 {
 	const struct lane_stretch *a = first, *b = second;
-	int order = COMPARE(a->lane, b->lane) ?: COMPARE(a->start, b->start);
-	return order ?: COMPARE(a->kind, b->kind) ?: COMPARE(a->cause, b->cause);
+	return COMPARE(a->start, b->start) ?: COMPARE(+a->kind, +b->kind) ?: COMPARE(+a->cause, +b->cause);
 }
 
 /// A long wait is told late, and may have drawn its running back over earlier running.
-static void settle(struct lanes *lanes)
+static void settle(struct thread_lane *lane)
 {
-	VECTOR_SORT(&lanes->stretches, compare_stretches, NULL);
+	VECTOR_SORT(&lane->stretches, compare_stretches, NULL);
 	size_t kept = 0, running = SIZE_MAX;
-	FOR_EACH(stretch, &lanes->stretches) {
-		if (stretch->kind == STRETCH_SAMPLED && lanes->items[stretch->lane].is_followed)
+	FOR_EACH(stretch, &lane->stretches) {
+		if (stretch->kind == STRETCH_SAMPLED && lane->is_followed)
 			continue;
 		stretch->kind = stretch->kind == STRETCH_SAMPLED ? STRETCH_RUNNING : stretch->kind;
-		if (running < kept && join(&lanes->stretches.items[running], stretch, 0))
+		if (running < kept && join(&lane->stretches.items[running], stretch, 0))
 			continue;
 		running = stretch->kind == STRETCH_RUNNING ? kept : running;
-		lanes->stretches.items[kept++] = *stretch;
+		lane->stretches.items[kept++] = *stretch;
 	}
-	lanes->stretches.count = kept;
+	lane->stretches.count = kept;
 }
 
 struct stint_error *lanes_read(struct lanes *lanes, struct stream *stream, const struct lanes_request *request)
@@ -313,6 +320,7 @@ struct stint_error *lanes_read(struct lanes *lanes, struct stream *stream, const
 		   &(struct walk_options){ { .time_order = true }, MEND_NOTHING, filter, .keeps_hidden = true });
 	TRY(take_samples(&reader, recording_cpu_event(recording)));
 	TRY(take_path(lanes, request->path));
-	settle(lanes);
+	FOR_EACH(lane, lanes)
+		settle(lane);
 	return NULL;
 }

@@ -22,8 +22,8 @@ struct lane_stretch {
 	uint64_t start, end;
 	/// How much of this time was not spent so, as it stands for several short waits or visits of the path.
 	uint32_t gaps_ns;
-	uint32_t lane, cause;
-	enum stretch_kind kind;
+	uint32_t cause : 29;
+	enum stretch_kind kind : 3;
 };
 
 /// Here and below, a text is an index into `texts`.
@@ -33,6 +33,8 @@ struct thread_lane {
 	} key;
 	/// Its last name, and its process's last command line if that was asked for.
 	uint32_t name, command_line;
+	/// In the order of their starts.
+	VECTOR(struct lane_stretch) stretches;
 	/// Private: its latest stretch of running, counting from 1, and whether the recorder followed it.
 	uint32_t open;
 	bool is_followed;
@@ -56,8 +58,6 @@ struct lane_cause {
 /// A zeroed one is empty. All orders follow from the recording.
 struct lanes {
 	SET_OF(struct thread_lane);
-	/// In the order of their lanes and then of their starts.
-	VECTOR(struct lane_stretch) stretches;
 	SET(struct lane_cause) causes;
 	SET(struct lane_stack) stacks;
 	/// The first is empty.

@@ -1,8 +1,8 @@
 // The page's timeline (see page_part.h). Its JSON is `LanesHead` in page/lanes.js, and its numbers are:
 //
 // - for each stack, its caller and its name; for each cause, its stack, object, waker and the waker's tid;
-// - a column for each member of a stretch: the step to its lane, its kind, the step to its start from that of the one
-//   before in its lane, its length, its gaps and its cause.
+// - a column for each member of a stretch, lane after lane: its kind, the step to its start from that of the one before
+//   in its lane, its length, its gaps and its cause.
 //
 // Times are in microseconds.
 #include "render/flame/page_part.h"
@@ -10,7 +10,6 @@
 #include <inttypes.h>
 
 enum stretch_column {
-	LANES,
 	KINDS,
 	STARTS,
 	LENGTHS,
@@ -24,19 +23,15 @@ static uint64_t microseconds_since(uint64_t start_ns, uint64_t time)
 	return (time - MIN(time, start_ns) + 500) / 1000;
 }
 
-static uint64_t member_of(const struct lanes *lanes, const struct lane_stretch *stretch, enum stretch_column column,
-			  uint64_t start_ns)
+static uint64_t member_of(const struct thread_lane *lane, const struct lane_stretch *stretch,
+			  enum stretch_column column, uint64_t start_ns)
 {
-	const struct lane_stretch *before = stretch == lanes->stretches.items ? NULL : stretch - 1;
 	uint64_t start = microseconds_since(start_ns, stretch->start);
 	switch (column) {
-	case LANES:
-		return stretch->lane - (before ? before->lane : 0);
 	case KINDS:
 		return stretch->kind;
 	case STARTS:
-		return start -
-		       (before && before->lane == stretch->lane ? microseconds_since(start_ns, before->start) : 0);
+		return start - (stretch == lane->stretches.items ? 0 : microseconds_since(start_ns, stretch[-1].start));
 	case LENGTHS:
 		return microseconds_since(start_ns, stretch->end) - start;
 	case GAPS:
@@ -57,12 +52,12 @@ static void pack_head(struct page_part *part, const struct lanes *lanes, uint64_
 	text_put(json, "],\"threads\":[");
 	FOR_EACH(lane, lanes) {
 		put_comma(json);
-		text_format(json, "[%d,%d,%u,%u]", lane->key.pid, lane->key.tid, lane->name, lane->command_line);
+		text_format(json, "[%d,%d,%u,%u,%zu]", lane->key.pid, lane->key.tid, lane->name, lane->command_line,
+			    lane->stretches.count);
 	}
 	text_format(json, "],\"hasEveryWait\":%s,\"cutAt\":%" PRIu64, truth(lanes->has_every_wait),
 		    microseconds_since(start_ns, lanes->cut_at));
-	text_format(json, ",\"stackCount\":%zu,\"causeCount\":%zu,\"stretchCount\":%zu}", lanes->stacks.count,
-		    lanes->causes.count, lanes->stretches.count);
+	text_format(json, ",\"stackCount\":%zu,\"causeCount\":%zu}", lanes->stacks.count, lanes->causes.count);
 }
 
 struct stint_error *pack_timeline(const struct lanes *lanes, uint64_t start_ns, struct text *page)
@@ -80,7 +75,8 @@ struct stint_error *pack_timeline(const struct lanes *lanes, uint64_t start_ns, 
 		put_number(&part.numbers, (uint32_t)cause->key.waker_tid);
 	}
 	for (enum stretch_column column = 0; column < COLUMN_COUNT; column++)
-		FOR_EACH(stretch, &lanes->stretches)
-			put_number(&part.numbers, member_of(lanes, stretch, column, start_ns));
+		FOR_EACH(lane, lanes)
+			FOR_EACH(stretch, &lane->stretches)
+				put_number(&part.numbers, member_of(lane, stretch, column, start_ns));
 	return page_part_finish(&part, "timeline-part", page);
 }

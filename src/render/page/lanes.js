@@ -10,12 +10,11 @@ export const STRETCH_NAMES = ["running", "blocked", "waiting for a CPU", "on the
 /**
  * @typedef {object} LanesHead
  * @property {string[]} texts
- * @property {[pid: number, tid: number, name: number, commandLine: number][]} threads
+ * @property {[pid: number, tid: number, name: number, commandLine: number, stretchCount: number][]} threads
  * @property {boolean} hasEveryWait Otherwise a thread is only known to have run at its samples.
  * @property {number} cutAt Unless 0, there was too much, and the timeline ends here.
  * @property {number} stackCount
  * @property {number} causeCount
- * @property {number} stretchCount
  */
 
 /**
@@ -27,7 +26,7 @@ export const STRETCH_NAMES = ["running", "blocked", "waiting for a CPU", "on the
 export class Lanes {
   /** @param {{head: LanesHead, next: () => number}} part */
   constructor({ head, next }) {
-    const count = head.stretchCount, { texts } = head;
+    const count = head.threads.reduce((sum, thread) => sum + thread[4], 0), { texts } = head;
     this.head = head;
     this.stacks = new Uint32Array(2 * head.stackCount).map(next);
     this.causes = new Uint32Array(4 * head.causeCount).map(next);
@@ -37,7 +36,7 @@ export class Lanes {
     }));
     namePrograms(this.all);
     this.laneOf = new Uint32Array(count);
-    for (let i = 0, lane = 0; i < count; i++) this.laneOf[i] = lane += next();
+    for (let lane = 0, first = 0; first < count; lane++) this.laneOf.fill(lane, first, first += head.threads[lane][4]);
     this.kind = new Uint8Array(count).map(next);
     this.start = new Float64Array(count);
     for (let i = 0; i < count; i++) {
