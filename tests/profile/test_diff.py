@@ -11,7 +11,7 @@ from comparing import MS, profile
 from harness import refusal, run, stint
 from reading import saved, words
 from stream.test_views import Waits
-from synthetic import SECOND
+from synthetic import SECOND, Recording
 
 
 def marked(*arguments):
@@ -134,6 +134,15 @@ def test_a_rebuild_matches_though_its_file_and_clones_are_renamed():
     ]
     assert "app-2 is compared with app-1" in stint("diff", "old", "new").stderr
     assert "other" in stint("diff", "old", sampled(other, "third", c=1, main=1)).stdout
+
+
+def test_python_files_are_not_taken_for_each_other_by_the_names_that_all_have():
+    for name in "old", "new":
+        recording = Recording()
+        recording.sample(recording.runtime_function(0, "<module>", f"{name}.py")(1), 1)
+        saved(recording.as_file(), name)
+    result = stint("diff", "old", "new")
+    assert "old.py" in result.stdout and "new.py" in result.stdout and "compared with" not in result.stderr
 
 
 def test_odd_names_stay_one_cell():

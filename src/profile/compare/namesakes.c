@@ -51,10 +51,11 @@ static struct stint_error *own_names(struct namesakes *namesakes, const struct f
 	return names->file && (names->name || !frame->symbol) ? NULL : error_no_memory();
 }
 
-/// Every program has these, so they tell nothing of which one it is.
+/// Every program has these, and every Python file such as <module>, so they tell nothing of which one it is.
 static bool is_universal(const char *name)
 {
-	return !strcmp(name, "main") || !strcmp(name, "_start") || ends_with(name, "@plt");
+	return !strcmp(name, "main") || !strcmp(name, "_start") || ends_with(name, "@plt") ||
+	       (*name == '<' && ends_with(name, ">"));
 }
 
 static struct stint_error *learn_frame(struct namesakes *namesakes, const struct frame *frame,
