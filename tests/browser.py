@@ -40,6 +40,8 @@ class Browser:
         # Another query makes it load anew, where another fragment alone would not.
         self.loads += 1
         self.mouse("Moved", 0, 0)
+        # The last page may be about to rewrite its address, which would race with the navigation.
+        self.value("for (let timer = setTimeout(() => {}); timer; timer--) clearTimeout(timer)")
         self.navigate(f"{Path(path).resolve().as_uri()}?{self.loads}{fragment}")
         self.wait_for(f"location.search == '?{self.loads}' && document.readyState == 'complete'")
 

@@ -80,6 +80,23 @@ def test_without_source_instructions_have_the_shares_of_annotate(any_page):
     assert not any_page.text("#quotes")
 
 
+def test_lines_are_not_shown_for_a_part_of_a_function(page):
+    recording = Recording(PLAIN | CALLCHAIN)
+    shared, own = (recording.runtime_function(at, name, "app.py") for at, name in enumerate(["shared", "own"]))
+    for pid in 1, 2:
+        recording.comm(f"app{pid}", pid, pid)
+    for time, (address, pid) in enumerate([(shared(1), 1), (shared(2), 2), (shared(2), 2), (own(5), 1)], 1):
+        recording.sample(address, time, pid, pid, chain=[USER_FRAMES, address])
+    show(page, "-i", saved(recording.as_file()), fragment="#thread=1/app1")
+    choose(page, "own")
+    assert lines(page) == [["100.00%", "100.00%", "5", ""]] and not page.text("#widen")
+    page.press("Escape")
+    choose(page, "shared")
+    assert not lines(page) and re.search("all 3 .* chosen 1", page.text("#source-note"))
+    page.click("#widen")
+    assert [row[0] for row in lines(page)] == ["33.33%", "66.67%"] and page.text("#thread") == "All threads"
+
+
 def test_source_stays_text_and_only_the_neighbours_of_sampled_lines_are_there(any_page):
     odd = "</script><img src=x>  &amp; <!-- größe"
     text = [f"line {number}" for number in range(1, 41)]

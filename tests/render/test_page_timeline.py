@@ -165,6 +165,15 @@ def test_a_long_wait_that_is_told_late_counts_no_running_twice(page):
     assert tip(page, 0)[1:3] == ["20 ms running", "2.99 s blocked"]
 
 
+def test_unsampled_running_counts_as_no_samples(page):
+    story = Story()
+    story.running(100, 0, 10 * MS)
+    story.running(200, 0, 90 * MS, None)
+    story.ended(200, 90 * MS)
+    show(page, "-i", story.file())
+    assert "[unsampled running]" in functions(page) and page.text("#total").endswith(" wall · 10 samples")
+
+
 def test_only_the_lanes_in_sight_are_drawn(page):
     story = Story()
     for tid in range(100, 1100):
@@ -183,7 +192,8 @@ def test_samples_alone_give_lanes_and_a_pipe_or_a_flag_gives_none(page):
     assert tip(page, 2) == ["helper (101)", "2 s running"]
     piped = {"input": Path(request()).read_bytes(), "text": False}
     for flags, options in (["--no-timeline"], {}), (["-i", "-"], piped):
-        stint("flame", *flags, **options)
+        said = stint("flame", *flags, **options).stderr
+        assert ("a pipe has no timeline" in str(said)) == bool(options)
         page.open("flame.html", "#show=timeline")
         assert "Timeline" not in page.text("#shows") and page.text("#total")
 

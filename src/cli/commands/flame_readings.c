@@ -225,13 +225,19 @@ struct stint_error *read_recordings(struct flame_flags *flags, struct flame_draw
 	flame->heap = &recording->heap;
 	if (plan.lines)
 		allow_source(flags, drawing);
-	// A pipe was copied to a file if its view needed that, but that copy cannot be opened again.
-	if (!explored || !stream_is_repeatable(stream) || strcmp(recording->path, input_path(&flags->named.input)) != 0)
+	if (!explored)
 		return NULL;
+	const bool wants_timeline = flame->time_slot_ns && flags->timeline != CHOICE_NO;
+	// A pipe was copied to a file if its view needed that, but that copy cannot be opened again.
+	if (!stream_is_repeatable(stream) || strcmp(recording->path, input_path(&flags->named.input)) != 0) {
+		if (wants_timeline)
+			note(flame->notes, NOTE_INFO,
+			     "the page of a pipe has no timeline or further views; save the recording, and name it "
+			     "with -i");
+		return NULL;
+	}
 	for (size_t i = 0; is_open_choice && view_at(i); i++)
 		if (view_at(i)->title && view_at(i) != usual)
 			TRY(unless_unsuited(add_view(&flags->named, view_at(i), &plan, drawing)));
-	return flame->time_slot_ns && flags->timeline != CHOICE_NO
-		       ? unless_unsuited(add_timeline(&flags->named, drawing))
-		       : NULL;
+	return wants_timeline ? unless_unsuited(add_timeline(&flags->named, drawing)) : NULL;
 }

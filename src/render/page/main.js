@@ -74,6 +74,7 @@ export class Page {
     const change = this.change.bind(this), threads = new ThreadList(profile, change);
     setUpControls(profile, this.views, change, this.has);
     byId("thread").onclick = () => threads.open(this.viewOf(this.state));
+    byId("widen").onclick = () => change({ thread: "", range: [], chosen: [this.table.chosen] });
     this.graph = new Graph(change);
     this.table = new FunctionTable(profile, change);
     this.strip = new Strip(profile,
@@ -179,10 +180,11 @@ export class Page {
 
   /** @param {import("./selection.js").View} view */
   showListing(view) {
-    const { listings, state, table: { chosen } } = this, narrowed = Boolean(state.thread || state.range.length);
+    const { listings, state, table: { chosen, sums } } = this, narrowed = state.thread || state.range.length;
     if (listings) {
-      this.step("source", [chosen, view, narrowed],
-        () => showSource(listings, this.profile.functions[chosen], chosen, view, narrowed));
+      const total = narrowed ? sums.find(({ index }) => index === chosen)?.total ?? 0 : Infinity;
+      this.step("source", [chosen, view, total],
+        () => showSource(listings, this.profile.functions[chosen], chosen, view, total));
     } else {
       this.load("listings", async () => { this.listings = await loadListings(); });
     }

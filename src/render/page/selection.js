@@ -24,7 +24,7 @@
  * @property {Uint32Array} stacks Those that weigh something.
  * @property {number} total
  * @property {number} totalBefore
- * @property {number} samples Of running. Waits are summed and cut, so their number says nothing.
+ * @property {number} samples Real ones. Waits and unsampled running are summed and cut, so their number says nothing.
  * @property {number} worth What counts as one sample in a comparison.
  * @property {number} worthBefore
  * @property {Float64Array} value
@@ -83,6 +83,7 @@ export function select(profile, view, state) {
   const [from, to] = state.range;
   const [value, waiting, before] = [0, 1, 2].map(() => new Float64Array(stackCount));
   const [runningAt, waitingAt] = [0, 1].map(() => new Float64Array(slotCount + 1));
+  const unsampled = profile.functions.findIndex(({ name, kind }) => kind === "mark" && name === "[unsampled running]");
   let total = 0, totalBefore = 0, samples = 0, samplesBefore = 0;
   for (let i = 0; i < profile.weightCount; i++) {
     if (!view.events[weights.event[i]] || !picked[weights.thread[i]]) continue;
@@ -96,15 +97,16 @@ export function select(profile, view, state) {
     }
     if (ranged) period *= (Math.min(end, to) - Math.max(end - length, from)) / length;
     if (period <= 0) continue;
+    const count = event.waiting || profile.frames[profile.ownEnds[stack] - 1] === unsampled ? 0 : weights.samples[i];
     if (event.baseline) {
       before[stack] += period;
       totalBefore += period;
-      if (!event.waiting) samplesBefore += weights.samples[i];
+      samplesBefore += count;
     } else {
       value[stack] += period;
       if (event.waiting) waiting[stack] += period;
       total += period;
-      if (!event.waiting) samples += weights.samples[i];
+      samples += count;
     }
   }
   for (const steps of [runningAt, waitingAt]) {

@@ -3,6 +3,8 @@ import { byId, element, shareCell } from "./dom.js";
 import { amountsIn, passagesOf } from "./listings.js";
 import { amountText } from "./words.js";
 
+const ROUNDING = 1e-9;
+
 /** @param {import("./listings.js").Passage} passage */
 function passageHeading({ file, inlined }) {
   const remark = !file ? ""
@@ -46,15 +48,18 @@ function whyUnlisted(func, isListed) {
  * @param {import("./profile.js").Func | undefined} func
  * @param {number} index
  * @param {import("./selection.js").View} view
- * @param {boolean} narrowed A thread or a range is chosen, which lines do not follow.
+ * @param {number} narrowedTotal What the chosen thread and range leave of its Total. Lines cannot follow those.
  */
-export function showSource(listings, func, index, { events, unit }, narrowed) {
+export function showSource(listings, func, index, { events, unit }, narrowedTotal) {
   const listed = listings.functions.get(index), passages = listed ? passagesOf(listings, listed, events) : [];
-  const whole = amountsIn(listed?.sums || [], events);
-  byId("listing").hidden = !passages.length;
+  const whole = amountsIn(listed?.sums || [], events), total = amountText(whole.total, unit);
+  const isPartial = passages.length > 0 && narrowedTotal < whole.total * (1 - ROUNDING);
+  byId("widen").hidden = !isPartial;
+  byId("listing").hidden = isPartial || !passages.length;
   byId("source-note").textContent = !passages.length ? whyUnlisted(func, Boolean(listed?.lines.length))
-    : `Self is a share of the function's own ${amountText(whole.self, unit)}, and Total of its ` +
-      `${amountText(whole.total, unit)} with callees${narrowed ? ", in all threads and all of the time" : ""}.`;
+    : isPartial ? `Lines are known only for all ${total} of this function, of which you have chosen ` +
+      `${amountText(narrowedTotal, unit)}.`
+      : `Self is a share of the function's own ${amountText(whole.self, unit)}, and Total of its ${total} with callees.`;
   const body = byId("source-rows");
   /** @type {{weight: number, row?: HTMLElement}} */
   let hottest = { weight: 0 };
