@@ -128,26 +128,37 @@ enum {
 	REGION_BITS = 30,
 	REGIONS = 1 << (48 - REGION_BITS),
 	MARKED_BYTES = 8,
+	MARKS = BIT(REGION_BITS) / MARKED_BYTES,
+	MARKS_PER_COUNT = 128,
 };
 
-/// For each region of addresses, NULL or a bit for each place at which a sampled block may begin.
-extern _Atomic(_Atomic uint8_t *) regions[REGIONS];
+/// Where sampled blocks begin, in one region of addresses.
+struct marks {
+	/// Of the bits that are set. Most frees look only at these, which take less of the program's cache.
+	_Atomic uint8_t counts[MARKS / MARKS_PER_COUNT];
+	_Atomic uint8_t bits[MARKS / 8];
+};
+
+/// NULL for a region in which nothing was sampled.
+extern _Atomic(struct marks *) regions[REGIONS];
 
 ALWAYS_INLINE size_t mark_number(const void *block)
 {
 	return (uintptr_t)block % BIT(REGION_BITS) / MARKED_BYTES;
 }
 
-ALWAYS_INLINE _Atomic uint8_t *marks_of(const void *block)
+ALWAYS_INLINE struct marks *marks_of(const void *block)
 {
 	return atomic_load_explicit(&regions[((uintptr_t)block >> REGION_BITS) % REGIONS], memory_order_relaxed);
 }
 
 ALWAYS_INLINE bool is_sampled(const void *block)
 {
-	_Atomic uint8_t *marks = marks_of(block);
+	struct marks *marks = marks_of(block);
 	size_t number = mark_number(block);
-	return UNLIKELY(marks && atomic_load_explicit(&marks[number / 8], memory_order_relaxed) >> number % 8 & 1);
+	return LIKELY(marks) &&
+	       UNLIKELY(atomic_load_explicit(&marks->counts[number / MARKS_PER_COUNT], memory_order_relaxed)) &&
+	       atomic_load_explicit(&marks->bits[number / 8], memory_order_relaxed) >> number % 8 & 1;
 }
 
 /// These are for a block that was sampled.

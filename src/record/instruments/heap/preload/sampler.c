@@ -16,7 +16,7 @@ enum {
 
 PER_THREAD struct byte_stream streams[SITE_GROUPS];
 PER_THREAD bool is_ignoring;
-_Atomic(_Atomic uint8_t *) regions[REGIONS];
+_Atomic(struct marks *) regions[REGIONS];
 static PER_THREAD uint64_t random_state;
 
 /// SplitMix64. The time keeps threads and forked children apart.
@@ -79,14 +79,14 @@ static uint64_t weigh(struct byte_stream *stream, size_t size, uint32_t interval
 /// Pages of marks cost nothing until a block in them is sampled.
 static bool make_marks(const void *block)
 {
-	const size_t size = BIT(REGION_BITS) / MARKED_BYTES / 8;
+	const size_t size = sizeof(struct marks);
 	if (marks_of(block))
 		return true;
-	_Atomic uint8_t *none = NULL, *marks = (void *)syscall(SYS_mmap, NULL, size, PROT_READ | PROT_WRITE,
-							       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0L);
+	struct marks *none = NULL, *marks = (void *)syscall(SYS_mmap, NULL, size, PROT_READ | PROT_WRITE,
+							    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0L);
 	if (marks == MAP_FAILED)
 		return false;
-	madvise((void *)marks, size, MADV_NOHUGEPAGE);
+	madvise(marks, size, MADV_NOHUGEPAGE);
 	if (!atomic_compare_exchange_strong(&regions[((uintptr_t)block >> REGION_BITS) % REGIONS], &none, marks))
 		syscall(SYS_munmap, marks, size);
 	return true;
@@ -94,12 +94,11 @@ static bool make_marks(const void *block)
 
 static void set_mark(const void *block, bool on)
 {
-	_Atomic uint8_t *byte = &marks_of(block)[mark_number(block) / 8];
+	struct marks *marks = marks_of(block);
+	_Atomic uint8_t *byte = &marks->bits[mark_number(block) / 8];
 	uint8_t bit = 1 << mark_number(block) % 8;
-	if (on)
-		atomic_fetch_or(byte, bit);
-	else
-		atomic_fetch_and(byte, ~bit);
+	bool was_on = (on ? atomic_fetch_or(byte, bit) : atomic_fetch_and(byte, ~bit)) & bit;
+	marks->counts[mark_number(block) / MARKS_PER_COUNT] += on - was_on;
 }
 
 static void tell_allocated(struct channel *channel, void *block, const struct byte_stream *stream, size_t size,
