@@ -10,6 +10,7 @@ enum {
 	TOLERATED_PERCENT = 1,
 	/// Fewer chains than this tell nothing of a program.
 	LEAST_WALKED = 20,
+	NEARLY_MOST_COPY_BYTES = 64000,
 };
 
 #define FRAME_POINTER_CURE "Build with -fno-omit-frame-pointer, and record with --call-graph fp."
@@ -58,6 +59,9 @@ static const char *explanation_of(const struct stack_ends *ends, enum stack_end 
 	case STACK_PAST_BRANCHES:
 		return "are deeper than the CPU's record of calls. " UNWINDING_CURE;
 	case STACK_PAST_COPY:
+		// As with --heap, to which no flag gives more.
+		if (ends->copy_bytes >= NEARLY_MOST_COPY_BYTES && ends->copy_bytes < MOST_STACK_COPY_BYTES)
+			return "are deeper than the 64 KB that were copied.";
 		if (ends->copy_bytes < MOST_STACK_COPY_BYTES)
 			return "are deeper than the part that was copied. Record with --call-graph auto, which copies "
 			       "64 KB.";

@@ -168,6 +168,15 @@ def test_a_fibres_stack_is_not_read_past_its_end(heap):
     assert sites("leaked")["on_fibre"] == 4001
 
 
+def test_a_stack_past_the_copy_keeps_its_site_and_is_offered_no_flag():
+    Path("deep.c").write_text("void *malloc(unsigned long); int main(void)"
+                              "{ volatile char room[70000] = {0}; return !malloc(77) + room[0]; }")
+    run("gcc", "-fno-builtin", "-o", "deep", "deep.c")
+    said = record("./deep").stderr
+    assert "deeper than the 64 KB that were copied" in said and "--call-graph" not in said
+    assert sites("leaked")["main"] == 77
+
+
 def test_a_killed_program_leaves_its_last_state(heap):
     record(heap, "killed", 3000, status=-signal.SIGKILL)
     assert sites("leaked") == {"leak_large": 300000}
