@@ -9,6 +9,12 @@
 /// For a recording that does not say how long it is. The profile widens it if need be.
 #define BLIND_SLOT_NS (5 * NS_PER_MS)
 
+/// Slots widen to save memory while there are more than so many. A recording without a length may be endless.
+enum {
+	FEW_SLOTS = 100,
+	FEW_BLIND_SLOTS = 10
+};
+
 /// The kernel names a thread by the first 15 bytes of its program's name.
 static bool names_a_thread(const struct named_profile *named, const char *word)
 {
@@ -49,10 +55,10 @@ static void describe(const struct stream *stream, bool with_arguments, struct fl
 }
 
 /// A slot that is no wider than the page will want. Narrower ones only cost memory.
-static uint64_t time_slot_for(const struct recording *recording, const struct filter *filter)
+static struct named_slots time_slots_for(const struct recording *recording, const struct filter *filter)
 {
 	if (!recording_samples_have(recording, PERF_SAMPLE_TIME))
-		return 0;
+		return (struct named_slots){ 0 };
 	struct cursor body = feature_body(recording, FEATURE_SAMPLE_TIME);
 	uint64_t first = cursor_u64(&body), last = cursor_u64(&body);
 	last = last ? last : FIRST_FALSE_TIME;
@@ -61,8 +67,8 @@ static uint64_t time_slot_for(const struct recording *recording, const struct fi
 		last = MIN(last, filter->times.items->last);
 	}
 	if (!first || last <= first || last >= FIRST_FALSE_TIME - 1)
-		return BLIND_SLOT_NS;
-	return round_number_from((last - first) / FLAME_SLOTS + 1);
+		return (struct named_slots){ BLIND_SLOT_NS, FEW_BLIND_SLOTS };
+	return (struct named_slots){ round_number_from((last - first) / FLAME_SLOTS + 1), FEW_SLOTS };
 }
 
 static const struct named_event *sampled_event(const struct named_profile *named, size_t weight)
@@ -206,7 +212,9 @@ struct stint_error *read_recordings(struct flame_flags *flags, struct flame_draw
 	// Two runs share neither their times nor their threads' ids, and their programs may be named differently.
 	const bool explored = !flags->svg && !baseline.stream;
 	flame->rooted = !flags->svg || !baseline.stream;
-	named->slots.width_ns = flame->time_slot_ns = explored ? time_slot_for(recording, &samples->filter) : 0;
+	if (explored)
+		named->slots = time_slots_for(recording, &samples->filter);
+	flame->time_slot_ns = named->slots.width_ns;
 	const struct named_plan plan = {
 		.details = (explored ? DETAIL_PROCESS | DETAIL_THREAD : 0) | (flame->time_slot_ns ? DETAIL_TIME : 0),
 		.time_slot_ns = flame->time_slot_ns,

@@ -87,11 +87,13 @@ static inline bool weights_share_cell(const struct weight *a, const struct weigh
 struct named_slots {
 	/// Unless 0, that of the weights' slots of time. It grows if they would be too many.
 	uint64_t width_ns;
+	/// With no more than so many slots, it stays as it is.
+	uint64_t few;
 	/// Private: what they span.
 	uint64_t first, end;
 };
 
-/// Set `naming` and perhaps the slots' width, and zero the rest.
+/// Set `naming` and perhaps the slots, and zero the rest.
 struct named_profile {
 	enum naming naming;
 	/// Settled, these three are in the order of their names, a stack before those that it begins.

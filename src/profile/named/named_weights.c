@@ -3,9 +3,9 @@
 #include "profile/named/named.h"
 
 enum {
+	MANY_WEIGHTS = 1 << 15,
 	MOST_WEIGHTS = 400000,
-	/// With no more than so many, slots stay as they are.
-	FEWEST_SLOTS = 40
+	ROOM_FOR_WEIGHTS = 4 * MOST_WEIGHTS,
 };
 
 static struct stint_error *sum_weight(struct named_profile *named, struct weight weight)
@@ -39,7 +39,7 @@ static struct stint_error *widen_slots(struct named_profile *named)
 	uint64_t width = named->slots.width_ns, digit = width;
 	while (digit % 10 == 0)
 		digit /= 10;
-	named->slots = (struct named_slots){ width * (digit == 2 ? 5 : 2) };
+	named->slots = (struct named_slots){ width * (digit == 2 ? 5 : 2), named->slots.few };
 	size_t count = named->weights.count;
 	SET_CLEAR(&named->weights);
 	for (size_t i = 0; i < count; i++)
@@ -52,8 +52,11 @@ struct stint_error *named_add_weight(struct named_profile *named, struct weight 
 	const struct named_slots *slots = &named->slots;
 	if (!slots->width_ns)
 		return sum_weight(named, weight);
+	// Room costs nothing until it is used, while each move to more would leave a hole in the heap.
+	if (named->weights.count == MANY_WEIGHTS)
+		TRY_ALLOC(VECTOR_RESERVE(&named->weights, ROOM_FOR_WEIGHTS));
 	TRY(sum_in_slot(named, weight));
-	while (named->weights.count > MOST_WEIGHTS && (slots->end - slots->first) / slots->width_ns > FEWEST_SLOTS)
+	while (named->weights.count > MOST_WEIGHTS && (slots->end - slots->first) / slots->width_ns > slots->few)
 		TRY(widen_slots(named));
 	return NULL;
 }
