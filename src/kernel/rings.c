@@ -4,9 +4,11 @@
 #include "kernel/open_errors.h"
 
 #include <errno.h>
+#include <linux/capability.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 
 enum {
 	/// With its first page, this is what any user may lock for each CPU.
@@ -136,15 +138,27 @@ static bool map_side_band(const struct counters *counters, struct rings *rings, 
 	return map_side_band_between(rings, LEAST_SWITCH_BYTES, MAX(size, USUAL_RING_BYTES));
 }
 
-bool rings_have_room_for_side_band(void)
+/// Root in a container mostly may not.
+static bool may_lock_any_amount(void)
+{
+	struct __user_cap_header_struct header = { _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = { 0 };
+	return !syscall(SYS_capget, &header, sets) && sets->effective & BIT(CAP_IPC_LOCK);
+}
+
+uint64_t rings_room_on_a_cpu(void)
 {
 	struct rlimit limit = { 0 };
 	getrlimit(RLIMIT_MEMLOCK, &limit);
-	if (!geteuid() || limit.rlim_cur == RLIM_INFINITY)
-		return true;
-	uint64_t room = (uint64_t)kernel_setting("perf_event_mlock_kb", 0) * 1024 +
-			limit.rlim_cur / (uint64_t)MAX(sysconf(_SC_NPROCESSORS_ONLN), 1);
-	return room >= USUAL_RING_BYTES + MAX(LEAST_SIDE_BAND_BYTES, page_size()) + 2 * page_size();
+	if (limit.rlim_cur == RLIM_INFINITY || may_lock_any_amount())
+		return UINT64_MAX;
+	return (uint64_t)kernel_setting("perf_event_mlock_kb", 0) * 1024 +
+	       limit.rlim_cur / (uint64_t)MAX(sysconf(_SC_NPROCESSORS_ONLN), 1);
+}
+
+bool rings_have_room_for_side_band(void)
+{
+	return rings_room_on_a_cpu() >= USUAL_RING_BYTES + MAX(LEAST_SIDE_BAND_BYTES, page_size()) + 2 * page_size();
 }
 
 static struct stint_error *explain_map_failure(int number, size_t count, size_t bytes)

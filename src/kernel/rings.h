@@ -47,6 +47,9 @@ MUST_USE struct stint_error *rings_map(const struct counters *counters, size_t b
 				       struct rings *rings);
 void rings_release(struct rings *rings);
 
+/// How many bytes of rings the limit on locked memory allows each CPU, or UINT64_MAX.
+uint64_t rings_room_on_a_cpu(void);
+
 /// Whether the limit on locked memory lets each CPU have a ring for the side band beside one of the usual size.
 bool rings_have_room_for_side_band(void);
 

@@ -8,7 +8,9 @@
 #include <sys/syscall.h>
 
 enum {
-	LEAST_RING_BYTES = 128 << 10
+	LEAST_RING_BYTES = 128 << 10,
+	/// A CPU's locked memory is for up to three of these rings, and for those of the events, which are mapped last.
+	SHARES_OF_ROOM = 4,
 };
 
 bool map_put(int map, int32_t key, int32_t value)
@@ -30,6 +32,9 @@ void *map_share(int map, size_t bytes)
 struct stint_error *output_ring_open(struct perf_event_attr attr, int cpu, size_t bytes, int map, struct ring *ring)
 {
 	TRY_ALLOC(ring && VECTOR_RESERVE(&ring->fds, 1));
+	for (uint64_t share = rings_room_on_a_cpu() / SHARES_OF_ROOM; bytes > MAX(share, LEAST_RING_BYTES);)
+		bytes /= 2;
+	attr.wakeup_watermark = MIN(attr.wakeup_watermark, bytes / 4);
 	attr.type = PERF_TYPE_SOFTWARE;
 	attr.size = sizeof(attr);
 	attr.config = PERF_COUNT_SW_BPF_OUTPUT;
