@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from harness import AS_NOBODY, STINT, need, refusal, run, stint
+from processes import with_mount
 
 pytestmark = pytest.mark.vm
 TRACEFS = Path("/sys/kernel/tracing")
@@ -117,6 +118,12 @@ def test_a_marker_is_an_event_while_it_is_wanted(shop):
     stint("buildid-cache", "-a", shop())
     counted = stint("stat", "-x,", "-e", "{faults,sdt_shop:sold}", "--filter", "arg2 < 0", "sh", "-c", f"{shop()} 5; :")
     assert "\n4,,sdt_shop:sold," in counted.stderr and present() == []
+
+
+def test_markers_need_no_mounted_tracefs_and_can_be_traced(shop):
+    script = f"{STINT} stat -x, -e sdt_shop:sold {shop()} 2 && {STINT} trace -e sdt_shop:sold {shop()} 1"
+    said = run(*with_mount("-t", "tmpfs", "none", "/sys/kernel/tracing"), "sh", "-c", script).stderr
+    assert "2,,sdt_shop:sold," in said and re.search(r"sdt_shop:sold\(.*arg1: 300", said) and present() == []
 
 
 def test_the_markers_of_a_killed_run_go_with_the_next(shop):

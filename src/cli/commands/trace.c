@@ -1,4 +1,5 @@
 // Live tracing reads the recorder's pipe as `trace -i` reads a file, so the two print the same.
+#include "cli/cache_folder.h"
 #include "cli/commands.h"
 #include "cli/commands/record.h"
 #include "cli/commands/top_recorder.h"
@@ -7,6 +8,7 @@
 #include "cli/messages.h"
 #include "cli/output.h"
 #include "cli/result_file.h"
+#include "probe/marker_events.h"
 
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -42,7 +44,11 @@ static struct stint_error *trace_live(struct trace_flags *flags, int fd, struct 
 	struct listener listener = { .quiet = true };
 	struct measurement_host host;
 	TRY(listener_start(&listener, &host));
-	const struct notes notes = { tell_all_but_damage, .context = (void *)flags->record.options.notes };
+	const struct record_options *options = &flags->record.options;
+	SCOPED(marker_events) markers = { 0 };
+	TRY(marker_events_define(&markers, &flags->record.events, options->command, options->target.pids,
+				 cache_folder()));
+	const struct notes notes = { tell_all_but_damage, .context = (void *)options->notes };
 	struct top_recorder recorder = { 0 };
 	struct stint_error *error = top_recorder_start(&recorder, &flags->record, false, &host);
 	if (!error) {

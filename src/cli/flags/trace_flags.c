@@ -1,38 +1,21 @@
 #include "cli/flags/trace_flags.h"
 
-#include "base/descriptor_path.h"
 #include "cli/commands.h"
+#include "cli/flags/event_flags.h"
 #include "cli/messages.h"
-#include "event/tracepoints.h"
 #include "kernel/bpf/syscall_tracer.h"
 
 #include <strings.h>
-#include <sys/mount.h>
 
 #define MOST_MILLISECONDS 1e12
 #define MAJOR_FAULTS BIT(PERF_COUNT_SW_PAGE_FAULTS_MAJ)
 #define MINOR_FAULTS BIT(PERF_COUNT_SW_PAGE_FAULTS_MIN)
 
-/// Where the machine has no tracefs, root gets one that is attached nowhere and ends with the process.
-static void find_tracefs(struct event_list *events)
-{
-	static struct descriptor_path own;
-	OWNED(stint_error) missing = tracefs_find(&events->roots, &(const char *){ NULL });
-	AUTO_CLOSE int context = missing ? fsopen("tracefs", FSOPEN_CLOEXEC) : -1;
-	int mount = context < 0 || fsconfig(context, FSCONFIG_CMD_CREATE, NULL, NULL, 0)
-			    ? -1
-			    : fsmount(context, FSMOUNT_CLOEXEC, 0);
-	if (mount >= 0) {
-		own = descriptor_path(mount);
-		events->roots.tracefs = own.text;
-	}
-}
-
 static struct stint_error *parse_expression(const struct flag_use *use, void *field)
 {
 	struct record_flags *flags = field;
 	if (strchr(use->text, ':'))
-		find_tracefs(&flags->events);
+		provide_tracefs(&flags->events);
 	AUTO_FREE struct syscall_table *table = NULL;
 	TRY(syscall_table_new(NULL, &table));
 	return syscall_choice_parse(&flags->options.syscalls.choice, table, use->text, &flags->events);
@@ -207,7 +190,7 @@ static struct stint_error *choose_means(struct trace_flags *flags, bool is_live)
 		syscalls->sums = flags->style.has_summary || !is_live;
 		return NULL;
 	}
-	find_tracefs(&flags->record.events);
+	provide_tracefs(&flags->record.events);
 	OWNED(stint_error) other =
 		event_list_parse(&flags->record.events, "raw_syscalls:sys_enter,raw_syscalls:sys_exit");
 	if (other)
@@ -270,6 +253,7 @@ struct stint_error *trace_flags_parse(const struct command_syntax *syntax, char 
 	struct record_options *options = &flags->record.options;
 	struct trace_style *style = &flags->style;
 	char **command;
+	flags->record.events.takes_markers = true;
 	TRY(flags_parse(syntax, argv, flags, &command));
 	options->command = command;
 	options->command_line = argv;
