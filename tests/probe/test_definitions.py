@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from harness import AS_NOBODY, PROGRAMS, STINT, need, need_root, refusal, run, stint
-from processes import without_tracefs
+from processes import serving, with_mount, without_tracefs
 
 PLAIN = ("gcc", "-g", "-O0")
 SOURCE = (PROGRAMS / "probed.c").read_text().splitlines()
@@ -233,6 +233,27 @@ def test_a_plain_user_sees_definitions_and_is_told_what_adding_needs(shop):
     need_root()
     assert run(*AS_NOBODY, STINT, "probe", "-x", shop(), "-D", "sell").stdout.startswith("p:probe_shop/sell ")
     assert "mount -t tracefs" in run(*without_tracefs(), STINT, "probe", "-n", shop(), "sell", status=1).stderr
+
+
+def test_a_file_is_found_as_another_mount_namespace_has_it(shop):
+    inside = Path("inside").resolve()
+    inside.mkdir()
+    with serving(*with_mount("--bind", str(shop().parent), str(inside)), "sh", "-c", "echo ready; read x") as process:
+        found = stint("probe", "--target-ns", process.pid, "-x", inside / "shop", "-D", "sell:3 price").stdout
+    assert found.splitlines() == [line.replace(str(shop()), f"/proc/{process.pid}/root{inside}/shop")
+                                  for line in defined(shop(), "sell:3 price")]
+
+
+def test_a_debug_file_is_found_under_symfs(shop):
+    build_id = re.search(r"Build ID: (\w+)", run("readelf", "-n", shop()).stdout)[1]
+    debug = Path(f"root/usr/lib/debug/.build-id/{build_id[:2]}/{build_id[2:]}.debug")
+    debug.parent.mkdir(parents=True)
+    run("objcopy", "--only-keep-debug", shop(), debug)
+    run("strip", "-o", "shop", shop())
+    assert "no debug information" in refusal("probe", "-x", "./shop", "-D", "sell:3 price")
+    found = stint("probe", "--symfs", "root", "-x", "./shop", "-D", "sell:3 price").stdout
+    assert found.splitlines() == [line.replace(str(shop()), str(Path("shop").resolve()))
+                                  for line in defined(shop(), "sell:3 price")]
 
 
 @pytest.mark.plain

@@ -198,16 +198,26 @@ FUNCTION static void leave_each_way(void)
 	sink++;
 }
 
-/// After the first round it waits for the probe that jumps_out() needs in its caller.
+static int links_of_recorder(void)
+{
+	int count = 0;
+	for (int fd = 0; fd < 256; fd++) {
+		char path[64], target[64] = "";
+		snprintf(path, sizeof(path), "/proc/%d/fd/%d", getppid(), fd);
+		count += readlink(path, target, sizeof(target) - 1) > 0 && strstr(target, "bpf_link");
+	}
+	return count;
+}
+
+/// After the first round it waits for the probe that jumps_out() needs in its caller. An older kernel changes the code
+/// before the probe has its program, so only the link tells.
 static void leave(void)
 {
-	const void *volatile code = leave_each_way;
-	char before[64];
-	memcpy(before, code, sizeof(before));
+	int before = links_of_recorder();
 	for (int round = 0; round < 10; round++) {
 		leave_each_way();
-		for (int waited = 0; waited < 60 * MS && !memcmp(before, code, sizeof(before)); waited++)
-			usleep(MS);
+		for (int waited = 0; !round && waited < 6000 && links_of_recorder() == before; waited++)
+			usleep(10 * MS);
 	}
 }
 

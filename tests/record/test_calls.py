@@ -155,7 +155,7 @@ def test_a_function_that_is_called_very_often_gets_a_note_with_the_cost(timed):
     assert int(line) == sum(4 * number + 1 for number in range(20000))
     assert tally(functions["small"]) == tally(functions["tiny"]) == (20000, 0)
     assert functions["small"]["cost_ns"] > 20000 * 100
-    assert "small is called so often that timing distorts it. That cost" in notes
+    assert "the probes of small fire so often that timing distorts the run. That cost" in notes
 
 
 def test_a_hot_function_keeps_its_count_when_its_probes_move_to_its_callers_and_back(timed):

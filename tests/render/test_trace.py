@@ -243,6 +243,29 @@ def test_a_plain_user_is_told_the_cure(program):
     assert "may not trace system calls" in result.stderr and "sudo" in result.stderr and not Path("ran").exists()
 
 
+@pytest.mark.plain
+def test_the_two_capabilities_of_the_cure_are_enough_with_the_usual_limit_on_locked_memory(program):
+    start = ["prlimit", f"--memlock={8 << 20}", *AS_NOBODY, "--inh-caps=+bpf,+perfmon", "--ambient-caps=+bpf,+perfmon"]
+    for flags in [], ["--call-graph", "auto"]:
+        text = run(*start, STINT, "trace", *flags, "-e", "fchdir", program, "repeat", "2").stderr
+        assert shown(text) == ["fchdir(fd: -1) = -1 EBADF"] * 2
+
+
+THIRTY_TWO_BITS = """
+.globl _start
+_start: mov $6, %eax; mov $77, %ebx; xor %ecx, %ecx; xor %edx, %edx; int $0x80
+        mov $252, %eax; mov $3, %ebx; int $0x80
+"""
+
+
+def test_a_32_bit_programs_calls_are_shown_by_number_up_to_its_last(program):
+    run("gcc", "-m32", "-nostdlib", "-static", "-x", "assembler", "-o", "small", "-", input=THIRTY_TWO_BITS)
+    if run("sh", "-c", "./small", status=None).returncode != 3:
+        pytest.skip("this kernel runs no 32-bit programs")
+    assert shown(traced("./small", status=3))[1:] == [
+        "compat_syscall_6(arg0: 0x4d) = -1 EBADF", "compat_syscall_252(arg0: 0x3) = ?"]
+
+
 @pytest.mark.parametrize("flags, words", [
     (["-e", "opnat"], "no system call or event 'opnat'. The nearest: openat, openat2"),
     (["-e", "read,pread"], "The nearest: pread64, preadv"),

@@ -6,6 +6,9 @@ char licence[] SEC("license") = "Dual MIT/GPL";
 
 enum {
 	THREAD_IS_IN_32_BIT_CALL = 0x2,
+	/// 32-bit calls have no plans of their own.
+	COMPAT_EXIT = SYSCALL_IS_COMPAT | 1,
+	COMPAT_EXIT_GROUP = SYSCALL_IS_COMPAT | 252,
 	/// No description has this key, so the descriptor is looked at when the call ends.
 	UNDESCRIBED = 1,
 	PLACES_FOR_A_SUM = 8,
@@ -210,7 +213,7 @@ int on_enter(__u64 *context)
 					? describe_descriptor(task, thread->arguments[described_argument(plan, i)])
 					: 0;
 	}
-	if (plan->never_returns) {
+	if (plan->never_returns || thread->number == COMPAT_EXIT || thread->number == COMPAT_EXIT_GROUP) {
 		union message *message = begin_message(AT_ENTRY, plan, thread, SYSCALL_NEVER_RETURNS);
 		if (message && state->sends && !state->least_ns && !state->only_failures)
 			send(context, state, message);

@@ -157,12 +157,12 @@ void note_call_caveats(const struct logged_function *function, const struct note
 	note_untimed(notes, name, totals->lost, "the recorder could not keep up");
 	uint64_t count = function->calls.count + totals->unfinished + totals->lost, moved = 0;
 	if (!count)
-		note(notes, NOTE_WARNING, "%s was not called. Where it is inlined, it has no calls to time.", name);
+		note(notes, NOTE_WARNING, "no call of %s was seen. Where it is inlined, it has no calls to time.",
+		     name);
 	if (count && is_distorted(function, count))
 		note(notes, NOTE_WARNING,
-		     "%s is called so often that timing distorts it. That cost %s a call and %s in all, and up to half "
-		     "of "
-		     "it is in the times. Time a caller, or use `stint profile`.",
+		     "the probes of %s fire so often that timing distorts the run. That cost %s a call and %s in all, "
+		     "and up to half of it is in the times. Time a caller, or use `stint profile`.",
 		     name, LENGTH(totals->cost_ns / count), LENGTH(totals->cost_ns));
 	FOR_EACH(call, &function->calls)
 		moved += call->has_moved;
