@@ -80,6 +80,13 @@ def test_without_source_instructions_have_the_shares_of_annotate(any_page):
     assert not any_page.text("#quotes")
 
 
+def test_what_has_no_line_is_shown_so_that_the_shares_add_up(page):
+    script_recording(("App.java", 0), ("App.java", 0), ("App.java", 0), ("App.java", 7))
+    show(page)
+    choose(page, "hot")
+    assert lines(page) == [["75.00%", "75.00%", "", "(code without a line)"], ["25.00%", "25.00%", "7", ""]]
+
+
 def test_lines_are_not_shown_for_a_part_of_a_function(page):
     recording = Recording(PLAIN | CALLCHAIN)
     shared, own = (recording.runtime_function(at, name, "app.py") for at, name in enumerate(["shared", "own"]))

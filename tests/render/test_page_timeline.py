@@ -170,8 +170,10 @@ def test_unsampled_running_counts_as_no_samples(page):
     story.running(100, 0, 10 * MS)
     story.running(200, 0, 90 * MS, None)
     story.ended(200, 90 * MS)
-    show(page, "-i", story.file())
-    assert "[unsampled running]" in functions(page) and page.text("#total").endswith(" wall · 10 samples")
+    file = story.file()
+    for flags in [], ["--baseline", file]:
+        show(page, "-i", file, *flags)
+        assert "[unsampled running]" in page.text("#function-rows") and " wall · 10 samples" in page.text("#total")
 
 
 def test_only_the_lanes_in_sight_are_drawn(page):

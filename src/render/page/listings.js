@@ -62,16 +62,31 @@ function rowsAround(file, sampled, events) {
 }
 
 /**
+ * Its lines, and as line 0 whatever they leave of its sums.
+ * @param {Listed} listed
+ * @param {boolean[]} events
+ * @returns {Listed["lines"]}
+ */
+function linesWithRest({ lines, sums }, events) {
+  const known = lines.filter((each) => events[each[3]]), own = known.filter(([, , inlined]) => !inlined);
+  if (!own.length) return known;
+  const whole = amountsIn(sums, events), [[path, , , event]] = own;
+  const self = known.reduce((rest, each) => rest - each[4], whole.self);
+  const total = Math.max(own.reduce((rest, each) => rest - each[5], whole.total), self);
+  return total > 0 ? [...known, [path, 0, "", event, Math.max(self, 0), total]] : known;
+}
+
+/**
  * Its instructions if it has no text, its own lines, and then those of each function that was inlined into it.
  * @param {Listings} listings
  * @param {Listed} listed
  * @param {boolean[]} events
  * @returns {Passage[]}
  */
-export function passagesOf({ files }, { lines, instructions }, events) {
+export function passagesOf({ files }, listed, events) {
   /** @type {Map<string, {path: string, inlined: string, sampled: Map<number, EventSum[]>}>} */
   const groups = new Map();
-  for (const [path, line, inlined, ...sum] of lines.filter((each) => events[each[3]])) {
+  for (const [path, line, inlined, ...sum] of linesWithRest(listed, events)) {
     const key = `${inlined}\n${path}`, group = groups.get(key) || { path, inlined, sampled: new Map() };
     groups.set(key, group);
     group.sampled.set(line, [...group.sampled.get(line) || [], sum]);
@@ -82,7 +97,7 @@ export function passagesOf({ files }, { lines, instructions }, events) {
     file: files.get(path),
     rows: rowsAround(files.get(path), sampled, events),
   })).sort((a, b) => b.total - a.total || b.self - a.self);
-  const rows = instructions
+  const rows = listed.instructions
     .map(([place, afterGap, text, sums]) => ({ ...amountsIn(sums, events), place, text, afterGap }));
   return rows.some(({ self }) => self) ? [{ self: 0, total: 0, inlined: "", rows }, ...passages] : passages;
 }

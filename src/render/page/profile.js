@@ -53,7 +53,8 @@ export function namePrograms(threads) {
  * @param {Uint32Array} frames
  */
 function findOwnEnds({ functions, rooted }, starts, frames) {
-  const isCause = functions.map(({ kind, name }) => kind === "mark" && /^\[(woken by|on) /.test(name));
+  // The functions of a comparison have no kinds.
+  const isCause = functions.map(({ name }) => /^\[(woken by|on) /.test(name));
   const hasCauses = isCause.includes(true);
   return starts.subarray(1).map((end, stack) => {
     const least = starts[stack] + Number(rooted) + 1;

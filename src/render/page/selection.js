@@ -83,7 +83,7 @@ export function select(profile, view, state) {
   const [from, to] = state.range;
   const [value, waiting, before] = [0, 1, 2].map(() => new Float64Array(stackCount));
   const [runningAt, waitingAt] = [0, 1].map(() => new Float64Array(slotCount + 1));
-  const unsampled = profile.functions.findIndex(({ name, kind }) => kind === "mark" && name === "[unsampled running]");
+  const unsampled = profile.functions.findIndex(({ name }) => name === "[unsampled running]");
   let total = 0, totalBefore = 0, samples = 0, samplesBefore = 0;
   for (let i = 0; i < profile.weightCount; i++) {
     if (!view.events[weights.event[i]] || !picked[weights.thread[i]]) continue;

@@ -59,7 +59,8 @@ export function showSource(listings, func, index, { events, unit }, narrowedTota
   byId("source-note").textContent = !passages.length ? whyUnlisted(func, Boolean(listed?.lines.length))
     : isPartial ? `Lines are known only for all ${total} of this function, of which you have chosen ` +
       `${amountText(narrowedTotal, unit)}.`
-      : `Self is a share of the function's own ${amountText(whole.self, unit)}, and Total of its ${total} with callees.`;
+      : `Self is a share of the function's own ${amountText(whole.self, unit)}, ` +
+        `and Total of its ${total} with callees.`;
   const body = byId("source-rows");
   /** @type {{weight: number, row?: HTMLElement}} */
   let hottest = { weight: 0 };
