@@ -16,8 +16,9 @@ SHOW = ["sh", "-c", "env >shown"]
 #: It leaves its pid, and works in another folder.
 LAUNCH = ["sh", "-c", 'echo $$ >pid && mkdir inner && cd inner && exec "$@"', "-"]
 #: It runs until the recording has its program and the stamp of its code, whose magic its command line must not hold.
-UNTIL_SEEN = """const has = words => fs.existsSync("perf.data") && fs.readFileSync("perf.data").includes(words);
-    while (!has(process.execPath + "\\0") || !has("stin" + "tjs1"));"""
+UNTIL_SEEN = """const data = process.env.HOME + "/perf.data";
+    const has = words => fs.existsSync(data) && fs.readFileSync(data).includes(words);
+    while (process.uptime() < 100 && !(has(process.execPath + "\\0") && has("stin" + "tjs1")));"""
 
 
 def shown():
@@ -66,10 +67,10 @@ def test_dotnet_is_named_and_whole_through_its_framework(monkeypatch):
 
 @pytest.mark.parametrize("flags, stays", [([], False), (["--log"], True)])
 def test_the_log_of_a_newer_node_goes_unless_the_user_asked_for_it(flags, stays):
-    """The script writes one as they do. It works on, so that the recorder sees it alive."""
+    """The script writes one as they do."""
     script = f"""fs.writeFileSync(`isolate-0x1f-${{process.pid}}-v8.log`, "");
         fs.writeFileSync("isolate-0x1f-1-v8.log", "");
-        process.argv[2] = 200; require("{WORKLOADS / "two_paths.cjs"}")"""
+        {UNTIL_SEEN}"""
     stint("profile", "--", *LAUNCH, need("node"), *flags, "-e", " ".join(script.split()))
     left = {path.name for path in litter()}
     assert "isolate-0x1f-1-v8.log" in left and (len(left) > 1) == stays
