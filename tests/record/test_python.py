@@ -120,6 +120,14 @@ def test_a_deep_stack_is_whole_and_a_deeper_one_is_marked(user):
     assert len(found) > 100 and all("[truncated]" in stack or UNSURE in stack for stack in found)
 
 
+def test_a_switch_does_not_wake_a_recorder_that_shares_the_cpu():
+    """It would preempt the thread and so cause the next, tens of thousands of times a second."""
+    code = "import resource, time\nwhile time.thread_time() < 0.3: sum(range(9999))\n" \
+           "print(resource.getrusage(resource.RUSAGE_SELF).ru_nivcsw)"
+    one_cpu = ["taskset", "-c", min(os.sched_getaffinity(0))]
+    assert int(run(*one_cpu, *need_means("poll"), *RECORD, "--off-cpu=poll", DEBIAN, "-Sc", code).stdout) < 3000
+
+
 def test_forked_workers_have_their_frames(python, user):
     run(*user, *RECORD, python, "python_cases.py", "workers")
     found = from_module(stacks(), "burn")

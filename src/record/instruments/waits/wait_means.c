@@ -164,6 +164,10 @@ struct stint_error *choose_wait_means(const struct instrument_setting *setting, 
 	if (chosen->means != WAITS_BY_BPF) {
 		setting->events->items->attr.context_switch = 0;
 		setting->tracker->attr.context_switch = 1;
+		// A recorder that a switch woke would preempt the thread, and so cause the next. An instrument that was
+		// opened earlier may have asked to hear of each record.
+		setting->tracker->attr.watermark = 0;
+		setting->tracker->attr.wakeup_watermark = 0;
 	}
 	static const char *const descriptions[] = {
 		[WAITS_BY_BPF] = "a BPF program on the scheduler",
