@@ -7,26 +7,18 @@
 
 #include <elfutils/libdw.h>
 
-#define LIBDW_FUNCTIONS(X)                                                                                            \
-	X(dwarf_aggregate_size)                                                                                       \
-	X(dwarf_attr)                                                                                                 \
-	X(dwarf_attr_integrate)                                                                                       \
-	X(dwarf_begin)                                                                                                \
-	X(dwarf_cfi_addrframe)                                                                                        \
-	X(dwarf_cfi_end)                                                                                              \
-	X(dwarf_child)                                                                                                \
-	X(dwarf_cu_die)                                                                                               \
-	X(dwarf_decl_line)                                                                                            \
-	X(dwarf_die_addr_die)                                                                                         \
-	X(dwarf_diename) X(dwarf_end) X(dwarf_entrypc) X(dwarf_errmsg) X(dwarf_filesrc) X(dwarf_formaddr)             \
-		X(dwarf_formref_die) X(dwarf_formsdata) X(dwarf_formstring) X(dwarf_formudata) X(dwarf_frame_cfa)     \
-			X(dwarf_get_units) X(dwarf_getcfi) X(dwarf_getcfi_elf) X(dwarf_getlocation)                   \
-				X(dwarf_getlocation_addr) X(dwarf_getlocation_attr) X(dwarf_getsrc_die)               \
-					X(dwarf_getsrcfiles) X(dwarf_getsrclines) X(dwarf_haspc) X(dwarf_lineaddr)    \
-						X(dwarf_linebeginstatement) X(dwarf_lineendsequence) X(dwarf_lineno)  \
-							X(dwarf_lineprologueend) X(dwarf_linesrc) X(dwarf_onesrcline) \
-								X(dwarf_peel_type) X(dwarf_ranges) X(dwarf_siblingof) \
-									X(dwarf_tag) X(elf_begin) X(elf_end)
+// clang-format off
+#define LIBDW_FUNCTIONS(X) \
+	X(dwarf_aggregate_size) X(dwarf_attr) X(dwarf_attr_integrate) X(dwarf_begin) X(dwarf_cfi_addrframe) \
+	X(dwarf_cfi_end) X(dwarf_child) X(dwarf_cu_die) X(dwarf_decl_line) X(dwarf_die_addr_die) X(dwarf_diename) \
+	X(dwarf_end) X(dwarf_entrypc) X(dwarf_errmsg) X(dwarf_filesrc) X(dwarf_formaddr) X(dwarf_formref_die) \
+	X(dwarf_formsdata) X(dwarf_formstring) X(dwarf_formudata) X(dwarf_frame_cfa) X(dwarf_get_units) \
+	X(dwarf_getcfi) X(dwarf_getcfi_elf) X(dwarf_getlocation) X(dwarf_getlocation_addr) X(dwarf_getlocation_attr) \
+	X(dwarf_getsrc_die) X(dwarf_getsrcfiles) X(dwarf_getsrclines) X(dwarf_haspc) X(dwarf_lineaddr) \
+	X(dwarf_linebeginstatement) X(dwarf_lineendsequence) X(dwarf_lineno) X(dwarf_lineprologueend) \
+	X(dwarf_linesrc) X(dwarf_onesrcline) X(dwarf_peel_type) X(dwarf_ranges) X(dwarf_siblingof) X(dwarf_tag) \
+	X(elf_begin) X(elf_end)
+// clang-format on
 
 enum {
 	/// Of entries within entries. A damaged file cannot exhaust the stack.

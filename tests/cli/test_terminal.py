@@ -102,8 +102,12 @@ def test_work_that_takes_over_a_second_shows_its_progress():
         script.stdout.read(1)
         time.sleep(1.2)
         script.stdout.read()
-    os.set_blocking(ours, False)
-    shown = os.read(ours, 65536).decode()
+    # The terminal passes its text on a little later, and fails once all of it is read and no writer is left.
+    os.close(theirs)
+    shown = ""
+    with contextlib.suppress(OSError):
+        while True:
+            shown += os.read(ours, 65536).decode()
     assert "Reading [" in shown and shown.endswith("\r\x1b[K")
 
 

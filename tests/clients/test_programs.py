@@ -3,6 +3,7 @@
 import glob
 import json
 import re
+import struct
 from collections import Counter
 from pathlib import Path
 
@@ -32,6 +33,20 @@ def program(session_folder):
     return path
 
 
+def drop_kernel_symbols(path):
+    """create_gcov gives up at one. The kernel writes it when an interrupt frees any process's BPF program."""
+    kernel_symbol, end_of_round = 17, struct.pack("<IHH", 68, 0, 8)
+    data = bytearray(path.read_bytes())
+    start, length = struct.unpack_from("<QQ", data, 40)
+    kept, at = bytearray(), start
+    while at < start + length:
+        kind, _, size = struct.unpack_from("<IHH", data, at)
+        kept += data[at:at + size] * (kind != kernel_symbol)
+        at += size
+    data[start:at] = kept + end_of_round * ((length - len(kept)) // len(end_of_round))
+    path.write_bytes(data)
+
+
 @pytest.fixture(scope="module")
 def recorded(program, link, session_folder):
     """Gives stint's recording of `known spin` with these flags, and perf's."""
@@ -39,8 +54,8 @@ def recorded(program, link, session_folder):
         paths = [session_folder / f"{name}{flags.replace(' ', '')}.data" for name in ("ours", "theirs")]
         for recorder, path in zip((link, need("perf")), paths):
             if not path.exists():
-                # create_gcov gives up at the record of a BPF program, which anything on the machine may have loaded.
                 run(recorder, "record", "-N", "--no-bpf-event", *CLOCK, *flags.split(), "-o", path, program, "spin")
+                drop_kernel_symbols(path)
         return paths
 
     return both
@@ -78,12 +93,12 @@ def test_llvm_profgen_does_too(program, linked):
 
 def test_create_gcov_finds_each_functions_samples(program, recorded):
     for path in recorded():
-        run(need("create_gcov"), f"--binary={program}", f"--profile={path}", "--gcov=out", "--use_lbr=false",
-            "-gcov_version=1")
+        said = run(need("create_gcov"), f"--binary={program}", f"--profile={path}", "--gcov=out", "--use_lbr=false",
+                   "-gcov_version=1").stderr
         totals = dict(re.findall(r"^(\w+) total:(\d+)", run("dump_gcov", "-gcov_version=1", "out").stdout, re.M))
         # It gives a line the count of its busiest instruction, and the loop has two.
         for function, count in counted_by_perf(path).items():
-            assert 0.45 * count <= int(totals[function]) <= count
+            assert 0.45 * count <= int(totals.get(function, 0)) <= count, (path, said)
 
 
 @pytest.mark.parametrize("mode, is_copied", [("fp", False), ("auto", False), ("dwarf", True)])

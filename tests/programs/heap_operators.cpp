@@ -16,11 +16,26 @@ struct plain {
 static void *volatile kept;
 static volatile size_t too_much = size_t(1) << 60;
 
-SITE leak_one() { kept = new plain; }
-SITE leak_array() { kept = new char[1200]; }
-SITE leak_aligned() { kept = new wide; }
-SITE leak_nothrow() { kept = new (std::nothrow) char[1300]; }
-SITE leak_after_throw() { kept = new char[1400]; }
+SITE leak_one()
+{
+	kept = new plain;
+}
+SITE leak_array()
+{
+	kept = new char[1200];
+}
+SITE leak_aligned()
+{
+	kept = new wide;
+}
+SITE leak_nothrow()
+{
+	kept = new (std::nothrow) char[1300];
+}
+SITE leak_after_throw()
+{
+	kept = new char[1400];
+}
 
 SITE delete_each()
 {

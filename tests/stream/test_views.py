@@ -221,7 +221,7 @@ def test_a_view_that_the_recording_cannot_give_is_refused_with_the_cure():
     assert "--off-cpu" in refusal("report", "--view", "wall", "-i", CASES / "abi/plain.data")
     assert "cpu-clock" in refusal("script", "--view", "cpu", "-i", CASES / "offcpu/switches.data")
     assert "cpu-clock" in refusal("report", "--view", "wall", "-i", saved(Waits(event=(0, 0)).as_pipe()))
-    assert "cpu, wait, wall, critical, allocated, peak or leaked" in refusal("report", "--view", "all", "-i", OLD)
+    assert "Use cpu, wait, wall, critical, calls, slow, " in refusal("report", "--view", "all", "-i", OLD)
 
 
 def test_a_raw_wait_that_claims_more_frames_than_it_has_is_left_out():
