@@ -11,7 +11,8 @@ static inline struct stint_error *never_null(struct stint_error *error)
 	return error;
 }
 
-#define error_no_memory() never_null(error_no_memory())
+// The analyser follows calls only so deep, and this is the commonest at the end of a long path.
+#define error_no_memory() (error_no_memory() ?: (__builtin_unreachable(), (struct stint_error *)NULL))
 #define error_new(...) never_null(error_new(__VA_ARGS__))
 #define error_system(...) never_null(error_system(__VA_ARGS__))
 #define error_copy(...) never_null(error_copy(__VA_ARGS__))

@@ -71,6 +71,8 @@ static void explain_stripped(struct binary *binary, const struct elf_file *elf)
 		text_put(&cure, "Build it without -s, and do not strip it");
 	bool could_ask = elf->build_id.size && !binary->store->finder.servers;
 	text_put(&cure, could_ask && packaged ? ", or set DEBUGINFOD_URLS to your distribution's server." : ".");
+	if (starts_with(basename(path), "python") || starts_with(basename(path), "libpython"))
+		text_put(&cure, " Python's own functions need no package, but --call-graph auto.");
 	verdict_cause(&binary->verdict, text_string(&cure), "%s",
 		      elf->section_count ? "it is stripped, so only the functions that it exports have names"
 					 : "its table of sections is missing or damaged");

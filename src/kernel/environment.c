@@ -22,8 +22,12 @@ const char *environment_get(const struct environment *environment, const char *n
 struct stint_error *environment_set(struct environment *environment, const char *name, const char *value)
 {
 	char *made;
-	TRY_ALLOC(VECTOR_RESERVE(environment, 1) && asprintf(&made, "%s=%s", name, value) >= 0);
+	TRY_ALLOC(asprintf(&made, "%s=%s", name, value) >= 0);
 	char **variable = find(environment, name) ?: VECTOR_ADD(environment);
+	if (!variable) {
+		free(made);
+		return error_no_memory();
+	}
 	free(*variable);
 	*variable = made;
 	return NULL;

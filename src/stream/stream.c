@@ -26,7 +26,9 @@ struct stream {
 	/// The threads that exited before this time have been retired.
 	uint64_t retired_until;
 	struct call_spans calls;
-	bool borrows_binaries, has_timeline, owes_survey, kernel_is_fetched, last_was_delivered;
+	/// The view whose first reading is yet to be made, or NULL.
+	const struct view *unsurveyed;
+	bool borrows_binaries, has_timeline, kernel_is_fetched, last_was_delivered;
 };
 
 struct stint_error *stream_open(const struct stream_options *options, struct stream **out)
@@ -100,24 +102,22 @@ struct stint_error *stream_set_view(struct stream *stream, const struct view *vi
 	stream->indexer.running_times = view && view->take_running_time;
 	stream->indexer.heap_releases = view && view->take_release;
 	stream->indexer.skips_spans = view && view->surveyor;
-	if (view_reads_twice(view) && !stream_is_repeatable(stream))
+	if (view && view_reads_twice(view) && !stream_is_repeatable(stream))
 		return error_cure(
 			error_new(STINT_ERROR_USAGE, "this view reads the recording twice, so it needs a file"),
 			"Make one with `stint record %s`, and name it with -i.",
 			view->needs_heap ? "--heap" : "--off-cpu");
 	TRY(view_is_of_calls(view) ? find_calls(stream, view) : NULL);
 	TRY(passes_describe(&stream->passes));
-	stream->owes_survey = view && view->surveyor;
+	stream->unsurveyed = view && view->surveyor ? view : NULL;
 	// That of the heap goes by the time cuts.
 	return view && view->needs_heap ? NULL : stream_survey(stream);
 }
 
 struct stint_error *stream_survey(struct stream *stream)
 {
-	if (!stream->owes_survey)
-		return NULL;
-	stream->owes_survey = false;
-	return survey(stream, stream->passes.setting.view);
+	const struct view *view = TAKE(stream->unsurveyed);
+	return view ? survey(stream, view) : NULL;
 }
 
 void stream_add_cause_frames(struct stream *stream, unsigned kinds, bool notes_their_lack)

@@ -59,7 +59,7 @@ int main(int argc, char **argv)
 	struct owner owner = { 42, "ada" };
 	struct order order = { 100, 3, 1, 21, "AB-12", &owner, keeper, { { 1, 2, -3, 4 } } };
 	STAP_PROBE(shop, opened);
-	for (int round = 0; round < (argc > 1 ? atoi(argv[1]) : 1); round++)
+	for (int round = 0; round < (argc > 1 ? strtol(argv[1], NULL, 10) : 1); round++)
 		sell(&order, -round, "spring sale");
 	refund(argc);
 	printf("%d\n", total);

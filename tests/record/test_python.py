@@ -165,6 +165,14 @@ def test_an_interpreter_that_is_static_and_stripped_or_embedded_is_read(relinked
     assert_mostly(from_module(stacks(), "burn"), ["<module>", "kinds", "__init__", "generate", "burn"])
 
 
+def test_the_note_on_a_stripped_interpreter_says_what_gives_its_functions():
+    stint("record", "-N", "-e", "cpu-clock", "--", DEBIAN, "-c", "for _ in range(10**7): pass")
+    said = " ".join(stint("report", "--stdio").stderr.split())
+    if "it is stripped" not in said:
+        pytest.skip("Python's debug package is installed")
+    assert "Python's own functions need no package, but --call-graph auto." in said
+
+
 def test_an_unknown_version_gets_one_note_and_native_stacks():
     minor = describe(DEBIAN)[0]
     program = DEBIAN.read_bytes().replace(b"cpython-3%d" % minor, b"cpython-399")
