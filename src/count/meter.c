@@ -214,7 +214,7 @@ struct stint_error *meter_start(struct meter *meter, bool enable)
 	if (enable && meter->switches)
 		TRY(switch_watch_start(meter->switches));
 	meter->start_ns = monotonic_ns();
-	return NULL;
+	return counters_catch_up(meter->counters);
 }
 
 struct stint_error *meter_note_times(struct meter *meter)

@@ -24,6 +24,7 @@ struct stint_error *counter_switch(struct counter *counter, bool on)
 		if (ioctl(descriptor->fd, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0))
 			return error_system(errno, "cannot %s %s", on ? "enable" : "disable", counter->event->name);
 	counter->is_off = !on;
+	counter->is_on = on;
 	return NULL;
 }
 
@@ -39,6 +40,20 @@ struct stint_error *counters_start(struct counters *counters)
 {
 	FOR_EACH(counter, counters)
 		if (counter->event->group_size && !counter->event->attr.enable_on_exec)
+			TRY(counter_switch(counter, true));
+	return NULL;
+}
+
+struct stint_error *counters_catch_up(struct counters *counters)
+{
+	enum {
+		CLONE_US = 2000
+	};
+	if (!counters->saw_births)
+		return NULL;
+	usleep(CLONE_US);
+	FOR_EACH(counter, counters)
+		if (counter->is_on)
 			TRY(counter_switch(counter, true));
 	return NULL;
 }

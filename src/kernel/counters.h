@@ -23,8 +23,8 @@ struct counter {
 	VECTOR(struct descriptor) descriptors;
 	/// Why it is not supported, under `keep_going`.
 	struct stint_error *failure;
-	/// counter_switch() has turned it off.
-	bool is_off;
+	/// What counter_switch() last did, if anything.
+	bool is_off, is_on;
 };
 
 struct counters_options {
@@ -48,6 +48,8 @@ struct counters {
 	VECTOR_OF(struct counter);
 	/// perf_event_paranoid limited some event to user space, and its name gained the modifier u.
 	bool kernel_hidden;
+	/// The target made threads while they were being opened.
+	bool saw_births;
 };
 
 /// Raises our soft limit on descriptors if it must. No thread of an attached target is missed or opened twice.
@@ -58,6 +60,10 @@ DEFINE_OWNED(counters)
 
 /// Enables every group that is not enabled by the command's exec. Uncore events never are.
 MUST_USE struct stint_error *counters_start(struct counters *counters);
+
+/// A thread that is being made while its parent's events are enabled can inherit them disabled, and pass that on. So
+/// for a target that makes threads, this waits a moment, and enables them again.
+MUST_USE struct stint_error *counters_catch_up(struct counters *counters);
 
 /// Turns every group on or off.
 MUST_USE struct stint_error *counters_switch(struct counters *counters, bool on);

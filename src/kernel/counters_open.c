@@ -324,6 +324,7 @@ static struct stint_error *attach(struct opener *opener)
 		TRY(target_find_new_threads(opener->target, &newcomers));
 	if (!newcomers)
 		return NULL;
+	opener->counters->saw_births = true;
 	FOR_EACH(thread, &opener->target->threads)
 		close_thread(opener, thread->key);
 	OWNED(stint_error) error =

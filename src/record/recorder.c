@@ -186,6 +186,7 @@ static struct stint_error *start(struct run *run)
 	TRY(instruments_start(&run->instruments, !run->options->schedule.delayed));
 	if (run->measurement.workload)
 		TRY(workload_start(run->measurement.workload));
+	TRY(counters_catch_up(run->counters));
 	return writer_publish(run->drain.writer);
 }
 
@@ -310,7 +311,7 @@ static bool is_over(struct run *run)
 static struct stint_error *loop(struct run *run)
 {
 	struct measurement *measurement = &run->measurement;
-	while (!measurement->stopped) {
+	for (bool is_first = true; !measurement->stopped; is_first = false) {
 		for (bool on; measurement_take_change(measurement, &on);)
 			TRY(switch_events(run, "", on));
 		uint64_t deadline = MIN(measurement_next_change(measurement), measurement->end_at);
@@ -322,6 +323,8 @@ static struct stint_error *loop(struct run *run)
 		if (is_over(run))
 			break;
 		TRY(output_round(run, false));
+		// On a crowded machine, making a thread may have taken until now.
+		TRY(is_first ? counters_catch_up(run->counters) : NULL);
 		TRY(mind_limits(run));
 	}
 	measurement->stopped |= monotonic_ns() >= measurement->end_at;

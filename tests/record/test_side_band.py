@@ -14,7 +14,7 @@ from processes import wait_until
 
 @pytest.mark.parametrize("mappings", [0, 20000])
 @pytest.mark.parametrize("flags", ["-m 1", "-m 1 --threads", "-m 4 --call-graph auto,1024"])
-def test_a_library_that_took_anothers_place_has_its_own_names(flags, mappings):
+def test_a_library_that_took_anothers_place_has_its_own_names(flags, mappings, capfd):
     for name in ("first", "second"):
         build(f"{name}.so", "-shared", "-fPIC", source=f"void in_{name}(char *page) {{ *page = 1; }}")
     program = build("plugins", "-ldl", source=(PROGRAMS / "plugins.c").read_text())
@@ -35,7 +35,8 @@ def test_a_library_that_took_anothers_place_has_its_own_names(flags, mappings):
     # The first can have no more samples than fitted in the ring while the recorder was stopped.
     assert Counter(seen)["in_first"] <= 128
     if mappings:
-        assert "[unknown]" in seen
+        # Whether any sample is left without a name depends on how soon the recorder looks again.
+        assert "records of mappings and tasks" in capfd.readouterr().err
         # Those mappings are no samples.
         said = run(STINT, "report", "--stdio", "-g", "none").stderr
         assert all(int(count) < mappings / 2 for count in re.findall(r"dropped (\d+)", said))

@@ -99,6 +99,7 @@ def test_each_wait_has_the_thread_and_the_stack_that_ended_it(program, means):
         check_exits_and_kernel_frames(found)
 
 
+@pytest.mark.plain
 def test_nearly_every_wait_of_a_fast_rally_has_its_waker_s_whole_stack(program):
     record("bpf", program, "rally", 100000)
     assert whole_share(woken()) > 0.99

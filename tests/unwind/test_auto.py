@@ -15,6 +15,7 @@ from unwind.support import (
     CLOCK, MILLISECONDS, ROOT, TRUNCATED, WAITING, assert_callers, frames, frames_in, record, stacks,
 )
 
+SAMPLE = 9
 STACK_USER, REGS_USER, CALLCHAIN = 1 << 13, 1 << 12, 1 << 5
 PYTHON_WORK = """import ast, difflib, inspect, time
 while time.process_time() < 0.2: ast.unparse(ast.parse(inspect.getsource(difflib)))"""
@@ -41,7 +42,11 @@ def test_python_reaches_its_root_in_a_small_file_without_stack_memory():
     assert len(found) > 100 and sum(stack[-1] == "_start" for stack in found) >= 0.99 * len(found)
     file = Recording()
     assert file.events[0].sample_type & (STACK_USER | REGS_USER | CALLCHAIN) == CALLCHAIN
-    assert sum(8 + len(record.body) for record in file.records) < 400 * len(found)
+    # A sample is its frames and a few words, and the rest does not grow with the run.
+    sizes = [(record.type == SAMPLE, 8 + len(record.body)) for record in file.records]
+    depths = [len(sample) for sample in frames("--interpreter-frames", "--max-stack", 9999)]
+    assert sum(size for is_sample, size in sizes if is_sample) <= sum(8 * depth + 96 for depth in depths)
+    assert sum(size for is_sample, size in sizes if not is_sample) < 64 << 10
 
 
 def test_kernel_frames_come_before_the_unwound_ones():
