@@ -322,6 +322,8 @@ static void starve(void)
 	for (int i = 0; i < 4; i++)
 		pthread_create(&thread, NULL, hog, NULL);
 	check(!sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){ 0 }));
+	// With an equal share, one that runs so little may be owed the CPU whenever it wakes.
+	check(nice(19) != -1);
 	tell_counts();
 	doze();
 	tell_counts();
