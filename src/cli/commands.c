@@ -3,6 +3,7 @@
 
 #include "cli/commands/analyses.h"
 #include "cli/exit_status.h"
+#include "cli/flags/settings.h"
 #include "cli/help/help.h"
 #include "cli/messages.h"
 #include "cli/output.h"
@@ -12,19 +13,40 @@
 struct stint_flags {
 	unsigned version_level;
 	bool build_options, no_pager;
+	enum choice pages;
 	const char *cache;
 };
 
+/// perf's other variables are of its own workings.
+static struct stint_error *parse_debug(const struct flag_use *use, void *field)
+{
+	enum {
+		MOST_LEVELS = 10
+	};
+	SCOPED(word_list) words = { 0 };
+	TRY(parse_words(use, &words));
+	FOR_EACH(word, &words) {
+		char *value = *word, *name = strsep(&value, "=");
+		if (strcmp(name, "verbose") != 0)
+			return error_cure(error_new(STINT_ERROR_UNSUPPORTED, "'%s' is not supported", name),
+					  "Give verbose=N.");
+		unsigned levels = 1;
+		if (value)
+			TRY(parse_unsigned(&(struct flag_use){ .text = value }, &levels));
+		flags_add_verbosity(MIN(levels, MOST_LEVELS));
+	}
+	return NULL;
+}
+
 #define FIELD(name) offsetof(struct stint_flags, name)
-#define USE_VERBOSE "Give the command -v, or -vv."
 static const struct flag stint_flag_table[] = {
 	{ 'v', "version", VALUE_NONE, parse_level, FIELD(version_level), "Print the version; -vv adds the features" },
 	{ 0, "build-options", VALUE_NONE, parse_switch, FIELD(build_options), "The same as -vv" },
 	{ 0, "no-pager", VALUE_NONE, parse_switch, FIELD(no_pager), "Print text straight to the terminal" },
-	{ 'p', "paginate", VALUE_NONE, parse_nothing, 0, "Page long text on a terminal (on)" },
+	{ 'p', "paginate", VALUE_NONE, parse_choice, FIELD(pages), "Page long text on a terminal (on)" },
 	{ 0, "buildid-dir", VALUE_REQUIRED, parse_text, FIELD(cache), "Keep binaries here (~/.debug)", "DIR" },
-	{ 0, "debug", .refusal = USE_VERBOSE },
-	{ 0, "debug-file", .refusal = USE_VERBOSE " Redirect standard error." },
+	{ 0, "debug", VALUE_REQUIRED, parse_debug, 0, "As if the command had -v so many times", "verbose=N" },
+	{ 0, "debug-file", .refusal = "Give the command -v, and redirect standard error." },
 	{ 0, "debugfs-dir", .refusal = "Mount tracefs at /sys/kernel/tracing." },
 	{ 0, "exec-path", .refusal = "stint is one program, with no helpers or scripts." },
 	{ 0, "html-path", .refusal = "Use `man stint`." },
@@ -55,7 +77,9 @@ static struct stint_error *command_stint(char **argv, int *status)
 	}
 	if (!*words)
 		return print_help(text_short_help, &stint_syntax);
-	if (flags.no_pager)
+	bool is_unpaged;
+	TRY(settings_forgo_pager(*words, &is_unpaged));
+	if (flags.no_pager || flags.pages == CHOICE_NO || (is_unpaged && flags.pages == CHOICE_UNSAID))
 		forgo_pager();
 	if (flags.cache && setenv("PERF_BUILDID_DIR", flags.cache, true))
 		return error_system(errno, "cannot use %s", flags.cache);

@@ -180,7 +180,13 @@ struct stint_error *config_read_file(struct config *config, const char *path)
 {
 	SCOPED(text) contents = { 0 };
 	TRY(config_load(path, &contents));
-	return config_parse(config, path, &contents);
+	size_t first = config->count;
+	TRY(config_parse(config, path, &contents));
+	struct stat status;
+	if (first < config->count && (stat(path, &status) || (status.st_uid && status.st_uid != geteuid())))
+		for (size_t i = first; i < config->count; i++)
+			config->items[i].is_foreign = true;
+	return NULL;
 }
 
 const char *config_chosen_path(void)

@@ -17,6 +17,8 @@ struct setting {
 	/// Where its value is written in the file. That of a bare key is empty, and follows the key.
 	size_t value_start, value_end;
 	bool is_bare;
+	/// Its file belongs neither to this user nor to root.
+	bool is_foreign;
 };
 
 /// A line that is more than a comment.

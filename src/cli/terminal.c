@@ -1,6 +1,5 @@
 #include "cli/terminal.h"
 
-#include "cli/config.h"
 #include "cli/interrupts.h"
 #include "cli/messages.h"
 
@@ -22,19 +21,7 @@ const struct flag browser_flag_table[] = {
 	{ 0 },
 };
 
-static struct stint_error *is_turned_off(const char *command, bool *off)
-{
-	static const char *const words[] = { "off", "no", "false", "0" };
-	SCOPED(config) config = { 0 };
-	TRY(config_read(&config));
-	SCOPED(text) name = { 0 };
-	text_format(&name, "tui.%s", command);
-	const struct setting *setting = config_find(&config, text_string(&name));
-	*off = setting && index_of_word(setting->value, words, COUNT_OF(words)) >= 0;
-	return NULL;
-}
-
-struct stint_error *browser_decide(enum choice choice, const char *command, const char *text_flag, bool *wanted)
+struct stint_error *browser_decide(enum choice choice, const char *text_flag, bool *wanted)
 {
 	if (choice == CHOICE_YES && text_flag)
 		return error_cure(error_new(STINT_ERROR_USAGE, "--tui does not work with %s", text_flag),
@@ -44,8 +31,6 @@ struct stint_error *browser_decide(enum choice choice, const char *command, cons
 				  "Use --stdio for a file or a pipe.");
 	const char *kind = getenv("TERM");
 	bool off = text_flag || !isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO) || !kind || !strcmp(kind, "dumb");
-	if (choice == CHOICE_UNSAID && !off)
-		TRY(is_turned_off(command, &off));
 	*wanted = choice == CHOICE_YES || (choice == CHOICE_UNSAID && !off);
 	if (!*wanted)
 		return NULL;

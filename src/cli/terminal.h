@@ -8,10 +8,9 @@
 extern const struct flag browser_flag_table[];
 flag_parser parse_stdio;
 
-/// Settles CHOICE_UNSAID by the terminal, and by the setting tui.COMMAND. TEXT_FLAG, unless it is NULL, names a flag
-/// that was given and only makes sense for text. From a yes on, notes are kept for the browser to show.
-MUST_USE struct stint_error *browser_decide(enum choice choice, const char *command, const char *text_flag,
-					    bool *wanted);
+/// Settles CHOICE_UNSAID by the terminal. TEXT_FLAG, unless it is NULL, names a flag that was given and
+/// only makes sense for text. From a yes on, notes are kept for the browser to show.
+MUST_USE struct stint_error *browser_decide(enum choice choice, const char *text_flag, bool *wanted);
 
 /// Zero it, and give it interrupts_begin()'s descriptor.
 struct terminal {

@@ -56,7 +56,7 @@ def test_flags_come_before_settings():
     ("[call-graph]\n".encode("utf-16"), "Save it as UTF-8"),
     (b"#" * (2 << 20), "limit"),
 ], ids=lambda value: value if isinstance(value, str) else "")
-def test_a_bad_perfconfig_names_its_line_and_matters_only_to_g(text, words):
+def test_a_bad_perfconfig_names_its_line_and_stops_only_g(text, words):
     Path(".perfconfig").write_bytes(text)
     assert words in refusal("record", *CLOCK, "-g", "true")
     stint("record", *CLOCK, "--call-graph", "auto", "true")

@@ -58,9 +58,9 @@ def test_perf_reads_what_stint_sets_and_the_other_way_round(perf):
 
 
 def test_a_setting_that_stint_passes_over_is_said_to_be_perfs():
-    said = stint("config", "call-graph.record-mode=dwarf", "report.children=false", "call-graph.record=x").stderr
+    said = stint("config", "report.children=false", "ui.show-headers=no", "call-graph.record=x").stderr
     assert said == "".join(f"stint: {name} is set, but only perf uses it\n"
-                           for name in ("report.children", "call-graph.record"))
+                           for name in ("ui.show-headers", "call-graph.record"))
 
 
 @pytest.mark.parametrize("text, words, said", [

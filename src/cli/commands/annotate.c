@@ -18,7 +18,7 @@ struct annotate_flags {
 	struct listing_style style;
 	const char *symbol;
 	enum choice group, browser;
-	bool show_samples, show_period, skip_missing;
+	bool skip_missing;
 	double least_percent;
 };
 
@@ -28,14 +28,32 @@ static void annotate_flags_release(struct annotate_flags *flags)
 	sample_flags_release(&flags->samples);
 }
 
+static struct stint_error *choose_measure(const struct flag_use *use, struct listing_style *style,
+					  enum listing_measure measure)
+{
+	if (!use->negated || style->measure == measure)
+		style->measure = use->negated ? LISTING_PERCENT : measure;
+	return NULL;
+}
+
+static struct stint_error *parse_samples(const struct flag_use *use, void *field)
+{
+	return choose_measure(use, field, LISTING_SAMPLES);
+}
+
+static struct stint_error *parse_periods(const struct flag_use *use, void *field)
+{
+	return choose_measure(use, field, LISTING_PERIOD);
+}
+
 #define FIELD(name) offsetof(struct annotate_flags, name)
 #define NO_DATA_TYPES "Use `stint report --mem-mode` to see which data was accessed."
 #define NO_STACKS "It adds frames to stacks, and annotate shows none. Give it to `stint report` or `stint flame`."
 static const struct flag annotate_flag_table[] = {
 	{ 's', "symbol", VALUE_REQUIRED, parse_text, FIELD(symbol), "The function to show", "NAME" },
 	{ 0, "stdio2", VALUE_NONE, parse_stdio, FIELD(browser), "The same as --stdio" },
-	{ 'n', "show-nr-samples", VALUE_NONE, parse_switch, FIELD(show_samples), "Show samples, not shares" },
-	{ 0, "show-total-period", VALUE_NONE, parse_switch, FIELD(show_period), "Show sums of periods, not shares" },
+	{ 'n', "show-nr-samples", VALUE_NONE, parse_samples, FIELD(style), "Show samples, not shares" },
+	{ 0, "show-total-period", VALUE_NONE, parse_periods, FIELD(style), "Show sums of periods, not shares" },
 	{ 0, "percent-limit", VALUE_REQUIRED, parse_percent, FIELD(least_percent), "Leave out smaller functions",
 	  "PERCENT" },
 	{ 'l', "print-line", VALUE_NONE, parse_switch, FIELD(style.all_hot_lines),
@@ -74,9 +92,6 @@ static struct stint_error *annotate_flags_parse(char **argv, struct annotate_fla
 	if (input_asks_for_header(&flags->samples))
 		return error_cure(error_new(STINT_ERROR_USAGE, "annotate prints no header"),
 				  "Use `stint report --header-only`.");
-	flags->style.measure = flags->show_period    ? LISTING_PERIOD
-			       : flags->show_samples ? LISTING_SAMPLES
-						     : LISTING_PERCENT;
 	flags->style.full_paths = flags->samples.full_source_paths;
 	flags->style.colour = stdout_wants_colour(&flags->output);
 	return NULL;
@@ -200,7 +215,7 @@ static struct stint_error *annotate(struct annotate_flags *flags)
 				: flags->output.no_pager   ? "--no-pager"
 							   : NULL;
 	bool browses;
-	TRY(browser_decide(flags->browser, "annotate", text_flag, &browses));
+	TRY(browser_decide(flags->browser, text_flag, &browses));
 	OWNED(stream) stream = NULL;
 	TRY(input_open_stream(&flags->input, &flags->samples, &stream));
 	TRY(stream_join_cores(stream));

@@ -2,15 +2,13 @@
 #include "base/words.h"
 #include "cli/commands.h"
 #include "cli/config_edit.h"
+#include "cli/flags/settings.h"
 #include "cli/messages.h"
 #include "cli/output.h"
 #include "cli/result_file.h"
 
 #include <errno.h>
 #include <sys/stat.h>
-
-#define USED_SETTINGS \
-	"call-graph.record-mode, call-graph.dump-size, record.call-graph, tui.report, tui.annotate and tui.top"
 
 struct config_flags {
 	bool list, user, system;
@@ -47,12 +45,6 @@ static struct stint_error *replace_file(struct destination *file, struct text *c
 	return result_end(file, error);
 }
 
-static bool is_used(const char *name)
-{
-	const char *found = strstr(" " USED_SETTINGS ",", name);
-	return found && found[-1] == ' ' && strchr(", ", found[strlen(name)]);
-}
-
 static struct stint_error *set_all(const char *path, const struct requests *requests)
 {
 	struct stat status;
@@ -71,7 +63,7 @@ static struct stint_error *set_all(const char *path, const struct requests *requ
 			TRY(config_set(&contents, path, request->name, request->value));
 	TRY(replace_file(&file, &contents));
 	FOR_EACH(request, requests)
-		if (request->value && !is_used(request->name))
+		if (request->value && !setting_is_used(request->name))
 			note(printed_notes(false, false), NOTE_INFO, "%s is set, but only perf uses it", request->name);
 	return NULL;
 }
@@ -136,6 +128,15 @@ static const struct flag config_flag_table[] = {
 	{ 0 },
 };
 
+static void text_config_details(struct text *out)
+{
+	text_put(out, "Settings come from " SYSTEM_CONFIG " and then ~/.perfconfig, or only from the file that "
+		      "`PERF_CONFIG` names. A new value goes into the last of these, whose comments and layout stay. A "
+		      "flag overrides its setting.\nstint uses ");
+	text_used_settings(out);
+	text_put(out, ". The others are perf's.\n");
+}
+
 const struct command_syntax config_syntax = {
 	"config",
 	command_config,
@@ -146,7 +147,6 @@ const struct command_syntax config_syntax = {
 		    "stint config call-graph.record-mode\n",
 	.groups = (const struct flag_group[]){ { config_flag_table }, { 0 } },
 	.operands = OPERANDS_WORDS,
-	.details = "Settings come from " SYSTEM_CONFIG " and then ~/.perfconfig, or only from the file that "
-		   "`PERF_CONFIG` names. A new value goes into the last of these, whose comments and layout stay.\n"
-		   "stint uses " USED_SETTINGS ". The others are perf's.\n",
+	.everyday = "-l --user --system",
+	.text_details = text_config_details,
 };

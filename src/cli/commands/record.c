@@ -73,7 +73,7 @@ struct stint_error *record_as_flagged(struct record_flags *flags, struct record_
 {
 	struct record_options *options = &flags->options;
 	options->cache = flags->no_cache || options->no_build_id_list ? NULL : cache_folder();
-	if (!options->cache && !flags->no_cache && !options->no_build_id_list)
+	if (!options->cache && !flags->no_cache && !options->no_build_id_list && !cache_is_declined())
 		note(options->notes, NOTE_WARNING,
 		     "without HOME there is no build-id cache, so a binary that is rebuilt loses its names. Name a "
 		     "folder with PERF_BUILDID_DIR, or give -N.");

@@ -134,7 +134,7 @@ struct stint_error *command_report(char **argv, int *status)
 	TRY(flags_parse(&report_syntax, argv, &flags, NULL));
 	TRY(report_flags_check(&flags));
 	bool browses;
-	TRY(browser_decide(flags.browser, "report", text_flag(&flags), &browses));
+	TRY(browser_decide(flags.browser, text_flag(&flags), &browses));
 	if (flags.stats || flags.dump || flags.samples.header_only)
 		return stdout_end(report_records(&flags));
 	return stdout_end(flags.longest ? report_longest(&flags) : report_samples(&flags, browses));

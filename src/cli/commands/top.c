@@ -190,7 +190,7 @@ static struct stint_error *run(struct top *top)
 {
 	struct report_flags *report = &top->flags->report;
 	bool browses;
-	TRY(browser_decide(report->browser, "top", top->flags->entries ? "--entries" : NULL, &browses));
+	TRY(browser_decide(report->browser, top->flags->entries ? "--entries" : NULL, &browses));
 	TRY(interrupts_begin(&top->terminal.interrupts));
 	top->flags->record.options.notes = input_notes(&report->input);
 	TRY(top_recorder_start(&top->recorder, &top->flags->record, browses, NULL));

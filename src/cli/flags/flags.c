@@ -2,6 +2,7 @@
 
 #include "base/spelling.h"
 #include "base/words.h"
+#include "cli/flags/settings.h"
 #include "cli/help/help.h"
 
 enum {
@@ -21,14 +22,25 @@ struct parser {
 	char **words;
 	struct flag_list flags;
 	VECTOR(struct step) steps;
+	/// The flags whose --no- form cancels their uses, and so their settings.
+	VECTOR(const struct flag *) negated;
 	/// What is asked for in place of running the command.
 	help_writer *help;
+	void *values;
 };
+
+static unsigned verbosity_for_all;
+
+void flags_add_verbosity(unsigned levels)
+{
+	verbosity_for_all = levels;
+}
 
 static void parser_release(struct parser *parser)
 {
 	VECTOR_RELEASE(&parser->flags);
 	VECTOR_RELEASE(&parser->steps);
+	VECTOR_RELEASE(&parser->negated);
 }
 
 static struct stint_error *see_help(struct stint_error *error, const struct command_syntax *syntax)
@@ -55,6 +67,7 @@ static struct stint_error *add_use(struct parser *parser, struct flag_use use, c
 		return error_new(STINT_ERROR_USAGE, "%s takes no value", spelling);
 	if (use.negated && (flag->refusal || (flag->value != VALUE_NONE && !flag->negatable))) {
 		cancel_uses(parser, flag);
+		TRY_ALLOC(VECTOR_PUSH(&parser->negated, flag));
 		return NULL;
 	}
 	const char *next = *parser->words;
@@ -200,9 +213,38 @@ static struct stint_error *read_words(struct parser *parser, char ***operands)
 	return syntax->operand_refusal ? error_cure(error, "%s", syntax->operand_refusal) : see_help(error, syntax);
 }
 
+static bool is_negated(const struct parser *parser, const struct flag *flag)
+{
+	FOR_EACH(negated, &parser->negated)
+		if (*negated == flag)
+			return true;
+	return false;
+}
+
+static struct stint_error *take_setting(void *context, const struct setting_rule *rule, const char *text)
+{
+	const struct parser *parser = context;
+	if (rule->parse)
+		return rule->parse(&(struct flag_use){ .text = text }, (char *)parser->values + rule->offset);
+	struct flag_use use = { 0 };
+	TRY(find_by_name(parser, rule->flag, &use));
+	if (!use.flag || !use.flag->parse)
+		return unknown_flag(parser, rule->flag);
+	use.text = text;
+	return is_negated(parser, use.flag) ? NULL : use.flag->parse(&use, (char *)parser->values + use.flag->offset);
+}
+
+static struct stint_error *take_defaults(struct parser *parser)
+{
+	FOR_EACH(flag, &parser->flags)
+		if (flag->parse == parse_level && flag->name && !strcmp(flag->name, "verbose"))
+			*(unsigned *)((char *)parser->values + flag->offset) |= verbosity_for_all;
+	return settings_apply(parser->syntax, take_setting, parser);
+}
+
 struct stint_error *flags_parse(const struct command_syntax *syntax, char **argv, void *values, char ***operands)
 {
-	SCOPED(parser) parser = { syntax, argv + 1 };
+	SCOPED(parser) parser = { syntax, argv + 1, .values = values };
 	TRY(syntax_list_flags(syntax, &parser.flags));
 	char **rest;
 	TRY(read_words(&parser, &rest));
@@ -211,6 +253,7 @@ struct stint_error *flags_parse(const struct command_syntax *syntax, char **argv
 		TRY(print_help(parser.help, syntax));
 		exit(EXIT_SUCCESS);
 	}
+	TRY(take_defaults(&parser));
 	FOR_EACH(step, &parser.steps) {
 		const struct flag *flag = step->use.flag;
 		if (flag)

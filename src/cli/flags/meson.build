@@ -5,6 +5,7 @@ command_sources += files(
   'input_flags.c',
   'record_flags.c',
   'report_flags.c',
+  'settings.c',
   'syntax.c',
   'target_flags.c',
   'top_flags.c',

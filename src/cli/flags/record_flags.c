@@ -90,6 +90,8 @@ struct stint_error *record_flags_configure(struct record_flags *flags)
 		graph->mode = CALL_GRAPH_FP;
 		TRY(take_setting(config_find(&config, "record.call-graph"), "", graph));
 		TRY(take_setting(config_find(&config, "call-graph.record-mode"), "", graph));
+		if (flags->chains_setting)
+			TRY(take_setting(config_find(&config, flags->chains_setting), "", graph));
 	}
 	bool lacks_size = graph->mode == CALL_GRAPH_DWARF && !graph->stack_bytes;
 	return lacks_size ? take_setting(config_find(&config, "call-graph.dump-size"), "dwarf,", graph) : NULL;

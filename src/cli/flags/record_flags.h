@@ -9,6 +9,8 @@ struct record_flags {
 	struct record_options options;
 	/// Parsed as the flags come, since --filter applies to the -e before it.
 	struct event_list events;
+	/// Unless NULL, the setting that has the last word on what -g means.
+	const char *chains_setting;
 	unsigned verbosity;
 	/// -g, which leaves a mode that --call-graph chose.
 	bool wants_chains, wants_latency;

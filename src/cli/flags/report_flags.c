@@ -35,7 +35,7 @@ static struct stint_error *parse_graph_word(struct graph_flags *graph, const cha
 	return NULL;
 }
 
-static struct stint_error *parse_graph(const struct flag_use *use, void *field)
+struct stint_error *parse_graph(const struct flag_use *use, void *field)
 {
 	SCOPED(word_list) words = { 0 };
 	TRY(parse_words(&(struct flag_use){ .text = use->negated ? "none" : use->text }, &words));

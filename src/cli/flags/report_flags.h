@@ -13,6 +13,9 @@ struct graph_flags {
 	enum tree_key key;
 };
 
+/// For a struct graph_flags.
+flag_parser parse_graph;
+
 struct report_flags {
 	struct input_flags input;
 	struct sample_flags samples;

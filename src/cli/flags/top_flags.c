@@ -81,6 +81,7 @@ struct stint_error *top_flags_parse(char **argv, struct top_flags *flags)
 {
 	*flags =
 		(struct top_flags){ .record.events.notes = printed_notes(false, false), .delay_ns = 2 * NS_PER_SECOND };
+	flags->record.chains_setting = "top.call-graph";
 	report_flags_begin(&flags->report);
 	flags->report.default_keys = "dso,symbol";
 	char **command;
