@@ -13,6 +13,7 @@ library_sources += files(
   'sink.c',
   'sort.c',
   'spelling.c',
+  'squeeze.c',
   'tar.c',
   'text.c',
   'vector.c',

@@ -1,9 +1,11 @@
 #include "base/tar.h"
 
 #include "base/file.h"
+#include "base/squeeze.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <tar.h>
 
@@ -18,6 +20,19 @@ _Static_assert(sizeof(struct tar_header) == TAR_BLOCK, "a header is one block");
 enum {
 	/// In the first byte of a number too large for octal: the others hold it in binary.
 	BASE_256 = 0x80
+};
+
+struct unsqueezed_member {
+	uint64_t key, offset, size;
+};
+
+/// The members that have been unpacked.
+struct tar_scratch {
+	pthread_mutex_t lock;
+	int fd;
+	uint64_t end;
+	/// By where each is in the tar file.
+	SET(struct unsqueezed_member) members;
 };
 
 static const char zeros[2 * TAR_BLOCK];
@@ -72,9 +87,13 @@ static struct stint_error *add_member(struct tar *tar, const struct tar_header *
 {
 	// GNU tar has another magic, and other fields in the place of the prefix.
 	int prefix = header->magic[strlen(TMAGIC)] ? 0 : (int)strnlen(header->prefix, sizeof(header->prefix));
-	TRY_ALLOC(member.name = arena_format(&tar->names, "%.*s%s%.*s", prefix, header->prefix, prefix ? "/" : "",
-					     (int)sizeof(header->name), header->name));
-	member.name += starts_with(member.name, "./") ? 2 : 0;
+	char *name = (char *)arena_format(&tar->names, "%.*s%s%.*s", prefix, header->prefix, prefix ? "/" : "",
+					  (int)sizeof(header->name), header->name);
+	TRY_ALLOC(name);
+	member.is_squeezed = ends_with(name, TAR_SQUEEZED_SUFFIX);
+	if (member.is_squeezed)
+		name[strlen(name) - strlen(TAR_SQUEEZED_SUFFIX)] = '\0';
+	member.name = name + (starts_with(name, "./") ? 2 : 0);
 	uint32_t earlier = position_of(tar, member.name);
 	if (earlier != TABLE_NONE)
 		tar->items[earlier] = member;
@@ -114,6 +133,8 @@ struct stint_error *tar_open(int fd, const char *path, struct tar **out)
 	if ((tar->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0)) < 0 || fstat(fd, &status))
 		return error_system(errno, "cannot read %s", path);
 	TRY_ALLOC(tar->path = arena_string(&tar->names, path, strlen(path)));
+	TRY_ALLOC(tar->scratch = arena_zeroed(&tar->names, 1, sizeof(*tar->scratch)));
+	*tar->scratch = (struct tar_scratch){ PTHREAD_MUTEX_INITIALIZER, -1 };
 	TRY(read_headers(tar, status.st_size));
 	*out = TAKE(tar);
 	return NULL;
@@ -124,6 +145,10 @@ void tar_free(struct tar *tar)
 	if (!tar)
 		return;
 	auto_close(&tar->fd);
+	if (tar->scratch) {
+		auto_close(&tar->scratch->fd);
+		SET_RELEASE(&tar->scratch->members);
+	}
 	SET_RELEASE(tar);
 	arena_release(&tar->names);
 	free(tar);
@@ -135,9 +160,38 @@ const struct tar_member *tar_find(const struct tar *tar, const char *name)
 	return position == TABLE_NONE ? NULL : &tar->items[position];
 }
 
+/// With the scratch's lock held. PLACE is the frame, and becomes what that holds.
+static struct stint_error *unsqueeze_once(const struct tar *tar, const struct tar_member *member,
+					  struct file_part *place)
+{
+	struct tar_scratch *scratch = tar->scratch;
+	__auto_type known = SET_FIND(&scratch->members, member->offset);
+	if (!known) {
+		SCOPED(text) name = { 0 };
+		text_format(&name, "%s(%s)", tar->path, member->name);
+		TRY(scratch->fd < 0 ? file_open_temporary(text_string(&name), &scratch->fd) : NULL);
+		// Readers tell members apart by their offsets, so none here is that of a plain one.
+		struct file_part made = { scratch->fd, ALIGN_UP(scratch->end, TAR_BLOCK) + TAR_BLOCK / 2 };
+		TRY(unsqueeze_part(place, text_string(&name), member->cut, &made));
+		TRY_ALLOC(known = SET_ADD(&scratch->members, member->offset));
+		known->offset = made.offset;
+		known->size = made.size;
+		scratch->end = made.offset + made.size;
+	}
+	*place = (struct file_part){ scratch->fd, known->offset, known->size };
+	return NULL;
+}
+
 struct stint_error *tar_open_member(const struct tar *tar, const struct tar_member *member, struct file_part *part)
 {
-	*part = (struct file_part){ fcntl(tar->fd, F_DUPFD_CLOEXEC, 0), member->offset, member->size };
+	struct file_part place = { tar->fd, member->offset, member->size };
+	if (member->is_squeezed) {
+		pthread_mutex_lock(&tar->scratch->lock);
+		struct stint_error *error = unsqueeze_once(tar, member, &place);
+		pthread_mutex_unlock(&tar->scratch->lock);
+		TRY(error);
+	}
+	*part = (struct file_part){ fcntl(place.fd, F_DUPFD_CLOEXEC, 0), place.offset, place.size };
 	return part->fd < 0 ? error_system(errno, "cannot read %s", tar->path) : NULL;
 }
 

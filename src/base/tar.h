@@ -1,4 +1,5 @@
-// Plain tar files, whose members are read in place. Nothing is unpacked, so a name is only ever a key.
+// Plain tar files, whose members are read in place. One named NAME.zst stands for NAME, and is unpacked when it is
+// first opened, into a temporary file that has no name. So a name is only ever a key.
 #pragma once
 
 #include "base/part.h"
@@ -11,12 +12,16 @@ enum {
 	TAR_MOST_NAME_BYTES = 100,
 };
 
+#define TAR_SQUEEZED_SUFFIX ".zst"
+
 struct tar_member {
-	/// Without a leading "./".
+	/// Without a leading "./" or that suffix.
 	const char *name;
 	uint64_t offset, size, modified_seconds;
 	/// The file ends inside it, and `size` is what is left.
 	bool cut;
+	/// It had the suffix, and `size` is that of its frame.
+	bool is_squeezed;
 };
 
 /// The regular files of an archive, in their order. It does not change, so any thread may use it.
@@ -27,6 +32,8 @@ struct tar {
 	/// Where the headers stopped making sense, or 0 if they led to the end mark.
 	uint64_t damaged_at;
 	struct arena names;
+	/// It has a lock of its own.
+	struct tar_scratch *scratch;
 };
 
 /// Whether SIZE bytes begin a tar file.

@@ -121,7 +121,8 @@ static const struct symbols *load_one_function(struct binary *binary)
 	return verdict_failure(&binary->verdict, error) ? NULL : &binary->own;
 }
 
-/// NULL unless the archive has the symbols of this kernel or module, and the user names no others.
+/// NULL unless the archive has the symbols of this kernel or module, or left them in the cache, and the user names no
+/// others.
 static const struct symbols *load_archived_symbols(struct binary *binary)
 {
 	const struct finder *finder = binary->finder;
@@ -129,7 +130,8 @@ static const struct symbols *load_archived_symbols(struct binary *binary)
 	bool overruled = finder->search.kallsyms || (finder->search.vmlinux && identity->kind == BINARY_KERNEL);
 	SCOPED(file_part) part = NO_PART;
 	char path[PATH_MAX];
-	if (!finder->search.archive || overruled || !kept_open(finder, kept_name_of_symbols(identity), &part, path))
+	if ((!finder->search.archive && !identity->build_id.size) || overruled ||
+	    !kept_open(finder, kept_name_of_symbols(identity), &part, path))
 		return NULL;
 	size_t bad_lines;
 	if (verdict_failure(&binary->verdict,
@@ -150,16 +152,27 @@ static struct kernel_search search_for(struct binary *binary)
 static const struct symbols *load_kernel(struct binary *binary)
 {
 	struct kernel_search search = search_for(binary);
-	return load_archived_symbols(binary) ? &binary->own : kernel_symbols_find(&search);
+	return kernel_symbols_find(&search);
 }
 
 static const struct symbols *load_module(struct binary *binary)
 {
-	if (load_archived_symbols(binary))
-		return &binary->own;
 	struct kernel_search search = search_for(binary);
 	search.kernel = kernel_of(binary);
 	return module_symbols_find(&search, &binary->identity, binary->short_name);
+}
+
+/// An archive's own symbols come first, and those that were unpacked from some archive last.
+static const struct symbols *load_kernel_part(struct binary *binary)
+{
+	bool in_archive = binary->finder->search.archive;
+	if (in_archive && load_archived_symbols(binary))
+		return &binary->own;
+	const struct symbols *found = (binary->identity.kind == BINARY_KERNEL ? load_kernel : load_module)(binary);
+	if (found || in_archive || !load_archived_symbols(binary))
+		return found;
+	binary->verdict.trouble = (struct binary_trouble){ 0 };
+	return &binary->own;
 }
 
 static const struct symbols *explain_anonymous(struct binary *binary)
@@ -179,8 +192,8 @@ const struct binary_traits *binary_kind_traits(enum binary_kind kind)
 		[BINARY_FILE] = { load_program, .is_program = true },
 		[BINARY_VDSO] = { load_program, .is_program = true },
 		[BINARY_JIT] = { jit_symbols_load },
-		[BINARY_KERNEL] = { load_kernel, .is_kernel_part = true },
-		[BINARY_MODULE] = { load_module, .is_kernel_part = true },
+		[BINARY_KERNEL] = { load_kernel_part, .is_kernel_part = true },
+		[BINARY_MODULE] = { load_kernel_part, .is_kernel_part = true },
 		[BINARY_KERNEL_FUNCTION] = { load_one_function, .is_one_function = true },
 		[BINARY_ANONYMOUS] = { explain_anonymous },
 		[BINARY_MARK] = { load_one_function, .is_one_function = true },

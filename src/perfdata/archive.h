@@ -1,5 +1,5 @@
 // The outside of an archive: a tar file with a version, one recording, and the files that name its samples.
-// docs/recordings.md defines the layout. Every later release must read each version that was ever written.
+// rewrite/archive.h defines the layout. Every later release must read each version that was ever written.
 #pragma once
 
 #include "base/tar.h"
@@ -7,7 +7,9 @@
 
 /// The member that holds the version, as a decimal number and a newline.
 #define ARCHIVE_MARK "stint-archive"
-#define ARCHIVE_VERSION 1
+#define ARCHIVE_VERSION 2
+/// That of one in which no member is compressed.
+#define ARCHIVE_PLAIN_VERSION 1
 
 /// The recording is this member. Those of a directory's other files add their suffixes to it.
 #define ARCHIVE_RECORDING "recording/data"

@@ -177,14 +177,19 @@ static struct stint_error *enter_archive(struct input *input, struct recording *
 	TRY(archive_open(recording, input->fd, &first));
 	if (!first)
 		return NULL;
-	input->base = first->offset;
-	status->st_size = (off_t)first->size;
+	struct file_part whole;
+	TRY(tar_open_member(recording->archive, first, &whole));
+	begin_file(input, whole.fd, (struct data_extent){ 0 });
+	input->base = whole.offset;
+	status->st_size = (off_t)whole.size;
 	recording->modified_ns = first->modified_seconds * NS_PER_SECOND;
 	recording->born_ns = 0;
 	FOR_EACH(member, recording->archive) {
 		if (starts_with(member->name, ARCHIVE_RECORDING ".")) {
 			TRY_ALLOC(VECTOR_PUSH(&recording->files, member->name));
-			input->bytes_total += member->size;
+			SCOPED(file_part) part = NO_PART;
+			TRY(tar_open_member(recording->archive, member, &part));
+			input->bytes_total += part.size;
 		}
 	}
 	return NULL;
@@ -242,9 +247,10 @@ struct stint_error *input_next_part(struct input *input, bool *found)
 		return NULL;
 	input->path = recording->files.items[++input->parts_begun];
 	if (recording->archive) {
-		const struct tar_member *member = tar_find(recording->archive, input->path);
-		input->base = member->offset;
-		begin_file(input, input->fd, (struct data_extent){ .end = member->size });
+		struct file_part part;
+		TRY(tar_open_member(recording->archive, tar_find(recording->archive, input->path), &part));
+		input->base = part.offset;
+		begin_file(input, part.fd, (struct data_extent){ .end = part.size });
 		return NULL;
 	}
 	struct stat status;

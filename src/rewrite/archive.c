@@ -1,7 +1,10 @@
 #include "rewrite/archive.h"
 
 #include "base/file.h"
+#include "base/squeeze.h"
+#include "binary/elf/file_id.h"
 #include "binary/find/baggage.h"
+#include "binary/lines.h"
 #include "perfdata/archive.h"
 #include "perfdata/destination.h"
 #include "perfdata/ownership.h"
@@ -9,19 +12,24 @@
 #include "rewrite/hits.h"
 #include "rewrite/spool.h"
 
+#include <ctype.h>
 #include <stdio.h>
 
 enum {
 	MOST_WARNINGS = 10,
+	/// Members take whole blocks, so a smaller one would gain little.
+	LEAST_SQUEEZED_BYTES = 4 * TAR_BLOCK,
 };
 
 struct archiving {
 	const struct notes *notes;
 	struct archive_summary *summary;
 	struct destination output;
-	/// As it was given.
-	const char *output_path;
+	const struct archive_options *options;
 	struct spool spool;
+	/// Temporary files, for a member that is in memory and for a frame, whose size must come before it.
+	int plain_fd, frame_fd;
+	SET(struct { struct build_id key; }) excluded;
 	uint64_t modified_seconds;
 	struct strings names;
 };
@@ -30,22 +38,56 @@ static void archiving_release(struct archiving *archiving)
 {
 	destination_release(&archiving->output);
 	spool_release(&archiving->spool);
+	auto_close(&archiving->plain_fd);
+	auto_close(&archiving->frame_fd);
+	SET_RELEASE(&archiving->excluded);
 	strings_release(&archiving->names);
 }
 
-static struct stint_error *put_member(struct archiving *archiving, const struct baggage_item *item)
+/// Makes the item its own frame, if that is worth while and a reader would take it.
+static struct stint_error *squeeze_item(struct archiving *archiving, struct baggage_item *item)
+{
+	struct file_part plain = item->part;
+	if (plain.fd < 0) {
+		TRY(archiving->plain_fd < 0 ? file_open_temporary("the archive", &archiving->plain_fd) : NULL);
+		plain = (struct file_part){ archiving->plain_fd, 0, item->size };
+		TRY(file_write_at(plain.fd, 0, item->bytes, item->size, "a temporary file"));
+	}
+	TRY(archiving->frame_fd < 0 ? file_open_temporary("the archive", &archiving->frame_fd) : NULL);
+	struct file_part frame = { archiving->frame_fd };
+	TRY(squeeze_part(&plain, item->path, archiving->options->level, frame.fd, &frame.size));
+	if (frame.size > plain.size - plain.size / 16 || plain.size > squeezed_room(frame.size))
+		return NULL;
+	item->part = frame;
+	size_t length = strlen(item->name.text);
+	snprintf(item->name.text + length, sizeof(item->name.text) - length, TAR_SQUEEZED_SUFFIX);
+	return NULL;
+}
+
+static uint64_t size_of(const struct baggage_item *item)
+{
+	return item->part.fd >= 0 ? item->part.size : item->size;
+}
+
+static struct stint_error *put_member(struct archiving *archiving, struct baggage_item item)
 {
 	int fd = archiving->output.file.fd;
 	const char *path = archiving->output.file.path;
-	bool is_file = item->part.fd >= 0;
 	struct stat status;
-	if (is_file && !fstat(item->part.fd, &status))
-		TRY(require_distinct_file(&status, item->path, archiving->output_path));
-	const struct tar_member member = { item->name.text, .size = is_file ? item->part.size : item->size,
+	if (item.part.fd >= 0 && !fstat(item.part.fd, &status))
+		TRY(require_distinct_file(&status, item.path, archiving->options->output));
+	OWNED(stint_error) error = archiving->options->level && size_of(&item) >= LEAST_SQUEEZED_BYTES
+					   ? squeeze_item(archiving, &item)
+					   : NULL;
+	if (error)
+		return stint_error_code(error) == STINT_ERROR_DAMAGED
+			       ? TAKE(error)
+			       : error_cure(TAKE(error), "Make room in /tmp, or give -z 0.");
+	const struct tar_member member = { item.name.text, .size = size_of(&item),
 					   .modified_seconds = archiving->modified_seconds };
 	TRY(tar_write_header(fd, path, &member));
-	TRY(is_file ? file_part_copy(&item->part, item->path, fd, path)
-		    : file_write(fd, item->bytes, item->size, path));
+	TRY(item.part.fd >= 0 ? file_part_copy(&item.part, item.path, fd, path)
+			      : file_write(fd, item.bytes, item.size, path));
 	archiving->summary->bytes += TAR_BLOCK + ALIGN_UP(member.size, TAR_BLOCK);
 	return tar_write_padding(fd, path, member.size);
 }
@@ -53,8 +95,9 @@ static struct stint_error *put_member(struct archiving *archiving, const struct 
 static struct stint_error *put_recording(struct archiving *archiving, const struct recording *recording)
 {
 	char version[16];
-	size_t length = snprintf(version, sizeof(version), "%d\n", ARCHIVE_VERSION);
-	TRY(put_member(archiving, &(struct baggage_item){ { ARCHIVE_MARK }, "", NO_PART, version, length }));
+	size_t length = snprintf(version, sizeof(version), "%d\n",
+				 archiving->options->level ? ARCHIVE_VERSION : ARCHIVE_PLAIN_VERSION);
+	TRY(put_member(archiving, (struct baggage_item){ { ARCHIVE_MARK }, "", NO_PART, version, length }));
 	FOR_EACH(path, &recording->files) {
 		SCOPED(file_part) part = NO_PART;
 		TRY(file_part_open(*path, &part));
@@ -64,7 +107,7 @@ static struct stint_error *put_recording(struct archiving *archiving, const stru
 		struct baggage_item item = { .path = *path, .part = part };
 		snprintf(item.name.text, sizeof(item.name.text), ARCHIVE_RECORDING "%s",
 			 path == recording->files.items ? "" : basename(*path) + strlen("data"));
-		TRY(put_member(archiving, &item));
+		TRY(put_member(archiving, item));
 	}
 	return NULL;
 }
@@ -78,13 +121,39 @@ static struct stint_error *take_item(void *context, const struct baggage_item *i
 		return NULL;
 	note(archiving->notes, NOTE_DETAIL, "%s is %s", item->name.text, item->path);
 	archiving->summary->files++;
-	return put_member(archiving, item);
+	return put_member(archiving, *item);
+}
+
+/// A line is as `buildid-list` prints it: an id, and then anything. One that begins with a path has no id.
+static struct stint_error *exclude_line(void *context, struct line line)
+{
+	struct archiving *archiving = context;
+	char word[BUILD_ID_TEXT_SIZE + 1] = { 0 };
+	for (size_t i = 0; i < sizeof(word) - 1 && line.at + i < line.end && !is_blank(line.at[i]); i++)
+		word[i] = (char)tolower((uint8_t)line.at[i]);
+	if (*word == '/' || *word == '[' || *word == '#')
+		return NULL;
+	struct build_id id;
+	if (!build_id_parse(word, &id))
+		return error_cure(error_new(STINT_ERROR_USAGE, "%s has '%s', which is no build id",
+					    archiving->options->excluded, word),
+				  "Give one id a line, as `stint buildid-list` prints them.");
+	id.size = 0;
+	return SET_ADD(&archiving->excluded, id) ? NULL : error_no_memory();
+}
+
+/// Sizes are left out, as build_id_equal() leaves them.
+static bool is_excluded(const struct archiving *archiving, struct build_id id)
+{
+	return id.size && (id.size = 0, SET_FIND(&archiving->excluded, id));
 }
 
 static struct stint_error *put_binaries(struct archiving *archiving, const struct hit_binaries *hits)
 {
 	size_t missing = 0;
 	FOR_EACH(hit, hits) {
+		if (is_excluded(archiving, binary_identity(hit->key)->build_id))
+			continue;
 		bool found;
 		TRY(binary_baggage(hit->key, &(struct baggage_taker){ take_item, archiving }, &found));
 		struct binary_trouble trouble = binary_trouble(hit->key);
@@ -103,7 +172,7 @@ static struct stint_error *open_input(struct archiving *archiving, struct stream
 				      struct stream **stream)
 {
 	any_owner |= !strcmp(input.path, "-");
-	TRY(require_distinct(input.path, archiving->output_path));
+	TRY(require_distinct(input.path, archiving->options->output));
 	TRY(spool_input(&archiving->spool, &input.path, any_owner));
 	TRY(error_within(stream_open(&input, stream), "cannot archive%s", archiving->spool.fd < 0 ? "" : " the pipe"));
 	const struct recording *recording = stream_recording(*stream);
@@ -115,13 +184,13 @@ static struct stint_error *open_input(struct archiving *archiving, struct stream
 	return NULL;
 }
 
-struct stint_error *archive_write(const struct stream_options *input, bool any_owner, const char *output,
-				  struct archive_summary *summary)
+struct stint_error *archive_write(const struct archive_options *options, struct archive_summary *summary)
 {
-	SCOPED(archiving) archiving = { input->notes, summary, NO_DESTINATION, output, NO_SPOOL };
+	SCOPED(archiving) archiving = { options->input.notes, summary, NO_DESTINATION, options, NO_SPOOL, -1, -1 };
+	TRY(options->excluded ? lines_read(options->excluded, NULL, exclude_line, &archiving) : NULL);
 	OWNED(stream) stream = NULL;
-	TRY(open_input(&archiving, *input, any_owner, &stream));
-	TRY(destination_open(&(struct output_request){ output, OUTPUT_ARCHIVE, .notes = input->notes },
+	TRY(open_input(&archiving, options->input, options->any_owner, &stream));
+	TRY(destination_open(&(struct output_request){ options->output, OUTPUT_ARCHIVE, .notes = archiving.notes },
 			     &archiving.output));
 	if (isatty(archiving.output.file.fd))
 		return error_cure(error_new(STINT_ERROR_USAGE, "%s is a terminal", archiving.output.file.path),

@@ -14,5 +14,6 @@ library_sources += files(
   'listed_ids.c',
   'repair.c',
   'spool.c',
+  'unpack.c',
   'unwound.c',
 )

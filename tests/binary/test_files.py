@@ -24,6 +24,7 @@ from binary.kit import (
     symbols_in,
 )
 from harness import AS_NOBODY, STINT, need, need_root, refusal, run, stint
+from processes import started
 
 NO_ID = "-Wl,--build-id=none"
 
@@ -368,3 +369,31 @@ def test_a_silent_server_costs_no_names_that_are_to_be_had_without_it(served, mo
         urls = [f"http://127.0.0.1:{silent.getsockname()[1]}", *[good] * (source == "another server")]
         monkeypatch.setenv("DEBUGINFOD_URLS", " ".join(urls))
         assert "hidden" in names()
+
+
+def test_the_cache_takes_debug_files_from_a_server(served, monkeypatch):
+    program = recorded()
+    move(split(program), f"served/buildid/{build_id(program)}/debuginfo")
+    url = os.environ["DEBUGINFOD_URLS"]
+    monkeypatch.delenv("DEBUGINFOD_URLS")
+    assert "no server to ask" in refusal("buildid-cache", "--debuginfod", "-a", program)
+    stint("buildid-cache", f"--debuginfod={url}", "-a", program)
+    assert names() == ["hidden"]
+
+
+def test_the_builds_that_the_cache_lacks_are_listed():
+    stint("record", "-N", "-e", "page-faults:u", "-c", "1", shutil.copy("/bin/true", "./program"))
+    lines = {line for line in stint("buildid-list").stdout.splitlines() if line[0] != " "}
+    assert set(stint("buildid-cache", "-M", "perf.data").stdout.splitlines()) == lines != set()
+    id, path = max(lines, key=lambda line: "/ld-" in line).split()
+    stint("buildid-cache", "-a", path)
+    assert set(stint("buildid-cache", "-M", "perf.data").stdout.splitlines()) == lines - {f"{id} {path}"}
+
+
+def test_the_cache_takes_a_file_as_a_process_sees_it():
+    need_root()
+    inside, outside = build("inside"), build("outside", source=OTHER_SOURCE)
+    with started("unshare", "-m", "sh", "-c", "mount --bind inside outside; echo; read x") as process:
+        process.stdout.readline()
+        stint("buildid-cache", "--target-ns", process.pid, "-a", outside)
+    assert listed() == [f"{build_id(inside)} {outside}"]

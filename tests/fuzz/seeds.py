@@ -88,6 +88,12 @@ def jit_dumps(folder):
     (folder / "dump").write_bytes(jit_dump())
 
 
+def zstd_frame(contents):
+    """One raw block with no checksum, so that a fuzzer's changes get through it."""
+    block = (len(contents) << 3 | 1).to_bytes(3, "little") + contents
+    return struct.pack("<IBI", 0xfd2fb528, 0xa0, len(contents)) + block
+
+
 def archives(folder):
     recording = synthetic.Recording(synthetic.PLAIN | synthetic.CALLCHAIN)
     mapping = recording.pack("iiQQQB3x20sII", 100, 100, 0x10000, 0x1000, 0, 20, bytes.fromhex(BUILD_ID), 5, 2)
@@ -102,6 +108,7 @@ def archives(folder):
         "jit/100-0/map": b"9100 10 generated\n", "jit/100-0/dump": jit_dump(),
     }
     program.unlink()
+    members["jit/100-0/map.zst"] = zstd_frame(members.pop("jit/100-0/map"))
     with tarfile.open(folder / "archive", "w", format=tarfile.USTAR_FORMAT) as tar:
         for name, contents in members.items():
             member = tarfile.TarInfo(name)

@@ -90,7 +90,7 @@ def test_only_a_recording_takes_the_place_of_one(line):
 def test_no_archive_is_ever_deleted():
     recordings = [example().as_file(), example(">").as_file(), example().as_pipe()]
     for recording in recordings:
-        stint("archive", "-i", saved(recording, "in"), "-o", "out")
+        stint("archive", "-z", "0", "-i", saved(recording, "in"), "-o", "out")
     for _ in range(3):
         stint("repair", "-i", "in", "-o", "out")
     for name, recording in zip(["out.old", "out.old.1", "out.old.2"], recordings):

@@ -26,10 +26,10 @@ def travel(*kept):
             shutil.rmtree(path) if path.is_dir() else path.unlink()
 
 
-def assert_same_after_travel(recording="perf.data", *flags):
+def assert_same_after_travel(recording="perf.data", *flags, packing=()):
     """Gives the text of `script`."""
     before = [stint(*view, "-i", recording, *flags).stdout for view in VIEWS]
-    assert "warning" not in stint("archive", "-i", recording, "-o", "trip.tar", *flags).stderr
+    assert "warning" not in stint("archive", "-i", recording, "-o", "trip.tar", *flags, *packing).stderr
     travel("trip.tar")
     assert [stint(*view, "-i", "trip.tar").stdout for view in VIEWS] == before
     sources = re.findall(r"(?:are|is) from (.*)", stint(*VIEWS[0], "-v", "-i", "trip.tar").stderr)
@@ -60,7 +60,7 @@ def test_stacks_in_the_loader_reach_its_root():
 def test_the_kernel_is_named_from_the_archive():
     need_root()
     stint("record", "-e", "cpu-clock", "-g", "dd", "if=/dev/urandom", "of=/dev/null", "bs=1M", "count=10")
-    assert "vfs_read" in assert_same_after_travel()
+    assert "vfs_read" in assert_same_after_travel("perf.data", packing=["-z", "0"])
     # The running kernel would give the same names, so show that it is not asked.
     Path("other.tar").write_bytes(Path("trip.tar").read_bytes().replace(b" vfs_read\n", b" its_twin\n"))
     assert "its_twin" in stint("script", "-i", "other.tar").stdout
@@ -117,12 +117,17 @@ def test_a_jit_map_comes_along_from_symfs():
     assert " generated+" in assert_same_after_travel("perf.data", "--symfs", "root")
 
 
-@pytest.fixture
-def small():
-    """The bytes of an archive with one sample, in hidden(). Nothing else is left."""
+def record_hidden():
     program = build("program")
     Recording().map(program, id=build_id(program)).sample(BASE + functions(program)["hidden"][0]).write()
-    stint("archive")
+    return program
+
+
+@pytest.fixture
+def small():
+    """The bytes of a plain archive with one sample, in hidden(). Nothing else is left."""
+    record_hidden()
+    stint("archive", "-z", "0")
     contents = Path("perf.data.tar").read_bytes()
     travel()
     return contents
@@ -187,7 +192,7 @@ def test_a_cut_archive_gives_its_samples_and_says_what_is_missing(small):
 
 
 @pytest.mark.parametrize("change, words", [
-    ({"stint-archive": b"2\n"}, "Use a newer stint"),
+    ({"stint-archive": b"3\n"}, "Use a newer stint"),
     ({"stint-archive": b"new"}, "has no version"),
     ({"stint-archive": None}, "`stint archive` did not make it"),
     ({"recording/data": None}, "holds no recording"),
@@ -210,8 +215,7 @@ def test_a_missing_binary_is_named_and_the_rest_is_archived():
 
 
 def test_nothing_is_replaced_by_an_archive_that_fails_or_would_hold_it():
-    program = build("program")
-    Recording().map(program, id=build_id(program)).sample(BASE + functions(program)["hidden"][0]).write()
+    record_hidden()
     stint("archive")
     Path("junk").write_text("junk" * 100)
     before = {path: path.is_dir() or path.read_bytes() for path in Path().iterdir()}
@@ -221,3 +225,85 @@ def test_nothing_is_replaced_by_an_archive_that_fails_or_would_hold_it():
     refusal("archive", "-i", "junk", "-o", "perf.data.tar")
     assert "No space left" in refusal("archive", "-o", "/dev/full")
     assert {path: path.is_dir() or path.read_bytes() for path in Path().iterdir()} == before
+
+
+def zstd(contents, *flags):
+    return run(need("zstd"), *flags, input=contents, text=False).stdout
+
+
+def test_its_members_are_frames_that_zstd_unpacks():
+    program = record_hidden()
+    stint("archive")
+    members = members_of(Path("perf.data.tar").read_bytes())
+    frame = members[f"build-id/{build_id(program)}/elf.zst"]
+    assert members["stint-archive"] == b"2\n"
+    assert zstd(frame, "-d") == program.read_bytes() and len(frame) < program.stat().st_size / 3
+
+
+@pytest.mark.parametrize("spoil, words", [
+    (lambda frame: frame[:-9], "ends early"),
+    (lambda frame: frame[:-1] + bytes([frame[-1] ^ 1]), "checksum"),
+    (lambda frame: zstd(bytes(8 << 20)), "a thousand times"),
+])
+def test_a_bad_frame_is_named_and_not_used(small, spoil, words):
+    members = members_of(small)
+    [program] = [name for name in members if name.endswith("/elf")]
+    write_tar(members | {f"{program}.zst": spoil(zstd(members[program]))})
+    result = stint("script", "-F", "ip,sym", "-i", "made.tar")
+    assert "[unknown]" in result.stdout and words in result.stderr
+    write_tar(members | {"recording/data.zst": spoil(zstd(members["recording/data"]))})
+    assert words in refusal("script", "-i", "made.tar")
+
+
+def test_listed_builds_are_left_out():
+    program = record_hidden()
+    Path("ids").write_bytes(f"\ufeff\r\n {build_id(program).upper()} {program}\r\n{'':40} /no/id\r\n".encode())
+    assert "warning" not in stint("archive", "--exclude-buildids", "ids").stderr
+    assert list(members_of(Path("perf.data.tar").read_bytes())) == ["stint-archive", "recording/data"]
+    Path("ids").write_text("libc\n")
+    assert "'libc', which is no build id" in refusal("archive", "--exclude-buildids", "ids")
+
+
+@pytest.mark.parametrize("flags", ["--call-graph dwarf", "-g --threads"])
+def test_what_is_unpacked_reads_as_it_did(stacks, flags):
+    stint("record", *CLOCK, *flags.split(), shutil.copy(stacks, "./program"), "plain", MILLISECONDS)
+    before = [stint(*view).stdout for view in VIEWS]
+    stint("archive")
+    travel("perf.data.tar")
+    stint("archive", "--unpack")
+    assert [stint(*view).stdout for view in VIEWS] == before and "stacks.c:" in before[0]
+
+
+def test_perf_reads_what_is_unpacked(small, perf):
+    stint("archive", "--unpack", "-", input=small, text=False)
+    assert " hidden" in run(perf, "script", "-F", "ip,sym").stdout
+
+
+def test_unpacking_replaces_nothing(small):
+    Path("perf.data.tar").write_bytes(small)
+    for taken in (b"my notes", members_of(small)["recording/data"]):
+        Path("perf.data").write_bytes(taken)
+        assert "perf.data is there already" in refusal("archive", "--unpack")
+        assert sorted(os.listdir()) == ["perf.data", "perf.data.tar"] and Path("perf.data").read_bytes() == taken
+    stint("archive", "--unpack", "-o", "first.data")
+    [cached] = Path(".debug").rglob("elf")
+    before = cached.read_bytes()
+    write_tar({name: data + b"more" * name.endswith("/elf") for name, data in members_of(small).items()})
+    stint("archive", "--unpack", "made.tar", "-o", "second.data")
+    assert cached.read_bytes() == before
+
+
+def test_unpacking_writes_only_the_recording_and_the_cache(small, folder):
+    members = members_of(small)
+    [program] = [name for name in members if name.endswith("/elf")]
+    id = program.split("/")[1]
+    Recording().map("/../../escaped", id=id).sample(BASE).write()
+    members["recording/data"] = Path("perf.data").read_bytes()
+    travel()
+    escapes = ["../escaped", f"{folder}/escaped", "door/escaped", "file/../../../escaped", "unit/1/../../../../escaped",
+               "jit/100-0/map"]
+    write_tar(members | dict.fromkeys(escapes, b"x") | {f"build-id/{'ab' * 20}/elf": members[program]},
+              link("door", tarfile.SYMTYPE, folder))
+    assert "is of another build" in stint("archive", "--unpack", "made.tar", status=4).stderr
+    assert sorted(str(path) for path in Path().rglob("*") if path.is_file()) == [
+        f".debug/unpacked/{id}/elf", "made.tar", "perf.data"]

@@ -151,7 +151,7 @@ def test_a_wakers_binary_is_hit(pair, symbols):
 
 
 def test_an_archive_carries_the_wakers_binary(pair):
-    stint("archive", "-i", saved(pair.as_pipe()), "-o", "trip.tar")
+    stint("archive", "-i", saved(pair.as_pipe()), "-z", "0", "-o", "trip.tar")
     assert b"server_inner" in Path("trip.tar").read_bytes()
 
 

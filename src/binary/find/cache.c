@@ -137,15 +137,15 @@ struct contents {
 static struct stint_error *copy_file(const struct contents *contents, int fd, const char *path)
 {
 	const struct elf_file *source = contents->file;
-	for (off_t done = 0; (uint64_t)done < source->size;) {
-		ssize_t step = TEMP_FAILURE_RETRY(sendfile(fd, source->fd, &done, source->size - done));
+	for (off_t at = (off_t)source->base, end = at + (off_t)source->size; at < end;) {
+		ssize_t step = TEMP_FAILURE_RETRY(sendfile(fd, source->fd, &at, end - at));
 		if (step < 0)
 			return error_system(errno, "cannot write %s", path);
 		if (!step)
 			break;
 	}
 	struct stat now;
-	if (contents->may_grow)
+	if (contents->may_grow || source->base)
 		return NULL;
 	if (fstat(source->fd, &now) || now.st_size != source->status.st_size ||
 	    memcmp(&now.st_mtim, &source->status.st_mtim, sizeof(now.st_mtim)))
@@ -169,6 +169,8 @@ static struct stint_error *write_whole(const char *cache, const struct contents 
 	TRY(whole_file_create(path, 0600, &file));
 	if (!contents->file) {
 		TRY(file_write(file.fd, contents->bytes, contents->size, path));
+	} else if (contents->file->base) {
+		TRY(copy_file(contents, file.fd, path));
 	} else if (ioctl(file.fd, FICLONE, contents->file->fd)) {
 		if (contents->file->size > MOST_COPIED_BYTES && !contents->may_grow &&
 		    (contents->is_public || is_closed) && link_file(contents->file, path))
@@ -259,16 +261,30 @@ struct stint_error *cache_update_file(const char *cache, const char *source, con
 	return add_file(cache, source, name, NULL, true);
 }
 
+struct stint_error *cache_add_member(const char *cache, const struct elf_file *elf, const char *name)
+{
+	const char *leaf = starts_with(name, "[vdso") ? "vdso" : elf_has_code(elf) ? "elf" : "debug";
+	char path[PATH_MAX];
+	if (cache_find(cache, &elf->build_id, leaf, path))
+		return NULL;
+	return add_leaf(cache, name, &elf->build_id, leaf, &(struct contents){ elf, .mode = 0600 });
+}
+
 struct stint_error *cache_keep(const char *cache, const char *name, int fd)
+{
+	struct stat status;
+	if (fstat(fd, &status))
+		return error_system(errno, "cannot keep %s", name);
+	return cache_keep_part(cache, name, &(struct file_part){ fd, 0, status.st_size });
+}
+
+struct stint_error *cache_keep_part(const char *cache, const char *name, const struct file_part *part)
 {
 	char path[PATH_MAX];
 	TRY(make_path(path, "%s/" CACHE_KEPT_FOLDER "/%s", cache, name));
 	if (!access(path, F_OK))
 		return NULL;
-	struct elf_file file = { path, fd };
-	if (fstat(fd, &file.status))
-		return error_system(errno, "cannot write %s", path);
-	file.size = file.status.st_size;
+	const struct elf_file file = { path, part->fd, .base = part->offset, .size = part->size };
 	return blame_cache(write_whole(cache, &(struct contents){ &file, .mode = 0600, .may_grow = true }, path));
 }
 

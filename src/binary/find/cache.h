@@ -10,6 +10,7 @@
 #include "base/arena.h"
 #include "base/build_id.h"
 #include "base/error.h"
+#include "base/part.h"
 #include "base/vector.h"
 
 /// Holds what has no build id, under the names of kept.h. perf does not look there.
@@ -28,6 +29,12 @@ MUST_USE struct stint_error *cache_update_file(const char *cache, const char *so
 
 /// Keeps a copy of the regular file FD, as far as it goes now, under a name from kept.h.
 MUST_USE struct stint_error *cache_keep(const char *cache, const char *name, int fd);
+MUST_USE struct stint_error *cache_keep_part(const char *cache, const char *name, const struct file_part *part);
+
+struct elf_file;
+
+/// Keeps a member of an archive, which has a build id. What the cache has already is trusted more, and stays.
+MUST_USE struct stint_error *cache_add_member(const char *cache, const struct elf_file *elf, const char *name);
 
 /// Keeps the running kernel's symbols, which takes some 30 ms the first time. Fails if their addresses are hidden.
 MUST_USE struct stint_error *cache_add_kallsyms(const char *cache);

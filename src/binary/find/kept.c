@@ -67,7 +67,9 @@ bool kept_open(const struct finder *finder, struct kept_name name, struct file_p
 	const struct tar_member *member = archive ? tar_find(archive, name.text) : NULL;
 	if (member && !member->cut) {
 		snprintf(path, PATH_MAX, "%s(%s)", archive->path, name.text);
-		stint_error_free(tar_open_member(archive, member, part));
+		OWNED(stint_error) error = tar_open_member(archive, member, part);
+		if (error)
+			note(finder->search.notes, NOTE_DAMAGE, "%s", stint_error_message(error));
 	} else if (finder->search.cache && snprintf(path, PATH_MAX, "%s/" CACHE_KEPT_FOLDER "/%s", finder->search.cache,
 						    name.text) < PATH_MAX) {
 		stint_error_free(file_part_open(path, part));

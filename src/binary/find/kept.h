@@ -1,5 +1,5 @@
 // Copies that were kept for a recording: in its archive, or by its recorder under CACHE/.stint. A copy's name is made
-// from what the recording says of the binary, so whatever has that name is the right file. docs/recordings.md defines
+// from what the recording says of the binary, so whatever has that name is the right file. rewrite/archive.h defines
 // the names, which stored archives depend on.
 #pragma once
 
