@@ -6,13 +6,14 @@ import ctypes
 import mmap
 import struct
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 FIRST_TOOL_TYPE, COMPRESSED, COMPRESSED_FEATURE = 64, 81, 27
 #: perf compresses what one ring holds at a time, and sizes its reader's buffer by that.
 RING_BYTES = 512 << 10
 MOST_PAYLOAD = 65000
+COMPRESSED_BODY = struct.pack("<5I", 0, 1, 1, 1, RING_BYTES)
 
 
 class Buffer(ctypes.Structure):
@@ -57,17 +58,17 @@ def compressed_records(file: mmap.mmap, at: int, end: int) -> Iterator[bytes]:
     yield from compressor.records(file[start:end])
 
 
-def write_compressed(recording: Path, path: Path) -> None:
-    with recording.open("rb") as source, path.open("wb") as out:
-        file = mmap.mmap(source.fileno(), 0, prot=mmap.PROT_READ)
-        start, size = struct.unpack_from("<QQ", file, 40)
-        bits = int.from_bytes(file[72:104], "little")
-        features = {COMPRESSED_FEATURE: struct.pack("<5I", 0, 1, 1, 1, RING_BYTES)}
-        for index, bit in enumerate(bit for bit in range(256) if bits >> bit & 1):
-            offset, length = struct.unpack_from("<QQ", file, start + size + 16 * index)
-            features[bit] = file[offset:offset + length]
+def write_like(file: mmap.mmap, records: Iterable[bytes], more_features: dict[int, bytes], path: Path) -> None:
+    """A recording with the events and features of FILE, and other records."""
+    start, size = struct.unpack_from("<QQ", file, 40)
+    bits = int.from_bytes(file[72:104], "little")
+    features = dict(more_features)
+    for index, bit in enumerate(bit for bit in range(256) if bits >> bit & 1):
+        offset, length = struct.unpack_from("<QQ", file, start + size + 16 * index)
+        features[bit] = file[offset:offset + length]
+    with path.open("wb") as out:
         out.write(file[:start])
-        out.writelines(compressed_records(file, start, start + size))
+        out.writelines(records)
         size, place = out.tell() - start, out.tell() + 16 * len(features)
         bodies = [body for _, body in sorted(features.items())]
         for body in bodies:
@@ -77,7 +78,14 @@ def write_compressed(recording: Path, path: Path) -> None:
         out.seek(48)
         out.write(struct.pack("<Q", size))
         out.seek(72)
-        out.write((bits | 1 << COMPRESSED_FEATURE).to_bytes(32, "little"))
+        out.write(sum(1 << bit for bit in features).to_bytes(32, "little"))
+
+
+def write_compressed(recording: Path, path: Path) -> None:
+    with recording.open("rb") as source:
+        file = mmap.mmap(source.fileno(), 0, prot=mmap.PROT_READ)
+    start, size = struct.unpack_from("<QQ", file, 40)
+    write_like(file, compressed_records(file, start, start + size), {COMPRESSED_FEATURE: COMPRESSED_BODY}, path)
 
 
 def form_of(recording: Path, form: str, stint: str) -> Path:

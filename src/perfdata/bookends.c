@@ -11,9 +11,9 @@ static void encode_bookend(struct text *out, uint64_t magic, uint64_t word)
 	encode_ignored_record_end(out, start);
 }
 
-void encode_opening(struct text *out)
+void encode_opening(struct text *out, bool has_rounds)
 {
-	encode_bookend(out, OPENING_MAGIC, 0);
+	encode_bookend(out, OPENING_MAGIC, has_rounds);
 }
 
 void encode_closing(struct text *out, uint64_t part_bytes)
@@ -38,6 +38,8 @@ void bookends_meet(struct bookends *bookends, const uint8_t *record)
 	bookends->open += (magic == OPENING_MAGIC) - (magic == CLOSING_MAGIC);
 	bookends->is_full |= magic == FULL_MAGIC;
 	bookends->was_stopped |= magic == STOPPED_MAGIC;
+	if (magic == OPENING_MAGIC)
+		bookends->has_rounds = cursor_u64(&body);
 	if (magic == CLOSING_MAGIC)
 		bookends->part_bytes = cursor_u64(&body);
 }

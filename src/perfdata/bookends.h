@@ -12,7 +12,8 @@
 #define FULL_MAGIC 0x317566746e697473ULL
 #define STOPPED_MAGIC 0x316f73746e697473ULL
 
-void encode_opening(struct text *out);
+/// HAS_ROUNDS is for a directory with one other file, whose rounds speak for the whole recording.
+void encode_opening(struct text *out, bool has_rounds);
 /// PART_BYTES is the size of a directory's other files together, or 0.
 void encode_closing(struct text *out, uint64_t part_bytes);
 /// Before the closing: the recorder stops because the file has reached its limit, though the work goes on.
@@ -25,7 +26,7 @@ struct bookends {
 	/// Openings, less closings. A merged recording has several of each.
 	int64_t open;
 	uint64_t part_bytes;
-	bool is_full, was_stopped;
+	bool is_full, was_stopped, has_rounds;
 };
 
 /// Takes any RECORD_EVENT_TYPE.

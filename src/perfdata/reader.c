@@ -4,7 +4,7 @@
 #include "perfdata/dialects.h"
 #include "perfdata/features.h"
 #include "perfdata/inflater.h"
-#include "perfdata/input.h"
+#include "perfdata/merger.h"
 #include "perfdata/swap.h"
 
 #include <inttypes.h>
@@ -21,6 +21,8 @@ struct reader {
 	struct input input;
 	struct inflater inflater;
 	struct dialects dialects;
+	/// Unless NULL, a directory has been read through once, and the input's lane is now filled by this.
+	struct merger *merger;
 	/// Where the compressed record that is being decoded starts.
 	uint64_t compressed_offset;
 	struct text payload;
@@ -110,6 +112,10 @@ static void note_missing_end(const struct reader *reader)
 static struct stint_error *end_file(struct reader *reader)
 {
 	struct input *input = &reader->input;
+	if (reader->merger) {
+		reader->ended = true;
+		return NULL;
+	}
 	if (lane_ready(&input->lane) || lane_ready(&reader->inflater.lane) ||
 	    input->extent.promised_end > input_offset(input))
 		stop_at_damage(reader, input_offset(input), "is cut off");
@@ -131,7 +137,8 @@ static struct stint_error *end_file(struct reader *reader)
 static struct stint_error *fill(struct reader *reader, struct lane *lane, size_t size)
 {
 	if (lane == &reader->input.lane)
-		return input_fill(&reader->input, size);
+		return reader->merger ? merger_fill(reader->merger, &reader->input, size)
+				      : input_fill(&reader->input, size);
 	struct stint_error *error = inflater_fill(&reader->inflater, &reader->blocks, size);
 	if (!error || stint_error_code(error) != STINT_ERROR_DAMAGED)
 		return error_within(error, "%s", reader->input.path);
@@ -284,7 +291,7 @@ static struct stint_error *read_record(struct reader *reader, struct record *rec
 			TRY(end_file(reader));
 		else if (record->type < RECORD_FIRST_TOOL_TYPE)
 			accept_kernel_record(reader, record);
-		else
+		else if (!reader->merger)
 			TRY(accept_tool_record(reader, record, outer));
 	}
 	if (!record->bytes)
@@ -360,10 +367,46 @@ struct stint_error *reader_open(const struct reader_options *options, struct rea
 	return NULL;
 }
 
+static struct stint_error *list_records(struct reader *reader, struct merger *merger)
+{
+	for (uint32_t block = 0;;) {
+		// What was read ahead may be of an earlier file.
+		bool is_in_place = reader->opening_delivered == reader->opening.count;
+		struct record record;
+		TRY(reader_next(reader, &record));
+		if (!record.bytes)
+			return merger_start(merger);
+		const struct block *inflated = reader->inflater.lane.block;
+		is_in_place &= !inflated || record.block != inflated->serial;
+		TRY(merger_add(merger, &record, is_in_place ? &reader->input : NULL));
+		if (record.block > block) {
+			block = record.block;
+			reader_release_before(reader, block);
+			note_progress(reader->recording.notes, "Sorting", reader->input.bytes_read,
+				      reader->input.bytes_total);
+		}
+	}
+}
+
+struct stint_error *reader_merge_files(struct reader *reader)
+{
+	const struct recording *recording = &reader->recording;
+	const struct recorded_event *first = recording->events.items;
+	if (reader_has_one_stream(reader) || recording->swapped || !first->attr.sample_id_all || !first->layout.time)
+		return NULL;
+	OWNED(merger) merger = NULL;
+	TRY(merger_new(recording, &merger));
+	TRY(list_records(reader, merger));
+	reader->merger = TAKE(merger);
+	reader->ended = false;
+	return NULL;
+}
+
 void reader_free(struct reader *reader)
 {
 	if (!reader)
 		return;
+	merger_drop(&reader->merger);
 	stint_error_free(reader->damage);
 	VECTOR_RELEASE(&reader->opening);
 	text_release(&reader->payload);
@@ -410,6 +453,8 @@ void reader_release_before(struct reader *reader, uint32_t block)
 void reader_release_all(struct reader *reader)
 {
 	reader->input.lane = reader->inflater.lane = (struct lane){ 0 };
+	merger_drop(&reader->merger);
+	reader->merger = NULL;
 	blocks_release(&reader->blocks);
 }
 
@@ -420,7 +465,7 @@ bool reader_would_wait(const struct reader *reader)
 
 bool reader_has_one_stream(const struct reader *reader)
 {
-	return reader->recording.files.count == 1;
+	return reader->recording.files.count == 1 || reader->bookends.has_rounds || reader->merger;
 }
 
 void reader_note_progress(const struct reader *reader)

@@ -99,7 +99,11 @@ void reader_release_all(struct reader *reader);
 /// Whether the next record has yet to be written to the pipe.
 bool reader_would_wait(const struct reader *reader);
 
-/// Whether FINISHED_ROUND records speak for the whole recording, which they do not in a directory.
+/// Before the first record: makes a directory's files one stream with rounds, which takes a reading of them all. Its
+/// records have no `offset`. One without times, or of the other byte order, stays as it is.
+MUST_USE struct stint_error *reader_merge_files(struct reader *reader);
+
+/// Whether FINISHED_ROUND records speak for the whole recording, which as a rule they do not in a directory.
 bool reader_has_one_stream(const struct reader *reader);
 
 /// Tells the notes how far the reading has come.

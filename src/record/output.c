@@ -199,7 +199,7 @@ struct stint_error *output_begin(struct run *run)
 			 run->tracing_data.count ? &run->tracing_data : NULL));
 	TRY(write_opening_features(run));
 	SCOPED(text) records = { 0 };
-	encode_opening(&records);
+	encode_opening(&records, run->options->threads && run->drain.backlog);
 	if (run->rings.count)
 		encode_time_conversion(run->rings.items->page, &records);
 	FOR_EACH(counter, run->counters)

@@ -1,6 +1,7 @@
 #include "record/round_unwinder.h"
 
 #include "base/bisect.h"
+#include "perfdata/own_time.h"
 #include "perfdata/stack_copy.h"
 #include "record/runtimes/runtimes.h"
 
@@ -77,27 +78,11 @@ void round_unwinder_observe_waits(struct round_unwinder *unwinder, struct chain_
 	unwinder->observer = observer;
 }
 
-/// Whether it is a stamp of a file or of a process that generates code.
-static bool is_stamp(const uint8_t *record, uint64_t *time)
-{
-	struct file_stamp file;
-	struct jit_stamp process;
-	if (record_type(record) != RECORD_EVENT_TYPE)
-		return false;
-	if (decode_file_stamp(record, &file))
-		*time = file.time;
-	else if (decode_jit_stamp(record, &process))
-		*time = process.time;
-	else
-		return false;
-	return true;
-}
-
 static uint64_t time_of(const struct round_unwinder *unwinder, const uint8_t *record)
 {
 	uint64_t time;
 	if (record_type(record) >= RECORD_FIRST_TOOL_TYPE)
-		return is_stamp(record, &time) ? time : 0;
+		return own_record_time(record, &time) ? time : 0;
 	const struct recorded_event *event = event_of_record(unwinder->layouts, record);
 	if (record_type(record) != PERF_RECORD_SAMPLE)
 		return record_trailer(event, record).time;
@@ -110,7 +95,7 @@ static bool changes_user_space(const uint8_t *record)
 	if (type == PERF_RECORD_MMAP2)
 		return record_mode(record) == PERF_RECORD_MISC_USER;
 	return type == PERF_RECORD_FORK || type == PERF_RECORD_COMM || type == PERF_RECORD_EXIT ||
-	       is_stamp(record, &(uint64_t){ 0 });
+	       own_record_time(record, &(uint64_t){ 0 });
 }
 
 static struct stint_error *list_changes(struct round_unwinder *unwinder, struct round *round)

@@ -64,6 +64,7 @@ static struct stint_error *open_pass(struct injector *injector, struct stream **
 	stream_free(TAKE(*stream));
 	struct stream_options input = injector->options->input;
 	input.path = injector->path;
+	input.keeps_file_order = true;
 	input.notes = &injector->progress;
 	input.search.notes = injector->options->input.notes;
 	TRY(stream_open(&input, stream));

@@ -1,7 +1,7 @@
 #include "stream/indexer.h"
 
 #include "machine/timeline.h"
-#include "perfdata/command_lines.h"
+#include "perfdata/own_time.h"
 #include "perfdata/wait_causes.h"
 #include "perfdata/wait_spans.h"
 #include "stream/passes/completion.h"
@@ -102,15 +102,7 @@ static struct stint_error *index_other(struct indexer *indexer, struct record *r
 		record->event = 0;
 		return is_wanted ? enqueue(indexer, &indexer->samples, record) : NULL;
 	}
-	struct file_stamp stamp;
-	if (record->type == RECORD_EVENT_TYPE && decode_file_stamp(record->bytes, &stamp))
-		record->time = stamp.time;
-	struct jit_stamp jit;
-	if (record->type == RECORD_EVENT_TYPE && decode_jit_stamp(record->bytes, &jit))
-		record->time = jit.time;
-	struct command_line_record command;
-	if (record->type == RECORD_EVENT_TYPE && decode_command_line(record->bytes, &command))
-		record->time = command.time;
+	own_record_time(record->bytes, &record->time);
 	if (timeline_wants(record->bytes))
 		TRY(enqueue(indexer, &indexer->changes, record));
 	bool wanted = record->type < RECORD_FIRST_TOOL_TYPE && indexer->other_records & BIT(record->type);

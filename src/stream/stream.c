@@ -306,6 +306,8 @@ struct stint_error *stream_next(struct stream *stream, const struct window **out
 	}
 	struct window *window = &stream->window;
 	TRY(stream_survey(stream));
+	if (!stream->has_timeline && !stream->options.keeps_file_order)
+		TRY(reader_merge_files(stream->reader));
 	TRY(indexer_next(&stream->indexer, &window->entries, &window->changes));
 	TRY(name_all_events(stream->recording));
 	TRY(passes_describe(&stream->passes));

@@ -27,6 +27,8 @@ struct stream_options {
 	struct call_choice calls;
 	/// See stream/passes/interpreter_frames.c.
 	bool hides_interpreters;
+	/// An entry's `sequence` must be its place for a plain reader. A directory is then held in memory whole.
+	bool keeps_file_order;
 };
 
 struct stream;
