@@ -30,16 +30,16 @@ class Job:
 
 
 JOBS = (
-    Job("report-flat", "flat", "report --stdio --no-inline", 20),
-    Job("report-children", "fp", "report --stdio --no-inline -g none", 100),
-    Job("report-tree", "fp", "report --stdio --no-inline --no-children", 40),
-    Job("report-forks", "build", "report --stdio --no-inline -g none", 12),
-    Job("script-flat", "flat", "script --no-inline", 12),
-    Job("script-stacks", "fp", "script --no-inline", 15),
+    Job("report-flat", "flat", "report --stdio --no-inline", 35),
+    Job("report-children", "fp", "report --stdio --no-inline -g none", 170),
+    Job("report-tree", "fp", "report --stdio --no-inline --no-children", 65),
+    Job("report-forks", "build", "report --stdio --no-inline -g none", 18),
+    Job("script-flat", "flat", "script --no-inline", 14),
+    Job("script-stacks", "fp", "script --no-inline", 22),
     # samply only unwinds, and prints nothing: it is given the easier task.
-    Job("script-dwarf", "dwarf", "script --no-inline", 4, (*PERFS, "samply")),
+    Job("script-dwarf", "dwarf", "script --no-inline", 5, (*PERFS, "samply")),
     # perf 6.1 finds no inlined frames here. addr2line agrees with perf7 on 93% of samples.
-    Job("script-inline", "inline", "script --inline", 100, ("perf7",), 0.85),
+    Job("script-inline", "inline", "script --inline", 200, ("perf7",), 0.85),
     Job("report-tracepoints", "tracepoints", "report --stdio", 10, agreement=1),
     Job("script-tracepoints", "tracepoints", "script", 8, agreement=1),
 )
