@@ -28,7 +28,10 @@ struct stream {
 	struct call_spans calls;
 	/// The view whose first reading is yet to be made, or NULL.
 	const struct view *unsurveyed;
-	bool borrows_binaries, has_timeline, kernel_is_fetched, last_was_delivered;
+	/// The kernel, once a worker has been asked to load its symbols.
+	struct binary *preloaded;
+	atomic_bool is_preloading;
+	bool borrows_binaries, has_timeline, last_was_delivered;
 };
 
 struct stint_error *stream_open(const struct stream_options *options, struct stream **out)
@@ -257,9 +260,16 @@ static struct stint_error *meet_guests(struct stream *stream)
 	return NULL;
 }
 
-static void preload(void *binary)
+static void preload(void *context)
 {
-	binary_preload(binary);
+	struct stream *stream = context;
+	binary_preload(stream->preloaded);
+	stream->is_preloading = false;
+}
+
+bool stream_is_preloading(const struct stream *stream)
+{
+	return stream->is_preloading;
 }
 
 static struct stint_error *advance_timeline(struct stream *stream)
@@ -273,9 +283,11 @@ static struct stint_error *advance_timeline(struct stream *stream)
 	if (stream->indexer.modes_sampled & BIT(PERF_RECORD_MISC_GUEST_KERNEL))
 		TRY(meet_guests(stream));
 	if (stream->needs.symbols && stream->indexer.modes_sampled & BIT(PERF_RECORD_MISC_KERNEL) &&
-	    timeline->kernel_binary && !stream->kernel_is_fetched) {
-		workers_lend(stream->workers, preload, timeline->kernel_binary);
-		stream->kernel_is_fetched = true;
+	    timeline->kernel_binary && !stream->preloaded) {
+		stream->preloaded = timeline->kernel_binary;
+		stream->is_preloading = true;
+		if (!workers_lend(stream->workers, preload, stream))
+			stream->is_preloading = false;
 	}
 	return NULL;
 }

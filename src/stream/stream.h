@@ -88,6 +88,9 @@ const struct recording *stream_recording(const struct stream *stream);
 const struct census *stream_census(const struct stream *stream);
 struct workers *stream_workers(const struct stream *stream);
 
+/// Whether a worker is loading the kernel's symbols, so that asking for one would wait.
+bool stream_is_preloading(const struct stream *stream);
+
 /// What the walks over it that have ended found to be missing.
 struct shortfall *stream_shortfall(struct stream *stream);
 

@@ -1,1 +1,1 @@
-unit_tests += ['render/slices']
+unit_tests += ['render/pipe_pages', 'render/slices']

@@ -85,9 +85,10 @@ NEVER_INLINE void make_opening(struct line_opening *opening, const struct event_
 
 static inline bool same_opening(const struct opening_key *a, const struct opening_key *b)
 {
-	return a->comm == b->comm && a->second == b->second && a->pid == b->pid && a->tid == b->tid &&
-	       a->cpu == b->cpu && a->machine_pid == b->machine_pid && a->vcpu == b->vcpu && a->event == b->event &&
-	       a->kind == b->kind;
+	// With == the compiler joins neighbours through memory, and waits for that.
+	return !((a->pid ^ b->pid) | (a->tid ^ b->tid) | (a->cpu ^ b->cpu) | (a->machine_pid ^ b->machine_pid) |
+		 (a->vcpu ^ b->vcpu) | (a->event ^ b->event)) &&
+	       a->comm == b->comm && a->second == b->second && a->kind == b->kind;
 }
 
 /// Up to the end of the time.
@@ -132,12 +133,47 @@ NEVER_INLINE void make_middle(struct line_opening *opening, const struct event_f
 	text_pad(&opening->middle);
 }
 
-static inline void text_leaf(struct text *out, struct script_worker *worker, char opening,
-			     const struct observation *seen, const struct symbol_query *leaf, unsigned fields)
+/// Then its query has no binary, so that nothing waits for the symbols.
+static inline bool has_blank_leaf(const struct script_worker *worker, const struct observation *seen)
+{
+	return UNLIKELY(worker->blanks) && seen->sample.mode == PERF_RECORD_MISC_KERNEL;
+}
+
+NEVER_INLINE struct stint_error *leave_leaf_blank(const struct text *out, struct script_worker *worker,
+						  const struct window *window, const struct observation *seen,
+						  unsigned fields, enum blank_kind kind)
+{
+	struct place place = window_place(window, seen, PERF_RECORD_MISC_KERNEL, seen->sample.ip);
+	return blanks_add(worker->blanks, out, place, fields, kind);
+}
+
+/// Takes the kernel's frames with which WALK begins, and as many from MOST.
+NEVER_INLINE struct stint_error *leave_callers_blank(const struct text *out, struct script_worker *worker,
+						     const struct window *window, const struct observation *seen,
+						     struct chain_walk *walk, size_t *most, unsigned fields)
+{
+	uint64_t address;
+	for (struct chain_walk next = *walk;
+	     *most && chain_next(&next, &address) && next.mode == PERF_RECORD_MISC_KERNEL; *walk = next, --*most) {
+		struct place place = window_place(window, seen, next.mode, address);
+		place.address = true_address(place.binary, address);
+		bool at_return = fields & FRAME_SOURCE && chain_at_return(&next, seen->format);
+		TRY(blanks_add(worker->blanks, out, place, fields | (at_return ? FRAME_AT_RETURN : 0),
+			       BLANK_CHAIN_FRAME));
+	}
+	return NULL;
+}
+
+static inline struct stint_error *text_leaf(struct text *out, struct script_worker *worker, char opening,
+					    const struct window *window, const struct observation *seen,
+					    const struct symbol_query *leaf, unsigned fields)
 {
 	text_char(out, opening);
+	if (has_blank_leaf(worker, seen))
+		return leave_leaf_blank(out, worker, window, seen, fields, BLANK_PLAIN_FRAME);
 	text_plain_frame(out, &worker->files, &(struct place){ seen->sample.ip, leaf->binary, leaf->offset },
 			 leaf->symbol, fields);
+	return NULL;
 }
 
 static struct stint_error *text_frames(struct text *out, struct script_worker *worker, const struct window *window,
@@ -150,14 +186,18 @@ static struct stint_error *text_frames(struct text *out, struct script_worker *w
 	struct chain_walk walk = chain_walk(chain);
 	// Leaves seldom repeat, and would crowd the callers out of the cache.
 	if (!(fields & FRAME_SOURCE) && chain_skip_leaf(&walk, &seen->sample)) {
-		text_leaf(out, worker, '\t', seen, leaf, fields);
+		TRY(text_leaf(out, worker, '\t', window, seen, leaf, fields));
 		text_char(out, '\n');
 		most--;
 	}
+	if (UNLIKELY(worker->blanks))
+		TRY(leave_callers_blank(out, worker, window, seen, &walk, &most, fields));
 	TRY(text_chain(out, &worker->chains, window, seen, &walk, most, fields));
 	if (LIKELY(!walk.broken))
 		return NULL;
 	out->count = start;
+	if (worker->blanks)
+		blanks_drop_beyond(worker->blanks, out);
 	walk = chain_walk_of_leaf(&seen->sample);
 	return text_chain(out, &worker->chains, window, seen, &walk, 1, fields);
 }
@@ -168,11 +208,11 @@ static inline struct stint_error *text_ip(struct text *out, struct script_worker
 {
 	unsigned fields = form->fields & FRAME_FIELDS;
 	if (fields & FIELD_SYMBOL)
-		TRY(walker_count_name(worker->walker, seen, leaf->binary, leaf->symbol));
+		TRY(has_blank_leaf(worker, seen) ? leave_leaf_blank(out, worker, window, seen, 0, BLANK_SAMPLE)
+						 : walker_count_name(worker->walker, seen, leaf->binary, leaf->symbol));
 	if (form->chain)
 		return text_frames(out, worker, window, seen, leaf, fields | form->source);
-	text_leaf(out, worker, ' ', seen, leaf, fields);
-	return NULL;
+	return text_leaf(out, worker, ' ', window, seen, leaf, fields);
 }
 
 static inline struct stint_error *text_sample(struct text *out, struct script_worker *worker,
@@ -270,7 +310,9 @@ static struct stint_error *fill_batch(struct line_batch *batch, struct script_wo
 		struct scene scene = window_scene(window, seen, seen->sample.mode, 0);
 		const struct keyed_span *span = span_around(&worker->spans, &scene, seen->sample.ip);
 		TRY_ALLOC(span);
-		batch->leaves[batch->count++] = (struct symbol_query){ span->binary, seen->sample.ip - span->bias };
+		batch->leaves[batch->count++] =
+			(struct symbol_query){ has_blank_leaf(worker, seen) ? NULL : span->binary,
+					       seen->sample.ip - span->bias };
 		window_observe_next(seen, seen + 1);
 	}
 	if (worker->plan->any_symbols)

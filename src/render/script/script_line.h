@@ -3,6 +3,7 @@
 
 #include "base/pages.h"
 #include "render/script/chain_text.h"
+#include "render/script/drafts.h"
 #include "render/script/script.h"
 #include "stream/trace.h"
 #include "stream/walk_chains.h"
@@ -56,6 +57,8 @@ struct script_worker {
 	const struct script_plan *plan;
 	/// That of the slice in hand.
 	struct walker *walker;
+	/// Unless NULL, the slice is a draft.
+	struct blanks *blanks;
 };
 
 MUST_USE struct stint_error *text_script_lines(struct text *out, struct script_worker *worker, struct slice slice);

@@ -49,7 +49,7 @@ static struct stint_error *write_finished(struct batch *batch)
 	for (struct slice_buffer *buffer; (buffer = TAKE(batch->finished[batch->written % MOST_UNWRITTEN]));) {
 		if (batch->written < batch->first_failed) {
 			pthread_mutex_unlock(&batch->lock);
-			error = text_flush(&buffer->text, batch->writer->fd);
+			error = pipe_pages_flush(&batch->writer->pages, &buffer->text, batch->writer->fd);
 			pthread_mutex_lock(&batch->lock);
 		}
 		if (error)
@@ -108,4 +108,5 @@ void slice_writer_release(struct slice_writer *writer)
 	for (size_t i = 0; writer->buffers && i < count_buffers(writer); i++)
 		text_release(&writer->buffers[i].text);
 	free(TAKE(writer->buffers));
+	pipe_pages_release(&writer->pages);
 }

@@ -1,8 +1,8 @@
 // Text that is made in slices, on all workers, and written in order.
 #pragma once
 
-#include "base/text.h"
 #include "base/workers.h"
+#include "render/script/pipe_pages.h"
 
 /// Appends the text of items FIRST up to END.
 typedef struct stint_error *slice_formatter(void *context, size_t first, size_t end, unsigned worker, struct text *out);
@@ -12,6 +12,7 @@ struct slice_writer {
 	struct workers *workers;
 	int fd;
 	struct slice_buffer *buffers;
+	struct pipe_pages pages;
 };
 
 MUST_USE struct stint_error *write_slices(struct slice_writer *writer, size_t items, size_t items_per_slice,
