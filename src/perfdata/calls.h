@@ -11,9 +11,9 @@
 #include "base/text.h"
 #include "perfdata/records.h"
 
-/// "stintfn1", "stintcl1" and "stintct1"
+/// "stintfn1", "stintca1" and "stintct1"
 #define TIMED_FUNCTION_MAGIC 0x316e66746e697473ULL
-#define CALLS_MAGIC 0x316c63746e697473ULL
+#define CALLS_MAGIC 0x316163746e697473ULL
 #define CALL_TOTALS_MAGIC 0x317463746e697473ULL
 
 struct timed_function {

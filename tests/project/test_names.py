@@ -28,3 +28,11 @@ def test_no_file_gives_a_type_of_a_header_another_meaning():
     assert "profile" in homes
     shared = {tag: paths for tag, paths in homes.items() if any(path.endswith(".h") for path in paths)}
     assert {tag: paths for tag, paths in shared.items() if len(paths) > 1} == {}
+
+
+def test_no_two_of_our_own_records_have_one_magic_number():
+    magics = [(bytes.fromhex(digits)[::-1], name) for path in SOURCES.rglob("*.[ch]")
+              for name, digits in re.findall(r"#define (\w+_MAGIC) 0x([0-9a-f]{16})", path.read_text())]
+    assert (b"stintop1", "OPENING_MAGIC") in magics
+    counts = collections.Counter(magic for magic, _ in magics)
+    assert [(magic, name) for magic, name in magics if counts[magic] > 1] == []
