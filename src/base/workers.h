@@ -1,4 +1,6 @@
 // A pool of threads that runs one batch of numbered tasks at a time. The caller is worker 0.
+//
+// A worker that has run out of tasks stays awake for 0.3 ms, since the next window is seldom further off than that.
 #pragma once
 
 #include "base/error.h"

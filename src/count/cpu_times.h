@@ -1,4 +1,6 @@
 // CPU time as /proc accounts it, for the events user_time and system_time. It moves in clock ticks.
+//
+// An attached task that ends may lose its last 20 ms. A CPU's system time includes interrupts.
 #pragma once
 
 #include "base/macros.h"

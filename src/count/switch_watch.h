@@ -2,6 +2,8 @@
 //
 // Any user may have a record of each time that a task of theirs leaves a CPU or comes onto one. Each of the first is a
 // switch, and coming back on another CPU is a migration.
+//
+// An attached thread's move between its last sleep before the counting and its first run is not seen.
 #pragma once
 
 #include "kernel/target.h"

@@ -1,5 +1,8 @@
 // On a hybrid CPU one name makes an event for each kind of core. Such events are twins: cpu_atom/cycles/u and
 // cpu_core/cycles/u are the two halves of cycles:u.
+//
+// A name from libpfm is opened only on the kind whose encoding it has. Before Linux 6.6 an Arm kernel finds the PMU
+// only by the CPU, so a task's events are opened on each CPU there.
 #pragma once
 
 #include "base/text.h"

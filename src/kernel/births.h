@@ -4,6 +4,8 @@
 // them on it too could count it twice; leaving it could miss it. So each thread is watched from before its opens, and
 // the time of a birth tells: before its parent's opens it has nothing, after them everything, and during them the
 // parent is closed, which takes the copies away, and opened again.
+//
+// A thread whose clone() is preempted just as its parent is opened can be missed.
 #pragma once
 
 #include "kernel/target.h"

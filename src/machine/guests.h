@@ -3,6 +3,8 @@
 //
 // The host samples a thread that runs a VCPU. The index of ids tells whose VCPU that is, and the guest's switch records
 // tell which of its tasks was on it.
+//
+// Before the first of those, and after the guest's recording ends, a sample keeps the host thread's name and pid.
 #pragma once
 
 #include "machine/timeline.h"

@@ -1,5 +1,7 @@
 // The names of generated code in a forked process. It runs what its parent generated, and may generate more in the same
 // pages, and each process lists only its own in its map.
+//
+// So a process is named from its own map, and then from those of its seven nearest ancestors.
 #pragma once
 
 #include "machine/space.h"

@@ -1,4 +1,7 @@
 // The processes that generate code: which map or jitdump names it, and when each function of a dump comes into force.
+//
+// The code may lie in anonymous memory, in a memfd, or in any file that is not ELF. In perf's recordings such a file
+// counts only if it is shared or a memfd, and without -k mono only addresses that held a single function are named.
 #pragma once
 
 #include "machine/generated.h"

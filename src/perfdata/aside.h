@@ -1,4 +1,7 @@
 // Makes room for an output, without losing what has its name.
+//
+// stint knows its own results by a checksum in the last six digits of their time of change. One that was edited, or is
+// on a file system with coarser times, is kept like any other file. Claims on a name do not reach across machines.
 #pragma once
 
 #include "base/error.h"

@@ -2,6 +2,8 @@
 //
 // Nothing in a recording can prove that, so the mark is an extended attribute. It holds the file's inode and birth
 // time, which a sender cannot know. It survives a move within the file system, and no copy.
+//
+// On a file system without such attributes, only the run that made a recording knows it for its own.
 #pragma once
 
 #include "perfdata/recording.h"

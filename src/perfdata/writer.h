@@ -5,6 +5,9 @@
 //
 // The order of calls: open, begin, then features and records in any order, publish at any time, and finish. A pipe
 // sends each feature as it is given, so give them before the records.
+//
+// What a reader needs of the features travels ahead as records. Tracepoints' formats are also copied before the data,
+// where the header's obsolete section of event types points.
 #pragma once
 
 #include "perfdata/destination.h"

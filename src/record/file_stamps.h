@@ -1,4 +1,6 @@
 // What the recorder finds of a mapped file whose build id the kernel did not give, and the stamp that tells of it.
+//
+// A stamp has the file's size and time of change, or says that it had been replaced, or that it is not ELF.
 #pragma once
 
 #include "base/text.h"

@@ -1,4 +1,7 @@
 // node and .NET list the names of the code that they generate only if their environment asks for it.
+//
+// The lists stay in /tmp if the cache cannot be written, if a script asked for them too, or if node's program has
+// another name. .NET's jitdump names its precompiled framework, but not in a single-file program.
 #pragma once
 
 #include "base/notes.h"

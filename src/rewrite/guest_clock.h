@@ -1,4 +1,8 @@
 // Moves a guest's times to its host's clock, by the best means that the two recordings offer.
+//
+// In order: the TSC, less the offset and over the scale, if both have a conversion; the same in nanoseconds, if neither
+// has and an offset is given; the time of day. An unknown offset is 0, with a warning, or with an error if the
+// recordings then miss each other by over a second. One offset serves a guest: its first VCPU's, as last seen.
 #pragma once
 
 #include "perfdata/clocks.h"

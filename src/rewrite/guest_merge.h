@@ -1,5 +1,9 @@
 // Brings the side-band records of guests into their host's recording. Their samples stay behind: the host's own
 // samples in a guest's mode are what the records are to explain.
+//
+// A guest's events get new ids and exclude_host, and an ID_INDEX ties each id to its VCPU. Its records get a guest's
+// mode, the host's time, and the CPU that the VCPU's thread last came to. They are held in memory, some 70 bytes for a
+// switch. Its build ids go under the hypervisor's pid.
 #pragma once
 
 #include "rewrite/additions.h"

@@ -1,4 +1,6 @@
 // Completes a recording's table of build ids.
+//
+// The table has one id for a path, so a path from which several builds ran gets none.
 #pragma once
 
 #include "stream/stream.h"

@@ -1,4 +1,6 @@
 // Turns a recording's copies of stacks into ordinary call chains.
+//
+// The chains are held in memory, 8 bytes a frame.
 #pragma once
 
 #include "rewrite/copy.h"

@@ -1,4 +1,7 @@
 // Reads a recording's records into queues, and tells when a window's worth of them is safe to handle.
+//
+// A window has about 8,000 records or 1 MiB for each worker. One worker reads a file's next window while the others
+// begin this one, and stops before any record that could change what they read.
 #pragma once
 
 #include "stream/census.h"

@@ -3,6 +3,8 @@
 // The stream indexes records until a window is full and the rounds make it safe to end, then sorts only the side-band
 // records and applies them to the timeline. Samples stay where they were read. Where a window ends never changes what
 // a sample is named, or the order of samples.
+//
+// Output is the same byte for byte at any number of workers, and from a file or a pipe.
 #pragma once
 
 #include "base/workers.h"

@@ -1,5 +1,8 @@
 // A walker's work on call chains, and the only place where a reader calls the unwinder. A chain that it gives lasts
 // until its next. One that proves broken as it is read (stream/chain_walk.h) stands for the sample's own place alone.
+//
+// Judging a chain takes the unwind tables of its binaries. So a profile judges only a chain that is new to it, and what
+// is learned of a place holds for every process that maps the file.
 #pragma once
 
 #include "stream/walk.h"

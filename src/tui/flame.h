@@ -1,4 +1,6 @@
 // A flame graph that hangs from the top of the screen, laid out in whole columns.
+//
+// A box under half a column wide appears only when its caller is widened.
 #pragma once
 
 #include "tui/scope.h"

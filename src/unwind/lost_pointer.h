@@ -2,6 +2,8 @@
 //
 // The function's code tells how far above the stack pointer its frame record is. That is believed only if the return
 // address in the record follows a call which can have led to the function.
+//
+// It fails for a frame that uses alloca, realigns the stack, is a signal handler's or is generated code.
 #pragma once
 
 #include "unwind/known_code.h"

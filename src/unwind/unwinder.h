@@ -3,6 +3,10 @@
 // The chain is the kernel's frames, PERF_CONTEXT_USER, and the user frames from the leaf. If the walk did not reach the
 // thread's root, TRUNCATED_FRAME follows. A caller's address has 1 subtracted, here and nowhere else, so that it lies
 // in the call; the leaf, code that a signal interrupted, and the code to which a handler returns are exact.
+//
+// A fibre's stack is whole at the frame that began it: that of makecontext or Boost.Context, a goroutine's, a return
+// address of 0, or assembly that calls and then traps or exits. Where generated code without a jitdump calls a function
+// that has not set its frame pointer, the caller is missed.
 #pragma once
 
 #include "unwind/copy_walk.h"

@@ -5,6 +5,11 @@
 // SKIPPED_FRAME stands where that cannot be told, or where there may have been more. Words after the last frame that
 // are no return addresses are dropped, and TRUNCATED_FRAME follows unless that frame begins a stack. Chains in files
 // that were not found stay as they are.
+//
+// A caller that is put back has the line of its call if it makes only one to that function, and otherwise its first
+// line. If it calls the function both itself and through another that has no frame pointer, the other is not seen.
+// Sparing mending puts no caller back into a chain that is cut, into the loader's, or for the first and last
+// instructions of a function of 64 bytes or more.
 #pragma once
 
 #include "unwind/known_code.h"

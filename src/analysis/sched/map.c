@@ -1,4 +1,6 @@
 // `sched map`: a line for each switch, with a column for each CPU that shows what runs there.
+//
+// Unlike perf, it gives letters to a thread that got its name late, and goes on from Z9 to A10.
 #include "analysis/sched/scheduler.h"
 
 #include <inttypes.h>

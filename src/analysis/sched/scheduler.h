@@ -3,6 +3,9 @@
 // No length is measured across missing events. The kernel tells of a loss only when it is over, and by then another CPU
 // may have pulled a thread from the queue of the one that was losing. So such a thread's switch, and the steps after
 // it, are held until the CPU that it came from is heard of again.
+//
+// If it stays silent for 65,536 steps, the delay is left out. So is that of a thread which was woken before it had left
+// its CPU, and any across a switch that does not follow from the one before.
 #pragma once
 
 #include "analysis/sched/sched.h"

@@ -1,4 +1,7 @@
 // The summary of `sched timehist`: each thread's runs, and each CPU's idle time.
+//
+// Unlike perf's, it has the threads that exit, always counts migrations, gives a CPU's first run no length, and calls a
+// CPU that never left one thread busy. With -I it counts each switch to or from idle once.
 #pragma once
 
 #include "analysis/sched/scheduler.h"

@@ -1,4 +1,8 @@
 // Finds the files that have a binary's call frame information, and asks each source in turn.
+//
+// In order: .eh_frame or a jitdump's table; Go's table, or .debug_frame; what is known of stubs and entry points; the
+// instructions. The unwinder's last resort is the frame pointer. That and the instructions are believed only if they
+// lead to a call that can have entered the function.
 #include "binary/cfi/cfi_dump.h"
 #include "binary/find/locate.h"
 #include "binary/jit/jit_files.h"

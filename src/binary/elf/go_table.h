@@ -1,4 +1,7 @@
 // The table of functions that Go's runtime keeps for its own stack traces, and that stripping therefore leaves.
+//
+// It has had the layouts of Go 1.2, 1.16, 1.18 and 1.20. Frames' sizes are used from 1.18; older programs are unwound
+// by their frame pointers. Go 1.19's systemstack has no frame, so its own caller is missing.
 #pragma once
 
 #include "binary/elf/elf_layout.h"

@@ -1,4 +1,9 @@
 // Whether the file now at a recorded path is the one that ran, where no build id settles it.
+//
+// The inode and its generation must match, and the file must not have been overwritten during the recording or touched
+// after it. It cannot be told if the file was made meanwhile, its file system renumbers files, or the recording is a
+// pipe. perf 6.1 reads build ids when it finishes, so a program that was replaced by then has its successor's id, which
+// the inode's times give away.
 #pragma once
 
 #include "binary/elf/elf_file.h"

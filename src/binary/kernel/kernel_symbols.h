@@ -1,4 +1,8 @@
 // Chooses where the names of a kernel and its modules come from, and moves them to where the code ran.
+//
+// Without a build id, /proc/kallsyms serves only if the host name, release, boot and address of _text are the
+// recording's. A module is named from it if the same build is loaded or the module is still where it was; else from its
+// .ko file; else, with a warning, from cached kallsyms that has it at the recorded address.
 #pragma once
 
 #include "binary/find/finder.h"

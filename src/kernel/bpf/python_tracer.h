@@ -3,6 +3,9 @@
 // Checking that program takes the kernel tens of milliseconds, so it is loaded only when a Python is found. But a task
 // gets an event's program only as it inherits the event. So the events are given a relay of a few instructions, which
 // goes on to the program once there is one.
+//
+// With a program on an event, the kernel drops the samples that fall within another tool's program on a kprobe or a
+// tracepoint.
 #pragma once
 
 #include "kernel/bpf/python_probe.h"

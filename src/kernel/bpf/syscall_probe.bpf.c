@@ -1,4 +1,7 @@
 // Runs in the kernel at both ends of each system call. It adds the call to its thread's sums, sends it, or both.
+//
+// Its filters run before the sample is made, so only slow calls pay for a stack. The recorder takes a thread's sums
+// once that has ended, so neither side needs a lock.
 #include "kernel/bpf/syscall_details.bpf.h"
 
 /// The kernel lets only a program that may be used under the GPL read its tasks.

@@ -3,6 +3,10 @@
 // The program walks a stack by rules that we have taught it, one for each return address. Where it lacks one, it has
 // the kernel send a copy of the stack instead. We unwind that and teach the rules, so a stack is copied only while it
 // is new. The stack of a thread that wakes another is taken in the same way.
+//
+// A stack with a signal frame or Python's is always copied. Waits of 1 ms or more are sent one by one. Shorter ones are
+// summed in a map that is emptied 25 times a second; while it is full they are sent too, and with no room there either
+// they keep only their time.
 #pragma once
 
 #include "kernel/bpf/call_subject.h"

@@ -2,6 +2,10 @@
 //
 // sched_waking runs in the waker's context, which may be an interrupt that has nothing to do with the thread under it.
 // Not every kernel lets a program read whether that is so, so we follow each CPU into and out of its interrupts.
+//
+// A packet on the loopback is received in a soft interrupt, but within the call that sent it, so the sender is the
+// waker. If the kernel mixes several senders' packets, it is the interrupt `network`. Before Linux 6.16, the stack of a
+// thread that exits takes a kernel with function tracing.
 #pragma once
 
 #include "kernel/bpf/stack_walk.bpf.h"

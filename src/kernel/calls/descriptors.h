@@ -2,6 +2,9 @@
 //
 // A socket is asked itself, through a copy of the descriptor. That costs the same with any number of sockets, and is
 // right in any network namespace.
+//
+// The copy is not taken if that would move the socket to another net_cls group. A thread that closes and reuses a
+// descriptor on which another is still blocked misleads us.
 #pragma once
 
 #include "base/words.h"

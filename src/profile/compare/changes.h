@@ -1,4 +1,7 @@
 // How a row of a comparison changed, and whether the chance of sampling explains it.
+//
+// The test is of the figure that is shown. Waits count as the samples that running for so long would have given, or as
+// one a millisecond.
 #pragma once
 
 #include "profile/compare/comparison.h"

@@ -1,4 +1,9 @@
 // Whether later recordings are slower than a baseline, in running time or in elapsed time, and what is to blame.
+//
+// It goes by time whatever the table's method, so making one function quicker never fails the others. Ids count as
+// their thread's name without its digits, and CPUs, states and a tracepoint's text are not told apart. What came or
+// went, generated code and places without a name count for no more than the total grew, and what they lost is taken off
+// the growth of the other rows, as after inlining.
 #pragma once
 
 #include "profile/compare/comparison.h"

@@ -1,5 +1,12 @@
 // Tells a wait for the next piece of work from a wait inside one. No program says which is which, so this goes by where
 // a thread's waits are: it gets its work at the outermost, and does that work in the frames below.
+//
+// A wrong guess only moves a row from one part of the screen to the other. A wait is idle:
+// - never, if it is for a lock, the disk or a page fault, on the critical path, or of one --tid over a --time;
+// - in epoll_wait, accept, a condition, a join and the like, if it is the thread's outermost;
+// - in a read of a socket or pipe, if it is the outermost and the thread has other waits too;
+// - in a sleep, if the thread does nothing else and wakes nobody, unless the path stays in waits of unknown wakers;
+// - if it lasts the whole recording, and the thread hardly ran.
 #include "profile/overview/survey.h"
 
 enum {

@@ -1,5 +1,8 @@
 // The packets that Perfetto's own sampler writes, and each thread's states as slices of its track. The field numbers
 // are those of perfetto_trace.proto.
+//
+// States are not rows of its table thread_state, which needs every switch of every CPU. `running` is the time between
+// waits, and is left out if a filter could hide one. Samples have no weight but a running total, all on CPU 0.
 #include "base/protobuf.h"
 #include "render/export/export.h"
 

@@ -1,4 +1,7 @@
 // The one screen that `stint profile` prints, and the same for programs.
+//
+// It fits the terminal, or COLUMNS and LINES, or else 80 by 40, and the smallest rows go first. Hot functions and paths
+// are left out if running is under 1% of the time that is not idle.
 #pragma once
 
 #include "profile/overview/overview.h"

@@ -1,4 +1,6 @@
 // Cuts a wait into the pieces that fall in ranges and slots of time, so that each gets exactly its part.
+//
+// A sum in a recording of version 1 has no spans, and is spread over the quarter of a second before it.
 #pragma once
 
 #include "base/ranges.h"

@@ -2,6 +2,9 @@
 //
 // It has many lanes, each a ring that one thread at a time writes to. A thread that is preempted or killed in the
 // middle of a message so holds up no other. Messages have numbers, by which the recorder puts them in order again.
+//
+// If a lane is full its thread waits. Once the recorder has been still for 0.25 s, or 2 s with a fixed interval,
+// samples are dropped and counted.
 #pragma once
 
 #include "kernel/heap_messages.h"

@@ -1,5 +1,7 @@
 // Follows each sampled block from its allocation to its end, and makes the records that tell of it. Its memory follows
 // the blocks that are held. What it is told comes in the order in which it happened.
+//
+// realloc is a free and an allocation. A child's copy of its parent's blocks counts once, for the parent.
 #pragma once
 
 #include "base/set.h"

@@ -1,4 +1,6 @@
 // Choosing the means by which waits are seen, and the attrs that each needs.
+//
+// With `switch`, the copies of stacks have rings of their own, so that an overflow there costs stacks and never times.
 #pragma once
 
 #include "kernel/bpf/wait_tracer.h"

@@ -2,6 +2,9 @@
 //
 // The records do not tell when a thread was woken, and some may be lost. The counts have its whole time running and
 // runnable, but not when that was. So waits are kept until the next counts, which are shared among them.
+//
+// Time in the queue is shared evenly among the sleeps since the last counts, but a sleep that ran out keeps the length
+// that it asked for. Counts vanish with a thread, so its last sleeps are taken to be like those before.
 #pragma once
 
 #include "record/instruments/waits/wait_books.h"

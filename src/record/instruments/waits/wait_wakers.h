@@ -2,6 +2,8 @@
 //
 // Readers look them up in the waker's process as that is at the time of the wait's sample. So a wait is written before
 // that process execs, or maps other code over the frames. Where it is too late for that, the frames are left out.
+//
+// They also end in [truncated] if there was no room for them, or the woken thread has had no CPU for 1.5 s.
 #pragma once
 
 #include "record/instruments/waits/wait_books.h"

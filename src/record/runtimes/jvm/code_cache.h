@@ -3,6 +3,9 @@
 // The cache is read some milliseconds after the sample, and by then a blob can have been freed and another put there.
 // So a known blob is believed only once it has been seen after the sample. One that is found where another was known is
 // not believed for samples from before it was found.
+//
+// Code that is freed and overwritten before its first reading can still get its successor's name, if their frames are
+// of one size.
 #pragma once
 
 #include "record/runtimes/jvm/code.h"

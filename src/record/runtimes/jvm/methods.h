@@ -2,6 +2,8 @@
 //
 // A class can be unloaded, and its memory given to another. So a method that is known is believed for a sample only
 // once it has been seen unchanged after that sample, and a new one only if no class has been unloaded since.
+//
+// An unloading goes unnoticed just after attaching, and under -XX:-UsePerfData.
 #pragma once
 
 #include "base/text.h"

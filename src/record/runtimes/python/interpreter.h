@@ -1,4 +1,6 @@
 // Knows the file that has CPython's interpreter: a program or a library, with or without symbols.
+//
+// One with neither symbols nor a dynamic table must be 3.10 or later.
 #pragma once
 
 #include "binary/elf/elf_file.h"

@@ -1,5 +1,10 @@
 // Walks the critical path back through time, and charges each moment to one thread. Time never goes forward in it, and
 // each end of a wait is followed once, so it ends whatever a file says, and never gives more than the elapsed time.
+//
+// A span of several short waits has a known end only for the last. Between the others the path stays on the thread for
+// the mean time from one wait to the next, then moves to a waker that is chosen in proportion to its wake-ups. A
+// producer that never waits thus keeps the path, and each side of a ping-pong gets its running time. A parent's wait
+// stays for the time that its child took to exit after its last record.
 #pragma once
 
 #include "stream/passes/critical/portions.h"

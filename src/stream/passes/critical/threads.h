@@ -1,4 +1,6 @@
 // What the critical path needs of a recording: each thread's life, waits and samples. A first reading gathers it.
+//
+// It takes 40 bytes a span and 16 a sample.
 #pragma once
 
 #include "base/set.h"

@@ -1,3 +1,7 @@
+// Each of 128 groups of sites starts at 4 KiB. A group's interval doubles, up to 1 MiB, while it takes too many
+// samples, and all do while samples cost over 0.5% of a CPU. Each sample carries its own weight, so sums have no bias,
+// though a brief block can lift the peak by one interval.
+
 #include "record/instruments/heap/preload/preload.h"
 
 #include <errno.h>
