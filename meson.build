@@ -18,6 +18,7 @@ add_project_arguments(
 )
 
 includes = include_directories('include', 'src')
+embed = find_program('packaging/embed')
 
 # Each folder adds its own files and the libraries that they need.
 library_sources = []
@@ -73,6 +74,7 @@ import('pkgconfig').generate(
 subdir('src/cli')
 stint = executable('stint', command_sources, dependencies: libstint_dependency, install: true)
 subdir('src/cli/manual')
+subdir('src/static')
 
 subdir('packaging')
 subdir('tests')

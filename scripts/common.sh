@@ -33,3 +33,7 @@ totals() {
 	echo "$passed passed, $failed failed, $skipped skipped"
 	((failed == 0))
 }
+
+# For dpkg's --showformat: a package, and its source as `apt-get source` takes it.
+# shellcheck disable=SC2016,SC2034
+source_format='${Package} ${source:Package}=${source:Version}\n'

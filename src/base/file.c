@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <stdio.h>
+#include <sys/mman.h>
 #include <sys/uio.h>
 
 enum {
@@ -37,7 +38,8 @@ struct stint_error *file_open_regular(const char *path, struct stat *status, int
 struct stint_error *file_open_temporary(const char *purpose, int *fd)
 {
 	FILE *file = tmpfile();
-	*fd = file ? fcntl(fileno(file), F_DUPFD_CLOEXEC, 0) : -1;
+	// A container may have no /tmp, or one that cannot be written to.
+	*fd = file ? fcntl(fileno(file), F_DUPFD_CLOEXEC, 0) : memfd_create("stint", MFD_CLOEXEC);
 	int number = errno;
 	if (file)
 		fclose(file);

@@ -4,9 +4,11 @@ library_sources += files(
   'error.c',
   'file.c',
   'flag.c',
+  'linkage.c',
   'notes.c',
   'numbers.c',
   'output_name.c',
+  'packed.c',
   'part.c',
   'privacy.c',
   'set.c',
@@ -24,6 +26,14 @@ library_sources += files(
 )
 library_dependencies += [
   dependency('threads'),
+  cc.find_library('dl', required: false),
   cc.find_library('m'),
+  dependency('libdeflate'),
   dependency('libxxhash').partial_dependency(compile_args: true),
 ]
+library_sources += custom_target(
+  input: meson.project_source_root() / 'packaging/copyright',
+  output: 'copyright.h',
+  command: [embed, '--packed', '@INPUT@'],
+  capture: true,
+)

@@ -10,7 +10,6 @@ library_sources += files(
   'symbols.c',
 )
 library_dependencies += [
-  cc.find_library('dl', required: false),
   cc.find_library('iberty', has_headers: 'libiberty/demangle.h'),
   dependency('libdeflate'),
   dependency('libdw').partial_dependency(compile_args: true),

@@ -17,4 +17,3 @@ library_sources += files(
 
 # libpfm is loaded only when a name needs it, so the build takes just its header.
 cc.has_header('perfmon/pfmlib_perf_event.h', required: true)
-library_dependencies += cc.find_library('dl', required: false)

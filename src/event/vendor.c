@@ -1,33 +1,21 @@
 #include "event/vendor.h"
 
+#include "base/linkage.h"
 #include "base/text.h"
+#include "event/libpfm_functions.h"
 
 #include <ctype.h>
-#include <dlfcn.h>
-#include <perfmon/pfmlib_perf_event.h>
-
-#define FUNCTION(name) __typeof__(pfm_##name) *name
-#define FIND(name) (pfm->name = dlsym(library, "pfm_" #name))
 
 struct libpfm {
-	FUNCTION(initialize);
-	FUNCTION(get_os_event_encoding);
-	FUNCTION(get_pmu_info);
-	FUNCTION(get_event_info);
-	FUNCTION(get_event_next);
-	FUNCTION(get_event_attr_info);
+#define DECLARE(name) __typeof__(name) *name;
+	LIBPFM_FUNCTIONS(DECLARE)
 };
 
 /// The library stays loaded, and initialises itself only once.
 static bool load(struct libpfm *pfm)
 {
-	void *library = dlopen("libpfm.so.4", RTLD_LAZY | RTLD_NODELETE);
-	if (!library)
-		return false;
-	bool whole = FIND(initialize) && FIND(get_os_event_encoding) && FIND(get_pmu_info) && FIND(get_event_info) &&
-		     FIND(get_event_next) && FIND(get_event_attr_info);
-	dlclose(library);
-	return whole && pfm->initialize() == PFM_SUCCESS;
+#define FIND(name) LINKAGE_FIND(pfm, LIBPFM_LIBRARY, name) &&
+	return LIBPFM_FUNCTIONS(FIND) pfm->pfm_initialize() == PFM_SUCCESS;
 }
 
 bool vendor_names_available(void)
@@ -42,12 +30,12 @@ bool vendor_encode(const char *name, struct vendor_encoding *encoding)
 	struct perf_event_attr attr = { .size = sizeof(attr) };
 	pfm_perf_encode_arg_t request = { .attr = &attr, .size = sizeof(request) };
 	if (!load(&pfm) ||
-	    pfm.get_os_event_encoding(name, PFM_PLM0 | PFM_PLM3, PFM_OS_PERF_EVENT, &request) != PFM_SUCCESS)
+	    pfm.pfm_get_os_event_encoding(name, PFM_PLM0 | PFM_PLM3, PFM_OS_PERF_EVENT, &request) != PFM_SUCCESS)
 		return false;
 	pfm_event_info_t event = { .size = sizeof(event) };
 	pfm_pmu_info_t pmu = { .size = sizeof(pmu) };
-	if (pfm.get_event_info(request.idx, PFM_OS_PERF_EVENT, &event) != PFM_SUCCESS ||
-	    pfm.get_pmu_info(event.pmu, &pmu) != PFM_SUCCESS)
+	if (pfm.pfm_get_event_info(request.idx, PFM_OS_PERF_EVENT, &event) != PFM_SUCCESS ||
+	    pfm.pfm_get_pmu_info(event.pmu, &pmu) != PFM_SUCCESS)
 		return false;
 	*encoding = (struct vendor_encoding){ attr.type, attr.config, attr.config1, attr.config2, pmu.name };
 	// It also has names of its own for the kernel's events, which it matches more loosely than perf does.
@@ -79,12 +67,12 @@ static struct stint_error *visit_name(const struct visit *visit, const char *pmu
 static struct stint_error *visit_event(const struct visit *visit, const char *pmu, int index)
 {
 	pfm_event_info_t event = { .size = sizeof(event) };
-	if (visit->pfm.get_event_info(index, PFM_OS_PERF_EVENT, &event) != PFM_SUCCESS)
+	if (visit->pfm.pfm_get_event_info(index, PFM_OS_PERF_EVENT, &event) != PFM_SUCCESS)
 		return NULL;
 	bool has_masks = false;
 	for (int i = 0; i < event.nattrs; i++) {
 		pfm_event_attr_info_t mask = { .size = sizeof(mask) };
-		if (visit->pfm.get_event_attr_info(index, i, PFM_OS_PERF_EVENT, &mask) != PFM_SUCCESS ||
+		if (visit->pfm.pfm_get_event_attr_info(index, i, PFM_OS_PERF_EVENT, &mask) != PFM_SUCCESS ||
 		    mask.type != PFM_ATTR_UMASK)
 			continue;
 		has_masks = true;
@@ -100,10 +88,10 @@ struct stint_error *vendor_visit(vendor_visitor *visitor, void *context)
 		return NULL;
 	for (pfm_pmu_t number = PFM_PMU_NONE; number < PFM_PMU_MAX; number++) {
 		pfm_pmu_info_t pmu = { .size = sizeof(pmu) };
-		if (visit.pfm.get_pmu_info(number, &pmu) != PFM_SUCCESS || !pmu.is_present ||
+		if (visit.pfm.pfm_get_pmu_info(number, &pmu) != PFM_SUCCESS || !pmu.is_present ||
 		    pmu.type == PFM_PMU_TYPE_OS_GENERIC)
 			continue;
-		for (int index = pmu.first_event; index != -1; index = visit.pfm.get_event_next(index))
+		for (int index = pmu.first_event; index != -1; index = visit.pfm.pfm_get_event_next(index))
 			TRY(visit_event(&visit, pmu.name, index));
 	}
 	return NULL;

@@ -1,5 +1,6 @@
 #include "kernel/target.h"
 
+#include "base/linkage.h"
 #include "base/words.h"
 #include "kernel/open_errors.h"
 
@@ -7,7 +8,6 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <mntent.h>
-#include <pwd.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
@@ -32,15 +32,13 @@ static struct stint_error *parse_tasks(const char *text, const char *noun, struc
 
 static struct stint_error *parse_user(const char *text, uid_t *user)
 {
-	struct passwd entry, *found = NULL;
-	char strings[4096];
+	if (linkage_find_user(text, user))
+		return NULL;
 	uint64_t number;
-	if (!getpwnam_r(text, &entry, strings, sizeof(strings), &found) && found)
-		*user = found->pw_uid;
-	else if (string_to_u64(text, &number) && number < UINT32_MAX)
-		*user = (uid_t)number;
-	else
-		return error_new(STINT_ERROR_NOT_FOUND, "there is no user '%s'", text);
+	if (!string_to_u64(text, &number) || number >= UINT32_MAX)
+		return error_cure(error_new(STINT_ERROR_NOT_FOUND, "there is no user '%s'", text),
+				  "Give the number that `id -u NAME` prints.");
+	*user = (uid_t)number;
 	return NULL;
 }
 

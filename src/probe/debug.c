@@ -1,22 +1,19 @@
 // Opening the DWARF, and finding functions in it by name and by address.
 #include "probe/debug.h"
 
+#include "base/linkage.h"
 #include "base/spelling.h"
 #include "base/words.h"
 #include "binary/dwarf/debug_sections.h"
 
-#include <dlfcn.h>
 #include <dwarf.h>
 
 static struct stint_error *load_library(struct dwarf *dwarf)
 {
-	bool is_whole = (dwarf->library = dlopen("libdw.so.1", RTLD_NOW | RTLD_NODELETE));
-#define X(name) is_whole = is_whole && (dwarf->name = dlsym(dwarf->library, #name));
-	LIBDW_FUNCTIONS(X)
-#undef X
-	if (is_whole)
+#define FIND(name) &&LINKAGE_FIND(dwarf, "libdw.so.1", name)
+	if (true LIBDW_FUNCTIONS(FIND))
 		return NULL;
-	return error_cure(error_new(STINT_ERROR_UNSUPPORTED, "cannot load libdw: %s", dlerror()), "Install libdw1.");
+	return error_cure(error_new(STINT_ERROR_UNSUPPORTED, "cannot load libdw"), "Install libdw1.");
 }
 
 struct stint_error *dwarf_open(const struct program *program, struct dwarf **out)
@@ -53,8 +50,6 @@ void dwarf_free(struct dwarf *dwarf)
 		dwarf->elf_end(dwarf->runtime);
 	if (dwarf->debug)
 		dwarf->dwarf_end(dwarf->debug);
-	if (dwarf->library)
-		dlclose(dwarf->library);
 	VECTOR_RELEASE(&dwarf->units);
 	arena_release(&dwarf->arena);
 	free(dwarf);

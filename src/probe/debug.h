@@ -29,7 +29,6 @@ struct dwarf {
 #define X(name) __typeof__(name) *name;
 	LIBDW_FUNCTIONS(X)
 #undef X
-	void *library;
 	const struct program *program;
 	Dwarf *debug;
 	Elf *runtime;

@@ -1,28 +1,15 @@
 #include "tui/screen.h"
 
+#include "base/linkage.h"
 #include "base/text.h"
+#include "tui/curses_functions.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <langinfo.h>
 #include <sys/ioctl.h>
 #include <termios.h>
 #include <wctype.h>
-
-#define NCURSES_NOMACROS
-#define NCURSES_WIDECHAR 1
-#include <curses.h>
-#include <termcap.h>
-
-#define LIBRARY "libncursesw.so.6"
-// clang-format off
-#define CURSES_FUNCTIONS(X)                                                                                    \
-	X(newterm) X(delscreen) X(endwin) X(cbreak) X(noecho) X(keypad) X(nodelay) X(set_escdelay) X(curs_set) \
-	X(typeahead) X(start_color) X(use_default_colors) X(init_pair) X(tigetnum) X(tigetstr) X(resizeterm)   \
-	X(getmaxx) X(getmaxy) X(werase) X(wattr_set) X(wmove) X(waddnwstr) X(wrefresh) X(wget_wch)             \
-	X(unget_wch) X(ungetch) X(tgetent)
-// clang-format on
 
 enum {
 	ESCAPE_DELAY_MS = 25,
@@ -107,11 +94,10 @@ struct stint_error *screen_open(int fd, bool colour, struct screen **out)
 {
 	OWNED(screen) screen = calloc(1, sizeof(*screen));
 	TRY_ALLOC(screen);
-	void *library = dlopen(LIBRARY, RTLD_LAZY | RTLD_NODELETE);
-	WINDOW **window = library ? dlsym(library, "stdscr") : NULL;
-#define FIND(name) &&(screen->name = dlsym(library, #name))
+	WINDOW **window = linkage_find(CURSES_LIBRARY, "stdscr");
+#define FIND(name) &&LINKAGE_FIND(screen, CURSES_LIBRARY, name)
 	if (!(window CURSES_FUNCTIONS(FIND)))
-		return error_cure(error_new(STINT_ERROR_UNSUPPORTED, "the browser needs " LIBRARY),
+		return error_cure(error_new(STINT_ERROR_UNSUPPORTED, "the browser needs " CURSES_LIBRARY),
 				  "Install libncursesw6.");
 	screen->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
 	if (tcgetattr(fd, &screen->modes) || !(screen->file = fdopen(screen->fd, "r+")))

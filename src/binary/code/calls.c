@@ -50,7 +50,7 @@ static struct call_site x86_64_call_before(struct effect_reader *reader, uint64_
 
 struct call_site binary_call_before(struct binary *binary, uint64_t return_offset)
 {
-	SCOPED(effect_reader) reader = { binary };
+	struct effect_reader reader = { binary };
 	struct cursor last = effect_reader_bytes(&reader, return_offset - 1);
 	struct effect effect;
 	if (!cursor_left(&last))
@@ -80,11 +80,6 @@ struct scan {
 	uint64_t start, end, next;
 	struct effect effect;
 };
-
-static void scan_release(struct scan *scan)
-{
-	effect_reader_release(&scan->reader);
-}
 
 static bool scan_begin(struct scan *scan, uint64_t offset)
 {
@@ -160,7 +155,7 @@ static bool is_callee(struct binary *binary, uint64_t target, const struct calle
 
 static enum call_link link_from(struct binary *binary, uint64_t target, const struct callee *callee)
 {
-	SCOPED(scan) scan = { { binary } };
+	struct scan scan = { { binary } };
 	AUTO_VECTOR VECTOR(uint64_t) targets = { 0 };
 	enum call_link link = VECTOR_PUSH(&targets, target) ? LINK_NONE : LINK_POSSIBLE;
 	for (size_t i = 0; i < targets.count; i++) {
@@ -225,7 +220,7 @@ static bool scan_to_call(struct scan *scan)
 size_t binary_calls_between(struct binary *caller, uint64_t start, struct binary *callee, uint64_t offset,
 			    uint64_t *return_offset)
 {
-	SCOPED(scan) scan = { { caller } };
+	struct scan scan = { { caller } };
 	struct callee function = callee_at(callee, offset);
 	size_t count = 0;
 	if (binary_has_stub_at(caller, start) || !scan_begin(&scan, start))
@@ -241,7 +236,7 @@ size_t binary_calls_between(struct binary *caller, uint64_t start, struct binary
 
 bool binary_may_jump_away(struct binary *binary, uint64_t offset)
 {
-	SCOPED(scan) scan = { { binary } };
+	struct scan scan = { { binary } };
 	if (binary_has_stub_at(binary, offset) || !scan_begin(&scan, offset))
 		return true;
 	while (scan_next(&scan))
@@ -253,7 +248,7 @@ bool binary_may_jump_away(struct binary *binary, uint64_t offset)
 bool binary_sets_pointer_after(struct binary *binary, uint64_t offset)
 {
 	const struct convention *convention = convention_of(binary);
-	SCOPED(scan) scan = { { binary }, .next = offset, .end = offset + MOST_PROLOGUE_BYTES };
+	struct scan scan = { { binary }, .next = offset, .end = offset + MOST_PROLOGUE_BYTES };
 	while (scan_next(&scan) && scan.effect.flow == GOES_ON)
 		for (const struct move *move = scan.effect.moves; move < scan.effect.moves + scan.effect.move_count;
 		     move++)
@@ -282,7 +277,7 @@ static bool has_no_way_back(struct scan *scan, bool *calls_back)
 
 bool binary_never_returns_from(struct binary *binary, uint64_t offset)
 {
-	SCOPED(scan) scan = { { binary } };
+	struct scan scan = { { binary } };
 	struct rehearsal state;
 	bool calls_back;
 	if (scan_begin(&scan, offset) && scan.start == offset)
@@ -298,7 +293,7 @@ bool binary_starts_threads_at(struct binary *binary, uint64_t offset)
 	if (symbol)
 		return strstr(symbol->raw_name, "libc_start_") || !strcmp(symbol->raw_name, "start_thread");
 	// Where they have no names, they are the library's functions that call back and never return.
-	SCOPED(scan) scan = { { binary } };
+	struct scan scan = { { binary } };
 	bool calls_back;
 	return (binary_is_c_library(binary) || binary->cfi.is_static) && scan_begin(&scan, offset) &&
 	       has_no_way_back(&scan, &calls_back) && calls_back;

@@ -34,11 +34,11 @@ struct printer {
 	__typeof__(ZydisFormatterFormatInstruction) *format;
 };
 
-static bool load_printer(const struct zydis *zydis, bool intel, struct printer *printer)
+static bool load_printer(bool intel, struct printer *printer)
 {
-	__typeof__(ZydisFormatterInit) *init_formatter = dlsym(zydis->library, "ZydisFormatterInit");
-	__typeof__(ZydisFormatterSetProperty) *set = dlsym(zydis->library, "ZydisFormatterSetProperty");
-	printer->format = dlsym(zydis->library, "ZydisFormatterFormatInstruction");
+	__typeof__(ZydisFormatterInit) *init_formatter = ZYDIS_FIND(ZydisFormatterInit);
+	__typeof__(ZydisFormatterSetProperty) *set = ZYDIS_FIND(ZydisFormatterSetProperty);
+	printer->format = ZYDIS_FIND(ZydisFormatterFormatInstruction);
 	if (!init_formatter || !set || !printer->format)
 		return false;
 	init_formatter(&printer->formatter, intel ? ZYDIS_FORMATTER_STYLE_INTEL : ZYDIS_FORMATTER_STYLE_ATT);
@@ -121,10 +121,10 @@ struct stint_error *disassemble(const struct code *code, const struct disassembl
 				struct instructions *out)
 {
 #ifdef ZYDIS_LIBRARY
-	SCOPED(zydis) zydis = { 0 };
+	struct zydis zydis = { 0 };
 	struct printer printer;
 	if (!options->objdump && (code->machine == EM_X86_64 || code->machine == EM_386) &&
-	    zydis_load(&zydis, code->machine == EM_X86_64) && load_printer(&zydis, options->intel, &printer))
+	    zydis_load(&zydis, code->machine == EM_X86_64) && load_printer(options->intel, &printer))
 		return disassemble_by_zydis(&zydis, &printer, code, out);
 #endif
 	return disassemble_by_objdump(code, options, out);

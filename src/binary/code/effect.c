@@ -1,12 +1,5 @@
 #include "binary/code/effect.h"
 
-void effect_reader_release(struct effect_reader *reader)
-{
-#ifdef ZYDIS_LIBRARY
-	zydis_release(&reader->zydis);
-#endif
-}
-
 struct cursor effect_reader_bytes(struct effect_reader *reader, uint64_t offset)
 {
 	struct code_page *page = &reader->page;

@@ -68,8 +68,6 @@ struct effect_reader {
 #endif
 };
 
-void effect_reader_release(struct effect_reader *reader);
-
 /// The code from OFFSET on: an instruction's worth, unless it ends before that.
 struct cursor effect_reader_bytes(struct effect_reader *reader, uint64_t offset);
 

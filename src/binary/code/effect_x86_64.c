@@ -135,7 +135,7 @@ bool effect_on_x86_64(struct effect_reader *reader, struct cursor code, uint64_t
 	ZydisDecodedInstruction decoded;
 	ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
 	operands[0].type = ZYDIS_OPERAND_TYPE_UNUSED;
-	if (!(zydis->library ? zydis->decode != NULL : zydis_load(zydis, true)) ||
+	if (!(zydis->decode || zydis_load(zydis, true)) ||
 	    !ZYAN_SUCCESS(zydis->decode(&zydis->decoder, code.at, cursor_left(&code), &decoded, operands)))
 		return false;
 	effect->size = decoded.length;

@@ -97,7 +97,6 @@ struct search {
 
 static void search_release(struct search *search)
 {
-	effect_reader_release(&search->reader);
 	SET_RELEASE(&search->seen);
 	VECTOR_RELEASE(&search->branches);
 	VECTOR_RELEASE(&search->returns);

@@ -4,33 +4,30 @@
 #include "binary/code/zydis_library.h"
 
 #ifdef ZYDIS_LIBRARY
+#include "base/linkage.h"
+
 #include <Zydis/Zydis.h>
-#include <dlfcn.h>
-#include <stdbool.h>
+
+// clang-format off
+#define ZYDIS_FUNCTIONS(X) \
+	X(ZydisDecoderInit) X(ZydisDecoderDecodeFull) X(ZydisFormatterInit) X(ZydisFormatterSetProperty) \
+	X(ZydisFormatterFormatInstruction)
+// clang-format on
+#define ZYDIS_FIND(name) ((__typeof__(name) *)linkage_find(ZYDIS_LIBRARY, #name))
 
 /// A zeroed one is not loaded.
 struct zydis {
-	void *library;
 	ZydisDecoder decoder;
 	__typeof__(ZydisDecoderDecodeFull) *decode;
 };
 
-/// It needs releasing even after a failure.
 static inline bool zydis_load(struct zydis *zydis, bool wide)
 {
-	if (!(zydis->library = dlopen(ZYDIS_LIBRARY, RTLD_NOW | RTLD_NODELETE)))
-		return false;
-	__typeof__(ZydisDecoderInit) *init = dlsym(zydis->library, "ZydisDecoderInit");
+	__typeof__(ZydisDecoderInit) *init = ZYDIS_FIND(ZydisDecoderInit);
 	if (!init)
 		return false;
 	init(&zydis->decoder, wide ? ZYDIS_MACHINE_MODE_LONG_64 : ZYDIS_MACHINE_MODE_LEGACY_32,
 	     wide ? ZYDIS_STACK_WIDTH_64 : ZYDIS_STACK_WIDTH_32);
-	return (zydis->decode = dlsym(zydis->library, "ZydisDecoderDecodeFull"));
-}
-
-static inline void zydis_release(struct zydis *zydis)
-{
-	if (zydis->library)
-		dlclose(zydis->library);
+	return (zydis->decode = ZYDIS_FIND(ZydisDecoderDecodeFull));
 }
 #endif

@@ -1,8 +1,8 @@
 #include "binary/find/debuginfod.h"
 
 #include "base/clock.h"
+#include "base/linkage.h"
 
-#include <dlfcn.h>
 #include <elfutils/debuginfod.h>
 #include <errno.h>
 #include <pthread.h>
@@ -10,6 +10,7 @@
 #include <sys/stat.h>
 
 #define LIBRARY_NAME "libdebuginfod.so.1"
+#define FIND(name) ((__typeof__(name) *)linkage_find(LIBRARY_NAME, #name))
 
 enum {
 	SHORT_TRIES = 4
@@ -44,11 +45,7 @@ struct download {
 static struct download *download_of(debuginfod_client *client)
 {
 	// The callback is given only the client, so it must look up the function that gives the rest.
-	void *library = dlopen(LIBRARY_NAME, RTLD_NOW | RTLD_NOLOAD);
-	if (!library)
-		return NULL;
-	__typeof__(debuginfod_get_user_data) *get_data = dlsym(library, "debuginfod_get_user_data");
-	dlclose(library);
+	__typeof__(debuginfod_get_user_data) *get_data = FIND(debuginfod_get_user_data);
 	return get_data ? get_data(client) : NULL;
 }
 
@@ -72,22 +69,35 @@ static int on_progress(debuginfod_client *client, long done, long total)
 
 static bool connect_client(struct debuginfod *servers)
 {
-	// It stays loaded, because its own libraries do not all survive being unloaded.
-	void *library = dlopen(LIBRARY_NAME, RTLD_NOW | RTLD_LOCAL);
-	if (!library)
-		return false;
-	__typeof__(debuginfod_begin) *begin = dlsym(library, "debuginfod_begin");
-	__typeof__(debuginfod_set_progressfn) *set_progress = dlsym(library, "debuginfod_set_progressfn");
-	servers->set_data = dlsym(library, "debuginfod_set_user_data");
-	servers->get_url = dlsym(library, "debuginfod_get_url");
-	servers->end = dlsym(library, "debuginfod_end");
-	servers->find[DEBUGINFOD_DEBUG_FILE] = dlsym(library, "debuginfod_find_debuginfo");
-	servers->find[DEBUGINFOD_EXECUTABLE] = dlsym(library, "debuginfod_find_executable");
+	__typeof__(debuginfod_begin) *begin = FIND(debuginfod_begin);
+	__typeof__(debuginfod_set_progressfn) *set_progress = FIND(debuginfod_set_progressfn);
+	servers->set_data = FIND(debuginfod_set_user_data);
+	servers->get_url = FIND(debuginfod_get_url);
+	servers->end = FIND(debuginfod_end);
+	servers->find[DEBUGINFOD_DEBUG_FILE] = FIND(debuginfod_find_debuginfo);
+	servers->find[DEBUGINFOD_EXECUTABLE] = FIND(debuginfod_find_executable);
 	if (!begin || !set_progress || !servers->set_data || !servers->get_url || !servers->end || !servers->find[0] ||
 	    !servers->find[1] || !(servers->client = begin()))
 		return false;
 	set_progress(servers->client, on_progress);
 	return true;
+}
+
+/// What an earlier run fetched needs no server. The library looks there too, but cannot be kept from going on to ask.
+static char *find_fetched(enum debuginfod_file file, const struct build_id *id)
+{
+	const char *chosen = getenv("DEBUGINFOD_CACHE_PATH"), *caches = getenv("XDG_CACHE_HOME"),
+		   *home = getenv("HOME");
+	char digits[BUILD_ID_TEXT_SIZE], *path;
+	if (asprintf(&path, "%s%s%s/%s/%s", chosen ?: caches ?: home ?: "", chosen || caches ? "" : "/.cache", chosen ? "" : "/debuginfod_client",
+		     build_id_text(id, digits), file == DEBUGINFOD_EXECUTABLE ? "executable" : "debuginfo") < 0)
+		return NULL;
+	// An empty file stands for one that the servers lacked.
+	struct stat status;
+	if (!stat(path, &status) && status.st_size)
+		return path;
+	free(path);
+	return NULL;
 }
 
 static char *download_file(struct debuginfod *servers, enum debuginfod_file file, const struct build_id *id,
@@ -96,8 +106,11 @@ static char *download_file(struct debuginfod *servers, enum debuginfod_file file
 	if (!servers->client && !connect_client(servers)) {
 		*servers->given_up = true;
 		note(servers->notes, NOTE_WARNING,
-		     "DEBUGINFOD_URLS is set, but " LIBRARY_NAME " cannot be loaded. Install libdebuginfod1.");
-		return NULL;
+		     linkage_is_static() ? "DEBUGINFOD_URLS is set, but the static stint cannot download. It reads "
+					   "what `debuginfod-find debuginfo BUILD-ID` has fetched."
+					 : "DEBUGINFOD_URLS is set, but " LIBRARY_NAME
+					   " cannot be loaded. Install libdebuginfod1.");
+		return find_fetched(file, id);
 	}
 	struct download download = { servers, .last_news_ns = monotonic_ns() };
 	snprintf(download.task, sizeof(download.task), "Fetching the symbols of %s", name);
@@ -125,23 +138,6 @@ static char *download_file(struct debuginfod *servers, enum debuginfod_file file
 		note(servers->notes, NOTE_WARNING, "cannot fetch the symbols of %s from the debuginfod servers: %s",
 		     name, strerror(-result));
 	}
-	return NULL;
-}
-
-/// What an earlier run fetched needs no server. The library looks there too, but cannot be kept from going on to ask.
-static char *find_fetched(enum debuginfod_file file, const struct build_id *id)
-{
-	const char *chosen = getenv("DEBUGINFOD_CACHE_PATH"), *caches = getenv("XDG_CACHE_HOME"),
-		   *home = getenv("HOME");
-	char digits[BUILD_ID_TEXT_SIZE], *path;
-	if (asprintf(&path, "%s%s%s/%s/%s", chosen ?: caches ?: home ?: "", chosen || caches ? "" : "/.cache", chosen ? "" : "/debuginfod_client",
-		     build_id_text(id, digits), file == DEBUGINFOD_EXECUTABLE ? "executable" : "debuginfo") < 0)
-		return NULL;
-	// An empty file stands for one that the servers lacked.
-	struct stat status;
-	if (!stat(path, &status) && status.st_size)
-		return path;
-	free(path);
 	return NULL;
 }
 

@@ -28,7 +28,6 @@ struct search {
 
 static void search_release(struct search *search)
 {
-	effect_reader_release(&search->reader);
 	VECTOR_RELEASE(&search->parts);
 }
 
@@ -179,7 +178,7 @@ struct stint_error *boundaries_find(struct binary *binary, uint64_t offset, uint
 
 struct boundary boundary_in_caller(struct binary *binary, uint64_t offset)
 {
-	SCOPED(effect_reader) reader = { binary };
+	struct effect_reader reader = { binary };
 	struct boundary found = { offset, BOUNDARY_RETURN, -(int32_t)sizeof(uint64_t) };
 	uint64_t start, end;
 	if (binary_function_around(binary, offset - 1, &start, &end))

@@ -1,10 +1,12 @@
 // `doctor`: what this user can measure here, what is in the way, and the least change that cures it.
 //
 // It opens events on its own process only. What concerns the whole machine is worked out from the kernel's rules.
+#include "base/linkage.h"
 #include "cli/commands.h"
 #include "cli/flags/flags.h"
 #include "event/tracepoints.h"
 #include "event/vendor.h"
+#include "kernel/bpf/wait_probe_config.h"
 #include "kernel/open_errors.h"
 #include "kernel/settings.h"
 
@@ -200,6 +202,27 @@ static void examine_rings(struct examination *exam)
 		      "As root: sysctl kernel.perf_event_mlock_kb=%d", RING_KB);
 }
 
+/// What this file lacks, on any machine.
+static void examine_build(struct examination *exam)
+{
+#if defined(WITHOUT_BPF)
+	fails(exam, "BPF", "left out: " WITHOUT_BPF,
+	      "--off-cpu uses other means. Only a build with BPF has `calls` and --heap with -p.");
+#elif defined(WITHOUT_BPF_UNWINDER)
+	fails(exam, "walking stacks in BPF", "left out: built with bpf_unwinder=false",
+	      "The stack of each wait is copied instead, which costs more.");
+#endif
+	if (!linkage_is_static())
+		return;
+#ifndef __x86_64__
+	fails(exam, "built-in disassembly", "left out: it is for x86 code only",
+	      "annotate runs objdump: install binutils.");
+#endif
+	fails(exam, "downloads from debuginfod", "left out of the static file",
+	      "Run `debuginfod-find debuginfo BUILD-ID`; stint reads its cache.");
+	fails(exam, "users not in /etc/passwd", "left out of the static file", "Give --uid a number.");
+}
+
 static struct stint_error *command_doctor(char **argv, int *status)
 {
 	TRY(flags_parse(&doctor_syntax, argv, NULL, NULL));
@@ -222,6 +245,7 @@ static struct stint_error *command_doctor(char **argv, int *status)
 		examine_tracepoints(&exam);
 		examine_rings(&exam);
 	}
+	examine_build(&exam);
 	return text_flush(&exam.report, STDOUT_FILENO);
 }
 

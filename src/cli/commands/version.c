@@ -1,4 +1,5 @@
 // `version` and `check feature`: what scripts ask before they rely on a perf.
+#include "base/linkage.h"
 #include "base/words.h"
 #include "cli/commands.h"
 #include "cli/messages.h"
@@ -49,7 +50,7 @@ static const struct build_feature {
 	{ "libnuma", "HAVE_LIBNUMA_SUPPORT" },
 	{ "libopencsd", "HAVE_CSTRACE_SUPPORT" },
 	{ "libperl", "HAVE_LIBPERL_SUPPORT", false, NO_SCRIPTS },
-	{ "libpfm4", "HAVE_LIBPFM", true, "loaded when it is needed; -e takes its names" },
+	{ "libpfm4", "HAVE_LIBPFM", true, "-e takes its names" },
 	{ "libpython", "HAVE_LIBPYTHON_SUPPORT", false, NO_SCRIPTS },
 	{ "libslang", "HAVE_SLANG_SUPPORT", false, "the browser uses ncurses" },
 	{ "libtraceevent", "HAVE_LIBTRACEEVENT", true },
@@ -62,29 +63,45 @@ static const struct build_feature {
 	{ "zstd", "HAVE_ZSTD_SUPPORT", true },
 };
 
+static bool is_on(const struct build_feature *feature)
+{
+	return feature->is_on && !(linkage_is_static() && !strcmp(feature->name, "debuginfod"));
+}
+
 static void text_feature(struct text *out, const struct build_feature *feature)
 {
-	text_format(out, "%22s: [ %s ]  # %s", feature->name, feature->is_on ? "on " : "OFF", feature->macro);
-	if (feature->remark)
+	text_format(out, "%22s: [ %s ]  # %s", feature->name, is_on(feature) ? "on " : "OFF", feature->macro);
+	if (is_on(feature) != feature->is_on)
+		text_put(out, " ( not in the static file )");
+	else if (feature->remark)
 		text_format(out, " ( %s )", feature->remark);
 	text_char(out, '\n');
 }
 
+struct version_flags {
+	bool lists_features, lists_notices;
+};
+
 static struct stint_error *command_version(char **argv, int *status)
 {
-	bool lists_features = false;
-	TRY(flags_parse(&version_syntax, argv, &lists_features, NULL));
+	struct version_flags flags = { 0 };
+	TRY(flags_parse(&version_syntax, argv, &flags, NULL));
 	SCOPED(text) out = { 0 };
 	text_put(&out, starts_with(program_invocation_short_name, "perf") ? "perf version " PERF_VERSION
 									    " (stint " STINT_VERSION ")\n"
 									  : "stint version " STINT_VERSION "\n");
-	for (size_t i = 0; lists_features && i < COUNT_OF(features); i++)
+	for (size_t i = 0; flags.lists_features && i < COUNT_OF(features); i++)
 		text_feature(&out, &features[i]);
+	if (flags.lists_notices)
+		text_notices(&out);
 	return print_text(&out);
 }
 
 static const struct flag version_flag_table[] = {
-	{ 0, "build-options", VALUE_NONE, parse_switch, 0, "Say which of perf's features this build has" },
+	{ 0, "build-options", VALUE_NONE, parse_switch, offsetof(struct version_flags, lists_features),
+	  "Say which of perf's features this build has" },
+	{ 0, "notices", VALUE_NONE, parse_switch, offsetof(struct version_flags, lists_notices),
+	  "Print the licences of stint and of what is built into it" },
 	{ 0 },
 };
 
@@ -141,7 +158,7 @@ static struct stint_error *command_check(char **argv, int *status)
 	SCOPED(text) out = { 0 };
 	FOR_EACH(name, &names) {
 		const struct build_feature *feature = find_feature(*name);
-		if (!feature || !feature->is_on)
+		if (!feature || !is_on(feature))
 			*status = EXIT_FAILURE;
 		if (!quiet && feature)
 			text_feature(&out, feature);

@@ -61,15 +61,15 @@ struct stint_error *function_timer_measure(struct function_timer *timer, bool is
 	return refuse();
 }
 #else
+#include "kernel/bpf/packed_object.h"
 #include <bpf/bpf.h>
-#include <bpf/libbpf.h>
 
 enum {
 	TRIAL_ROUNDS = 8,
 	TRIAL_CALLS = 100,
 };
 
-static const unsigned char probe_object[] __attribute__((aligned(8))) = {
+static const unsigned char probe_object[] = {
 #include "kernel/bpf/function_probe_object.h"
 };
 
@@ -101,10 +101,9 @@ static struct bpf_program *latest_program(const struct function_timer *timer, co
 /// Adds an object of which no program is to be loaded yet.
 static struct stint_error *open_object(struct function_timer *timer, struct function_settings settings)
 {
-	const struct bpf_object_open_opts options = { .sz = sizeof(options), .object_name = "stint" };
 	TRY_ALLOC(VECTOR_RESERVE(&timer->objects, 1));
-	struct bpf_object *object = bpf_object__open_mem(probe_object, sizeof(probe_object), &options);
-	if (libbpf_get_error(object))
+	struct bpf_object *object = packed_object_open(probe_object, sizeof(probe_object), "stint");
+	if (!object)
 		return explain(errno, "read");
 	timer->objects.items[timer->objects.count++] = object;
 	settings.namespace = own_pid_namespace();

@@ -32,18 +32,17 @@ static void unload(struct heap_tracer *tracer)
 {
 }
 #else
-#include <bpf/libbpf.h>
+#include "kernel/bpf/packed_object.h"
 
-static const unsigned char probe_object[] __attribute__((aligned(8))) = {
+static const unsigned char probe_object[] = {
 #include "kernel/bpf/heap_probe_object.h"
 };
 
 static struct stint_error *load(struct heap_tracer *tracer)
 {
 	libbpf_set_print(NULL);
-	const struct bpf_object_open_opts options = { .sz = sizeof(options), .object_name = "stint" };
-	struct bpf_object *object = bpf_object__open_mem(probe_object, sizeof(probe_object), &options);
-	if (libbpf_get_error(object))
+	struct bpf_object *object = packed_object_open(probe_object, sizeof(probe_object), "stint");
+	if (!object)
 		return error_system(errno, "cannot read the BPF program");
 	tracer->object = object;
 	struct bpf_program *on_entry = bpf_object__find_program_by_name(object, "on_entry");

@@ -9,7 +9,7 @@ library_sources += files(
   'wait_tracer.c',
 )
 
-# Each NAME.bpf.c becomes the bytes in NAME_object.h.
+# Each NAME.bpf.c becomes the packed bytes in NAME_object.h.
 bpf_programs = [
   'function_probe',
   'heap_probe',
@@ -33,6 +33,7 @@ else
   without_bpf = ''
 endif
 
+wait_probe_config.set('WITHOUT_BPF_UNWINDER', not get_option('bpf_unwinder'))
 if without_bpf == ''
   multiarch = run_command(cc.cmd_array(), '-print-multiarch', check: false).stdout().strip()
   foreach name : bpf_programs
@@ -42,6 +43,7 @@ if without_bpf == ''
       depfile: name + '.bpf.d',
       command: [
         bpf_compiler, '-target', 'bpf', '-mcpu=v3', '-O2', '-g', '-Wall', '-fno-stack-protector',
+        get_option('bpf_unwinder') ? [] : '-DWITHOUT_BPF_UNWINDER',
         '-I', meson.project_source_root() / 'src', '-idirafter', libbpf.get_variable('includedir'),
         '-idirafter', '/usr/include' / multiarch, '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@',
       ],
@@ -49,7 +51,7 @@ if without_bpf == ''
     library_sources += custom_target(
       input: object,
       output: name + '_object.h',
-      command: ['sh', '-c', 'od -An -v -tu1 "$0" | sed "s/[0-9][0-9]*/&,/g"', '@INPUT@'],
+      command: [embed, '--packed', '@INPUT@'],
       capture: true,
     )
   endforeach

@@ -29,8 +29,8 @@ bool python_tracer_add(const struct python_tracer *tracer, pid_t pid, const stru
 	return false;
 }
 #else
+#include "kernel/bpf/packed_object.h"
 #include <bpf/bpf.h>
-#include <bpf/libbpf.h>
 #include <sys/syscall.h>
 
 enum {
@@ -41,7 +41,7 @@ enum {
 	FIELDS_BEFORE_CODE = 23,
 };
 
-static const unsigned char probe_object[] __attribute__((aligned(8))) = {
+static const unsigned char probe_object[] = {
 #include "kernel/bpf/python_probe_object.h"
 };
 
@@ -125,9 +125,8 @@ struct stint_error *python_tracer_load(struct python_tracer *tracer, const struc
 {
 	static const char *const hooks[COUNT_OF(tracer->links)] = { "on_switch", "on_waking" };
 	libbpf_set_print(NULL);
-	const struct bpf_object_open_opts options = { .sz = sizeof(options), .object_name = "stint_python" };
-	struct bpf_object *object = bpf_object__open_mem(probe_object, sizeof(probe_object), &options);
-	if (libbpf_get_error(object))
+	struct bpf_object *object = packed_object_open(probe_object, sizeof(probe_object), "stint_python");
+	if (!object)
 		return error_system(errno, "cannot read the BPF program for Python");
 	tracer->object = object;
 	for (size_t i = 0; i < COUNT_OF(hooks); i++)

@@ -60,6 +60,7 @@ struct walk_context {
 	struct room *room;
 };
 
+#ifndef WITHOUT_BPF_UNWINDER
 static __always_inline const struct probe_rule *rule_for(const struct probe_shared *state,
 							 const struct frame_walk *walk)
 {
@@ -126,6 +127,7 @@ static long step(__u32 index, const struct walk_context *context)
 	walk->is_whole = !returned;
 	return walk->is_whole;
 }
+#endif
 
 static __always_inline struct room *own_room(void)
 {
@@ -180,10 +182,11 @@ static __always_inline const struct pt_regs *user_registers(struct task_struct *
 	return (void *)bpf_task_pt_regs(task); // NOLINT(*-int-to-ptr)
 }
 
-/// Of the thread that runs.
+/// Of the thread that runs. The build option bpf_unwinder=false leaves only the copy, and so no use of the rules.
 static __always_inline __u64 take_stack(void *context, struct probe_shared *state, struct room *room,
 					const struct pt_regs *registers, __s32 pid, bool is_waker)
 {
+#ifndef WITHOUT_BPF_UNWINDER
 	struct frame_walk *walk = &room->walk;
 	__u64 tag = probe_mix(probe_rule_tag(pid, registers->ip), registers->sp);
 	struct stack_shape *shape = &room->shapes[tag % SHAPES];
@@ -200,6 +203,7 @@ static __always_inline __u64 take_stack(void *context, struct probe_shared *stat
 		keep_shape(shape, walk, tag);
 		return name_frames(context, state, room);
 	}
+#endif
 	__u64 copy =
 		is_waker ? PROBE_STACK_LOST + 1 + __sync_fetch_and_add(&state->waker_copies, 1) : PROBE_STACK_COPIED;
 	return bpf_perf_event_output(context, &copies, BPF_F_CURRENT_CPU, &copy, sizeof(copy)) ? PROBE_STACK_NONE

@@ -54,10 +54,10 @@ uint64_t syscall_tracer_skips(const struct syscall_tracer *tracer)
 	return 0;
 }
 #else
+#include "kernel/bpf/packed_object.h"
 #include <bpf/bpf.h>
-#include <bpf/libbpf.h>
 
-static const unsigned char probe_object[] __attribute__((aligned(8))) = {
+static const unsigned char probe_object[] = {
 #include "kernel/bpf/syscall_probe_object.h"
 };
 
@@ -86,9 +86,8 @@ struct stint_error *syscall_tracer_check(void)
 static struct stint_error *load(struct syscall_tracer *tracer, bool sums)
 {
 	libbpf_set_print(NULL);
-	const struct bpf_object_open_opts options = { .sz = sizeof(options), .object_name = "stint" };
-	struct bpf_object *object = bpf_object__open_mem(probe_object, sizeof(probe_object), &options);
-	if (libbpf_get_error(object))
+	struct bpf_object *object = packed_object_open(probe_object, sizeof(probe_object), "stint");
+	if (!object)
 		return explain(errno);
 	tracer->object = object;
 	if (!sums)

@@ -44,9 +44,9 @@ static void unload(struct wait_tracer *tracer)
 {
 }
 #else
-#include <bpf/libbpf.h>
+#include "kernel/bpf/packed_object.h"
 
-static const unsigned char probe_object[] __attribute__((aligned(8))) = {
+static const unsigned char probe_object[] = {
 #include "kernel/bpf/wait_probe_object.h"
 };
 
@@ -59,10 +59,9 @@ static struct stint_error *explain(int number, const char *action)
 
 static struct stint_error *load_without(struct wait_tracer *tracer, const char *program)
 {
-	const struct bpf_object_open_opts options = { .sz = sizeof(options), .object_name = "stint" };
 	bpf_object__close(TAKE(tracer->object));
-	struct bpf_object *object = bpf_object__open_mem(probe_object, sizeof(probe_object), &options);
-	if (libbpf_get_error(object))
+	struct bpf_object *object = packed_object_open(probe_object, sizeof(probe_object), "stint");
+	if (!object)
 		return explain(errno, "read");
 	tracer->object = object;
 	bpf_program__set_autoload(bpf_object__find_program_by_name(object, program), false);

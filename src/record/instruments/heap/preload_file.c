@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <stdio.h>
 #include <sys/statvfs.h>
 
@@ -44,7 +45,10 @@ static bool make_own_folder(const char *path)
 
 static bool choose_folder(struct text *path)
 {
-	const char *const parents[] = { getenv("TMPDIR"), "/var/tmp", "/tmp", getenv("HOME") };
+	// The last two are for a container that has none of the usual folders.
+	char here[PATH_MAX];
+	const char *const parents[] = { getenv("TMPDIR"), "/var/tmp", "/tmp",
+					getenv("HOME"),	  "/dev/shm", getcwd(here, sizeof(here)) };
 	for (size_t i = 0; i < COUNT_OF(parents); i++) {
 		if (!can_load_from(parents[i]) || !guards_its_entries(parents[i]))
 			continue;

@@ -8,6 +8,7 @@
 // The last two read the kernel's counts of each thread, for its time in a CPU's queue.
 // The first two also poll, for the waits that were under way when we came or whose copy found no room.
 #include "base/clock.h"
+#include "kernel/bpf/wait_probe_config.h"
 #include "record/instruments/waits/wait_counts.h"
 #include "record/instruments/waits/wait_ledger.h"
 #include "record/instruments/waits/wait_means.h"
@@ -212,7 +213,9 @@ static struct instrument_rings connect_backlog(void *state, struct backlog *back
 	waits->backlog = backlog;
 	if (!tracer)
 		return (struct instrument_rings){ waits->wakings.rings.items, waits->wakings.rings.count };
+#ifndef WITHOUT_BPF_UNWINDER
 	backlog_observe_waits(backlog, (struct chain_observer){ wait_tracing_teach, tracer });
+#endif
 	return (struct instrument_rings){ tracer->copy_rings.items, tracer->copy_rings.count };
 }
 

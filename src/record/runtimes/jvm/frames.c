@@ -25,7 +25,6 @@ void jvm_release(struct jvm *jvm)
 {
 	jvm_cache_release(&jvm->cache);
 	jvm_reader_release(&jvm->reader);
-	effect_reader_release(&jvm->inlining.decoder);
 }
 
 bool jvm_locate(struct jvm *jvm, bool was_running)

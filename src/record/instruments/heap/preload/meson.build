@@ -22,7 +22,7 @@ if host_machine.cpu_family() in ['x86_64', 'aarch64']
   library_sources += custom_target(
     input: preload,
     output: 'heap_preload_object.h',
-    command: ['sh', '-c', 'od -An -v -tu1 "$0" | sed "s/[0-9][0-9]*/&,/g"', '@INPUT@'],
+    command: [embed, '@INPUT@'],
     capture: true,
   )
 endif
