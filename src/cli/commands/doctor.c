@@ -208,7 +208,7 @@ static void examine_build(struct examination *exam)
 #if defined(WITHOUT_BPF)
 	fails(exam, "BPF", "left out: " WITHOUT_BPF,
 	      "--off-cpu uses other means. Only a build with BPF has `calls` and --heap with -p.");
-#elif defined(WITHOUT_BPF_UNWINDER)
+#elif defined(NO_BPF_UNWINDER)
 	fails(exam, "walking stacks in BPF", "left out: built with bpf_unwinder=false",
 	      "The stack of each wait is copied instead, which costs more.");
 #endif

@@ -33,7 +33,7 @@ else
   without_bpf = ''
 endif
 
-wait_probe_config.set('WITHOUT_BPF_UNWINDER', not get_option('bpf_unwinder'))
+wait_probe_config.set('NO_BPF_UNWINDER', not get_option('bpf_unwinder'))
 if without_bpf == ''
   multiarch = run_command(cc.cmd_array(), '-print-multiarch', check: false).stdout().strip()
   foreach name : bpf_programs
@@ -43,7 +43,7 @@ if without_bpf == ''
       depfile: name + '.bpf.d',
       command: [
         bpf_compiler, '-target', 'bpf', '-mcpu=v3', '-O2', '-g', '-Wall', '-fno-stack-protector',
-        get_option('bpf_unwinder') ? [] : '-DWITHOUT_BPF_UNWINDER',
+        get_option('bpf_unwinder') ? [] : '-DNO_BPF_UNWINDER',
         '-I', meson.project_source_root() / 'src', '-idirafter', libbpf.get_variable('includedir'),
         '-idirafter', '/usr/include' / multiarch, '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@',
       ],

@@ -60,7 +60,7 @@ struct walk_context {
 	struct room *room;
 };
 
-#ifndef WITHOUT_BPF_UNWINDER
+#ifndef NO_BPF_UNWINDER
 static __always_inline const struct probe_rule *rule_for(const struct probe_shared *state,
 							 const struct frame_walk *walk)
 {
@@ -186,7 +186,7 @@ static __always_inline const struct pt_regs *user_registers(struct task_struct *
 static __always_inline __u64 take_stack(void *context, struct probe_shared *state, struct room *room,
 					const struct pt_regs *registers, __s32 pid, bool is_waker)
 {
-#ifndef WITHOUT_BPF_UNWINDER
+#ifndef NO_BPF_UNWINDER
 	struct frame_walk *walk = &room->walk;
 	__u64 tag = probe_mix(probe_rule_tag(pid, registers->ip), registers->sp);
 	struct stack_shape *shape = &room->shapes[tag % SHAPES];

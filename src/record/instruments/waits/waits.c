@@ -213,7 +213,7 @@ static struct instrument_rings connect_backlog(void *state, struct backlog *back
 	waits->backlog = backlog;
 	if (!tracer)
 		return (struct instrument_rings){ waits->wakings.rings.items, waits->wakings.rings.count };
-#ifndef WITHOUT_BPF_UNWINDER
+#ifndef NO_BPF_UNWINDER
 	backlog_observe_waits(backlog, (struct chain_observer){ wait_tracing_teach, tracer });
 #endif
 	return (struct instrument_rings){ tracer->copy_rings.items, tracer->copy_rings.count };
