@@ -13,9 +13,12 @@ enum {
 	BYTES_PER_CUT = 32 << 20,
 	BITS_PER_CUT = 3,
 	MOST_CUTS = 3,
-	/// Here we wait, and the kernel counts what it loses.
-	MOST_WAITING_BYTES = (MOST_CUTS + 2) * BYTES_PER_CUT,
+	/// With the bytes of this many cuts we wait, and the kernel counts what it loses.
+	CUTS_UNTIL_WAITING = MOST_CUTS + 2,
 	MOST_SPARE_ROUNDS = 4,
+	/// A worker keeps up with several times as many at 1 kHz.
+	CPUS_PER_WORKER = 16,
+	WHOLE_COPY = MOST_RECORD_BYTES + 1,
 };
 
 struct backlog {
@@ -24,6 +27,8 @@ struct backlog {
 	pthread_t thread;
 	bool has_thread;
 	atomic_bool has_short_rounds;
+	size_t round_bytes, bytes_per_cut;
+	atomic_size_t most_copied;
 
 	/// These are the draining thread's own.
 	struct backlog_listener listener;
@@ -31,7 +36,6 @@ struct backlog {
 	uint64_t opened_ns;
 	/// When the last two passes over the rings ended, the later first.
 	uint64_t passed_ns[2];
-	size_t most_copied;
 	struct round *spare[MOST_SPARE_ROUNDS];
 	size_t spare_count;
 
@@ -45,6 +49,11 @@ struct backlog {
 	bool is_finishing, is_ending;
 	struct stint_error *failure;
 };
+
+static size_t round_size(const struct round *round)
+{
+	return round->records.count + round->parcel_bytes;
+}
 
 static void *unwind_rounds(void *context)
 {
@@ -62,7 +71,7 @@ static void *unwind_rounds(void *context)
 		pthread_mutex_lock(&backlog->lock);
 		backlog->failure = error;
 		backlog->due = error ? round : round->next;
-		backlog->waiting_bytes -= round->records.count;
+		backlog->waiting_bytes -= round_size(round);
 		pthread_cond_signal(&backlog->has_progressed);
 	}
 	pthread_mutex_unlock(&backlog->lock);
@@ -74,6 +83,9 @@ static void round_free(struct round *round)
 	if (!round)
 		return;
 	text_release(&round->records);
+	FOR_EACH(parcel, &round->parcels)
+		text_release(&parcel->records);
+	VECTOR_RELEASE(&round->parcels);
 	text_release(&round->unwound);
 	free(round);
 }
@@ -82,24 +94,31 @@ static struct stint_error *open_round(struct backlog *backlog, size_t waiting_by
 {
 	struct round *round = backlog->spare_count ? backlog->spare[--backlog->spare_count] : calloc(1, sizeof(*round));
 	TRY_ALLOC(backlog->open = round);
-	size_t cuts = MIN(waiting_bytes / BYTES_PER_CUT, MOST_CUTS);
-	*round = (struct round){ round->records, .is_hurried = cuts, .unwound = round->unwound };
+	size_t cuts = MIN(waiting_bytes / backlog->bytes_per_cut, MOST_CUTS);
+	*round = (struct round){ round->records, round->parcels, .is_hurried = cuts, .unwound = round->unwound };
 	round->records.count = round->unwound.count = 0;
-	backlog->most_copied = (MOST_RECORD_BYTES + 1) >> cuts * BITS_PER_CUT;
+	backlog->most_copied = WHOLE_COPY >> cuts * BITS_PER_CUT;
 	backlog->opened_ns = monotonic_ns();
 	// Whatever is older was in the rings before the last pass began.
 	round->time.earliest = backlog->passed_ns[1];
 	return NULL;
 }
 
+unsigned backlog_workers(size_t cpus, bool has_crew)
+{
+	return MAX(cpus / CPUS_PER_WORKER, has_crew ? 2 : 1);
+}
+
 struct stint_error *backlog_new(const struct event_layouts *layouts, struct mapped_files *mapped, bool keep_registers,
-				struct backlog **out)
+				unsigned workers, struct backlog **out)
 {
 	OWNED(backlog) backlog = malloc(sizeof(*backlog));
 	TRY_ALLOC(backlog);
 	*backlog = (struct backlog){ layouts, .lock = PTHREAD_MUTEX_INITIALIZER, .has_work = PTHREAD_COND_INITIALIZER,
 				     .has_progressed = PTHREAD_COND_INITIALIZER };
-	TRY(round_unwinder_new(layouts, mapped, keep_registers, &backlog->unwinder));
+	backlog->round_bytes = (size_t)ROUND_BYTES * workers;
+	backlog->bytes_per_cut = (size_t)BYTES_PER_CUT * MAX(workers / 2, 1);
+	TRY(round_unwinder_new(layouts, mapped, keep_registers, workers, &backlog->unwinder));
 	TRY(open_round(backlog, 0));
 	int failure = thread_start(&backlog->thread, unwind_rounds, backlog);
 	if (failure)
@@ -146,19 +165,52 @@ struct text *backlog_records(struct backlog *backlog)
 	return &backlog->open->records;
 }
 
-struct stint_error *backlog_add_sample(struct backlog *backlog, const uint8_t *record)
+/// Appends a sample to OUT with at most MOST bytes of its copy, and shows it to LISTENER. Either may be NULL.
+static struct stint_error *pass_sample(const struct backlog *backlog, const uint8_t *record, size_t most,
+				       struct text *out, const struct backlog_listener *listener)
 {
 	const struct recorded_event *event = event_of_record(backlog->layouts, record);
 	struct sample sample;
 	struct sample_extras extras;
 	TRY(decode_whole_sample(event, record, &sample, &extras));
-	if (!is_unwound_now(backlog->layouts, event)) {
-		text_bytes(&backlog->open->records, record, record_size(record));
+	bool is_unwound = is_unwound_now(backlog->layouts, event);
+	if (out && is_unwound)
+		encode_with_short_copy(&sample, &extras, most, out);
+	else if (out)
+		text_bytes(out, record, record_size(record));
+	bool is_heard = is_unwound && listener && listener->context;
+	return is_heard ? listener->hear_sample(listener->context, &sample, &extras) : NULL;
+}
+
+struct stint_error *backlog_add_sample(struct backlog *backlog, const uint8_t *record)
+{
+	return pass_sample(backlog, record, backlog->most_copied, &backlog->open->records, &backlog->listener);
+}
+
+struct stint_error *backlog_pack(const struct backlog *backlog, const uint8_t *record, struct parcel *parcel)
+{
+	if (record_type(record) != PERF_RECORD_SAMPLE) {
+		text_bytes(&parcel->records, record, record_size(record));
 		return NULL;
 	}
-	encode_with_short_copy(&sample, &extras, backlog->most_copied, &backlog->open->records);
-	const struct backlog_listener *listener = &backlog->listener;
-	return listener->context ? listener->hear_sample(listener->context, &sample, &extras) : NULL;
+	size_t most = backlog->most_copied;
+	parcel->is_hurried |= most < WHOLE_COPY;
+	return pass_sample(backlog, record, most, &parcel->records, NULL);
+}
+
+struct stint_error *backlog_add_parcel(struct backlog *backlog, struct parcel *parcel)
+{
+	struct round *round = backlog->open;
+	FOR_EACH_RECORD(record, &parcel->records)
+		if (backlog->listener.context && record_type(record) == PERF_RECORD_SAMPLE)
+			TRY(pass_sample(backlog, record, 0, NULL, &backlog->listener));
+	TRY_ALLOC(round->parcel_count < round->parcels.count || VECTOR_ADD(&round->parcels));
+	struct parcel *place = &round->parcels.items[round->parcel_count++], emptied = { place->records };
+	emptied.records.count = 0;
+	round->parcel_bytes += parcel->records.count;
+	*place = *parcel;
+	*parcel = emptied;
+	return NULL;
 }
 
 static struct stint_error *close_round(struct backlog *backlog, bool finish)
@@ -170,11 +222,12 @@ static struct stint_error *close_round(struct backlog *backlog, bool finish)
 	*(backlog->last ? &backlog->last->next : &backlog->first) = round;
 	backlog->last = round;
 	backlog->due = backlog->due ? backlog->due : round;
-	backlog->waiting_bytes += round->records.count;
+	backlog->waiting_bytes += round_size(round);
 	backlog->is_finishing = finish;
 	pthread_cond_signal(&backlog->has_work);
 	while (!backlog->failure && backlog->due &&
-	       (finish || (backlog->due != round && backlog->waiting_bytes > MOST_WAITING_BYTES)))
+	       (finish ||
+		(backlog->due != round && backlog->waiting_bytes > CUTS_UNTIL_WAITING * backlog->bytes_per_cut)))
 		pthread_cond_wait(&backlog->has_progressed, &backlog->lock);
 	backlog->is_ending |= backlog->failure != NULL;
 	OWNED(stint_error) failure = TAKE(backlog->failure);
@@ -187,9 +240,9 @@ static struct stint_error *close_round(struct backlog *backlog, bool finish)
 bool backlog_is_crowded(struct backlog *backlog)
 {
 	pthread_mutex_lock(&backlog->lock);
-	size_t bytes = backlog->waiting_bytes + backlog->open->records.count;
+	size_t bytes = backlog->waiting_bytes + round_size(backlog->open);
 	pthread_mutex_unlock(&backlog->lock);
-	return bytes > BYTES_PER_CUT / 5;
+	return bytes > backlog->bytes_per_cut / 5;
 }
 
 struct stint_error *backlog_add_written(struct backlog *backlog, const struct text *records)
@@ -211,7 +264,7 @@ struct stint_error *backlog_end_pass(struct backlog *backlog, bool finish)
 {
 	backlog->passed_ns[1] = backlog->passed_ns[0];
 	backlog->passed_ns[0] = monotonic_ns();
-	bool is_due = backlog->open->records.count >= ROUND_BYTES ||
+	bool is_due = round_size(backlog->open) >= backlog->round_bytes ||
 		      backlog->passed_ns[0] - backlog->opened_ns >= backlog_round_ms(backlog) * NS_PER_MS;
 	return finish || is_due ? close_round(backlog, finish) : NULL;
 }
@@ -231,7 +284,7 @@ const struct text *backlog_take_unwound(struct backlog *backlog)
 	return backlog->taken ? &backlog->taken->unwound : NULL;
 }
 
-const struct stack_ends *backlog_conclude(const struct backlog *backlog, const struct notes *notes)
+struct stack_ends backlog_conclude(const struct backlog *backlog, const struct notes *notes)
 {
 	round_unwinder_conclude(backlog->unwinder, notes);
 	return round_unwinder_ends(backlog->unwinder);

@@ -2,7 +2,7 @@
 //
 // Reading a binary's tables can take longer than a ring lasts, so the thread that drains the rings only copies out of
 // them. Every record takes this way, so that the file's rounds still hold. If the backlog grows all the same, the
-// copies of stacks are shortened. All functions are for the draining thread.
+// copies of stacks are shortened. All functions but backlog_pack() are for the draining thread.
 #pragma once
 
 #include "record/round_unwinder.h"
@@ -16,9 +16,12 @@ enum {
 
 struct backlog;
 
-/// As for round_unwinder_new().
+/// How many threads may unwind the samples of so many CPUs. They start only once a round is large.
+unsigned backlog_workers(size_t cpus, bool has_crew);
+
+/// As for round_unwinder_new(). Rounds and the room for them grow with the number of workers.
 MUST_USE struct stint_error *backlog_new(const struct event_layouts *layouts, struct mapped_files *mapped,
-					 bool keep_registers, struct backlog **out);
+					 bool keep_registers, unsigned workers, struct backlog **out);
 void backlog_free(struct backlog *backlog);
 DEFINE_OWNED(backlog)
 
@@ -41,6 +44,12 @@ struct text *backlog_records(struct backlog *backlog);
 /// Adds a sample to them, without the part of its copy that is not needed, or that there is no time for.
 MUST_USE struct stint_error *backlog_add_sample(struct backlog *backlog, const uint8_t *record);
 
+/// Appends any record to a parcel, as backlog_add_sample() would shorten it. Any thread may call.
+MUST_USE struct stint_error *backlog_pack(const struct backlog *backlog, const uint8_t *record, struct parcel *parcel);
+
+/// Adds a parcel of samples and dropped records to the open round. PARCEL is left empty.
+MUST_USE struct stint_error *backlog_add_parcel(struct backlog *backlog, struct parcel *parcel);
+
 /// Whether whoever can wait should do so before adding much more, lest copies be shortened.
 bool backlog_is_crowded(struct backlog *backlog);
 
@@ -57,4 +66,4 @@ MUST_USE struct stint_error *backlog_end_pass(struct backlog *backlog, bool fini
 const struct text *backlog_take_unwound(struct backlog *backlog);
 
 /// Only after a pass that finished. It also notes what the runtimes could not do.
-const struct stack_ends *backlog_conclude(const struct backlog *backlog, const struct notes *notes);
+struct stack_ends backlog_conclude(const struct backlog *backlog, const struct notes *notes);

@@ -20,6 +20,7 @@ struct crew {
 	VECTOR_OF(struct member);
 	/// Becomes readable when `stopping` is set.
 	int stop_fd;
+	bool only_stages;
 	atomic_bool stopping, failed;
 };
 
@@ -74,7 +75,7 @@ static bool find_neighbours(const char *layout, int cpu, struct text *cpus)
 	return true;
 }
 
-static struct stint_error *give_ring(struct crew *crew, const char *layout, struct ring *ring, struct writer *writer)
+static struct stint_error *give_ring(struct crew *crew, const char *layout, struct ring *ring, struct member **out)
 {
 	SCOPED(text) neighbours = { 0 };
 	if (!member_for(crew, ring->key.cpu) && find_neighbours(layout, ring->key.cpu, &neighbours))
@@ -82,41 +83,78 @@ static struct stint_error *give_ring(struct crew *crew, const char *layout, stru
 	else if (!crew->count)
 		TRY(add_listed_members(crew, layout));
 	// No ring is left undrained, such as the tracker's on a CPU that the lists leave out.
-	struct member *member = member_for(crew, ring->key.cpu) ?: crew->items;
-	struct drained_ring *drained = member ? VECTOR_ADD(&member->drain.rings) : NULL;
-	TRY_ALLOC(drained);
-	drained->ring = ring;
-	drained->part.fd = -1;
-	bool joins_first = ring->key.use == RING_SIDE_BAND && member->drain.rings.count > 1;
-	return joins_first ? NULL : writer_add_part(writer, &drained->part);
+	*out = member_for(crew, ring->key.cpu) ?: crew->items;
+	TRY_ALLOC(*out && VECTOR_PUSH(&(*out)->drain.rings, (struct drained_ring){ ring, { .fd = -1 } }));
+	return NULL;
 }
 
-struct stint_error *crew_new(const char *layout, struct rings *rings, const struct drain *model,
-			     unsigned compression_level, struct crew **out)
+static struct stint_error *give_parts(struct crew *crew, const char *layout, struct rings *rings,
+				      const struct drain *model, unsigned compression_level)
 {
-	OWNED(crew) crew = calloc(1, sizeof(*crew));
-	TRY_ALLOC(crew);
-	crew->stop_fd = eventfd(0, EFD_CLOEXEC);
-	if (crew->stop_fd < 0)
-		return error_system(errno, "cannot prepare threads");
-	FOR_EACH(ring, rings)
-		TRY(give_ring(crew, layout, ring, model->writer));
+	FOR_EACH(ring, rings) {
+		struct member *member;
+		TRY(give_ring(crew, layout, ring, &member));
+		bool joins_first = ring->key.use == RING_SIDE_BAND && member->drain.rings.count > 1;
+		TRY(joins_first ? NULL : writer_add_part(model->writer, &VECTOR_LAST(&member->drain.rings)->part));
+	}
 	FOR_EACH(member, crew) {
 		member->drain.layouts = model->layouts;
 		member->drain.mapped = model->mapped;
 		if (compression_level)
 			TRY(compressor_new(compression_level, &member->drain.compressor));
 	}
+	return NULL;
+}
+
+/// The first of MODEL's rings are RINGS. The others are the instruments', which may need a pass at any record.
+static struct stint_error *give_stagings(struct crew *crew, const char *layout, struct rings *rings,
+					 struct drain *model)
+{
+	for (size_t i = 0; i < rings->count; i++) {
+		struct drained_ring *drained = &model->rings.items[i];
+		struct member *member;
+		TRY(give_ring(crew, layout, drained->ring, &member));
+		// A new process must be heard of at once, and a loss of mappings is found by draining.
+		if (drained->ring->has_mappings || drained->ring->key.use == RING_SIDE_BAND) {
+			member->drain.rings.count--;
+			continue;
+		}
+		TRY_ALLOC(drained->staging = staging_new(drained->ring, model->backlog));
+		VECTOR_LAST(&member->drain.rings)->staging = drained->staging;
+	}
+	return model->rings.count ? writer_add_part(model->writer, &model->rings.items->part) : NULL;
+}
+
+struct stint_error *crew_new(const char *layout, struct rings *rings, struct drain *model, unsigned compression_level,
+			     struct crew **out)
+{
+	OWNED(crew) crew = calloc(1, sizeof(*crew));
+	TRY_ALLOC(crew);
+	crew->stop_fd = eventfd(0, EFD_CLOEXEC);
+	if (crew->stop_fd < 0)
+		return error_system(errno, "cannot prepare threads");
+	crew->only_stages = model->backlog;
+	TRY(crew->only_stages ? give_stagings(crew, layout, rings, model)
+			      : give_parts(crew, layout, rings, model, compression_level));
 	*out = TAKE(crew);
+	return NULL;
+}
+
+static struct stint_error *stage_rings(const struct drain *drain)
+{
+	FOR_EACH(drained, &drain->rings)
+		TRY(staging_fill(drained->staging));
 	return NULL;
 }
 
 static struct stint_error *drain_until_stopped(struct member *member)
 {
+	const struct crew *crew = member->crew;
 	for (bool last = false; !last;) {
-		TRY(drain_wait(&member->drain, &member->crew->stop_fd, 1, DRAIN_INTERVAL_MS));
-		last = member->crew->stopping;
-		TRY(drain_rings(&member->drain, false));
+		TRY(drain_wait(&member->drain, &crew->stop_fd, 1,
+			       crew->only_stages ? STAGING_INTERVAL_MS : DRAIN_INTERVAL_MS));
+		last = crew->stopping;
+		TRY(crew->only_stages ? stage_rings(&member->drain) : drain_rings(&member->drain, false));
 	}
 	return NULL;
 }
@@ -139,6 +177,8 @@ static void *run_member(void *context)
 struct stint_error *crew_start(struct crew *crew)
 {
 	FOR_EACH(member, crew) {
+		if (!member->drain.rings.count)
+			continue;
 		int failure = pthread_create(&member->thread, NULL, run_member, member);
 		if (failure)
 			return error_system(failure, "cannot start a thread");
@@ -189,6 +229,8 @@ void crew_free(struct crew *crew)
 	FOR_EACH(member, crew) {
 		cpu_list_release(&member->drained_cpus);
 		cpu_list_release(&member->home_cpus);
+		FOR_EACH(drained, &member->drain.rings)
+			staging_free(drained->staging);
 		drain_release(&member->drain);
 		stint_error_free(member->error);
 	}

@@ -1,4 +1,7 @@
 // The threads of --threads. Each drains the rings of some CPUs into their parts of a directory.
+//
+// Stacks and waits can be made sense of only with the records of all CPUs. So where there is a backlog, the threads
+// only stage records for it (record/staging.h), and the directory has one part, with rounds.
 #pragma once
 
 #include "record/drain.h"
@@ -7,8 +10,8 @@ struct crew;
 
 /// LAYOUT is cpu, core, package or numa, for a thread on each; or CPUS/CPUS:CPUS/CPUS..., where each thread drains the
 /// first list and runs on the second. Each thread's drain is set up as MODEL is, and every ring gets a part of
-/// MODEL's writer. No thread starts yet.
-MUST_USE struct stint_error *crew_new(const char *layout, struct rings *rings, const struct drain *model,
+/// MODEL's writer; or, if MODEL has a backlog, its rings of samples get their stagings. No thread starts yet.
+MUST_USE struct stint_error *crew_new(const char *layout, struct rings *rings, struct drain *model,
 				      unsigned compression_level, struct crew **out);
 
 /// Stops the threads if they run.

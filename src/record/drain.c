@@ -44,13 +44,16 @@ void drain_release(struct drain *drain)
 struct stint_error *drain_wait(struct drain *drain, const int *others, size_t count, int timeout_ms)
 {
 	drain->polled.count = 0;
-	// A ring that overwrites is watched only for hanging up.
-	FOR_EACH(drained, &drain->rings)
-		TRY_ALLOC(VECTOR_PUSH(&drain->polled, (struct pollfd){ ring_fd(drained->ring),
-								       drained->ring->key.overwrites ? 0 : POLLIN }));
+	FOR_EACH(drained, &drain->rings) {
+		int fd = drained->staging && drain->backlog ? -1 : ring_fd(drained->ring);
+		// A ring that overwrites is watched only for hanging up.
+		TRY_ALLOC(
+			VECTOR_PUSH(&drain->polled, (struct pollfd){ fd, drained->ring->key.overwrites ? 0 : POLLIN }));
+	}
 	for (size_t i = 0; i < count; i++)
 		TRY_ALLOC(VECTOR_PUSH(&drain->polled, (struct pollfd){ others[i], POLLIN }));
-	timeout_ms = MIN(timeout_ms, mapped_files_patience_ms(drain->mapped));
+	if (drain->mapped)
+		timeout_ms = MIN(timeout_ms, mapped_files_patience_ms(drain->mapped));
 	uint64_t patience_ns = drain->instruments ? instruments_patience_ns(drain->instruments) : UINT64_MAX;
 	uint64_t ns = MIN(timeout_ms * NS_PER_MS, patience_ns);
 	const struct timespec timeout = { (time_t)(ns / NS_PER_SECOND), (long)(ns % NS_PER_SECOND) };
@@ -201,6 +204,17 @@ static struct stint_error *rewrite_all(struct drain *drain, const struct text *r
 	return drain->rewritten.failed ? error_no_memory() : NULL;
 }
 
+/// PART may be NULL.
+static struct stint_error *append(struct drain *drain, const void *records, size_t size, struct writer_part *part)
+{
+	if ((!part || part->fd < 0) && drain->rings.count)
+		part = &drain->rings.items->part;
+	if (!part || part->fd < 0)
+		return writer_append(drain->writer, records, size);
+	drain->part_bytes += size;
+	return writer_part_append(part, records, size);
+}
+
 static struct stint_error *write_out(struct drain *drain, const struct text *records, struct writer_part *part)
 {
 	drain->tally.bytes_before_compression += records->count;
@@ -210,12 +224,17 @@ static struct stint_error *write_out(struct drain *drain, const struct text *rec
 		records = &drain->packed;
 	}
 	drain->tally.bytes_after_compression += records->count;
-	if (part && part->fd < 0)
-		part = &drain->rings.items->part;
-	if (!part || part->fd < 0)
-		return writer_append(drain->writer, records->items, records->count);
-	drain->part_bytes += records->count;
-	return writer_part_append(part, records->items, records->count);
+	return append(drain, records->items, records->count, part);
+}
+
+/// Shows a record to the instruments, and puts any but a sample into the backlog. IS_SAMPLE says that one is to follow.
+static inline struct stint_error *admit(struct drain *drain, const uint8_t *record, bool *is_sample)
+{
+	bool is_kept = true;
+	if (drain->instruments)
+		TRY(instruments_see(drain->instruments, record, &is_kept));
+	*is_sample = is_kept && record_type(record) == PERF_RECORD_SAMPLE;
+	return is_kept && !*is_sample ? rewrite_record(drain, record, backlog_records(drain->backlog)) : NULL;
 }
 
 /// Most of a copy of a stack is unused as a rule, so records are read where they lie.
@@ -225,17 +244,34 @@ static struct stint_error *move_to_backlog(struct drain *drain, struct ring *rin
 	for (uint64_t start = ring->position;
 	     ring->position - start < ring->size && (record = ring_peek(ring, &drain->taken));
 	     ring_skip(ring, record)) {
-		bool is_kept = true;
-		if (drain->instruments)
-			TRY(instruments_see(drain->instruments, record, &is_kept));
-		if (!is_kept)
-			continue;
-		if (record_type(record) == PERF_RECORD_SAMPLE)
-			TRY(backlog_add_sample(drain->backlog, record));
-		else
-			TRY(rewrite_record(drain, record, backlog_records(drain->backlog)));
+		bool is_sample;
+		TRY(admit(drain, record, &is_sample));
+		TRY(is_sample ? backlog_add_sample(drain->backlog, record) : NULL);
 	}
 	return drain->taken.failed ? error_no_memory() : NULL;
+}
+
+/// Its samples stay where they are.
+static struct stint_error *move_parcel_to_backlog(struct drain *drain, struct parcel *parcel)
+{
+	if (!parcel->records.count)
+		return NULL;
+	FOR_EACH_RECORD(record, &parcel->records) {
+		bool is_sample;
+		TRY(admit(drain, record, &is_sample));
+		if (!is_sample)
+			store_u32((uint8_t *)record, DROPPED_RECORD);
+	}
+	return backlog_add_parcel(drain->backlog, parcel);
+}
+
+static struct stint_error *move_staged_to_backlog(struct drain *drain, struct staging *staging)
+{
+	pthread_mutex_lock(&staging->lock);
+	struct stint_error *error =
+		move_parcel_to_backlog(drain, &staging->parcel) ?: move_to_backlog(drain, staging->ring);
+	pthread_mutex_unlock(&staging->lock);
+	return error;
 }
 
 /// Leaves the records in `rewritten`.
@@ -255,8 +291,12 @@ static struct stint_error *drain_through_backlog(struct drain *drain, bool finis
 	if (drain->instruments)
 		instruments_begin_pass(drain->instruments);
 	FOR_EACH(drained, &drain->rings) {
-		uint64_t start = drained->ring->position;
 		drain->current = drained;
+		if (drained->staging) {
+			TRY(move_staged_to_backlog(drain, drained->staging));
+			continue;
+		}
+		uint64_t start = drained->ring->position;
 		TRY(move_to_backlog(drain, drained->ring));
 		if (may_have_lost_side_band(drained->ring, start))
 			tell_of_loss(drain, backlog_records(drain->backlog));
@@ -286,7 +326,7 @@ static struct stint_error *drain_through_backlog(struct drain *drain, bool finis
 struct stint_error *drain_end_round(struct drain *drain)
 {
 	static const struct perf_event_header round = { RECORD_FINISHED_ROUND, 0, sizeof(round) };
-	return writer_append(drain->writer, &round, sizeof(round));
+	return append(drain, &round, sizeof(round), NULL);
 }
 
 struct stint_error *drain_rings(struct drain *drain, bool dump)
@@ -314,7 +354,7 @@ struct stint_error *drain_rings(struct drain *drain, bool dump)
 		}
 	}
 	TRY(describe_again(drain));
-	return drain->rewritten.count ? write_out(drain, &drain->rewritten, &drain->rings.items->part) : NULL;
+	return drain->rewritten.count ? write_out(drain, &drain->rewritten, NULL) : NULL;
 }
 
 struct stint_error *drain_made_up(struct drain *drain, struct text *records)

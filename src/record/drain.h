@@ -6,6 +6,7 @@
 #include "perfdata/compressor.h"
 #include "record/instruments/instruments.h"
 #include "record/resurvey.h"
+#include "record/staging.h"
 
 #include <poll.h>
 
@@ -32,6 +33,8 @@ struct process_ids {
 struct drained_ring {
 	struct ring *ring;
 	struct writer_part part;
+	/// Unless NULL, the ring is shared with a thread of the crew, which owns this and waits for the ring.
+	struct staging *staging;
 	/// It was found full, and the kernel's LOST record is yet to come.
 	bool told_of_loss;
 };
@@ -39,6 +42,7 @@ struct drained_ring {
 /// The owner fills in the first members of a zeroed one.
 struct drain {
 	const struct event_layouts *layouts;
+	/// NULL if its rings are only staged.
 	struct mapped_files *mapped;
 	/// NULL for no compression. The drain frees it.
 	struct compressor *compressor;
@@ -46,7 +50,7 @@ struct drain {
 	struct backlog *backlog;
 	/// Unless NULL, they see the records on their way into the backlog, and rewrite the rounds that come out.
 	struct instruments *instruments;
-	/// Takes the records of rings that have no part.
+	/// Takes the records of rings that have no part. A backlog's go where the first ring's would.
 	struct writer *writer;
 	/// Gets the pid of each new process, or is NULL.
 	struct process_ids *processes;

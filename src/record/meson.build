@@ -17,6 +17,7 @@ library_sources += files(
   'round_unwinder.c',
   'runtime_variables.c',
   'spare_files.c',
+  'staging.c',
   'totals.c',
 )
 

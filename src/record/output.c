@@ -372,6 +372,11 @@ static struct stint_error *put_away(struct run *run)
 	return NULL;
 }
 
+static uint64_t part_bytes(const struct run *run)
+{
+	return run->drain.part_bytes + (run->crew ? crew_bytes(run->crew) : 0);
+}
+
 struct stint_error *output_close(struct run *run)
 {
 	SCOPED(text) closing = { 0 };
@@ -379,7 +384,7 @@ struct stint_error *output_close(struct run *run)
 		encode_full(&closing);
 	if (run->was_stopped)
 		encode_stopped(&closing);
-	encode_closing(&closing, run->crew ? crew_bytes(run->crew) : 0);
+	encode_closing(&closing, part_bytes(run));
 	TRY(writer_append_text(run->drain.writer, &closing));
 	TRY(write_closing_features(run));
 	TRY(writer_finish(run->drain.writer));
@@ -418,5 +423,5 @@ bool output_is_full(const struct run *run)
 
 uint64_t output_size(const struct run *run)
 {
-	return writer_size(run->drain.writer) + (run->crew ? crew_bytes(run->crew) : 0);
+	return writer_size(run->drain.writer) + part_bytes(run);
 }

@@ -64,11 +64,10 @@ static struct stint_error *check_output(const struct run *run)
 		return conflict("--threads", switching	       ? "--switch-output"
 					     : run->overwrites ? "--overwrite"
 							       : "--per-thread");
-	if (run->instruments.count && (options->threads || run->overwrites))
-		return conflict(run->instruments.items->instrument->flag,
-				options->threads ? "--threads" : "--overwrite");
-	if (run->plan.unwinds && (options->threads || run->overwrites))
-		return error_cure(conflict("--call-graph auto", options->threads ? "--threads" : "--overwrite"),
+	if (run->instruments.count && run->overwrites)
+		return conflict(run->instruments.items->instrument->flag, "--overwrite");
+	if (run->plan.unwinds && run->overwrites)
+		return error_cure(conflict("--call-graph auto", "--overwrite"),
 				  "Use --call-graph dwarf, whose stacks are unwound when the file is read.");
 	if ((switching || options->timestamp_in_name) && !can_be_renamed(writer_destination(run->drain.writer)))
 		return conflict(switching ? "--switch-output" : "--timestamp-filename", "output to a pipe or a device");
@@ -133,18 +132,22 @@ static struct stint_error *set_up_drains(struct run *run)
 	struct drain *drain = &run->drain;
 	drain->layouts = &run->layouts;
 	drain->mapped = run->mapped;
-	if (options->threads)
+	bool has_backlog = run->plan.unwinds || run->instruments.count;
+	if (options->threads && !has_backlog)
 		return crew_new(options->threads, &run->rings, drain, options->compression_level, &run->crew);
 	if (switches_files(&options->switching) && run->measurement.target->kind != TARGET_CPUS)
 		drain->processes = &run->processes;
 	FOR_EACH(ring, &run->rings)
 		TRY_ALLOC(VECTOR_PUSH(&drain->rings, (struct drained_ring){ ring, { .fd = -1 } }));
-	if (run->plan.unwinds || run->instruments.count)
-		TRY(backlog_new(&run->layouts, run->mapped, options->sampling.user_registers, &drain->backlog));
+	unsigned workers = backlog_workers(run->measurement.target->cpus.count, options->threads);
+	if (has_backlog)
+		TRY(backlog_new(&run->layouts, run->mapped, options->sampling.user_registers, workers,
+				&drain->backlog));
 	drain->instruments = run->instruments.count ? &run->instruments : NULL;
 	TRY(instruments_connect(&run->instruments, drain->backlog));
 	FOR_EACH(ring, &run->instruments.rings)
 		TRY_ALLOC(VECTOR_PUSH(&drain->rings, (struct drained_ring){ *ring, { .fd = -1 } }));
+	TRY(options->threads ? crew_new(options->threads, &run->rings, drain, 0, &run->crew) : NULL);
 	return options->compression_level ? compressor_new(options->compression_level, &drain->compressor) : NULL;
 }
 
@@ -339,7 +342,7 @@ static struct stint_error *complete(struct run *run)
 		TRY(crew_stop(run->crew, &run->drain));
 	TRY(output_round(run, true));
 	if (run->drain.backlog)
-		run->summary->stacks = *backlog_conclude(run->drain.backlog, run->options->notes);
+		run->summary->stacks = backlog_conclude(run->drain.backlog, run->options->notes);
 	TRY(output_totals(run));
 	if (!run->options->sampling.per_thread || run->measurement.target->kind == TARGET_CPUS)
 		target_mind_new_cpus(run->measurement.target, run->options->notes);

@@ -1,14 +1,30 @@
 #include "record/round_unwinder.h"
 
 #include "base/bisect.h"
+#include "base/workers.h"
 #include "perfdata/own_time.h"
 #include "perfdata/stack_copy.h"
 #include "record/runtimes/runtimes.h"
 
 #include <sys/utsname.h>
 
-/// The type that a runtime's note gets once it is taken.
-#define TAKEN_NOTE UINT32_MAX
+enum {
+	SLICE_SAMPLES = 64,
+	/// Fewer are unwound in about the time that it takes to wake a worker.
+	FEWEST_SHARED_SLICES = 4,
+};
+
+/// Neighbouring records of a round, for one worker.
+struct slice {
+	struct cursor records;
+	bool is_hurried;
+	struct text unwound;
+	/// The samples that the worker left, and where in `unwound` each belongs.
+	VECTOR(struct gap {
+		const uint8_t *sample;
+		size_t offset;
+	}) gaps;
+};
 
 struct change {
 	uint64_t time, sequence;
@@ -29,8 +45,14 @@ struct round_unwinder {
 	VECTOR(uint64_t) times;
 	size_t fresh;
 	struct chain_observer observer;
-	struct unwinder unwinder;
+	pthread_mutex_t observer_lock;
 	struct runtimes *runtimes;
+	struct workers *workers;
+	/// One for each worker.
+	VECTOR(struct unwinder) unwinders;
+	/// The first `slice_count` are of the present round, and the others keep their memory.
+	VECTOR(struct slice) slices;
+	size_t slice_count;
 };
 
 static int open_mapped_file(void *mapped, const struct binary_identity *identity)
@@ -39,7 +61,7 @@ static int open_mapped_file(void *mapped, const struct binary_identity *identity
 }
 
 struct stint_error *round_unwinder_new(const struct event_layouts *layouts, struct mapped_files *mapped,
-				       bool keep_registers, struct round_unwinder **out)
+				       bool keep_registers, unsigned workers, struct round_unwinder **out)
 {
 	OWNED(round_unwinder) unwinder = calloc(1, sizeof(*unwinder));
 	TRY_ALLOC(unwinder);
@@ -47,7 +69,12 @@ struct stint_error *round_unwinder_new(const struct event_layouts *layouts, stru
 	unwinder->keep_registers = keep_registers;
 	struct utsname system = { 0 };
 	uname(&system);
-	unwinder_set_machine(&unwinder->unwinder, system.machine);
+	pthread_mutex_init(&unwinder->observer_lock, NULL);
+	TRY(workers_new(workers, &unwinder->workers));
+	while (unwinder->unwinders.count < workers_count(unwinder->workers)) {
+		TRY_ALLOC(VECTOR_PUSH(&unwinder->unwinders, (struct unwinder){ 0 }));
+		unwinder_set_machine(VECTOR_LAST(&unwinder->unwinders), system.machine);
+	}
 	const struct binary_search search = { .hostname = system.nodename,
 					      .kernel_release = system.release,
 					      .architecture = system.machine,
@@ -64,10 +91,18 @@ struct stint_error *round_unwinder_new(const struct event_layouts *layouts, stru
 
 void round_unwinder_free(struct round_unwinder *unwinder)
 {
+	workers_free(unwinder->workers);
 	runtimes_drop(&unwinder->runtimes);
 	timeline_release(&unwinder->timeline);
 	binaries_free(unwinder->binaries);
-	unwinder_release(&unwinder->unwinder);
+	FOR_EACH(own, &unwinder->unwinders)
+		unwinder_release(own);
+	FOR_EACH(slice, &unwinder->slices) {
+		text_release(&slice->unwound);
+		VECTOR_RELEASE(&slice->gaps);
+	}
+	VECTOR_RELEASE(&unwinder->unwinders);
+	VECTOR_RELEASE(&unwinder->slices);
 	VECTOR_RELEASE(&unwinder->waiting);
 	VECTOR_RELEASE(&unwinder->times);
 	free(unwinder);
@@ -112,7 +147,7 @@ static struct stint_error *list_changes(struct round_unwinder *unwinder, struct 
 		else if (record_type(record) == RECORD_EVENT_TYPE)
 			TRY(runtimes_take_note(unwinder->runtimes, record, &is_a_note));
 		if (is_a_note)
-			((struct perf_event_header *)record)->type = TAKEN_NOTE;
+			((struct perf_event_header *)record)->type = DROPPED_RECORD;
 	}
 	return NULL;
 }
@@ -177,13 +212,22 @@ static moment_t moment_at(const struct round_unwinder *unwinder, uint64_t time)
 	return unwinder->timeline.now - (unwinder->times.count - begun);
 }
 
-static struct stint_error *unwind_record(struct round_unwinder *unwinder, struct round *round, const uint8_t *record)
+static void observe_wait(struct round_unwinder *unwinder, const struct sample_setting *setting, struct words chain)
+{
+	pthread_mutex_lock(&unwinder->observer_lock);
+	unwinder->observer.observe(unwinder->observer.context, setting, chain);
+	pthread_mutex_unlock(&unwinder->observer_lock);
+}
+
+/// RECORD is one of the slice's. If OUT is the slice's own, other workers may be running.
+static struct stint_error *unwind_record(struct round_unwinder *unwinder, unsigned worker, struct slice *slice,
+					 const uint8_t *record, struct text *out)
 {
 	const struct recorded_event *event =
 		record_type(record) == PERF_RECORD_SAMPLE ? event_of_record(unwinder->layouts, record) : NULL;
 	if (!event || !is_unwound_now(unwinder->layouts, event)) {
-		if (record_type(record) != TAKEN_NOTE)
-			text_bytes(&round->unwound, record, record_size(record));
+		if (record_type(record) != DROPPED_RECORD)
+			text_bytes(out, record, record_size(record));
 		return NULL;
 	}
 	struct sample sample;
@@ -194,21 +238,79 @@ static struct stint_error *unwind_record(struct round_unwinder *unwinder, struct
 	// A thread's past is forgotten sooner than that of its address space, which is all that we need.
 	const struct tasks *tasks = &unwinder->timeline.tasks;
 	setting.space = tasks_find(tasks, sample.pid, sample.tid, MAX(setting.moment, tasks->horizon)).space;
+	if (out == &slice->unwound && runtimes_are_in(unwinder->runtimes, &setting)) {
+		TRY_ALLOC(VECTOR_PUSH(&slice->gaps, (struct gap){ record, out->count }));
+		return NULL;
+	}
 	struct words chain = sample.chain;
-	enum stack_end cut = round->is_hurried && extras.user_stack_is_full ? STACK_HURRIED : STACK_WHOLE;
-	const struct stack_ends before = unwinder->unwinder.ends;
-	TRY(runtimes_unwind(unwinder->runtimes, &unwinder->unwinder, &setting, &extras, cut, &chain, &round->unwound));
+	enum stack_end cut = slice->is_hurried && extras.user_stack_is_full ? STACK_HURRIED : STACK_WHOLE;
+	struct unwinder *own = &unwinder->unwinders.items[worker];
+	const struct stack_ends before = own->ends;
+	TRY(runtimes_unwind(unwinder->runtimes, own, &setting, &extras, cut, &chain, out));
 	// The stack of a wait may stand for many, or for none.
 	if (event->is_wait)
-		unwinder->unwinder.ends = before;
+		own->ends = before;
 	if (event->is_wait && unwinder->observer.observe)
-		unwinder->observer.observe(unwinder->observer.context, &setting, chain);
-	size_t start = round->unwound.count;
-	encode_with_chain(&sample, &extras, chain, unwinder->keep_registers, &round->unwound);
+		observe_wait(unwinder, &setting, chain);
+	size_t start = out->count;
+	encode_with_chain(&sample, &extras, chain, unwinder->keep_registers, out);
 	// Generated code that a runtime has named is known by that name alone.
 	if (sample.mode == PERF_RECORD_MISC_USER && chain.count > 1 && is_runtime_frame(word_at(chain, 1)) &&
-	    event->layout.ip && !round->unwound.failed)
-		store_u64(round->unwound.items + start + event->layout.ip, word_at(chain, 1));
+	    event->layout.ip && !out->failed)
+		store_u64(out->items + start + event->layout.ip, word_at(chain, 1));
+	return NULL;
+}
+
+static struct stint_error *unwind_slice(struct round_unwinder *unwinder, unsigned worker, struct slice *slice,
+					struct text *out)
+{
+	for (const uint8_t *record = slice->records.at; record < slice->records.end; record += record_size(record))
+		TRY(unwind_record(unwinder, worker, slice, record, out));
+	return out->failed ? error_no_memory() : NULL;
+}
+
+static struct stint_error *unwind_shared_slice(void *context, size_t task, unsigned worker)
+{
+	struct round_unwinder *unwinder = context;
+	struct slice *slice = &unwinder->slices.items[task];
+	slice->unwound.count = slice->gaps.count = 0;
+	return unwind_slice(unwinder, worker, slice, &slice->unwound);
+}
+
+/// Appends what a worker made of the slice, and unwinds what it left.
+static struct stint_error *complete_slice(struct round_unwinder *unwinder, struct slice *slice, struct text *out)
+{
+	size_t done = 0;
+	FOR_EACH(gap, &slice->gaps) {
+		if (gap->offset > done)
+			text_bytes(out, slice->unwound.items + done, gap->offset - done);
+		done = gap->offset;
+		TRY(unwind_record(unwinder, 0, slice, gap->sample, out));
+	}
+	if (slice->unwound.count > done)
+		text_bytes(out, slice->unwound.items + done, slice->unwound.count - done);
+	return out->failed ? error_no_memory() : NULL;
+}
+
+/// Adds slices for the records, counts their SAMPLES, and raises LATEST to their times.
+static struct stint_error *cut_into_slices(struct round_unwinder *unwinder, const struct text *records, bool is_hurried,
+					   size_t *samples, uint64_t *latest)
+{
+	struct slice *slice = NULL;
+	size_t first = 0;
+	FOR_EACH_RECORD(record, records) {
+		if (!slice || *samples - first == SLICE_SAMPLES) {
+			TRY_ALLOC(unwinder->slice_count < unwinder->slices.count || VECTOR_ADD(&unwinder->slices));
+			slice = &unwinder->slices.items[unwinder->slice_count++];
+			slice->records.at = record;
+			slice->is_hurried = is_hurried;
+			first = *samples;
+		}
+		slice->records.end = record + record_size(record);
+		*samples += record_type(record) == PERF_RECORD_SAMPLE;
+		uint64_t time = time_of(unwinder, record);
+		*latest = MAX(*latest, time);
+	}
 	return NULL;
 }
 
@@ -218,17 +320,24 @@ struct stint_error *round_unwind(struct round_unwinder *unwinder, struct round *
 	TRY(list_changes(unwinder, next));
 	// No change that points into this round is left waiting, since none is later than its latest record.
 	uint64_t latest = 0;
-	FOR_EACH_RECORD(record, &round->records) {
-		uint64_t time = time_of(unwinder, record);
-		latest = MAX(latest, time);
+	size_t samples = unwinder->slice_count = 0;
+	for (size_t i = 0; i < round->parcel_count; i++) {
+		const struct parcel *parcel = &round->parcels.items[i];
+		TRY(cut_into_slices(unwinder, &parcel->records, parcel->is_hurried, &samples, &latest));
 	}
+	TRY(cut_into_slices(unwinder, &round->records, round->is_hurried, &samples, &latest));
 	TRY(advance(unwinder, latest));
 	if (round->is_written)
 		return NULL;
 	runtimes_begin_round(unwinder->runtimes, round->time);
-	FOR_EACH_RECORD(record, &round->records)
-		TRY(unwind_record(unwinder, round, record));
-	return round->unwound.failed ? error_no_memory() : NULL;
+	bool is_shared = unwinder->unwinders.count > 1 && samples >= (size_t)FEWEST_SHARED_SLICES * SLICE_SAMPLES;
+	TRY(is_shared ? workers_run(unwinder->workers, unwinder->slice_count, unwind_shared_slice, unwinder) : NULL);
+	for (size_t i = 0; i < unwinder->slice_count; i++) {
+		struct slice *slice = &unwinder->slices.items[i];
+		TRY(is_shared ? complete_slice(unwinder, slice, &round->unwound)
+			      : unwind_slice(unwinder, 0, slice, &round->unwound));
+	}
+	return NULL;
 }
 
 bool round_unwinder_wants_short_rounds(const struct round_unwinder *unwinder)
@@ -236,9 +345,12 @@ bool round_unwinder_wants_short_rounds(const struct round_unwinder *unwinder)
 	return runtimes_want_short_rounds(unwinder->runtimes);
 }
 
-const struct stack_ends *round_unwinder_ends(const struct round_unwinder *unwinder)
+struct stack_ends round_unwinder_ends(const struct round_unwinder *unwinder)
 {
-	return &unwinder->unwinder.ends;
+	struct stack_ends sum = { 0 };
+	FOR_EACH(own, &unwinder->unwinders)
+		stack_ends_add(&sum, &own->ends);
+	return sum;
 }
 
 void round_unwinder_conclude(const struct round_unwinder *unwinder, const struct notes *notes)

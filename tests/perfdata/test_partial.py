@@ -62,8 +62,9 @@ def check_is_partial(path, cause):
     stint("diff", "--fail-above", "1000", path, path, status=PARTIAL)
 
 
-def test_a_killed_directory(known):
-    record_until_killed(known, "--threads")
+@pytest.mark.parametrize("flags", [[], ["--call-graph", "auto", "-z"]])
+def test_a_killed_directory(known, flags):
+    record_until_killed(known, "--threads", *flags)
     check_is_partial("perf.data", "did not finish")
 
 
@@ -76,7 +77,7 @@ def test_a_killed_pipe_and_its_repaired_copy(known):
     stint("diff", "--fail-above", "1000", "repaired", "repaired", status=PARTIAL)
 
 
-@pytest.mark.parametrize("flags", [["--threads"], ["--threads", "-z"], ["-o", "-"]])
+@pytest.mark.parametrize("flags", [["--threads"], ["--threads", "-z"], ["--threads", "--call-graph=auto"], ["-o", "-"]])
 def test_a_finished_directory_or_pipe_is_whole(known, flags):
     piped = stint("record", "-e", "cpu-clock", *flags, known, "late", text=False).stdout
     if piped:

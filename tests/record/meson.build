@@ -5,3 +5,5 @@ unit_tests += [
   'record/plan',
   'record/python',
 ]
+
+executable('replay-rings', meson.project_source_root() / 'bench/replay_rings.c', dependencies: libstint_dependency)

@@ -45,6 +45,12 @@ def test_known_waits_have_their_stacks_and_threads_their_lifetimes(session_folde
     check_known(result.stdout)
 
 
+@pytest.mark.parallel
+@each_means
+def test_threads_of_the_recorder_see_the_same_waits(program, means):
+    check_known(record(means, "--threads", "--call-graph", "auto", program, "known").stdout)
+
+
 @each_means
 def test_perf_reads_the_same_periods_and_stacks(program, means, perf):
     record(means, "-g", program, "frames")
@@ -74,7 +80,6 @@ def test_the_best_means_is_chosen_and_named():
     ("--off-cpu=swich", "Did you mean switch?"),
     ("--off-cpu --off-cpu-thresh soon", "--off-cpu-thresh"),
     ("--off-cpu-thresh 5", "needs --off-cpu"),
-    ("--off-cpu --threads", "--off-cpu does not work with --threads"),
     ("--off-cpu --overwrite", "--off-cpu does not work with --overwrite"),
 ])
 def test_a_mistake_is_named_and_nothing_runs(flags, words):

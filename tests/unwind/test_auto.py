@@ -147,7 +147,7 @@ def test_slow_tables_shorten_stacks_and_stop_no_draining(build):
 
 
 @pytest.mark.parametrize("flags, words", [
-    ("--threads", "Use --call-graph dwarf"),
+    ("--overwrite", "--call-graph auto does not work with --overwrite"),
     ("-e cpu-clock/call-graph=dwarf/", "both auto and dwarf"),
     ("--call-graph auto,70000", "from 1 to 65528"),
 ])

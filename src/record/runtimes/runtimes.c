@@ -41,15 +41,14 @@ struct stint_error *runtimes_new(struct runtimes **out)
 	OWNED(runtimes) runtimes = calloc(1, sizeof(*runtimes));
 	TRY_ALLOC(runtimes);
 	FOR_EACH_INDEX(i)
-	TRY_ALLOC(runtimes->states[i] = calloc(1, MAX(all[i]->state_size, 1)));
+		TRY_ALLOC(runtimes->states[i] = calloc(1, MAX(all[i]->state_size, 1)));
 	*out = TAKE(runtimes);
 	return NULL;
 }
 
 static void hosting_release(struct runtimes *runtimes, struct hosting *hosting)
 {
-	FOR_EACH_INDEX(i)
-	{
+	FOR_EACH_INDEX(i) {
 		struct runtime_process *process = &hosting->processes[i];
 		if (process->state && all[i]->release_process)
 			all[i]->release_process(runtimes->states[i], process);
@@ -62,8 +61,7 @@ void runtimes_free(struct runtimes *runtimes)
 {
 	FOR_EACH(hosting, &runtimes->hostings)
 		hosting_release(runtimes, hosting);
-	FOR_EACH_INDEX(i)
-	{
+	FOR_EACH_INDEX(i) {
 		if (runtimes->states[i] && all[i]->release)
 			all[i]->release(runtimes->states[i]);
 		free(runtimes->states[i]);
@@ -111,8 +109,7 @@ static struct stint_error *see_mapping(struct runtimes *runtimes, const struct t
 	size_t known = runtimes->files.count;
 	struct judged_file *file = SET_ADD(&runtimes->files, mapping->binary);
 	TRY_ALLOC(file);
-	FOR_EACH_INDEX(i)
-	{
+	FOR_EACH_INDEX(i) {
 		if (runtimes->files.count > known && all[i]->is_its_file(file->key))
 			file->runtimes |= BIT(i);
 		if (file->runtimes & BIT(i))
@@ -132,8 +129,7 @@ static struct stint_error *see_fork(struct runtimes *runtimes, const struct time
 	if (!found || !space)
 		return NULL;
 	struct hosting parent = *found;
-	FOR_EACH_INDEX(i)
-	{
+	FOR_EACH_INDEX(i) {
 		parent.processes[i].pid = fork->pid;
 		if (parent.processes[i].binary)
 			TRY(add_process(runtimes, space, timeline->now, i, parent.processes[i]));
@@ -173,8 +169,8 @@ bool runtimes_want_short_rounds(const struct runtimes *runtimes)
 {
 	FOR_EACH(hosting, &runtimes->hostings)
 		FOR_EACH_INDEX(i)
-	if (all[i]->wants_short_rounds && hosting->processes[i].binary)
-		return true;
+			if (all[i]->wants_short_rounds && hosting->processes[i].binary)
+				return true;
 	return false;
 }
 
@@ -182,8 +178,8 @@ struct stint_error *runtimes_take_note(struct runtimes *runtimes, const uint8_t 
 {
 	*is_a_note = false;
 	FOR_EACH_INDEX(i)
-	if (all[i]->take_note && !*is_a_note)
-		TRY(all[i]->take_note(runtimes->states[i], record, is_a_note));
+		if (all[i]->take_note && !*is_a_note)
+			TRY(all[i]->take_note(runtimes->states[i], record, is_a_note));
 	return NULL;
 }
 
@@ -204,8 +200,8 @@ static enum guided_step step(void *context, struct stack_frame *frame, struct gu
 	struct guiding *guiding = context;
 	enum guided_step result = STEP_DECLINED;
 	FOR_EACH_INDEX(i)
-	if (result == STEP_DECLINED && all[i]->step && sample_for(guiding, i))
-		result = all[i]->step(guiding->runtimes->states[i], &guiding->sample, frame, named);
+		if (result == STEP_DECLINED && all[i]->step && sample_for(guiding, i))
+			result = all[i]->step(guiding->runtimes->states[i], &guiding->sample, frame, named);
 	return result;
 }
 
@@ -220,8 +216,8 @@ static struct stint_error *splice_frames(struct guiding *guiding, struct words *
 	struct addresses *frames = &runtimes->spliced[0], *whole = &runtimes->spliced[1];
 	frames->count = whole->count = 0;
 	FOR_EACH_INDEX(i)
-	if (!frames->count && all[i]->splice && sample_for(guiding, i))
-		TRY(all[i]->splice(runtimes->states[i], &guiding->sample, native, frames));
+		if (!frames->count && all[i]->splice && sample_for(guiding, i))
+			TRY(all[i]->splice(runtimes->states[i], &guiding->sample, native, frames));
 	if (!frames->count)
 		return NULL;
 	TRY_ALLOC(VECTOR_RESERVE(whole, first + frames->count));
@@ -230,13 +226,21 @@ static struct stint_error *splice_frames(struct guiding *guiding, struct words *
 	return NULL;
 }
 
+static struct hosting *hosting_of(const struct runtimes *runtimes, const struct sample_setting *setting)
+{
+	return runtimes->hostings.count ? SET_FIND(&runtimes->hostings, key_of(setting->space, setting->moment)) : NULL;
+}
+
+bool runtimes_are_in(const struct runtimes *runtimes, const struct sample_setting *setting)
+{
+	return hosting_of(runtimes, setting);
+}
+
 struct stint_error *runtimes_unwind(struct runtimes *runtimes, struct unwinder *unwinder,
 				    const struct sample_setting *setting, const struct sample_extras *extras,
 				    enum stack_end cut, struct words *chain, struct text *out)
 {
-	struct hosting *hosting = runtimes->hostings.count
-					  ? SET_FIND(&runtimes->hostings, key_of(setting->space, setting->moment))
-					  : NULL;
+	struct hosting *hosting = hosting_of(runtimes, setting);
 	if (!hosting)
 		return unwind_copy(unwinder, setting, extras, cut, NULL, chain);
 	struct guiding guiding = { runtimes, hosting, { NULL, setting, extras, &runtimes->names, runtimes->time } };
@@ -253,6 +257,6 @@ struct stint_error *runtimes_unwind(struct runtimes *runtimes, struct unwinder *
 void runtimes_conclude(const struct runtimes *runtimes, const struct notes *notes)
 {
 	FOR_EACH_INDEX(i)
-	if (all[i]->conclude)
-		all[i]->conclude(runtimes->states[i], notes);
+		if (all[i]->conclude)
+			all[i]->conclude(runtimes->states[i], notes);
 }

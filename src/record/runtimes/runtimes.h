@@ -24,6 +24,9 @@ bool runtimes_want_short_rounds(const struct runtimes *runtimes);
 
 MUST_USE struct stint_error *runtimes_take_note(struct runtimes *runtimes, const uint8_t *record, bool *is_a_note);
 
+/// Whether the sample's process has a runtime. Any number of threads may ask, and unwind samples that have none.
+bool runtimes_are_in(const struct runtimes *runtimes, const struct sample_setting *setting);
+
 /// As unwind_copy(). The records that name the chain's new functions are appended to OUT.
 MUST_USE struct stint_error *runtimes_unwind(struct runtimes *runtimes, struct unwinder *unwinder,
 					     const struct sample_setting *setting, const struct sample_extras *extras,

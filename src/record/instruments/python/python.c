@@ -45,8 +45,8 @@ struct pythons {
 static struct stint_error *plan(struct record_options *options, struct instrument_needs *needs)
 {
 	const struct sampling_options *sampling = &options->sampling;
-	needs->is_wanted = (sampling->call_graph.mode == CALL_GRAPH_AUTO || sampling->waits.means) &&
-			   !options->threads && !sampling->overwrite;
+	needs->is_wanted =
+		(sampling->call_graph.mode == CALL_GRAPH_AUTO || sampling->waits.means) && !sampling->overwrite;
 	return NULL;
 }
 
