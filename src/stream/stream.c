@@ -7,6 +7,7 @@
 #include "stream/passes/calls_view.h"
 #include "stream/passes/parallelism.h"
 #include "stream/passes/pass.h"
+#include "stream/stream_reader.h"
 
 struct stream {
 	struct stream_options options;
@@ -345,6 +346,11 @@ struct stint_error *stream_skip_to_end(struct stream *stream)
 const struct timeline *stream_timeline(const struct stream *stream)
 {
 	return &stream->timeline;
+}
+
+struct reader *stream_reader(const struct stream *stream)
+{
+	return stream->reader;
 }
 
 const struct recording *stream_recording(const struct stream *stream)

@@ -43,7 +43,7 @@ def test_prefixes_and_no_forms_mean_what_they_do_in_perf(typed, meant):
     ("report --tas", "--tas is not supported. Use `stint script --show-task-events`"),
     ("report -Z", "report has no flag -Z. See `stint report --help-all`"),
     ("report main", "Name a recording with -i"),
-    ("script report syscall-counts", "no Perl or Python"),
+    ("script report syscall-counts", "script -s FILE.py"),
     ("--verison", "Did you mean --version?"),
     ("--version report", "does not take 'report'"),
     ("data", "data needs a command. It has convert"),

@@ -35,7 +35,7 @@ def test_the_answers_are_true(as_perf):
     as_perf("record -z -e cpu-clock --call-graph dwarf true")
     assert on["zstd"] and on["dwarf"] and on["dwarf-unwind"]
     assert not on["aio"] and "changes nothing" in as_perf("record --aio -e cpu-clock true").stderr
-    assert not on["libpython"] and not on["libperl"] and "no Perl or Python" in refusal("script", "-s", "a.py")
+    assert not on["libpython"] and not on["libperl"] and "not Python" in refusal("script", "-s", "a.pl")
     assert not on["babeltrace2-ctf-writer"] and "not supported" in refusal("data", "convert", "--to-ctf", "out")
     assert on["bpf_skeletons"] == ("WITHOUT_BPF" not in (BUILD / "src/kernel/bpf/wait_probe_config.h").read_text())
 

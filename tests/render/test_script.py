@@ -133,7 +133,7 @@ def test_a_field_that_the_samples_lack_is_refused_in_the_words_that_clients_matc
         ("-F perod", "Did you mean period?"),
         ("-F ip,+sym", "+ or -"),
         ("-F soft:ip", "'soft'"),
-        ("-s a.py", "-s is not supported"),
+        ("-s a.pl", "is not Python"),
         ("-C 0", "--sample-cpu"),
     ],
 )

@@ -2,9 +2,9 @@
 
 #include "analysis/run.h"
 #include "cli/commands.h"
+#include "cli/commands/dump.h"
 #include "cli/commands/record.h"
 #include "cli/flags/input_flags.h"
-#include "cli/flags/refusals.h"
 #include "cli/messages.h"
 #include "cli/output.h"
 #include "cli/signals.h"
@@ -22,7 +22,7 @@ struct analysis_flags {
 	struct input_flags input;
 	struct sample_flags samples;
 	struct output_flags output;
-	bool json;
+	bool json, dump;
 	const char *pids;
 	max_align_t state[];
 };
@@ -37,7 +37,10 @@ static const struct flag recording_flag_table[] = {
 	  "PID,..." },
 	{ 0 },
 };
-static const struct flag refused_flag_table[] = { { 'D', "dump-raw-trace", .refusal = USE_DUMP }, { 0 } };
+static const struct flag dump_flag_table[] = {
+	{ 'D', "dump-raw-trace", VALUE_NONE, parse_switch, FIELD(dump), DUMP_HELP },
+	{ 0 },
+};
 static const struct flag no_flags[] = { { 0 } };
 static const struct command_syntax lender = { .groups = (const struct flag_group[]){
 						      { sample_flag_table, FIELD(samples) }, { 0 } } };
@@ -93,6 +96,8 @@ static struct stint_error *print_report(const struct analysis *analysis, const s
 		TRY(report->check(flags->state));
 	if (*operands || flags->pids)
 		TRY(record_first(report, argv, operands, flags, outcome));
+	if (flags->dump)
+		return dump_recording(&flags->input, &flags->output);
 	OWNED(stream) stream = NULL;
 	TRY(input_open_stream(&flags->input, &flags->samples, &stream));
 	// A terminal is known as one only until the pager takes its place.
@@ -203,7 +208,7 @@ static const struct flag_group *leading_groups_of(const struct analysis *analysi
 		{ input_flag_table, FIELD(input) },
 		{ .lender = &lender, .loans = analysis->shared_flags },
 		{ analysis->refused_flags ?: no_flags },
-		{ refused_flag_table },
+		{ dump_flag_table },
 		{ 0 },
 	};
 	return arena_copy(&descriptions, groups, sizeof(groups));
@@ -219,7 +224,7 @@ static const struct flag_group *groups_of(const struct analysis *analysis, const
 		{ input_flag_table, FIELD(input) },
 		{ analysis_flag_table },
 		{ analysis->refused_flags ?: no_flags },
-		{ refused_flag_table },
+		{ dump_flag_table },
 		{ .lender = &lender, .loans = usual_loans },
 		{ output_flag_table, FIELD(output) },
 		{ 0 },

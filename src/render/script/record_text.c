@@ -80,6 +80,12 @@ static void text_id_index(struct text *out, const uint8_t *record)
 	}
 }
 
+static void text_bpf_event(struct text *out, struct cursor body)
+{
+	unsigned type = cursor_u16(&body), flags = cursor_u16(&body);
+	text_format(out, " type %u, flags %u, id %u", type, flags, cursor_u32(&body));
+}
+
 static void text_others(struct text *out, const uint8_t *record)
 {
 	struct task_record task;
@@ -117,6 +123,9 @@ void text_record(struct text *out, const uint8_t *record)
 	case PERF_RECORD_LOST:
 	case PERF_RECORD_LOST_SAMPLES:
 		text_format(out, " lost %" PRIu64, record_lost_count(record));
+		break;
+	case PERF_RECORD_BPF_EVENT:
+		text_bpf_event(out, record_body(record));
 		break;
 	case PERF_RECORD_NAMESPACES:
 		text_namespaces(out, record_body(record));

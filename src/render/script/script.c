@@ -1,7 +1,7 @@
 #include "render/script/script.h"
 
 #include "perfdata/features.h"
-#include "render/script/script_line.h"
+#include "render/script/single_lines.h"
 #include "render/script/slices.h"
 
 /// A slice's text should fit the processor's cache, and a pipe.
@@ -9,6 +9,10 @@ enum {
 	LINES_PER_SLICE = 2048,
 	CHAINS_PER_SLICE = 128,
 	MOST_DRAFT_BYTES = 20 << 20
+};
+
+enum {
+	FLAGS_WIDTH = 24
 };
 
 struct script {
@@ -51,6 +55,7 @@ static struct stint_error *plan_new_events(struct script *script, const struct r
 		TRY_ALLOC(form);
 		bool chains = plan->options->most_frames;
 		TRY(fields_for_event(&plan->options->fields, recording, event, chains, &form->fields));
+		form->terse = plan->options->terse;
 		form->chain = chains && form->fields & FIELD_IP && (has_chains(&event->attr) || event->is_wait);
 		form->source =
 			plan->options->source & ((form->chain ? SOURCE_INLINES : 0) |
@@ -58,8 +63,10 @@ static struct stint_error *plan_new_events(struct script *script, const struct r
 		if (form->fields & FIELD_EVENT) {
 			text_name(&form->label, event->name, (int)longest);
 			text_put(&form->label, ": ");
-			TRY_ALLOC(!form->label.failed);
 		}
+		// Only a hardware trace has any, so their column stays empty.
+		text_repeat(&form->label, ' ', form->fields & FIELD_FLAGS ? FLAGS_WIDTH : 0);
+		TRY_ALLOC(!form->label.failed);
 		script->any_chains |= form->chain;
 		plan->any_symbols |= form->fields & (FIELD_SYMBOL | FIELD_BRANCH_SYMBOLS | FIELD_LINE);
 	}
@@ -163,7 +170,8 @@ struct stint_error *write_script(struct stream *stream, const struct script_opti
 {
 	// Until a line has a time, every relative time is 0.
 	SCOPED(script) script = { { stream_workers(stream), fd },
-				  { options, .time_origin = options->relative_times ? UINT64_MAX : 0 } };
+				  { options,
+				    .time_origin = options->relative_times || options->delta_times ? UINT64_MAX : 0 } };
 	TRY(plan_new_events(&script, stream_recording(stream)));
 	// There the first moment is no sample's, and --time counts from it too.
 	struct cursor times = feature_body(stream_recording(stream), FEATURE_SAMPLE_TIME);
@@ -174,6 +182,7 @@ struct stint_error *write_script(struct stream *stream, const struct script_opti
 					     field_choice_needs_of_waits(&options->fields) },
 					   MEND_NOTHING,
 					   options->filter });
+	SCOPED(single_lines) singly = { &script.plan, &script.walk, fd };
 	for (;;) {
 		OWNED(stint_error) error = walk_next_window(&script.walk);
 		const struct window *window = script.walk.window;
@@ -182,6 +191,6 @@ struct stint_error *write_script(struct stream *stream, const struct script_opti
 		TRY(plan_new_events(&script, window->recording));
 		if (script.plan.time_origin == UINT64_MAX)
 			script.plan.time_origin = first_printed_time(&script.plan, window);
-		TRY(write_window(&script));
+		TRY(needs_single_lines(&script.plan) ? write_single_lines(&singly) : write_window(&script));
 	}
 }

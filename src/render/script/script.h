@@ -1,8 +1,17 @@
 // `script`: a recording's samples as text, in time order.
 #pragma once
 
+#include "base/flag.h"
 #include "render/script/script_fields.h"
 #include "stream/walk.h"
+
+/// Where an event's samples go.
+struct event_file {
+	int fd;
+	/// The first event that has this file, which may be itself. That one counts the samples.
+	uint32_t shared_with;
+	uint64_t samples;
+};
 
 struct script_options {
 	struct field_choice fields;
@@ -13,6 +22,17 @@ struct script_options {
 	bool nanoseconds;
 	/// Times count from the first sample.
 	bool relative_times;
+	/// Times count from the line before.
+	bool delta_times;
+	/// Narrow columns for the thread's name and the CPU.
+	bool terse;
+	/// A chain ends with the first of these functions.
+	const struct word_list *last_functions;
+	/// By event. The samples of any further ones go with the other records.
+	struct {
+		struct event_file *items;
+		size_t count;
+	} event_files;
 	/// A bit for each type of the kernel's records that is printed among the samples.
 	uint64_t other_records;
 	const struct filter *filter;

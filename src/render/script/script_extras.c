@@ -11,8 +11,7 @@ enum {
 	NUMBER_WIDTH = 16
 };
 
-/// Only for a page fault is the address sure to be one that the task's mappings explain.
-static bool is_page_fault(const struct perf_event_attr *attr)
+bool is_page_fault(const struct perf_event_attr *attr)
 {
 	return attr->type == PERF_TYPE_SOFTWARE &&
 	       (attr->config == PERF_COUNT_SW_PAGE_FAULTS || attr->config == PERF_COUNT_SW_PAGE_FAULTS_MIN ||
@@ -95,13 +94,8 @@ void text_register_name(struct text *out, const struct recording *recording, uns
 		text_format(out, "#%u", bit);
 }
 
-static void text_registers(struct text *out, const struct recording *recording, const struct registers *registers)
+void text_register_values(struct text *out, const struct recording *recording, const struct registers *registers)
 {
-	if (!registers->mask)
-		return;
-	text_put(out, " ABI:");
-	text_decimal(out, registers->abi, 0, ' ');
-	text_char(out, ' ');
 	size_t index = 0;
 	for (uint64_t mask = registers->mask; mask; mask &= mask - 1) {
 		text_register_name(out, recording, __builtin_ctzll(mask), 5);
@@ -109,6 +103,16 @@ static void text_registers(struct text *out, const struct recording *recording, 
 		text_hex(out, word_at(registers->values, index++), 0, ' ');
 		text_char(out, ' ');
 	}
+}
+
+static void text_registers(struct text *out, const struct recording *recording, const struct registers *registers)
+{
+	if (!registers->mask)
+		return;
+	text_put(out, " ABI:");
+	text_decimal(out, registers->abi, 0, ' ');
+	text_char(out, ' ');
+	text_register_values(out, recording, registers);
 }
 
 static void text_branch_end(struct text *out, const struct extra_fields *line, uint64_t address)

@@ -21,3 +21,7 @@ void text_fields_after_ip(struct text *out, const struct extra_fields *line);
 
 /// The registers' names are those of the machine that made the recording.
 void text_register_name(struct text *out, const struct recording *recording, unsigned bit, int width);
+void text_register_values(struct text *out, const struct recording *recording, const struct registers *registers);
+
+/// Only for a page fault is the address sure to be one that the task's mappings explain.
+bool is_page_fault(const struct perf_event_attr *attr);

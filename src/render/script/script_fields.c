@@ -47,6 +47,11 @@ static const struct field_name {
 	{ "phys_addr", FIELD_PHYSICAL_ADDRESS, PERF_SAMPLE_PHYS_ADDR, "PHYS_ADDR" },
 	{ "data_page_size", FIELD_DATA_PAGE_SIZE, PERF_SAMPLE_DATA_PAGE_SIZE, "DATA_PAGE_SIZE" },
 	{ "code_page_size", FIELD_CODE_PAGE_SIZE, PERF_SAMPLE_CODE_PAGE_SIZE, "CODE_PAGE_SIZE" },
+	{ "flags", FIELD_FLAGS },
+	{ "insnlen", FIELD_INSTRUCTION_LENGTH, PERF_SAMPLE_IP, "IP" },
+	{ "insn", FIELD_INSTRUCTION, PERF_SAMPLE_IP, "IP" },
+	{ "srccode", FIELD_SOURCE_CODE, PERF_SAMPLE_IP, "IP" },
+	{ "metric", FIELD_METRIC, PERF_SAMPLE_READ, "READ" },
 };
 
 static struct stint_error *find_field(const char *name, uint64_t *field)

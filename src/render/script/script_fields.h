@@ -42,6 +42,13 @@ enum script_field {
 /// These come before the address. An enum has no room for them.
 #define FIELD_OBJECT BIT(31)
 #define FIELD_WAKER BIT(32)
+/// This follows the event's name.
+#define FIELD_FLAGS BIT(33)
+/// These come last.
+#define FIELD_INSTRUCTION_LENGTH BIT(34)
+#define FIELD_INSTRUCTION BIT(35)
+#define FIELD_SOURCE_CODE BIT(36)
+#define FIELD_METRIC BIT(37)
 
 enum event_class {
 	CLASS_HARDWARE,

@@ -6,6 +6,7 @@
 
 enum {
 	COMM_WIDTH = 16,
+	TERSE_COMM_WIDTH = 8,
 	ID_WIDTH = 7,
 	MISC_WIDTH = 6,
 	SECONDS_WIDTH = 5,
@@ -47,7 +48,12 @@ static void text_thread(struct text *out, const struct event_form *form, const s
 {
 	char buffer[COMM_BUFFER_SIZE];
 	if (form->fields & FIELD_COMM) {
-		text_name(out, comm_or_tid(key->comm, key->tid, buffer), form->chain ? 0 : COMM_WIDTH);
+		const char *comm = comm_or_tid(key->comm, key->tid, buffer);
+		char cut[TERSE_COMM_WIDTH + 1] = { 0 };
+		if (form->terse)
+			text_name(out, memcpy(cut, comm, strnlen(comm, TERSE_COMM_WIDTH)), TERSE_COMM_WIDTH);
+		else
+			text_name(out, comm, form->chain ? 0 : COMM_WIDTH);
 		text_char(out, ' ');
 	}
 	if (form->fields & FIELD_PID) {
@@ -69,7 +75,9 @@ NEVER_INLINE void make_opening(struct line_opening *opening, const struct event_
 	if (key->machine_pid)
 		text_guest(out, form->fields, &seen->task);
 	text_thread(out, form, key);
-	if (form->fields & FIELD_CPU) {
+	if (form->fields & FIELD_CPU && form->terse) {
+		text_format(out, "%3d ", key->cpu);
+	} else if (form->fields & FIELD_CPU) {
 		text_put(out, key->cpu < 0 ? "[-" : "[");
 		text_decimal(out, llabs(key->cpu), key->cpu < 0 ? 2 : 3, '0');
 		text_put(out, "] ");
@@ -275,6 +283,11 @@ static void text_other_record(struct text *out, struct script_worker *worker, co
 	attribute_record(window, &seen);
 	text_line_start(out, worker, form, &seen);
 	text_record(out, seen.sample.record);
+}
+
+void text_line_opening(struct text *out, struct script_worker *worker, const struct observation *seen)
+{
+	text_line_start(out, worker, &worker->plan->forms.items[seen->entry->event], seen);
 }
 
 static inline bool is_printed(const struct script_plan *plan, const struct observation *seen)

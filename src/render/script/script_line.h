@@ -12,7 +12,7 @@
 struct event_form {
 	/// Of enum script_field.
 	uint64_t fields;
-	bool chain;
+	bool chain, terse;
 	/// Of enum source_detail.
 	unsigned source;
 	/// Its name as it stands in a line.
@@ -62,6 +62,9 @@ struct script_worker {
 };
 
 MUST_USE struct stint_error *text_script_lines(struct text *out, struct script_worker *worker, struct slice slice);
+
+/// The start of a line about a record, up to the end of the time.
+void text_line_opening(struct text *out, struct script_worker *worker, const struct observation *seen);
 
 /// The first time other than 0 that the window's lines have, or UINT64_MAX.
 uint64_t first_printed_time(const struct script_plan *plan, const struct window *window);
