@@ -5,6 +5,7 @@
 #include "binary/elf/go_table.h"
 #include "binary/find/kept.h"
 #include "binary/find/locate.h"
+#include "binary/find/paths.h"
 #include "binary/find/same_file.h"
 #include "binary/jit/jit_files.h"
 #include "binary/jit/jit_map.h"
@@ -56,8 +57,7 @@ struct shared_symbols *shared_for(struct binaries *store, const struct binary_fi
 static void explain_stripped(struct binary *binary, const struct elf_file *elf)
 {
 	const char *path = binary->identity.path;
-	bool packaged = (starts_with(path, "/usr/") && !starts_with(path, "/usr/local/")) ||
-			starts_with(path, "/lib") || starts_with(path, "/bin/") || starts_with(path, "/sbin/");
+	bool packaged = is_packaged(path);
 	SCOPED(text) cure = { 0 };
 	if (binary->identity.kind == BINARY_VDSO)
 		text_put(&cure, "Install the kernel's debug package");

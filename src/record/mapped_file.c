@@ -9,9 +9,8 @@
 #include "binary/elf/narrow_vdso.h"
 #include "binary/find/cache.h"
 #include "binary/find/locate.h"
+#include "binary/find/paths.h"
 #include "binary/find/same_file.h"
-
-#include <inttypes.h>
 
 static void path_of_way(const struct mmap_record *mapping, enum way way, char path[PATH_MAX])
 {
@@ -22,8 +21,8 @@ static void path_of_way(const struct mmap_record *mapping, enum way way, char pa
 	else if (way == BY_PROGRAM)
 		snprintf(path, PATH_MAX, "/proc/%d/exe", mapping->pid);
 	else
-		snprintf(path, PATH_MAX, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, mapping->pid, mapping->start,
-			 mapping->start + mapping->length);
+		snprintf(path, PATH_MAX, "%s",
+			 mapping_path(mapping->pid, mapping->start, mapping->start + mapping->length).text);
 }
 
 typedef bool file_test(const void *context, const char *path);

@@ -15,7 +15,7 @@ enum {
 };
 
 /// Neighbouring records of a round, for one worker.
-struct slice {
+struct round_slice {
 	struct cursor records;
 	bool is_hurried;
 	struct text unwound;
@@ -51,7 +51,7 @@ struct round_unwinder {
 	/// One for each worker.
 	VECTOR(struct unwinder) unwinders;
 	/// The first `slice_count` are of the present round, and the others keep their memory.
-	VECTOR(struct slice) slices;
+	VECTOR(struct round_slice) slices;
 	size_t slice_count;
 };
 
@@ -220,7 +220,7 @@ static void observe_wait(struct round_unwinder *unwinder, const struct sample_se
 }
 
 /// RECORD is one of the slice's. If OUT is the slice's own, other workers may be running.
-static struct stint_error *unwind_record(struct round_unwinder *unwinder, unsigned worker, struct slice *slice,
+static struct stint_error *unwind_record(struct round_unwinder *unwinder, unsigned worker, struct round_slice *slice,
 					 const uint8_t *record, struct text *out)
 {
 	const struct recorded_event *event =
@@ -261,7 +261,7 @@ static struct stint_error *unwind_record(struct round_unwinder *unwinder, unsign
 	return NULL;
 }
 
-static struct stint_error *unwind_slice(struct round_unwinder *unwinder, unsigned worker, struct slice *slice,
+static struct stint_error *unwind_slice(struct round_unwinder *unwinder, unsigned worker, struct round_slice *slice,
 					struct text *out)
 {
 	for (const uint8_t *record = slice->records.at; record < slice->records.end; record += record_size(record))
@@ -272,13 +272,13 @@ static struct stint_error *unwind_slice(struct round_unwinder *unwinder, unsigne
 static struct stint_error *unwind_shared_slice(void *context, size_t task, unsigned worker)
 {
 	struct round_unwinder *unwinder = context;
-	struct slice *slice = &unwinder->slices.items[task];
+	struct round_slice *slice = &unwinder->slices.items[task];
 	slice->unwound.count = slice->gaps.count = 0;
 	return unwind_slice(unwinder, worker, slice, &slice->unwound);
 }
 
 /// Appends what a worker made of the slice, and unwinds what it left.
-static struct stint_error *complete_slice(struct round_unwinder *unwinder, struct slice *slice, struct text *out)
+static struct stint_error *complete_slice(struct round_unwinder *unwinder, struct round_slice *slice, struct text *out)
 {
 	size_t done = 0;
 	FOR_EACH(gap, &slice->gaps) {
@@ -296,7 +296,7 @@ static struct stint_error *complete_slice(struct round_unwinder *unwinder, struc
 static struct stint_error *cut_into_slices(struct round_unwinder *unwinder, const struct text *records, bool is_hurried,
 					   size_t *samples, uint64_t *latest)
 {
-	struct slice *slice = NULL;
+	struct round_slice *slice = NULL;
 	size_t first = 0;
 	FOR_EACH_RECORD(record, records) {
 		if (!slice || *samples - first == SLICE_SAMPLES) {
@@ -333,7 +333,7 @@ struct stint_error *round_unwind(struct round_unwinder *unwinder, struct round *
 	bool is_shared = unwinder->unwinders.count > 1 && samples >= (size_t)FEWEST_SHARED_SLICES * SLICE_SAMPLES;
 	TRY(is_shared ? workers_run(unwinder->workers, unwinder->slice_count, unwind_shared_slice, unwinder) : NULL);
 	for (size_t i = 0; i < unwinder->slice_count; i++) {
-		struct slice *slice = &unwinder->slices.items[i];
+		struct round_slice *slice = &unwinder->slices.items[i];
 		TRY(is_shared ? complete_slice(unwinder, slice, &round->unwound)
 			      : unwind_slice(unwinder, 0, slice, &round->unwound));
 	}

@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/words.h"
 #include "binary/find/cache.h"
+#include "binary/find/paths.h"
 #include "kernel/settings.h"
 
 #include <sys/mman.h>
@@ -28,13 +29,6 @@ void spare_files_init(struct spare_files *spares, const char *cache)
 	*spares = (struct spare_files){
 		cache, { root.st_dev, temporary.st_dev }, (int)MIN(limit.rlim_cur / 2, INT_MAX), .copy_fd = -1
 	};
-}
-
-/// Packages replace such a file, and never write over it.
-static bool is_of_system(const char *path)
-{
-	return (starts_with(path, "/usr/") && !starts_with(path, "/usr/local/")) || starts_with(path, "/lib") ||
-	       starts_with(path, "/bin/") || starts_with(path, "/sbin/");
 }
 
 static bool may_stay_open(const struct spare_files *spares, const struct stat *status)
@@ -66,7 +60,7 @@ static uint64_t usable_memory(void)
 static bool is_worth_a_copy(struct spare_files *spares, const struct mapped_file *file, uint64_t size)
 {
 	char path[PATH_MAX];
-	if (!spares->cache || is_of_system(file->key.path) || size > MOST_BYTES_OF_ONE ||
+	if (!spares->cache || is_packaged(file->key.path) || size > MOST_BYTES_OF_ONE ||
 	    cache_find(spares->cache, &file->key.id, "elf", path))
 		return false;
 	// The copies cannot be paged out without swap, and the command may share our limit.
@@ -76,7 +70,7 @@ static bool is_worth_a_copy(struct spare_files *spares, const struct mapped_file
 
 void spare_files_add(struct spare_files *spares, struct mapped_file *file, size_t index, bool is_new)
 {
-	bool of_system = is_of_system(file->key.path);
+	bool of_system = is_packaged(file->key.path);
 	size_t *count = of_system ? &spares->system_files : &spares->other_files;
 	AUTO_CLOSE int fd = -1;
 	struct stat status;

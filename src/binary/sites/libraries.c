@@ -2,11 +2,11 @@
 
 #include "base/descriptor_path.h"
 #include "base/file.h"
+#include "binary/find/paths.h"
 #include "binary/sites/program.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <sys/wait.h>
@@ -48,7 +48,7 @@ static const char *path_of_mapping(pid_t pid, const struct code_mapping *mapping
 {
 	path->count = 0;
 	if (ends_with(mapping->path, " (deleted)"))
-		text_format(path, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid, mapping->start, mapping->end);
+		text_put(path, mapping_path(pid, mapping->start, mapping->end).text);
 	else
 		text_format(path, "/proc/%d/root%s", pid, mapping->path);
 	return text_string(path);

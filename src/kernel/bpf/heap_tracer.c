@@ -6,7 +6,6 @@
 
 #include <errno.h>
 #include <sys/ioctl.h>
-#include <sys/mman.h>
 
 #define CURE_BY_COMMAND "Or start the program with `stint record --heap -- COMMAND`, which anyone may."
 
@@ -106,8 +105,7 @@ void heap_tracer_free(struct heap_tracer *tracer)
 {
 	probe_links_release(&tracer->links);
 	unload(tracer);
-	if (tracer->shared)
-		munmap(tracer->shared, sizeof(*tracer->shared));
+	map_unshare(tracer->shared, sizeof(*tracer->shared));
 	FOR_EACH(ring, &tracer->rings)
 		output_ring_close(ring);
 	VECTOR_RELEASE(&tracer->rings);

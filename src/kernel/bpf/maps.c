@@ -29,6 +29,12 @@ void *map_share(int map, size_t bytes)
 	return memory == MAP_FAILED ? NULL : memory;
 }
 
+void map_unshare(void *memory, size_t bytes)
+{
+	if (memory)
+		munmap(memory, bytes);
+}
+
 struct stint_error *output_ring_open(struct perf_event_attr attr, int cpu, size_t bytes, int map, struct ring *ring)
 {
 	TRY_ALLOC(ring && VECTOR_RESERVE(&ring->fds, 1));

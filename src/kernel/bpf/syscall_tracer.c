@@ -6,7 +6,6 @@
 
 #include <errno.h>
 #include <sys/ioctl.h>
-#include <sys/mman.h>
 
 enum {
 	/// Where every call is sent, a ring holds a tenth of a second of one busy thread's.
@@ -255,12 +254,9 @@ struct stint_error *syscall_tracer_new(const struct syscall_options *options, co
 void syscall_tracer_free(struct syscall_tracer *tracer)
 {
 	unload(tracer);
-	if (tracer->shared)
-		munmap(tracer->shared, sizeof(*tracer->shared));
-	if (tracer->buckets)
-		munmap(tracer->buckets, BUCKETS_BYTES);
-	if (tracer->sums)
-		munmap(tracer->sums, SUMS_BYTES);
+	map_unshare(tracer->shared, sizeof(*tracer->shared));
+	map_unshare(tracer->buckets, BUCKETS_BYTES);
+	map_unshare(tracer->sums, SUMS_BYTES);
 	FOR_EACH(ring, &tracer->rings)
 		output_ring_close(ring);
 	VECTOR_RELEASE(&tracer->rings);

@@ -7,7 +7,6 @@
 
 #include <errno.h>
 #include <sys/ioctl.h>
-#include <sys/mman.h>
 #include <sys/random.h>
 #include <sys/utsname.h>
 
@@ -211,12 +210,9 @@ struct stint_error *wait_tracer_new(const struct target *target, const struct pe
 void wait_tracer_free(struct wait_tracer *tracer)
 {
 	unload(tracer);
-	if (tracer->shared)
-		munmap(tracer->shared, sizeof(*tracer->shared));
-	if (tracer->buckets)
-		munmap(tracer->buckets, BUCKETS_BYTES);
-	if (tracer->sum_tables)
-		munmap(tracer->sum_tables, SUMS_BYTES);
+	map_unshare(tracer->shared, sizeof(*tracer->shared));
+	map_unshare(tracer->buckets, BUCKETS_BYTES);
+	map_unshare(tracer->sum_tables, SUMS_BYTES);
 	FOR_EACH(ring, &tracer->message_rings)
 		output_ring_close(ring);
 	FOR_EACH(ring, &tracer->copy_rings)

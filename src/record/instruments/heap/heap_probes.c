@@ -1,12 +1,11 @@
 #include "record/instruments/heap/heap_probes.h"
 
 #include "base/file.h"
+#include "binary/find/paths.h"
 #include "binary/jit/runtimes.h"
 #include "binary/sites/boundaries.h"
 #include "binary/sites/program.h"
 #include "kernel/existing.h"
-
-#include <inttypes.h>
 
 enum {
 	/// The kernel takes room for all of it with each sample, however short the stack.
@@ -167,10 +166,9 @@ static struct stint_error *probe_file(struct heap_tracer *tracer, const struct p
 
 static struct stint_error *take_file(struct heap_probes *probes, const struct mmap_record *mapping, bool *has_malloc)
 {
-	// This leads to the very file, in a container and after an upgrade too.
 	SCOPED(text) path = { 0 };
-	text_format(&path, "/proc/self/root/proc/%d/map_files/%" PRIx64 "-%" PRIx64, mapping->pid, mapping->start,
-		    mapping->start + mapping->length);
+	text_format(&path, "/proc/self/root%s",
+		    mapping_path(mapping->pid, mapping->start, mapping->start + mapping->length).text);
 	OWNED(program) program = NULL;
 	TRY(error_within(program_open(text_string(&path), NULL, &program), "%s", mapping->path));
 	const struct program_symbol *plain = function_named(program, "_Znwm");

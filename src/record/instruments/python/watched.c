@@ -1,6 +1,7 @@
 #include "record/instruments/python/watched.h"
 
-#include <inttypes.h>
+#include "binary/find/paths.h"
+
 #include <sys/mman.h>
 
 static void thread_release(struct watched_python_thread *thread)
@@ -30,13 +31,12 @@ static struct elf_file *open_mapped(const struct mmap_record *mmap)
 {
 	for (int way = 0; way < 3; way++) {
 		SCOPED(text) path = { 0 };
-		text_format(&path, "/proc/%d/", mmap->pid);
 		if (way == 0)
-			text_format(&path, "map_files/%" PRIx64 "-%" PRIx64, mmap->start, mmap->start + mmap->length);
+			text_put(&path, mapping_path(mmap->pid, mmap->start, mmap->start + mmap->length).text);
 		else if (way == 1)
-			text_format(&path, "root%s", mmap->path);
+			text_format(&path, "/proc/%d/root%s", mmap->pid, mmap->path);
 		else if (!strstr(mmap->path, ".so"))
-			text_put(&path, "exe");
+			text_format(&path, "/proc/%d/exe", mmap->pid);
 		struct elf_file *elf = NULL;
 		stint_error_free(elf_file_open(text_string(&path), &elf));
 		if (elf)
