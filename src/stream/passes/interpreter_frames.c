@@ -36,13 +36,28 @@ static bool is_interpreters(struct hider *hider, const struct window *window, co
 	return hider->is_interpreter;
 }
 
-/// Whether the frames from AT up to the next marker include one of a runtime. A waker's frames have a marker of their
-/// own.
-static bool has_runtime_frame(struct words chain, size_t at)
+/// Whether the marker at AT begins user frames that include one of a runtime. A waker's have a marker of their own.
+static bool begins_hiding(struct words chain, size_t at)
 {
-	for (; at < chain.count && word_at(chain, at) < (uint64_t)PERF_CONTEXT_MAX; at++)
+	if (word_at(chain, at) != (uint64_t)PERF_CONTEXT_USER)
+		return false;
+	for (at++; at < chain.count && word_at(chain, at) < (uint64_t)PERF_CONTEXT_MAX; at++)
 		if (is_runtime_frame(word_at(chain, at)))
 			return true;
+	return false;
+}
+
+static bool hides_any(struct hider *hider, const struct window *window, const struct observation *seen)
+{
+	const struct words chain = seen->sample.chain;
+	bool hides = false;
+	for (size_t i = 0; i < chain.count; i++) {
+		uint64_t word = word_at(chain, i);
+		if (word >= (uint64_t)PERF_CONTEXT_MAX)
+			hides = begins_hiding(chain, i);
+		else if (hides && is_interpreters(hider, window, seen, word))
+			return true;
+	}
 	return false;
 }
 
@@ -58,7 +73,7 @@ static struct stint_error *hide_frames(struct hider *hider, const struct window 
 	for (size_t i = 0; i < sample->chain.count; i++) {
 		uint64_t word = word_at(sample->chain, i);
 		if (word >= (uint64_t)PERF_CONTEXT_MAX) {
-			hides = word == (uint64_t)PERF_CONTEXT_USER && has_runtime_frame(sample->chain, i + 1);
+			hides = begins_hiding(sample->chain, i);
 			// The sample's own frames come last.
 			moves = hides && i + 1 < sample->chain.count && word_at(sample->chain, i + 1) == sample->ip;
 		} else if (hides && is_interpreters(hider, window, seen, word)) {
@@ -86,7 +101,7 @@ static struct stint_error *run(void *state, const struct pass_setting *setting, 
 	for (size_t i = 0; i < window->entries.count; i++) {
 		const uint8_t **record = &window->entries.items[i].record;
 		if (record_type(*record) == PERF_RECORD_SAMPLE && !is_guest_mode(record_mode(*record)) &&
-		    window_observe(window, i, &seen) && seen.sample.chain.count && seen.format->layout.ip)
+		    window_observe(window, i, &seen) && seen.format->layout.ip && hides_any(hider, window, &seen))
 			TRY(hide_frames(hider, window, &seen, record));
 	}
 	return NULL;
