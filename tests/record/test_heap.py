@@ -99,6 +99,13 @@ def test_every_allocation_is_exact_in_all_three_views_with_whole_stacks(heap):
     assert all(stack[1] == "_start" and stack[-3:-1] == ("main", "phases") for stack in stacks("allocated"))
 
 
+def test_a_service_that_puts_itself_in_the_background_is_told_of():
+    result = record("sh", "-c", "sleep 600 >/dev/null 2>&1 & echo $!")
+    os.kill(int(result.stdout), signal.SIGKILL)
+    assert f"but process {int(result.stdout)} still runs" in result.stderr
+    assert "still runs" not in record("sh", "-c", "sleep 0 & wait").stderr
+
+
 def test_samples_estimate_each_site_within_a_tenth(heap):
     # The smallest site has 1,900 samples, so a tenth is over four times even a Poisson process's deviation.
     record(heap, "phases", 20000, interval=256)

@@ -9,7 +9,9 @@
 #include "record/instruments/instrument.h"
 #include "record/runtimes/python/python_notes.h"
 
+#include <errno.h>
 #include <inttypes.h>
+#include <signal.h>
 
 enum {
 	BUSY_PASS_NS = 2 * NS_PER_MS,
@@ -300,9 +302,29 @@ static struct stint_error *end_file(void *state)
 	return NULL;
 }
 
+/// The recording ends with the command, as when a service puts itself in the background.
+static void mind_survivors(const struct heap *heap)
+{
+	const struct heap_books *books = &heap->tasks.books;
+	if (!heap->lanes || SET_FIND(&books->processes, heap->target->threads.items->pid))
+		return;
+	FOR_EACH(process, &books->processes) {
+		if (kill(process->key, 0) && errno == ESRCH)
+			continue;
+		note(heap->options->notes, NOTE_WARNING,
+		     "the command has ended, and the recording with it, but process %d still runs: what it holds "
+		     "counts "
+		     "as leaked, and its later allocations are missing. Keep a service in the foreground, or give -p "
+		     "%d.",
+		     process->key, process->key);
+		return;
+	}
+}
+
 static void conclude(const void *state, uint64_t lost)
 {
 	const struct heap *heap = state;
+	mind_survivors(heap);
 	note_heap_caveats(heap->tasks.programs.caveats, heap->options->notes);
 	if (!heap->lanes)
 		note(heap->options->notes, NOTE_WARNING,
