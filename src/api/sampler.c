@@ -137,6 +137,8 @@ static struct stint_error *switch_locked(struct stint_sampler *sampler, bool on)
 	// Every thread that was measured has ended.
 	if (!sampler->counters)
 		return NULL;
+	// A thread that was being made as the dummy was enabled may have missed that.
+	TRY(on && sampler->counters->saw_births ? counters_enable_again(sampler->counters) : NULL);
 	// The dummy stays on, to see what is mapped between the regions.
 	FOR_EACH(counter, sampler->counters)
 		if (counter->event->group_size && !event_is_dummy(counter->event))

@@ -89,6 +89,8 @@ static struct stint_error *start_counting(struct counting *counting, bool enable
 {
 	const struct count_options *options = counting->options;
 	TRY(meter_start(&counting->meter, enable));
+	if (enable && (options->schedule.delayed || counting->meter.counters->saw_births))
+		measurement_note_enabling(&counting->measurement);
 	counting->measurement.changes = options->schedule.changes.count;
 	counting->measurement.end_at = after_ms(counting->meter.start_ns, options->schedule.end_ms);
 	counting->interval_at = after_ms(counting->meter.start_ns, options->interval_ms);
@@ -110,6 +112,8 @@ static struct stint_error *switch_events(struct counting *counting, const char *
 {
 	if (measurement_next_change(&counting->measurement) != NEVER)
 		TRY(start_counting(counting, false));
+	if (on)
+		measurement_note_enabling(&counting->measurement);
 	if (!*name) {
 		TRY(meter_switch(&counting->meter, NULL, on));
 		measurement_announce(&counting->measurement, on ? "Events enabled" : "Events disabled");
@@ -171,6 +175,7 @@ static struct stint_error *watch(struct counting *counting)
 	do {
 		uint64_t deadline = MIN(counting->interval_at, measurement->end_at);
 		deadline = MIN(deadline, measurement_next_change(measurement));
+		TRY(measurement_catch_up(measurement, counting->meter.counters, &deadline));
 		TRY(wait_until(counting, MIN(deadline, after_ms(monotonic_ns(), must_look ? LOOK_EVERY_MS : 0))));
 		if (must_look)
 			TRY(meter_note_times(&counting->meter));

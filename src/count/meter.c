@@ -154,7 +154,8 @@ struct stint_error *meter_open(struct meter *meter, struct event_list *events, s
 					    .notes = options->notes };
 	TRY(counters_open(events, target, &opening, &meter->counters));
 	FOR_EACH(counter, meter->counters)
-		counter->is_off = counter->event->attr.disabled && !counter->event->attr.enable_on_exec;
+		if (counter->event->attr.disabled && !counter->event->attr.enable_on_exec)
+			counter->state = COUNTER_OFF;
 	TRY(lay_out_tally(meter, options->aggregation));
 	watch_switches(meter, target, on_exec);
 	return NULL;
@@ -214,7 +215,7 @@ struct stint_error *meter_start(struct meter *meter, bool enable)
 	if (enable && meter->switches)
 		TRY(switch_watch_start(meter->switches));
 	meter->start_ns = monotonic_ns();
-	return counters_catch_up(meter->counters);
+	return NULL;
 }
 
 struct stint_error *meter_note_times(struct meter *meter)
@@ -235,7 +236,8 @@ static struct stint_error *read_switches(struct meter *meter)
 			continue;
 		bool migrations = counter->event->attr.config == PERF_COUNT_SW_CPU_MIGRATIONS;
 		event->is_unknown = !news || (migrations ? news->lacks_migrations : news->lacks_switches);
-		if (event->is_unknown || counter->is_off || meter->counters->items[counter->event->leader].is_off)
+		if (event->is_unknown || counter->state == COUNTER_OFF ||
+		    meter->counters->items[counter->event->leader].state == COUNTER_OFF)
 			continue;
 		FOR_EACH(sums, news) {
 			// A thread that began between the two openings has no cell, and is counted with the first.

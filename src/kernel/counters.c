@@ -23,8 +23,7 @@ struct stint_error *counter_switch(struct counter *counter, bool on)
 	FOR_EACH(descriptor, &counter->descriptors)
 		if (ioctl(descriptor->fd, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0))
 			return error_system(errno, "cannot %s %s", on ? "enable" : "disable", counter->event->name);
-	counter->is_off = !on;
-	counter->is_on = on;
+	counter->state = on ? COUNTER_ON : COUNTER_OFF;
 	return NULL;
 }
 
@@ -44,16 +43,10 @@ struct stint_error *counters_start(struct counters *counters)
 	return NULL;
 }
 
-struct stint_error *counters_catch_up(struct counters *counters)
+struct stint_error *counters_enable_again(struct counters *counters)
 {
-	enum {
-		CLONE_US = 2000
-	};
-	if (!counters->saw_births)
-		return NULL;
-	usleep(CLONE_US);
 	FOR_EACH(counter, counters)
-		if (counter->is_on)
+		if (counter->state == COUNTER_ON && counter->event->attr.inherit)
 			TRY(counter_switch(counter, true));
 	return NULL;
 }

@@ -24,7 +24,11 @@ struct counter {
 	/// Why it is not supported, under `keep_going`.
 	struct stint_error *failure;
 	/// What counter_switch() last did, if anything.
-	bool is_off, is_on;
+	enum counter_state {
+		COUNTER_AS_OPENED,
+		COUNTER_OFF,
+		COUNTER_ON,
+	} state;
 };
 
 struct counters_options {
@@ -61,9 +65,8 @@ DEFINE_OWNED(counters)
 /// Enables every group that is not enabled by the command's exec. Uncore events never are.
 MUST_USE struct stint_error *counters_start(struct counters *counters);
 
-/// A thread that is being made while its parent's events are enabled can inherit them disabled, and pass that on. So
-/// for a target that makes threads, this waits a moment, and enables them again.
-MUST_USE struct stint_error *counters_catch_up(struct counters *counters);
+/// Enables once more those that are on and are inherited. See measurement_catch_up().
+MUST_USE struct stint_error *counters_enable_again(struct counters *counters);
 
 /// Turns every group on or off.
 MUST_USE struct stint_error *counters_switch(struct counters *counters, bool on);

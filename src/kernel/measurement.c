@@ -51,6 +51,28 @@ bool measurement_take_change(struct measurement *measurement, bool *on)
 	return true;
 }
 
+/// How long the making of a thread may take on a crowded machine, and on a quiet one.
+static const uint64_t clone_ms[] = { 100, 2 };
+
+void measurement_note_enabling(struct measurement *measurement)
+{
+	measurement->enabled_at = monotonic_ns();
+	measurement->catch_ups = measurement->target->kind == TARGET_CPUS ? 0 : COUNT_OF(clone_ms);
+}
+
+struct stint_error *measurement_catch_up(struct measurement *measurement, struct counters *counters, uint64_t *deadline)
+{
+	for (; measurement->catch_ups; measurement->catch_ups--) {
+		uint64_t due = after_ms(measurement->enabled_at, clone_ms[measurement->catch_ups - 1]);
+		if (monotonic_ns() < due) {
+			*deadline = MIN(*deadline, due);
+			break;
+		}
+		TRY(counters_enable_again(counters));
+	}
+	return NULL;
+}
+
 static bool is_stop(enum host_request request)
 {
 	return request == REQUEST_STOP || request == REQUEST_INTERRUPT;
@@ -127,6 +149,7 @@ void measurement_end_run(struct measurement *measurement)
 	workload_drop(&measurement->workload);
 	measurement->target = NULL;
 	measurement->workload = NULL;
+	measurement->catch_ups = 0;
 }
 
 void measurement_release(struct measurement *measurement)

@@ -4,6 +4,7 @@
 
 #include "base/file.h"
 #include "kernel/control.h"
+#include "kernel/counters.h"
 #include "kernel/target.h"
 #include "kernel/workload.h"
 
@@ -60,6 +61,9 @@ struct measurement {
 	uint64_t started_at, end_at;
 	/// How many of the schedule's changes are past.
 	size_t changes;
+	/// When events were last enabled, and how many times they are yet to be enabled again.
+	uint64_t enabled_at;
+	size_t catch_ups;
 };
 
 /// SPECIFICATION is as for control_open(), or NULL.
@@ -79,6 +83,13 @@ uint64_t measurement_next_change(const struct measurement *measurement);
 
 /// Takes the next change, if that is due.
 bool measurement_take_change(struct measurement *measurement, bool *on);
+
+/// A thread that is being made while its parent's events are enabled can inherit them disabled, and pass that on. So
+/// whoever enables the events of a target that may be making threads says so with the first of these. The owner's loop
+/// calls the second, which enables them again when that is due, and brings DEADLINE forward to the next such time.
+void measurement_note_enabling(struct measurement *measurement);
+MUST_USE struct stint_error *measurement_catch_up(struct measurement *measurement, struct counters *counters,
+						  uint64_t *deadline);
 
 /// Takes one of the host's requests, and notes it if it is to stop.
 enum host_request measurement_next_request(struct measurement *measurement);

@@ -189,7 +189,8 @@ static struct stint_error *start(struct run *run)
 	TRY(instruments_start(&run->instruments, !run->options->schedule.delayed));
 	if (run->measurement.workload)
 		TRY(workload_start(run->measurement.workload));
-	TRY(counters_catch_up(run->counters));
+	if (run->counters->saw_births)
+		measurement_note_enabling(&run->measurement);
 	return writer_publish(run->drain.writer);
 }
 
@@ -205,6 +206,8 @@ static struct stint_error *switch_events(struct run *run, const char *name, bool
 			found = true;
 		}
 	}
+	if (on)
+		measurement_note_enabling(&run->measurement);
 	TRY(instruments_enable(&run->instruments, run->events, name, on));
 	SCOPED(text) line = { 0 };
 	text_format(&line, "Event%s%s %s", *name ? " " : "s", name, on ? "enabled" : "disabled");
@@ -314,10 +317,12 @@ static bool is_over(struct run *run)
 static struct stint_error *loop(struct run *run)
 {
 	struct measurement *measurement = &run->measurement;
-	for (bool is_first = true; !measurement->stopped; is_first = false) {
+	while (!measurement->stopped) {
 		for (bool on; measurement_take_change(measurement, &on);)
 			TRY(switch_events(run, "", on));
 		uint64_t deadline = MIN(measurement_next_change(measurement), measurement->end_at);
+		// Counters that are lent are switched by another thread.
+		TRY(run->host->lend_counters ? NULL : measurement_catch_up(measurement, run->counters, &deadline));
 		const int others[] = { measurement->host->wake_fd,
 				       measurement->control ? measurement->control->fd : -1 };
 		int most_ms = run->drain.backlog ? backlog_round_ms(run->drain.backlog) : DRAIN_INTERVAL_MS;
@@ -326,8 +331,6 @@ static struct stint_error *loop(struct run *run)
 		if (is_over(run))
 			break;
 		TRY(output_round(run, false));
-		// On a crowded machine, making a thread may have taken until now.
-		TRY(is_first ? counters_catch_up(run->counters) : NULL);
 		TRY(mind_limits(run));
 	}
 	measurement->stopped |= monotonic_ns() >= measurement->end_at;
