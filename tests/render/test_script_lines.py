@@ -92,6 +92,20 @@ def test_the_dump_has_perfs_records(command):
     assert ours and ours == heads(run(need("perf7"), "script", "-f", "-i", SCHED, "-D").stdout)
 
 
+def test_diff_dumps_each_recording():
+    each = [stint("script", "-D", "-i", path).stdout for path in (SCHED, GROUP)]
+    assert stint("diff", "-D", SCHED, GROUP).stdout == "".join(each)
+
+
+def test_misordered_samples_are_counted_as_perf_counts_them():
+    recording = Recording(PLAIN)
+    for time in 5, 6, 7, 8, 2, 9:
+        recording.sample(0x1000, time * SECOND)
+        recording.round()
+    for result in stint("script", "-d", "-i", saved(recording)), run(need("perf7"), "script", "-d", "-f"):
+        assert "Misordered timestamps: 1\n" in result.stderr and not result.stdout
+
+
 def test_bpf_events_are_perfs():
     recording = Recording(PLAIN)
     recording.comm("loader")

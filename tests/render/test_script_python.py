@@ -41,11 +41,15 @@ def script(text, name="script.py"):
     return name
 
 
+def perfs_usr():
+    """The wrapper names the system that has perf's Python."""
+    return re.search(r"(\S+/usr)/lib/", Path(shutil.which(need("perf7"))).read_text())[1]
+
+
 def perf_says(*arguments, **options):
-    perf = shutil.which(need("perf7"))
-    usr = re.search(r"(\S+/usr)/lib/", Path(perf).read_text())[1]
+    usr = perfs_usr()
     added = {"PYTHONHOME": usr, "PERF_EXEC_PATH": f"{usr}/lib/perf-core", "PYTHONDONTWRITEBYTECODE": "1"}
-    return run(perf, "script", "-f", *arguments, env=os.environ | added, **options).stdout
+    return run("perf7", "script", "-f", *arguments, env=os.environ | added, **options).stdout
 
 
 def same(recording, text, *flags):
@@ -164,10 +168,21 @@ for value, name in (0, "none"), (3, "both"), (1, "one"), (4, "four"):
 head = EventHeaders(1, 2, 3000, 4, "comm", [])
 print(sums, nested[1][2], avg(7, 2), nsecs(2, 5), nsecs_nsecs(2500000000), strerror(-2), strerror(9999), FUTEX_CMD_MASK)
 print([(flag_str("e", "f", i), symbol_str("e", "f", i), trace_flag_str(i), taskState(i)) for i in range(65)])
+import EventClass
+for size in 0, 143, 144, 176, 184:
+    event = EventClass.create_event("n", "c", "d", "s", bytes(range(size)))
+    print(type(event).__name__, sorted(vars(event).items()), event.show(), event.event_num)
 print(vars(head), head.ts(), head.ts_format(), syscall_name(9999), perf_config_get("a.b"), perf_config_get("a.c"))
 """
     Path.home().joinpath(".perfconfig").write_text("[a]\nb = set\n")
     assert "set None" in same(SYSCALLS, text)
+
+
+def test_perfs_own_stackcollapse_runs_unchanged(spin):
+    flags = ["-i", spin, "--no-inline", "-S", "first,second", "--max-stack", 2]
+    flags += ["-s", f"{perfs_usr()}/lib/perf-core/scripts/python/stackcollapse.py", "--", "--include-tid"]
+    ours = stint("script", *flags).stdout
+    assert ours == perf_says(*flags) and ";main;" in ours
 
 
 def test_system_calls_have_the_names_of_the_recorded_machine():

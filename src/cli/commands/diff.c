@@ -1,6 +1,7 @@
 #include "render/report/diff.h"
 #include "cli/commands.h"
 #include "cli/commands/diff_gate.h"
+#include "cli/commands/dump.h"
 #include "cli/exit_status.h"
 #include "cli/flags/refusals.h"
 #include "cli/messages.h"
@@ -16,7 +17,7 @@ struct diff_flags {
 	struct output_flags output;
 	struct diff_style style;
 	const char *sort, *method;
-	bool children;
+	bool children, dump;
 	enum choice marks;
 	/// Negative if it was not given.
 	double most_rise;
@@ -102,7 +103,7 @@ static const struct flag diff_flag_table[] = {
 	  "NAMES" },
 	{ 0, "stdio", VALUE_NONE, parse_nothing, 0, "Print text (always)" },
 	{ 'i', "input", .refusal = "Name the recordings, as in `stint diff old.data new.data`." },
-	{ 'D', "dump-raw-trace", .refusal = USE_DUMP },
+	{ 'D', "dump-raw-trace", VALUE_NONE, parse_switch, FIELD(dump), DUMP_HELP },
 	{ 'm', "modules", VALUE_NONE, parse_nothing, 0, "Name the kernel's modules (always)" },
 	{ 0, "header", .refusal = NO_HEADER },
 	{ 0, "header-only", .refusal = NO_HEADER },
@@ -243,6 +244,8 @@ static struct stint_error *command_diff(char **argv, int *status)
 {
 	SCOPED(diff_flags) flags = { .style.order = 1, .most_rise = -1 };
 	TRY(read_words(argv, &flags));
+	if (flags.dump)
+		return stdout_end(dump_recordings(&flags.input, &flags.output, flags.paths.items, flags.paths.count));
 	TRY(settle_style(&flags));
 	SCOPED(comparison) comparison = { .name_cell = text_compared_cell,
 					  .children = flags.children,

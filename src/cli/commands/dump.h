@@ -8,3 +8,6 @@
 
 /// Give its result to stdout_end().
 MUST_USE struct stint_error *dump_recording(const struct input_flags *input, const struct output_flags *output);
+/// Likewise for these, one after the other.
+MUST_USE struct stint_error *dump_recordings(const struct input_flags *input, const struct output_flags *output,
+					     char *const *paths, size_t count);

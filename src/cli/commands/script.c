@@ -39,6 +39,8 @@ static const struct flag script_flag_table[] = {
 	{ 'l', "list", VALUE_NONE, parse_switch, FIELD(list), "List what `script report` takes" },
 	{ 'D', "dump-raw-trace", VALUE_NONE, parse_switch, FIELD(dump), DUMP_HELP },
 	{ 0, "dump-unsorted-raw-trace", VALUE_NONE, parse_switch, FIELD(dump), "The same as -D" },
+	{ 'd', "debug-mode", VALUE_NONE, parse_switch, FIELD(check_order),
+	  "Only count the samples that came too late to be put in order" },
 	{ 'a', "all-cpus", VALUE_NONE, parse_nothing, 0, "Print the samples of every CPU (always)" },
 	{ 0, "show-task-events", VALUE_NONE, parse_switch, FIELD(tasks), "Also print forks, execs, renames and exits" },
 	{ 0, "show-mmap-events", VALUE_NONE, parse_switch, FIELD(mappings), "Also print mappings" },
@@ -51,7 +53,6 @@ static const struct flag script_flag_table[] = {
 	{ 0, "dlfilter", .refusal = NO_FILTERS },
 	{ 0, "dlarg", .refusal = NO_FILTERS },
 	{ 0, "list-dlfilters", .refusal = NO_FILTERS },
-	{ 'd', "debug-mode", .refusal = "`stint report --stats` counts the records, and those lost." },
 	{ 0, "addr-range", .refusal = "Use --symbols to pick functions." },
 	{ 0, "show-kernel-path", .refusal = "`stint buildid-list` gives the paths of the kernel's files." },
 	{ 0, "guest-code", .refusal = NO_GUEST_CODE },
@@ -146,6 +147,21 @@ static struct stint_error *write_per_event(const struct input_flags *input, stru
 	return NULL;
 }
 
+static struct stint_error *count_misordered(const struct script_flags *flags, struct stream *stream)
+{
+	SCOPED(walk) walk = { 0 };
+	walk_begin(&walk, stream, &(struct walk_options){ { .time_order = true }, .filter = &flags->samples.filter });
+	uint64_t previous = 0, misordered = 0;
+	for (const struct observation *seen;; previous = seen->sample.time) {
+		TRY(walk_next(&walk, &seen));
+		if (!seen)
+			break;
+		misordered += seen->sample.time < previous;
+	}
+	note(input_notes(&flags->input), NOTE_INFO, "Misordered timestamps: %" PRIu64, misordered);
+	return NULL;
+}
+
 static struct stint_error *print_script(struct script_flags *flags, char **arguments, int *status)
 {
 	OWNED(stream) stream = NULL;
@@ -177,6 +193,8 @@ static struct stint_error *print_script(struct script_flags *flags, char **argum
 	};
 	if (flags->script)
 		TRY(script_run_python(flags, stream, &options, arguments, status));
+	else if (flags->check_order)
+		TRY(count_misordered(flags, stream));
 	else if (holds_counts(stream))
 		TRY(write_counts(stream, STDOUT_FILENO));
 	else if (flags->per_event)
@@ -197,8 +215,8 @@ static struct stint_error *command_script(char **argv, int *status)
 		return script_run_named(argv, operands, status);
 	if (flags.delta_times && flags.samples.relative_times)
 		return error_new(STINT_ERROR_USAGE, "--reltime and --deltatime cannot be used together");
-	if (!!flags.script + flags.generate + flags.dump + flags.per_event > 1)
-		return error_new(STINT_ERROR_USAGE, "only one of -s, -g, -D and --per-event-dump can be used");
+	if (!!flags.script + flags.generate + flags.dump + flags.check_order + flags.per_event > 1)
+		return error_new(STINT_ERROR_USAGE, "only one of -s, -g, -d, -D and --per-event-dump can be used");
 	if (flags.dump)
 		return stdout_end(dump_recording(&flags.input, &flags.output));
 	return stdout_end(print_script(&flags, operands, status));
@@ -225,5 +243,5 @@ const struct command_syntax script_syntax = {
 		   "Types: hw sw trace raw break\n"
 		   "A script's handlers: trace_begin trace_end process_event SYSTEM__EVENT trace_unhandled "
 		   "context_switch throttle unthrottle stat__EVENT stat__interval\n"
-		   "Its modules: Core Util perf_trace_context\n",
+		   "Its modules: Core Util EventClass perf_trace_context\n",
 };

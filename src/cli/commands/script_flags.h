@@ -12,7 +12,7 @@ struct script_flags {
 	struct field_choice fields;
 	struct word_list last_functions;
 	const char *script;
-	bool generate, list, dump, per_event;
+	bool generate, list, dump, per_event, check_order;
 	bool hide_chains, delta_times, terse;
 	bool tasks, mappings, switches, losses, namespaces, cgroups, bpf;
 };

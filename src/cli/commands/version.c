@@ -51,7 +51,7 @@ static const struct build_feature {
 	{ "libopencsd", "HAVE_CSTRACE_SUPPORT" },
 	{ "libperl", "HAVE_LIBPERL_SUPPORT", false, NO_SCRIPTS },
 	{ "libpfm4", "HAVE_LIBPFM", true, "-e takes its names" },
-	{ "libpython", "HAVE_LIBPYTHON_SUPPORT", false, NO_SCRIPTS },
+	{ "libpython", "HAVE_LIBPYTHON_SUPPORT", false, "`script -s` runs python3 instead" },
 	{ "libslang", "HAVE_SLANG_SUPPORT", false, "the browser uses ncurses" },
 	{ "libtraceevent", "HAVE_LIBTRACEEVENT", true },
 	{ "libunwind", "HAVE_LIBUNWIND_SUPPORT", false, OWN_UNWINDER },

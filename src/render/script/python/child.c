@@ -19,9 +19,10 @@ enum {
 };
 
 /// It takes the working folder off the path before it imports anything.
-#define BOOTSTRAP                                                                    \
-	"import sys; sys.path[:] = filter(None, sys.path); import pickle; "          \
-	"f = open(int(sys.argv[1]), 'rb'); s = pickle.load(f); n = 'stint_script'; " \
+#define BOOTSTRAP                                                                                                \
+	"import sys; sys.version_info < (3, 8) and sys.exit('stint: scripts need python3 to be 3.8 or later'); " \
+	"sys.path[:] = filter(None, sys.path); import pickle; "                                                  \
+	"f = open(int(sys.argv[1]), 'rb'); s = pickle.load(f); n = 'stint_script'; "                             \
 	"m = sys.modules[n] = type(sys)(n); exec(compile(s[n], n, 'exec'), vars(m)); m.main(f, s)"
 
 /// As in stint_script.py.

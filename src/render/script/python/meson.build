@@ -8,7 +8,7 @@ library_sources += files(
 )
 
 library_sources += custom_target('python_modules',
-  input: files('stint_script.py', 'Core.py', 'Util.py', 'perf_trace_context.py'),
+  input: files('stint_script.py', 'Core.py', 'EventClass.py', 'Util.py', 'perf_trace_context.py'),
   output: 'python_modules.c',
   command: [find_program('embed'), '@INPUT@'],
   capture: true,

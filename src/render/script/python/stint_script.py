@@ -40,7 +40,7 @@ class Reader(pickle.Unpickler):
 
 
 class Modules:
-    """Finds Core, Util and perf_trace_context, unless the script's path has its own."""
+    """Finds the modules that came with it, unless the script's path has its own."""
 
     def __init__(self, sources: dict[str, str]) -> None:
         self.sources = sources
@@ -114,8 +114,6 @@ def has_lost_its_reader() -> bool:
 
 
 def main(feed: BinaryIO, sources: dict[str, str]) -> None:
-    if sys.version_info < (3, 8):
-        sys.exit("stint: scripts need Python 3.8 or later as python3")
     context.origin, context.interrupted = 0, False
     context.talk = open(int(sys.argv[2]), "rb")
     for channel in feed, context.talk:
