@@ -12,6 +12,7 @@ struct stint_error *binaries_new(const struct binary_search *search, struct bina
 	kernel_lists_init(&store->kernel_lists);
 	TRY(finder_init(&store->finder, search));
 	TRY(stored_files_index(&store->stored, search));
+	TRY(search->ignores_carried ? NULL : carried_names_read(&store->carried, search->carried, search->notes));
 	*out = TAKE(store);
 	return NULL;
 }
@@ -23,6 +24,7 @@ void binaries_free(struct binaries *store)
 	FOR_EACH(binary, &store->all) {
 		symbols_release(&(*binary)->own);
 		cfi_file_release(&(*binary)->cfi);
+		code_facts_release(&(*binary)->learnt);
 		jit_dump_release(&(*binary)->dump);
 		live_map_release(&(*binary)->live);
 		verdict_release(&(*binary)->verdict);
@@ -44,6 +46,7 @@ void binaries_free(struct binaries *store)
 	strings_release(&store->strings);
 	arena_release(&store->memory);
 	kernel_lists_release(&store->kernel_lists);
+	carried_names_release(&store->carried);
 	stored_files_release(&store->stored);
 	finder_release(&store->finder);
 	free(store);
@@ -131,6 +134,13 @@ static const char *short_name_of(struct binaries *store, const struct binary_ide
 	return binary_kind_traits(identity->kind)->is_one_function || !*file ? identity->path : intern(store, file);
 }
 
+bool binary_is_overruled(const struct binary *binary)
+{
+	const struct binary_search *search = &binary->finder->search;
+	return binary_traits(binary)->is_kernel_part &&
+	       (search->kallsyms || (search->vmlinux && binary->identity.kind == BINARY_KERNEL));
+}
+
 static struct binary *add_binary(struct binaries *store, struct binary_identity identity, uint64_t hash)
 {
 	struct binary *binary = arena_zeroed(&store->memory, 1, sizeof(*binary));
@@ -145,6 +155,7 @@ static struct binary *add_binary(struct binaries *store, struct binary_identity 
 	binary->store = store;
 	binary->finder = guest ? &guest->finder : &store->finder;
 	binary->identity = identity;
+	binary->carried = binary_is_overruled(binary) ? NULL : carried_entry_for(&store->carried, &identity);
 	pthread_mutex_init(&binary->lock, NULL);
 	pthread_mutex_init(&binary->cfi.lock, NULL);
 	pthread_mutex_init(&binary->source_lock, NULL);
@@ -182,18 +193,43 @@ const char *binary_short_name(const struct binary *binary)
 
 static const struct symbols no_symbols;
 
+/// With its lock held. Files that may be another build's add nothing to what the recording carries.
+static const struct symbols *seek_symbols(struct binary *binary)
+{
+	const struct symbols *symbols = binary_load(binary);
+	if (binary->identity.guest)
+		guest_explain(&binary->identity, &binary->verdict);
+	if (!binary->carried || (symbols && !binary->verdict.trouble.doubt))
+		return symbols ?: &no_symbols;
+	if (binary->identity.jit.dump) {
+		jit_dump_release(&binary->dump);
+		binary->dump = (struct jit_dump){ 0 };
+		OWNED(stint_error) error = carried_dump(binary->carried, &binary->dump);
+		if (error)
+			note(binary->finder->search.notes, NOTE_DAMAGE, "%s: %s", binary->identity.jit.dump,
+			     stint_error_message(error));
+	}
+	return &no_symbols;
+}
+
+const struct symbols *binary_found_symbols(struct binary *binary)
+{
+	const struct symbols *found = atomic_load_explicit(&binary->found, memory_order_acquire);
+	if (found)
+		return found;
+	pthread_mutex_lock(&binary->lock);
+	if (!binary->found)
+		binary->found = seek_symbols(binary);
+	pthread_mutex_unlock(&binary->lock);
+	return binary->found;
+}
+
+/// A jitdump that is found comes first, since its code and its tables must fit its changes.
 NEVER_INLINE const struct symbols *load_symbols(struct binary *binary)
 {
-	pthread_mutex_lock(&binary->lock);
-	const struct symbols *symbols = binary->symbols;
-	if (!symbols) {
-		symbols = binary_load(binary);
-		if (binary->identity.guest)
-			guest_explain(&binary->identity, &binary->verdict);
-		binary->symbols = symbols = symbols ? symbols : &no_symbols;
-	}
-	pthread_mutex_unlock(&binary->lock);
-	return symbols;
+	bool is_carried =
+		binary->carried && (!binary->identity.jit.dump || binary_found_symbols(binary) == &no_symbols);
+	return binary->symbols = is_carried ? &binary_carried(binary)->symbols : binary_found_symbols(binary);
 }
 
 static inline const struct symbols *symbols_of(struct binary *binary)
@@ -209,12 +245,19 @@ void binary_preload(struct binary *binary)
 
 const struct symbol *binary_symbol_at(struct binary *binary, uint64_t offset)
 {
-	return symbols_at(symbols_of(binary), offset);
+	const struct symbol *symbol = symbols_at(symbols_of(binary), offset);
+	return symbol || !binary->carried ? symbol : symbols_at(binary_found_symbols(binary), offset);
+}
+
+const struct elf_layout *binary_layout(struct binary *binary)
+{
+	const struct elf_layout *layout = &symbols_of(binary)->layout;
+	return layout->count || !binary_traits(binary)->is_program ? layout : &binary_found_symbols(binary)->layout;
 }
 
 bool binary_data_offset(struct binary *binary, uint64_t mapped_offset, uint64_t distance, uint64_t *offset)
 {
-	const struct elf_layout *layout = &symbols_of(binary)->layout;
+	const struct elf_layout *layout = binary_layout(binary);
 	FOR_EACH(code, layout) {
 		// A mapping begins with the page in which its segment does.
 		if (!(code->flags & PF_X) || code->offset - mapped_offset >= MAX(code->alignment, 1))
@@ -232,10 +275,16 @@ bool binary_data_offset(struct binary *binary, uint64_t mapped_offset, uint64_t 
 void binaries_find_symbols(struct symbol_query *queries, size_t count)
 {
 	const struct symbols *tables[MOST_SYMBOL_QUERIES];
-	for (size_t i = 0; i < count; i++)
+	const struct binary *last = NULL;
+	for (size_t i = 0; i < count; i++) {
 		tables[i] = queries[i].binary ? symbols_of(queries[i].binary) : &no_symbols;
+		last = queries[i].binary ?: last;
+	}
 	if (count)
 		symbols_answer(tables, queries, count);
+	for (size_t i = 0; last && last->store->carried.entries.count && i < count; i++)
+		if (!queries[i].symbol && queries[i].binary)
+			queries[i].symbol = binary_symbol_at(queries[i].binary, queries[i].offset);
 }
 
 NEVER_INLINE const char *settle_name(struct binary *binary, struct symbol *symbol)
@@ -267,5 +316,12 @@ const char *binary_symbol_name(struct binary *binary, const struct symbol *symbo
 struct binary_trouble binary_trouble(struct binary *binary)
 {
 	symbols_of(binary);
-	return binary->verdict.trouble;
+	if (!binary->carried)
+		return binary->verdict.trouble;
+	// Where its files were needed and found, it is they that lack a name.
+	const struct symbols *found = binary->found;
+	struct binary_trouble trouble =
+		found && found != &no_symbols ? binary->verdict.trouble : binary->carried->trouble;
+	trouble.doubt = binary->carried->trouble.doubt;
+	return trouble;
 }

@@ -134,6 +134,11 @@ struct binary_search {
 	struct guest_files guests;
 	/// The feature sections with symbols, which must outlive the store too.
 	struct cursor stored[STORED_FORMS];
+	/// The recording's own names: see carried/carried.h. A reader that is after the files leaves them out.
+	struct cursor carried;
+	bool ignores_carried;
+	/// Names are being gathered: see carried/code_facts.h.
+	bool learns_code;
 
 	/// Unless NULL, gives a new descriptor for a file that is not at its path, or -1. Any thread may call it.
 	int (*open_held)(void *holder, const struct binary_identity *identity);

@@ -127,10 +127,9 @@ static const struct symbols *load_archived_symbols(struct binary *binary)
 {
 	const struct finder *finder = binary->finder;
 	const struct binary_identity *identity = &binary->identity;
-	bool overruled = finder->search.kallsyms || (finder->search.vmlinux && identity->kind == BINARY_KERNEL);
 	SCOPED(file_part) part = NO_PART;
 	char path[PATH_MAX];
-	if ((!finder->search.archive && !identity->build_id.size) || overruled ||
+	if ((!finder->search.archive && !identity->build_id.size) || binary_is_overruled(binary) ||
 	    !kept_open(finder, kept_name_of_symbols(identity), &part, path))
 		return NULL;
 	size_t bad_lines;

@@ -19,6 +19,7 @@ library_dependencies += [
   dependency('libdebuginfod').partial_dependency(compile_args: true),
 ]
 
+subdir('carried')
 subdir('cfi')
 subdir('code')
 subdir('dwarf')

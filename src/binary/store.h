@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/words.h"
+#include "binary/carried/carried.h"
 #include "binary/cfi/cfi_file.h"
 #include "binary/dwarf/source.h"
 #include "binary/elf/linkage.h"
@@ -54,6 +55,7 @@ struct binaries {
 	struct finder finder;
 	struct kernel_lists kernel_lists;
 	struct stored_files stored;
+	struct carried_names carried;
 
 	/// Guards the rest. It is never held while a file is read.
 	pthread_mutex_t lock;
@@ -80,8 +82,12 @@ struct binary {
 	struct linkage linkage;
 	struct live_map live;
 
-	/// NULL until it has loaded. Nothing below changes after that.
+	/// What the recording carries for it, or NULL. Use binary_carried().
+	struct carried_entry *carried;
+	/// What is searched first: those, or else `found`. NULL until it has loaded.
 	const struct symbols *_Atomic symbols;
+	/// From its files. NULL until they have been sought. Nothing below changes after that.
+	const struct symbols *_Atomic found;
 	/// Held while it loads.
 	pthread_mutex_t lock;
 	/// Its symbols, unless they are shared.
@@ -91,6 +97,8 @@ struct binary {
 
 	/// It has a lock of its own.
 	struct cfi_file cfi;
+	/// The store's lock guards them.
+	struct code_facts learnt;
 
 	/// Held while its debug information is sought, which waits for no symbols. The rest does not change afterwards.
 	pthread_mutex_t source_lock;
@@ -112,6 +120,15 @@ void guest_explain(const struct binary_identity *identity, struct verdict *verdi
 /// Finds and reads the binary's symbols, with its lock held. NULL if there are none.
 const struct symbols *binary_load(struct binary *binary);
 
+/// Whether the user names a list or an image for it, which comes before what an archive or the recording has.
+bool binary_is_overruled(const struct binary *binary);
+
+/// All the symbols that its files have, whatever the recording carries.
+const struct symbols *binary_found_symbols(struct binary *binary);
+
+/// How a program's segments lie in memory.
+const struct elf_layout *binary_layout(struct binary *binary);
+
 /// The file of the kernel that ran, or NULL. WANTED is the section to look for, and SHIFT gets how far it was moved.
 struct elf_file *binary_open_vmlinux(struct binary *binary, const char *wanted, uint64_t *shift);
 
@@ -119,4 +136,7 @@ struct binary_files;
 
 /// NULL if there is no memory.
 struct shared_symbols *shared_for(struct binaries *store, const struct binary_files *files);
+
+/// One that answers from ENTRY, or that has yet to get its files if that is NULL. NULL if there is no memory.
+struct source *source_begin(struct binaries *store, const struct carried_entry *entry);
 void source_free(struct source *source);

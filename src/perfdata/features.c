@@ -1,6 +1,7 @@
 #include "perfdata/features.h"
 
 #include "base/words.h"
+#include "perfdata/names_feature.h"
 
 const char *feature_name(unsigned feature)
 {
@@ -66,7 +67,8 @@ static struct stint_error *list_build_ids(struct recording *recording, struct cu
 
 static bool is_known(unsigned feature)
 {
-	return feature < FEATURE_END || (feature >= SIMPLEPERF_FILES && feature <= SIMPLEPERF_LAST_FEATURE) ||
+	return feature < FEATURE_END || feature == FEATURE_NAMES ||
+	       (feature >= SIMPLEPERF_FILES && feature <= SIMPLEPERF_LAST_FEATURE) ||
 	       (feature >= HIPERF_FILES && feature <= HIPERF_LAST_FEATURE);
 }
 

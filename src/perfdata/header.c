@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "perfdata/features.h"
+#include "perfdata/names_feature.h"
 
 #include <inttypes.h>
 
@@ -157,8 +158,10 @@ static struct stint_error *read_features(struct header_file *file, const struct 
 		     "(such as event names and build ids) had to be left out",
 		     file->recording->path, header->data.offset + header->data.size, lost, plural(lost));
 	uint64_t used = MAX(MAX(file->used, entry.offset), header->event_types.offset + header->event_types.size);
+	struct cursor names = feature_body(file->recording, FEATURE_NAMES);
+	bool awaits_names = has_feature(file->recording, FEATURE_NAMES) && !cursor_left(&names);
 	// Some writers pad the file to a whole word.
-	if (!lost && ALIGN_UP(used, sizeof(uint64_t)) < file->size)
+	if (!lost && !awaits_names && ALIGN_UP(used, sizeof(uint64_t)) < file->size)
 		note(file->recording->notes, NOTE_DAMAGE,
 		     "%s has something that is no part of the recording at byte %" PRIu64 "; %" PRIu64
 		     " more byte%s had to be left out. Every record before that was read.",

@@ -5,6 +5,7 @@
 #include "kernel/machine_features.h"
 #include "perfdata/bookends.h"
 #include "perfdata/encode.h"
+#include "perfdata/names_feature.h"
 #include "perfdata/origin.h"
 #include "perfdata/recognise.h"
 #include "perfdata/stack_copy.h"
@@ -328,6 +329,7 @@ static struct stint_error *write_closing_features(struct run *run)
 		return NULL;
 	if (body.count && !run->options->no_build_id_list)
 		TRY(writer_feature_text(writer, FEATURE_BUILD_ID, &body));
+	TRY(run->host->adds_names ? writer_feature(writer, FEATURE_NAMES, NULL, 0) : NULL);
 	const uint64_t times[] = { run->drain.tally.first_time, run->drain.tally.last_time };
 	TRY(writer_feature(writer, FEATURE_SAMPLE_TIME, times, sizeof(times)));
 	return run->options->compression_level ? write_compression_feature(run) : NULL;

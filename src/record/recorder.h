@@ -16,6 +16,8 @@ struct recorder_host {
 	/// The host will read the recording by the summary's path. So that may be another than was asked for, if
 	/// another run has that one, and stays claimed until the summary is released.
 	bool reads_back;
+	/// The host will fill in the section of perfdata/names_feature.h.
+	bool adds_names;
 };
 
 struct counted_total {

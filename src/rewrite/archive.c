@@ -171,6 +171,7 @@ static struct stint_error *put_binaries(struct archiving *archiving, const struc
 static struct stint_error *open_input(struct archiving *archiving, struct stream_options input, bool any_owner,
 				      struct stream **stream)
 {
+	input.search.ignores_carried = true;
 	any_owner |= !strcmp(input.path, "-");
 	TRY(require_distinct(input.path, archiving->options->output));
 	TRY(spool_input(&archiving->spool, &input.path, any_owner));

@@ -10,7 +10,7 @@
 //   jit/PID-TOKEN/map, dump        a process's JIT map and jitdump; TOKEN is the recorder's, a guest's pid, or 0
 //
 // Any but the first may be a zstd frame, with .zst after its name. Each is compressed by itself, so that a reader
-// unpacks only what it needs. BINARY is build-id/ID, or file/KEY where the recording has no id: see key_of() in
+// unpacks only what it needs. BINARY is build-id/ID, or file/KEY where the recording has no id: see kept_key_of() in
 // binary/find/kept.c. Every number but PID is in lower-case hexadecimal.
 #pragma once
 

@@ -2,6 +2,7 @@
 
 #include "perfdata/encode.h"
 #include "perfdata/features.h"
+#include "perfdata/names_feature.h"
 #include "perfdata/trace/tracing_data.h"
 
 #include <inttypes.h>
@@ -118,8 +119,9 @@ struct stint_error *carry_feature(const struct recording *recording, unsigned fe
 		encode_feature_string(&body, feature_string(&old));
 		return writer_feature_text(writer, feature, &body);
 	}
-	return recording->swapped && cursor_left(&old) ? NULL
-						       : writer_feature(writer, feature, old.at, cursor_left(&old));
+	return recording->swapped && cursor_left(&old) && feature != FEATURE_NAMES
+		       ? NULL
+		       : writer_feature(writer, feature, old.at, cursor_left(&old));
 }
 
 struct stint_error *carry_features(const struct recording *recording, uint32_t cpus, struct writer *writer)

@@ -1,6 +1,7 @@
 // The binaries that a reader of a recording can come to ask about: those of its samples' frames, branches and data.
 #pragma once
 
+#include "binary/carried/carried_write.h"
 #include "stream/stream.h"
 
 struct hit_binary {
@@ -14,6 +15,9 @@ struct hit_binaries {
 	SET_OF(struct hit_binary);
 	/// Set it beforehand if no debug information need be sought.
 	bool without_source;
+	/// Likewise, to have `places` list all that may need a name.
+	bool with_places;
+	SET(struct wanted_place) places;
 };
 
 /// Reads the whole stream. It unwinds each sample and asks for the source of each place, so that every file which

@@ -1,12 +1,15 @@
 // Each thing that is asked for reads the input by itself, and says what is to change. Then one pass copies it.
 #include "rewrite/inject.h"
 
+#include "perfdata/features.h"
+#include "perfdata/names_feature.h"
 #include "perfdata/ownership.h"
 #include "perfdata/waits.h"
 #include "rewrite/distinct.h"
 #include "rewrite/guest_merge.h"
 #include "rewrite/jit_mappings.h"
 #include "rewrite/listed_ids.h"
+#include "rewrite/names.h"
 #include "rewrite/spool.h"
 #include "rewrite/unwound.h"
 
@@ -67,6 +70,7 @@ static struct stint_error *open_pass(struct injector *injector, struct stream **
 	input.keeps_file_order = true;
 	input.notes = &injector->progress;
 	input.search.notes = injector->options->input.notes;
+	input.search = injector->options->names ? for_carrying(input.search) : input.search;
 	TRY(stream_open(&input, stream));
 	return check_opened_owner(stream_recording(*stream), takes_any_owner(injector->options));
 }
@@ -79,6 +83,37 @@ static bool any_stack_copies(const struct recording *recording)
 	return false;
 }
 
+static struct stint_error *check_names(const struct injector *injector)
+{
+	const struct inject_options *options = injector->options;
+	const struct recording *recording = injector->copier.recording;
+	bool is_pipe = writer_is_pipe(injector->copier.writer);
+	if (is_pipe && !options->names && has_feature(recording, FEATURE_NAMES))
+		note(options->input.notes, NOTE_WARNING,
+		     "a pipe cannot hold the names that %s carries. Name a file with -o to keep them.",
+		     recording->path);
+	if (!options->names)
+		return NULL;
+	if (is_pipe)
+		return error_cure(error_new(STINT_ERROR_USAGE, "a pipe cannot hold names"), "Name a file with -o.");
+	if (options->jit || options->guests.count)
+		return error_cure(error_new(STINT_ERROR_USAGE, "--names would miss what -j and --guest-data add"),
+				  "Run inject again on their output, with --names.");
+	if (any_stack_copies(recording) && !options->unwind)
+		return error_cure(error_new(STINT_ERROR_USAGE,
+					    "%s holds copies of stacks, which only their binaries can unwind",
+					    recording->path),
+				  "Add --convert-callchain.");
+	return NULL;
+}
+
+static struct stint_error *add_names(struct injector *injector, struct stream *stream)
+{
+	SCOPED(text) section = { 0 };
+	TRY(names_gather(stream, injector->options->input.notes, &section));
+	return features_add(injector->copier.recording, FEATURE_NAMES, section.items, section.count);
+}
+
 static struct stint_error *prepare(struct injector *injector)
 {
 	const struct inject_options *options = injector->options;
@@ -88,6 +123,7 @@ static struct stint_error *prepare(struct injector *injector)
 		return error_cure(error_new(STINT_ERROR_USAGE, "the samples in %s have no copies of stacks to convert",
 					    copier->recording->path),
 				  "Record with --call-graph dwarf, or leave --convert-callchain out.");
+	TRY(check_names(injector));
 	if (options->guests.count)
 		TRY(guest_merge_prepare(&injector->guests, options->guests.items, options->guests.count, injector->path,
 					copier, &injector->additions));
@@ -103,6 +139,10 @@ static struct stint_error *prepare(struct injector *injector)
 		TRY(open_pass(injector, &stream));
 		injector->jits.interrupt_is_held = options->interrupt_is_held;
 		TRY(jit_mappings_prepare(&injector->jits, stream, &injector->additions, options->input.notes));
+	}
+	if (options->names) {
+		TRY(open_pass(injector, &stream));
+		TRY(add_names(injector, stream));
 	}
 	additions_sort(&injector->additions);
 	return NULL;
@@ -138,7 +178,8 @@ static struct stint_error *copy_record(struct injector *injector, const struct r
 static struct stint_error *open_copier(struct injector *injector)
 {
 	const struct inject_options *options = injector->options;
-	if (options->guests.count || options->build_ids || options->all_build_ids || options->jit || options->unwind)
+	if (options->guests.count || options->build_ids || options->all_build_ids || options->jit || options->names ||
+	    options->unwind)
 		TRY(spool_input(&injector->spool, &injector->path, options->any_owner));
 	struct reader_options input = { injector->path, options->input.notes, .keep_unknown = true };
 	struct stint_error *error = copier_open(&injector->copier, input, takes_any_owner(options), options->output);

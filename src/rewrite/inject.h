@@ -16,6 +16,8 @@ struct inject_options {
 	bool (*interrupt_is_held)(void);
 	/// Turn copies of stacks into call chains.
 	bool unwind;
+	/// Carry the names and lines that the samples need.
+	bool names;
 	/// Another user may own the input.
 	bool any_owner;
 	VECTOR(struct guest_request) guests;

@@ -12,6 +12,7 @@ library_sources += files(
   'inject.c',
   'jit_mappings.c',
   'listed_ids.c',
+  'names.c',
   'repair.c',
   'spool.c',
   'unpack.c',

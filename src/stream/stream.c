@@ -2,6 +2,7 @@
 
 #include "machine/guests.h"
 #include "perfdata/features.h"
+#include "perfdata/names_feature.h"
 #include "stream/event_names.h"
 #include "stream/indexer.h"
 #include "stream/passes/calls_view.h"
@@ -205,6 +206,7 @@ static struct stint_error *start_timeline(struct stream *stream)
 	search.stored[STORED_SIMPLEPERF] = feature_body(recording, SIMPLEPERF_FILES);
 	search.stored[STORED_SIMPLEPERF_MESSAGES] = feature_body(recording, SIMPLEPERF_FILE_MESSAGES);
 	search.stored[STORED_HIPERF] = feature_body(recording, HIPERF_FILES);
+	search.carried = feature_body(recording, FEATURE_NAMES);
 	search.notes = search.notes ? search.notes : stream->options.notes;
 	if (!stream->borrows_binaries)
 		TRY(binaries_new(&search, &stream->binaries));

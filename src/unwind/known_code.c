@@ -2,7 +2,6 @@
 
 #include "base/pages.h"
 #include "binary/cfi/cfi_file.h"
-#include "binary/code/prologue.h"
 #include "binary/jit/jit_live.h"
 
 #include <elf.h>
@@ -10,22 +9,6 @@
 enum {
 	MOST_FACTS = 1 << 18
 };
-
-enum question {
-	ASK_ROW,
-	ASK_ROW_AT_RETURN,
-	ASK_FRAME_BYTES,
-	ASK_CALL_TARGET,
-	ASK_LINK,
-	ASK_NEVER_RETURNS,
-	ASK_STARTS_THREADS,
-	ASK_MAIN,
-	ASK_RETURN,
-	ASK_JUMPS_AWAY,
-	ASK_SETS_POINTER,
-};
-
-#define NO_OFFSET UINT64_MAX
 
 void code_memory_release(struct code_memory *memory)
 {
@@ -49,8 +32,10 @@ static struct place_facts *facts_of(const struct code_scene *scene, struct known
 	struct place_facts *facts = &scene->cache->by_place[code_slot_for(place.offset + (uintptr_t)place.binary) / 2];
 	if (facts->place.binary != place.binary || facts->place.offset != place.offset) {
 		*facts = (struct place_facts){ place };
-		uint16_t machine = scene->machine == ANY_MACHINE ? binary_cfi_machine(place.binary) : scene->machine;
-		facts->kind = binary_cfi_at(place.binary, machine, place.offset, &facts->row);
+		uint16_t machine = scene->machine == ANY_MACHINE ? code_machine_of(place.binary) : scene->machine;
+		struct code_answer answer = code_answer_to(ASK_TABLE, place, (struct known_place){ NULL, machine });
+		facts->kind = answer.number;
+		facts->row = answer.row;
 	}
 	return facts;
 }
@@ -74,49 +59,8 @@ void code_look_up(const struct code_scene *scene, size_t slot, uint64_t address)
 	known->view = scene->view;
 }
 
-static bool is_first_frame(struct known_place place, const struct cfi_row *row)
-{
-	if (!row && binary_call_before(place.binary, place.offset + 1).kind != CALL_NONE)
-		row = binary_inferred_row(place.binary, place.offset, true);
-	const struct symbol *symbol = binary_symbol_at(place.binary, place.offset);
-	return (row && row->is_root) || (symbol && !strcmp(symbol->raw_name, "main")) ||
-	       binary_starts_threads_at(place.binary, place.offset);
-}
-
-static uint64_t find_out(enum question question, struct known_place place, struct known_place other)
-{
-	uint64_t bytes, offset = 0;
-	const struct symbol *symbol;
-	size_t calls;
-	switch (question) {
-	case ASK_ROW:
-	case ASK_ROW_AT_RETURN:
-		return (uintptr_t)binary_inferred_row(place.binary, place.offset, question == ASK_ROW_AT_RETURN);
-	case ASK_FRAME_BYTES:
-		return binary_frame_bytes(place.binary, place.offset, &bytes) ? bytes : NO_OFFSET;
-	case ASK_CALL_TARGET:
-		return binary_call_before(place.binary, place.offset + 1).target;
-	case ASK_LINK:
-		return binary_call_leads_to(place.binary, place.offset + 1, other.binary, other.offset);
-	case ASK_NEVER_RETURNS:
-		return binary_never_returns_from(place.binary, place.offset);
-	case ASK_STARTS_THREADS:
-		return binary_starts_threads_at(place.binary, place.offset);
-	case ASK_MAIN:
-		return (symbol = binary_main(place.binary)) ? symbol->start : NO_OFFSET;
-	case ASK_RETURN:
-		calls = binary_calls_between(place.binary, place.offset, other.binary, other.offset, &offset);
-		return !calls ? NO_OFFSET : calls == 1 ? offset : place.offset + 1;
-	case ASK_SETS_POINTER:
-		return binary_sets_pointer_after(place.binary, place.offset);
-	case ASK_JUMPS_AWAY:
-		return binary_may_jump_away(place.binary, place.offset);
-	}
-	return 0;
-}
-
 /// The places have binaries, but for OTHER in a question about one.
-static uint64_t ask_of(const struct code_scene *scene, enum question question, struct known_place place,
+static uint64_t ask_of(const struct code_scene *scene, enum code_asked question, struct known_place place,
 		       struct known_place other)
 {
 	__auto_type facts = &scene->memory->facts;
@@ -126,14 +70,15 @@ static uint64_t ask_of(const struct code_scene *scene, enum question question, s
 	struct code_fact *fact = SET_ADD(facts, { question, { place, other } });
 	if (fact && facts->count == known)
 		return fact->answer;
-	uint64_t answer = find_out(question, place, other);
+	struct code_answer found = code_answer_to(question, place, other);
+	uint64_t answer = question == ASK_ROW || question == ASK_ROW_AT_RETURN ? (uintptr_t)found.row : found.number;
 	if (fact)
 		fact->answer = answer;
 	return answer;
 }
 
 /// ADDRESS is in code that can be read.
-static uint64_t ask(const struct code_scene *scene, enum question question, uint64_t address)
+static uint64_t ask(const struct code_scene *scene, enum code_asked question, uint64_t address)
 {
 	return ask_of(scene, question, code_place_of(scene, address), (struct known_place){ 0 });
 }
@@ -143,7 +88,7 @@ bool is_read_code(const struct code_scene *scene, uint64_t address)
 	if (UNLIKELY(scene->machine == EM_386))
 		return false;
 	enum code_kind kind = code_at(scene, address).kind;
-	return kind == CODE_UNDESCRIBED ? binary_cfi_machine(code_place_of(scene, address).binary) != EM_NONE
+	return kind == CODE_UNDESCRIBED ? code_machine_of(code_place_of(scene, address).binary) != EM_NONE
 					: kind != CODE_NONE && kind != CODE_UNKNOWN && kind != CODE_DUMPED;
 }
 
@@ -151,9 +96,8 @@ bool is_read_code(const struct code_scene *scene, uint64_t address)
 static struct known_place function_at(const struct code_scene *scene, uint64_t address)
 {
 	struct known_place place = code_place_of(scene, address);
-	uint64_t start, end;
-	if (place.binary && binary_function_around(place.binary, place.offset, &start, &end))
-		place.offset = start;
+	uint64_t start = place.binary ? code_number_for(ASK_FUNCTION, place) : NO_CODE_OFFSET;
+	place.offset = start == NO_CODE_OFFSET ? place.offset : start;
 	return place;
 }
 
@@ -166,9 +110,7 @@ bool share_function(const struct code_scene *scene, uint64_t address, uint64_t o
 bool is_function_start(const struct code_scene *scene, uint64_t address)
 {
 	struct known_place place = code_place_of(scene, address);
-	uint64_t start, end;
-	return place.binary && binary_function_around(place.binary, place.offset, &start, &end) &&
-	       start == place.offset;
+	return place.binary && code_number_for(ASK_FUNCTION, place) == place.offset;
 }
 
 const struct cfi_row *inferred_row(const struct code_scene *scene, uint64_t address, bool at_return)
@@ -187,7 +129,7 @@ const struct cfi_row *dumped_row(const struct code_scene *scene, uint64_t addres
 
 bool frame_bytes_at(const struct code_scene *scene, uint64_t address, uint64_t *bytes)
 {
-	return is_read_code(scene, address) && (*bytes = ask(scene, ASK_FRAME_BYTES, address)) != NO_OFFSET;
+	return is_read_code(scene, address) && (*bytes = ask(scene, ASK_FRAME_BYTES, address)) != NO_CODE_OFFSET;
 }
 
 enum call_kind call_before(const struct code_scene *scene, uint64_t return_address)
@@ -198,7 +140,7 @@ enum call_kind call_before(const struct code_scene *scene, uint64_t return_addre
 		return CALL_UNREAD;
 	struct place_facts *facts = facts_of(scene, code_place_of(scene, return_address - 1));
 	if (!facts->call)
-		facts->call = 1 + binary_call_before(facts->place.binary, facts->place.offset + 1).kind;
+		facts->call = 1 + code_number_for(ASK_CALL_KIND, facts->place);
 	return facts->call - 1;
 }
 
@@ -225,14 +167,16 @@ bool begins_stack(const struct code_scene *scene, uint64_t address)
 		return false;
 	struct place_facts *facts = facts_of(scene, code_place_of(scene, address));
 	if (!facts->begins_stack)
-		facts->begins_stack = 1 + is_first_frame(facts->place, facts->row);
+		facts->begins_stack = 1 + !!code_answer_to(ASK_BEGINS_STACK, facts->place,
+							   (struct known_place){ NULL, scene->machine })
+						    .number;
 	return facts->begins_stack - 1;
 }
 
 /// The address of OFFSET in the file that has ADDRESS, or 0 for no offset.
 static uint64_t address_beside(const struct code_scene *scene, uint64_t address, uint64_t offset)
 {
-	return offset == NO_OFFSET ? 0 : address - code_place_of(scene, address).offset + offset;
+	return offset == NO_CODE_OFFSET ? 0 : address - code_place_of(scene, address).offset + offset;
 }
 
 uint64_t return_from_call_to(const struct code_scene *scene, uint64_t caller, uint64_t callee)

@@ -5,14 +5,13 @@
 #include "binary/code/calls.h"
 #include "machine/timeline.h"
 #include "perfdata/sample.h"
+#include "unwind/code_questions.h"
 #include "unwind/frame.h"
 
 enum {
 	CODE_SLOT_BITS = 14,
 	CODE_SLOTS = 1 << CODE_SLOT_BITS,
 	CODE_SPANS = 64,
-	/// Each file's code is taken for that of its own machine.
-	ANY_MACHINE = UINT16_MAX,
 };
 
 struct addresses {
@@ -25,11 +24,6 @@ struct known_code {
 	struct plain_step step;
 	/// An enum code_kind.
 	uint8_t kind;
-};
-
-struct known_place {
-	struct binary *binary;
-	uint64_t offset;
 };
 
 /// What holds for a place in every process.

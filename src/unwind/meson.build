@@ -1,4 +1,5 @@
 library_sources += files(
+  'code_questions.c',
   'copy_walk.c',
   'expression.c',
   'known_code.c',

@@ -52,15 +52,13 @@ static enum pointer_use use_by_row(const struct cfi_row *row, enum code_kind kin
 
 static enum pointer_use use_without_row(struct binary *binary, enum code_kind kind)
 {
-	return kind != CODE_UNDESCRIBED	    ? POINTER_UNKNOWN
-	       : binary_cfi_machine(binary) ? POINTER_SAVED
-					    : POINTER_GENERATED;
+	return kind != CODE_UNDESCRIBED ? POINTER_UNKNOWN : code_machine_of(binary) ? POINTER_SAVED : POINTER_GENERATED;
 }
 
 static enum pointer_use use_by_code(struct binary *binary, uint64_t offset)
 {
 	const struct cfi_row *row = NULL;
-	enum code_kind kind = binary ? binary_cfi_at(binary, binary_cfi_machine(binary), offset, &row) : CODE_NONE;
+	enum code_kind kind = binary_cfi_at(binary, binary_cfi_machine(binary), offset, &row);
 	if (kind == CODE_UNDESCRIBED)
 		row = binary_inferred_row(binary, offset, false);
 	return row ? use_by_row(row, kind) : use_without_row(binary, kind);
@@ -82,10 +80,18 @@ static bool is_in_passing(struct binary *binary, uint64_t offset)
 	return next < end && use_by_code(binary, next) == POINTER_KEPT;
 }
 
-enum pointer_use pointer_use_at(struct binary *binary, uint64_t offset)
+static enum pointer_use find_use(struct binary *binary, uint64_t offset)
 {
 	enum pointer_use use = use_by_code(binary, offset);
 	return use == POINTER_IGNORED && is_in_passing(binary, offset) ? POINTER_IN_PASSING : use;
+}
+
+enum pointer_use pointer_use_at(struct binary *binary, uint64_t offset)
+{
+	if (!binary)
+		return POINTER_UNKNOWN;
+	const struct code_question question = { ASK_POINTER_USE, offset };
+	return CODE_ANSWER(binary, &question, (struct code_answer){ find_use(binary, offset) }).number % POINTER_USES;
 }
 
 static const struct cfi_row *row_of(const struct code_scene *code, uint64_t address, bool at_return)
@@ -162,8 +168,7 @@ static bool is_data(const struct frames *frames, size_t index)
 	enum code_kind kind = code_at(frames->code, place_of(frames, index)).kind;
 	if (kind != CODE_UNDESCRIBED)
 		return kind == CODE_NONE;
-	struct known_place place = code_place_of(frames->code, place_of(frames, index));
-	return binary_has_data_at(place.binary, place.offset);
+	return code_number_for(ASK_HAS_DATA, code_place_of(frames->code, place_of(frames, index)));
 }
 
 /// A register that holds data leads the kernel to pointers, some of them to functions.

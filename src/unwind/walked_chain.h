@@ -14,7 +14,7 @@
 
 #include "unwind/known_code.h"
 
-/// What a function has made of the frame pointer, at a place in it.
+/// What a function has made of the frame pointer, at a place in it. Recordings store these numbers.
 enum pointer_use {
 	POINTER_KEPT,
 	/// There is no telling. Runtimes keep it in the code that they generate.

@@ -56,6 +56,7 @@ struct cfi_row {
 	const uint8_t *expressions;
 };
 
+/// Recordings store these numbers, and those of rules.
 enum code_kind {
 	/// The place holds no instructions.
 	CODE_NONE,

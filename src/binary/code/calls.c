@@ -301,9 +301,8 @@ bool binary_starts_threads_at(struct binary *binary, uint64_t offset)
 
 const struct symbol *binary_main(struct binary *binary)
 {
-	binary_preload(binary);
-	const struct symbols *symbols = binary->symbols;
-	for (size_t i = 0; symbols && i < symbols->count; i++)
+	const struct symbols *symbols = binary_found_symbols(binary);
+	for (size_t i = 0; i < symbols->count; i++)
 		if (!strcmp(symbols->items[i].symbol.raw_name, "main"))
 			return &symbols->items[i].symbol;
 	return NULL;

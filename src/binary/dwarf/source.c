@@ -22,11 +22,13 @@ struct answer {
 	const struct source_frame *frame;
 };
 
-/// The debug information of one pair of files, and all that it has answered.
+/// The debug information of one pair of files or of a recording's entry, and all that it has answered.
 struct source {
 	struct binaries *store;
 	/// Empty for a kernel, whose offsets are addresses.
 	struct elf_layout layout;
+	/// Unless NULL, it answers in place of `info`, and questions have offsets.
+	const struct carried_entry *carried;
 	/// Processes share code but not addresses, so the same questions come often. These need no lock.
 	const struct answer *_Atomic recent[RECENT_SLOTS];
 
@@ -74,14 +76,23 @@ static bool has_dwarf(const struct elf_file *elf)
 	return elf && debug_section_named(elf, ".debug_info");
 }
 
+struct source *source_begin(struct binaries *store, const struct carried_entry *entry)
+{
+	struct source *source = calloc(1, sizeof(*source));
+	if (!source)
+		return NULL;
+	source->store = store;
+	source->carried = entry;
+	pthread_mutex_init(&source->lock, NULL);
+	return source;
+}
+
 /// Takes over DESCRIBED, which is the one of the files that has the DWARF.
 static struct source *source_new(struct binary *binary, struct binary_files *files, struct elf_file **described)
 {
-	OWNED(source) source = calloc(1, sizeof(*source));
+	OWNED(source) source = source_begin(binary->store, NULL);
 	if (!source)
 		return NULL;
-	source->store = binary->store;
-	pthread_mutex_init(&source->lock, NULL);
 	OWNED(stint_error) error = NULL;
 	if (binary->identity.kind != BINARY_KERNEL)
 		error = elf_layout_of(files->runtime ? files->runtime : files->debug, &source->layout);
@@ -145,10 +156,8 @@ static struct source *find_source(struct binary *binary)
 	return source;
 }
 
-bool binary_has_source(struct binary *binary)
+static struct source *found_source(struct binary *binary)
 {
-	if (binary->identity.function)
-		return true;
 	if (UNLIKELY(!atomic_load_explicit(&binary->sought_source, memory_order_acquire))) {
 		pthread_mutex_lock(&binary->source_lock);
 		if (!binary->sought_source)
@@ -159,9 +168,14 @@ bool binary_has_source(struct binary *binary)
 	return binary->source;
 }
 
+bool binary_has_source(struct binary *binary)
+{
+	return binary->identity.function || (binary->carried && binary_carried(binary)->source) || found_source(binary);
+}
+
 const struct dwarf_links *binary_dwarf_links(struct binary *binary)
 {
-	return binary_has_source(binary) && binary->source ? debug_info_links(binary->source->info) : NULL;
+	return found_source(binary) ? debug_info_links(binary->source->info) : NULL;
 }
 
 static const struct symbol *function_shown_as(struct source *source, const char *text)
@@ -230,7 +244,10 @@ static const struct source_line *line_of(struct source *source, const struct deb
 /// What there is no memory for is left out.
 static const struct source_frame *work_out(struct source *source, struct question question)
 {
-	debug_info_at(source->info, question.address, question.wanted, &source->found);
+	if (source->carried)
+		carried_frames_at(source->carried, question.address, question.wanted, &source->found);
+	else
+		debug_info_at(source->info, question.address, question.wanted, &source->found);
 	const struct source_frame *caller = NULL;
 	for (size_t i = source->found.count; i--;) {
 		const struct debug_frame *found = &source->found.items[i];
@@ -276,7 +293,12 @@ const struct source_frame *binary_source_at(struct binary *binary, const struct 
 			       ? frame_of_line(binary->store, wanted & SOURCE_FULL_PATHS ? path : basename(path),
 					       offset / 2)
 			       : NULL;
-	struct source *source = binary->source;
+	const struct carried_entry *carried = binary->carried ? binary_carried(binary) : NULL;
+	if (carried && SET_FIND(&carried->places, offset))
+		return ask(carried->source, (struct question){ offset, wanted });
+	struct source *source = found_source(binary);
+	if (!source)
+		return NULL;
 	if (binary->identity.kind == BINARY_KERNEL)
 		return ask(source, (struct question){ offset - binary->source_shift, wanted });
 	// No unit covers a stub, and making sure of that would read them all.

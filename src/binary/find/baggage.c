@@ -70,7 +70,7 @@ static struct stint_error *pack_jit_file(struct packing *packing)
 /// They come from many kinds of source, by rules that depend on the machine, so it is the outcome that travels.
 static struct stint_error *pack_kernel_symbols(struct packing *packing)
 {
-	const struct symbols *symbols = packing->binary->symbols;
+	const struct symbols *symbols = binary_found_symbols(packing->binary);
 	SCOPED(text) map = { 0 };
 	FOR_EACH(slot, symbols) {
 		text_hex(&map, slot->symbol.start, 0, ' ');

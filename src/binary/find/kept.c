@@ -23,7 +23,7 @@ static uint64_t lasting_hash(uint64_t hash, const char *text)
 	return hash;
 }
 
-static uint64_t key_of(const struct binary_identity *identity)
+uint64_t kept_key_of(const struct binary_identity *identity)
 {
 	char numbers[256];
 	snprintf(numbers, sizeof(numbers),
@@ -43,7 +43,7 @@ struct kept_name kept_name_of(const struct binary_identity *identity, const char
 	else if (identity->build_id.size)
 		snprintf(name.text, sizeof(name.text), "build-id/%s/%s", build_id_text(&identity->build_id, id), leaf);
 	else
-		snprintf(name.text, sizeof(name.text), "file/%016" PRIx64 "/%s", key_of(identity), leaf);
+		snprintf(name.text, sizeof(name.text), "file/%016" PRIx64 "/%s", kept_key_of(identity), leaf);
 	return name;
 }
 

@@ -26,6 +26,9 @@ extern const struct kept_debug_file {
 	const char *section, *leaf;
 } kept_debug_files[3];
 
+/// A hash of all that the recording says of a file but its build id. It never changes.
+uint64_t kept_key_of(const struct binary_identity *identity);
+
 struct kept_name kept_name_of(const struct binary_identity *identity, const char *leaf);
 
 /// The symbols of a kernel or module at the addresses where it ran, in the form of a JIT map.

@@ -34,6 +34,7 @@ struct stint_error *record_to_explain(const struct explained_run *run, char **ar
 	SCOPED(record_flags) flags = { .events.notes = notes, .quiet = true };
 	flags.options.sampling.heap = run->heap;
 	TRY(run->heap.is_on ? NULL : flags_parse(&record_syntax, (char **)words, &flags, NULL));
+	flags.adds_names = run->adds_names;
 	flags.options.path = path;
 	flags.options.calls = run->calls;
 	flags.options.sampling.command_lines = run->hides_arguments ? PREFER_NO : PREFER_YES;

@@ -7,7 +7,7 @@
 struct explained_run {
 	const char *path, *pids, *frequency;
 	uint64_t duration_ms;
-	bool hides_arguments;
+	bool hides_arguments, adds_names;
 	/// node and .NET are asked for their names through the command's environment.
 	bool sets_environment;
 	/// If it is on, the heap is sampled instead.

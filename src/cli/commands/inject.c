@@ -37,6 +37,7 @@ static const struct flag inject_flag_table[] = {
 	{ 0, "buildid-all", VALUE_NONE, parse_switch, FIELD(all_build_ids), "List those of all binaries" },
 	{ 'j', "jit", VALUE_NONE, parse_switch, FIELD(jit), "Make an ELF file of each function in a jitdump" },
 	{ 0, "convert-callchain", VALUE_NONE, parse_switch, FIELD(unwind), "Turn copies of stacks into call chains" },
+	{ 0, "names", VALUE_NONE, parse_switch, FIELD(names), "Carry the names and lines that the samples need" },
 	{ 0, "symfs", VALUE_REQUIRED, parse_existing_path, FIELD(input.search.symfs),
 	  "Look for binaries under this folder", "DIR" },
 	GUEST_FLAG(FIELD(input.search.guests), mount, "Look for each guest's files under DIR/PID", "DIR"),
@@ -73,7 +74,7 @@ static struct stint_error *command_inject(char **argv, int *status)
 	}
 	input->notes = input_notes(&flags.input);
 	input->search.cache = cache_folder();
-	input->search.debuginfod = flags.options.unwind;
+	input->search.debuginfod = flags.options.unwind || flags.options.names;
 	flags.options.interrupt_is_held = interrupt_is_held;
 	struct inject_result result;
 	TRY(inject(&flags.options, &result));
@@ -87,13 +88,14 @@ static struct stint_error *command_inject(char **argv, int *status)
 const struct command_syntax inject_syntax = {
 	"inject",
 	command_inject,
-	.summary = "Add guests' records, build ids or call chains to a recording",
+	.summary = "Add guests' records, build ids, chains or names to a recording",
 	.usage = "[-i IN] [-o OUT] [FLAGS]",
 	.examples = "stint inject -i host.data -o merged.data --guest-data=guest.data,PID\n"
 		    "stint inject -i perf.data -o small.data --convert-callchain\n"
+		    "stint inject -i perf.data -o anywhere.data --names\n"
 		    "perf record -o - ./program | stint inject -b >perf.data\n",
 	.groups = (const struct flag_group[]){ { input_flag_table, offsetof(struct inject_flags, input) },
 					       { inject_flag_table },
 					       { 0 } },
-	.everyday = "-i -o --guest-data -b -j --convert-callchain",
+	.everyday = "-i -o --guest-data -b -j --names --convert-callchain",
 };

@@ -6,7 +6,7 @@
 
 struct profile_flags {
 	struct explained_run run;
-	bool leaves_environment;
+	bool leaves_environment, leaves_names;
 	struct screen_flags screen;
 };
 
@@ -30,6 +30,8 @@ static const struct flag profile_flag_table[] = {
 	  "Do not record each process's arguments" },
 	{ 0, "no-runtime-env", VALUE_NONE, parse_switch, FIELD(leaves_environment),
 	  "Do not set the variables that make node and .NET name their code" },
+	{ 0, "no-names", VALUE_NONE, parse_switch, FIELD(leaves_names),
+	  "Do not put names and lines into the recording" },
 	{ 0, "json", VALUE_NONE, parse_switch, FIELD(screen.json), "Print one JSON object instead" },
 	{ 'v', "verbose", VALUE_NONE, parse_level, FIELD(screen.input.verbosity), "Give every note, however small" },
 	{ 0 },
@@ -82,7 +84,10 @@ static struct stint_error *command_profile(char **argv, int *status)
 		return show_again(&flags, command, &remarks);
 	TRY(check_flags(&flags, command));
 	flags.run.sets_environment = !flags.leaves_environment;
-	SCOPED(record_outcome) outcome = { 0 };
+	flags.run.adds_names = !flags.leaves_names;
+	const struct sample_flags *samples = &flags.screen.samples;
+	const struct binary_search search = { samples->symfs, samples->kallsyms, samples->vmlinux };
+	SCOPED(record_outcome) outcome = { .search = &search };
 	flags.run.heap = flags.screen.heap;
 	TRY(record_to_explain(&flags.run, argv, command, &remarks.notes, &outcome));
 	flags.screen.input.path = record_outcome_path(&outcome);

@@ -6,6 +6,7 @@
 #include "cli/messages.h"
 #include "probe/marker_events.h"
 #include "record/recorder.h"
+#include "rewrite/names.h"
 
 #include <inttypes.h>
 #include <sys/wait.h>
@@ -69,6 +70,37 @@ static void print_summary(struct listener *listener, const struct record_options
 		     summary->throttles, plural(summary->throttles));
 }
 
+static struct stint_error *require_room_for_names(const struct record_options *options)
+{
+	struct stat status;
+	if (!strcmp(options->path, "-") ||
+	    (!stat(options->path, &status) && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode)))
+		return error_cure(error_new(STINT_ERROR_USAGE, "--names needs a file, which it reads back"),
+				  "Give -o a file, or pipe into `stint inject --names -o FILE`.");
+	if (switches_files(&options->switching))
+		return error_cure(error_new(STINT_ERROR_USAGE, "--names cannot be used with --switch-output"),
+				  "Give each file to `stint inject --names`.");
+	if (options->sampling.call_graph.mode == CALL_GRAPH_DWARF)
+		return error_cure(error_new(STINT_ERROR_USAGE, "with --call-graph dwarf the binaries are needed to "
+							       "unwind, whatever names are carried"),
+				  "Use --call-graph auto with --names.");
+	return NULL;
+}
+
+/// The recording is whole without them, so a failure is only a warning.
+static void add_names(const char *path, const struct binary_search *given, const struct notes *notes)
+{
+	struct binary_search search = given ? *given : (struct binary_search){ 0 };
+	search.cache = cache_folder();
+	search.debuginfod = true;
+	search.servers_given_up = servers_given_up();
+	search.notes = notes;
+	OWNED(stint_error) error = names_add_in_place(path, &search, given ? NULL : notes);
+	if (error)
+		note(notes, NOTE_WARNING, "%s carries no names, so its binaries are needed: %s", path,
+		     stint_error_message(error));
+}
+
 struct stint_error *record_as_flagged(struct record_flags *flags, struct record_outcome *outcome)
 {
 	struct record_options *options = &flags->options;
@@ -78,7 +110,7 @@ struct stint_error *record_as_flagged(struct record_flags *flags, struct record_
 		     "without HOME there is no build-id cache, so a binary that is rebuilt loses its names. Name a "
 		     "folder with PERF_BUILDID_DIR, or give -N.");
 	struct listener listener = { .quiet = flags->quiet };
-	struct recorder_host host = { .reads_back = outcome->reads_back };
+	struct recorder_host host = { .reads_back = outcome->reads_back, .adds_names = flags->adds_names };
 	TRY(listener_start(&listener, &host.common));
 	SCOPED(marker_events) markers = { 0 };
 	TRY(marker_events_define(&markers, &flags->events, options->command, options->target.pids, cache_folder()));
@@ -91,6 +123,8 @@ struct stint_error *record_as_flagged(struct record_flags *flags, struct record_
 	outcome->finished = TAKE(summary.finished);
 	outcome->was_stopped = outcome->signal == SIGINT || listener.stopped_by;
 	signals_give_back(&listener.signals);
+	if (flags->adds_names)
+		add_names(text_string(&summary.path), outcome->search, options->notes);
 	return NULL;
 }
 
@@ -112,6 +146,7 @@ static struct stint_error *run_record(char **argv, struct record_outcome *outcom
 	flags.events.takes_markers = true;
 	TRY(flags_parse(&record_syntax, argv, &flags, &command));
 	TRY(record_flags_configure(&flags));
+	TRY(flags.adds_names ? require_room_for_names(options) : NULL);
 	if (flags.dry_run)
 		return NULL;
 	options->command = command;

@@ -14,6 +14,8 @@ struct record_outcome {
 	/// until the outcome is released.
 	bool reads_back;
 	struct writer *finished;
+	/// Likewise: it says where to look for the names that are added, and tells for itself which are missing.
+	const struct binary_search *search;
 };
 
 const char *record_outcome_path(const struct record_outcome *outcome);

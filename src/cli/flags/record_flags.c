@@ -360,6 +360,7 @@ static const struct flag output_flag_table[] = {
 	{ 0, "no-buffering", VALUE_NONE, parse_switch, SAMPLING(unbuffered), "Write each sample at once" },
 	{ 'r', "realtime", VALUE_REQUIRED, parse_unsigned, OPTION(realtime_priority),
 	  "Run at this SCHED_FIFO priority", "N" },
+	{ 0, "names", VALUE_NONE, parse_switch, FLAG(adds_names), "Carry the names and lines, to read it without binaries" },
 	{ 'N', "no-buildid-cache", VALUE_NONE, parse_switch, FLAG(no_cache), "Keep no binaries in ~/.debug" },
 	{ 'B', "no-buildid", VALUE_NONE, parse_switch, OPTION(no_build_id_list), "Neither keep them nor list them" },
 	{ 0, "buildid-all", VALUE_NONE, parse_switch, OPTION(all_build_ids),

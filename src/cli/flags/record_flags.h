@@ -14,7 +14,7 @@ struct record_flags {
 	unsigned verbosity;
 	/// -g, which leaves a mode that --call-graph chose.
 	bool wants_chains, wants_latency;
-	bool quiet, no_cache, dry_run, asynchronous;
+	bool quiet, no_cache, adds_names, dry_run, asynchronous;
 };
 
 /// For a struct heap_options.
