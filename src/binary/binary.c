@@ -290,7 +290,8 @@ void binaries_find_symbols(struct symbol_query *queries, size_t count)
 NEVER_INLINE const char *settle_name(struct binary *binary, struct symbol *symbol)
 {
 	// Modules and kernels written in Rust have mangled names too, but perf shows those as they are.
-	if (!looks_mangled(symbol->raw_name) || is_machine_wide(binary->identity.kind) || binary->identity.function) {
+	if (!looks_mangled(symbol->raw_name) || binary->identity.function ||
+	    (is_machine_wide(binary->identity.kind) && !binary->store->finder.search.demangles_kernel)) {
 		atomic_store_explicit(&symbol->shown_name, symbol->raw_name, memory_order_release);
 		return symbol->raw_name;
 	}

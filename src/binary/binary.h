@@ -129,6 +129,8 @@ struct binary_search {
 	const char *cache;
 	/// Ask the servers that DEBUGINFOD_URLS names.
 	bool debuginfod;
+	/// Look for no vmlinux; and show the kernel's C++ and Rust names as those of programs are.
+	bool ignores_vmlinux, demangles_kernel;
 	/// The archive that holds the recording, or NULL. It must outlive the store.
 	const struct tar *archive;
 	struct guest_files guests;

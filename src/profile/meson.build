@@ -2,6 +2,7 @@ library_sources += files(
   'annotation.c',
   'build_ids.c',
   'call_causes.c',
+  'callers.c',
   'fade.c',
   'functions.c',
   'inlines.c',

@@ -2,10 +2,12 @@
 
 #include "perfdata/sample.h"
 
-static void count_readings(struct census *census, const struct recording *recording, const struct record *record)
+static struct stint_error *count_readings(struct census *census, const struct recording *recording,
+					  const struct record *record)
 {
 	struct cursor body = record_body(record->bytes);
-	cursor_u64(&body);
+	const int32_t pid = (int32_t)cursor_u32(&body), tid = (int32_t)cursor_u32(&body);
+	const uint64_t time = record_trailer(&recording->events.items[record->event], record->bytes).time;
 	uint64_t read_format = recording->events.items[record->event].attr.read_format;
 	struct counter_values values = cursor_counter_values(&body, read_format);
 	for (size_t i = 0; i < values.count; i++) {
@@ -14,8 +16,13 @@ static void count_readings(struct census *census, const struct recording *record
 		if (event < census->events.count) {
 			census->events.items[event].counted += counter_value(&values, i);
 			census->events.items[event].was_read = true;
+			struct thread_count *count = SET_ADD(&census->thread_counts, { pid, tid, event });
+			TRY_ALLOC(count);
+			count->value += counter_value(&values, i);
+			count->time = MIN(count->time ?: time, time);
 		}
 	}
+	return NULL;
 }
 
 /// Its main thread may end long before the others. Their ends are told only to events that they inherit.
@@ -61,7 +68,7 @@ struct stint_error *census_count_slowly(struct census *census, const struct reco
 	} else if (record->type == RECORD_EVENT_TYPE) {
 		bookends_meet(&census->bookends, record->bytes);
 	} else if (record->type == PERF_RECORD_READ) {
-		count_readings(census, recording, record);
+		return count_readings(census, recording, record);
 	}
 	return NULL;
 }
@@ -102,4 +109,5 @@ double census_lost_share(const struct census *census)
 void census_release(struct census *census)
 {
 	VECTOR_RELEASE(&census->events);
+	SET_RELEASE(&census->thread_counts);
 }

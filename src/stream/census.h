@@ -1,6 +1,7 @@
 // How many records of each kind a recording holds, and what it says was lost.
 #pragma once
 
+#include "base/set.h"
 #include "perfdata/bookends.h"
 #include "perfdata/reader.h"
 
@@ -13,6 +14,15 @@ struct event_census {
 	bool was_read;
 	/// Set once a loss has been met.
 	bool is_wait;
+};
+
+/// The sum of a thread's READ records for one event, and the time of the first.
+struct thread_count {
+	struct {
+		int32_t pid, tid;
+		uint32_t event;
+	} key;
+	uint64_t value, time;
 };
 
 /// A zeroed one is empty.
@@ -30,6 +40,7 @@ struct census {
 	int64_t command_exits;
 	/// As long as the recording's events, once anything has been counted.
 	VECTOR(struct event_census) events;
+	SET(struct thread_count) thread_counts;
 };
 
 MUST_USE struct stint_error *census_count_slowly(struct census *census, const struct recording *recording,

@@ -1,5 +1,6 @@
 #include "stream/filter.h"
 
+#include "binary/demangle.h"
 #include "perfdata/features.h"
 #include "perfdata/waits.h"
 
@@ -156,6 +157,34 @@ bool filter_shows_task(const struct filter *filter, const struct task *task)
 	       (!filter->comms.count || is_listed(&filter->comms, comm_or_tid(task->comm, task->tid, buffer)));
 }
 
+static bool differ_only_in_spaces(const char *a, const char *b)
+{
+	for (;; a++, b++) {
+		a += strspn(a, " ");
+		b += strspn(b, " ");
+		if (*a != *b || !*a)
+			return *a == *b;
+	}
+}
+
+/// By the name that is shown, the mangled one, or the one with parameters.
+static bool is_listed_function(const struct name_list *list, struct binary *binary, const struct symbol *symbol)
+{
+	const char *shown = binary_symbol_name(binary, symbol);
+	if (is_listed(list, shown) || (shown != symbol->raw_name && is_listed(list, symbol->raw_name)))
+		return true;
+	// Demangling is slow, so it is tried only where the names begin alike.
+	size_t stem = shown == symbol->raw_name ? 0 : strcspn(shown, "<( ");
+	for (size_t i = 0; list->has_signatures && i < list->count; i++) {
+		SCOPED(text) full = { 0 };
+		if (memmem(list->names[i], strlen(list->names[i]), shown, stem) &&
+		    demangle(symbol->raw_name, NAMES_LONG, &full) &&
+		    differ_only_in_spaces(list->names[i], text_string(&full)))
+			return true;
+	}
+	return false;
+}
+
 bool filter_shows_place(const struct filter *filter, struct binary *binary, const struct symbol *symbol)
 {
 	if (filter->only_named && !symbol)
@@ -163,7 +192,7 @@ bool filter_shows_place(const struct filter *filter, struct binary *binary, cons
 	if (filter->files.count && !is_listed(&filter->files, binary ? binary_short_name(binary) : UNKNOWN_NAME) &&
 	    !(binary && is_listed(&filter->files, binary_identity(binary)->path)))
 		return false;
-	return !filter->symbols.count || (symbol && is_listed(&filter->symbols, binary_symbol_name(binary, symbol)));
+	return !filter->symbols.count || (symbol && is_listed_function(&filter->symbols, binary, symbol));
 }
 
 bool filter_shows_record(const struct filter *filter, const struct window *window, const struct observation *seen)
@@ -189,6 +218,7 @@ void filter_release(struct filter *filter)
 	VECTOR_RELEASE(&filter->pids);
 	VECTOR_RELEASE(&filter->tids);
 	VECTOR_RELEASE(&filter->parallelisms);
+	VECTOR_RELEASE(&filter->shown_cpus);
 	VECTOR_RELEASE(&filter->machines);
 	VECTOR_RELEASE(&filter->vcpus);
 }

@@ -10,6 +10,8 @@ struct name_list {
 	size_t count;
 	/// Some are the shell's patterns. Each still matches itself, as a thread may be called `[x]`.
 	bool has_globs;
+	/// Some are functions with their parameters.
+	bool has_signatures;
 };
 
 /// Whether only one name can pass.
@@ -29,8 +31,10 @@ struct filter {
 	struct name_list comms, files, symbols;
 	/// Hides the places that no symbol covers.
 	bool only_named;
-	/// How many threads were running. Only a profile applies it: see profile/filter.h.
-	struct ranges parallelisms;
+	/// Only a profile applies the rest: see profile/filter.h. How many threads were running, CPUs that hide the
+	/// others' samples, and whether a sample needs a parent (profile/callers.h).
+	struct ranges parallelisms, shown_cpus;
+	bool only_with_parent;
 };
 
 /// Adds the numbers of a list such as "0,2-3".
@@ -64,7 +68,8 @@ static inline bool filter_shows_vcpu(const struct filter *filter, const struct t
 static inline bool filter_picks_tasks(const struct filter *filter)
 {
 	return filter->pids.count || filter->tids.count || filter->comms.count || filter->machines.count ||
-	       filter->vcpus.count || filter->only_host || filter->only_guests || filter->parallelisms.count;
+	       filter->vcpus.count || filter->only_host || filter->only_guests || filter->parallelisms.count ||
+	       filter->shown_cpus.count || filter->only_with_parent;
 }
 
 static inline bool filter_picks_places(const struct filter *filter)

@@ -6,6 +6,7 @@ library_sources += files(
   'event_names.c',
   'filter.c',
   'indexer.c',
+  'lineage.c',
   'shortfall.c',
   'stream.c',
   'trace.c',

@@ -31,6 +31,8 @@ struct stream_options {
 	bool hides_interpreters;
 	/// An entry's `sequence` must be its place for a plain reader. A directory is then held in memory whole.
 	bool keeps_file_order;
+	/// See stream/passes/branch_history.c.
+	bool adds_branches;
 };
 
 struct stream;

@@ -74,6 +74,9 @@ static void fit_columns(struct browser *browser, size_t first, size_t end)
 static int key_width(const struct browser *browser, const struct column *key)
 {
 	int most = MAX(screen_width(browser->screen) / (key->is_ragged ? 2 : 5), LEAST_KEY_WIDTH);
+	for (size_t i = 0; i < browser->style.columns.count; i++)
+		if (browser->style.columns.items[i] == key && browser->style.widths.items[i])
+			return browser->style.widths.items[i];
 	size_t position = 0;
 	while (browser->table.outline.keys.items[position] != key)
 		position++;

@@ -120,6 +120,7 @@ def test_a_vmlinux_is_moved_if_it_is_the_build_that_ran():
     Path("root/usr/lib/debug/boot").mkdir(parents=True)
     kernel.rename("root/usr/lib/debug/boot/vmlinux-1.2")
     assert names("--symfs", "root") == ["hidden"]
+    assert names("--symfs", "root", "--ignore-vmlinux") == [UNKNOWN]
 
 
 def zstd_frame(data):

@@ -146,7 +146,7 @@ def test_a_list_of_names_is_read_as_people_save_it(calls):
         ("--mem-mode", "Record with -d"),
         ("--percent-limit 200", "from 0 to 100"),
         ("-s cycles", "need -b"),
-        ("stray", "'stray'"),
+        ("one stray", "'stray'"),
         ("--pid x", "--pid"),
     ],
 )

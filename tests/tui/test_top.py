@@ -123,7 +123,7 @@ def test_a_plain_user_can_watch_a_command(known):
         ("-K -U true", "leave nothing"),
         ("--sort nonsense true", "there is no key 'nonsense'"),
         ("--sort cgroup true", "the samples in the live recording have no cgroups"),
-        ("--count-filter 5 true", "Use --percent-limit"),
+        ("--dump-symtab true", "Use nm"),
     ],
 )
 def test_mistakes_are_named(flags, words):

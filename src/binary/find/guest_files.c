@@ -30,6 +30,7 @@ static struct stint_error *set_up_finder(struct finder *finder, const struct fin
 						 .archive = given->archive,
 						 .architecture = given->architecture,
 						 .names = given->names,
+						 .ignores_vmlinux = given->ignores_vmlinux,
 						 .notes = given->notes };
 	if (given->guests.mount) {
 		const char *root = arena_format(&finder->strings, "%s/%d", given->guests.mount, guest);

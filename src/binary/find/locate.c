@@ -327,7 +327,7 @@ void locate_files(const struct finder *finder, const struct binary_identity *ide
 struct elf_file *locate_vmlinux(const struct finder *finder, const struct build_id *id, const char *wanted,
 				bool ask_servers)
 {
-	if (!id->size)
+	if (!id->size || finder->search.ignores_vmlinux)
 		return NULL;
 	struct hunt hunt = { finder, wanted, *id };
 	const char *root = finder->search.symfs, *release = finder->search.kernel_release;

@@ -66,7 +66,6 @@ static const struct flag annotate_flag_table[] = {
 	{ 0, "skip-empty", VALUE_NONE, parse_nothing, 0, "Leave out events without samples (always)" },
 	{ 'D', "dump-raw-trace", .refusal = USE_DUMP },
 	{ 'm', "modules", VALUE_NONE, parse_nothing, 0, "Name the kernel's modules (always)" },
-	{ 0, "ignore-vmlinux", .refusal = NO_KERNEL_PREFERENCE },
 	{ 0, "wakers", .refusal = NO_STACKS },
 	{ 0, "objects", .refusal = NO_STACKS },
 	{ 0, "data-type", .refusal = NO_DATA_TYPES },

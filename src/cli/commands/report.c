@@ -4,6 +4,7 @@
 #include "cli/messages.h"
 #include "render/header_text.h"
 #include "render/report/longest.h"
+#include "render/report/threads.h"
 #include "render/script/dump.h"
 #include "stream/event_names.h"
 
@@ -44,6 +45,22 @@ static struct stint_error *report_records(const struct report_flags *flags)
 	return text_flush(&out, STDOUT_FILENO);
 }
 
+static struct stint_error *print_thread_counts(const struct report_flags *flags, const struct census *census,
+					       const struct recording *recording)
+{
+	if (!census->thread_counts.count) {
+		note(recording->notes, NOTE_INFO,
+		     "%s has no counts of threads. With `stint record -s`, each that the command starts leaves them as "
+		     "it ends.",
+		     recording->path);
+		return NULL;
+	}
+	SCOPED(text) out = { 0 };
+	TRY(text_thread_counts(&out, census, recording, flags->raw_counts));
+	cells_defuse(&out, 0, flags->separator);
+	return text_flush(&out, STDOUT_FILENO);
+}
+
 static struct stint_error *report_samples(struct report_flags *flags, bool browses)
 {
 	OWNED(stream) stream = NULL;
@@ -80,7 +97,19 @@ static struct stint_error *report_samples(struct report_flags *flags, bool brows
 		     census->by_type[PERF_RECORD_SAMPLE] ? "no sample in %s is left to show" : "%s has no samples",
 		     recording->path);
 	TRY(print_opening(flags, recording));
-	return write_report(&rows, recording, census, &plan.style, stream_workers(stream), STDOUT_FILENO);
+	TRY(write_report(&rows, recording, census, &plan.style, stream_workers(stream), STDOUT_FILENO));
+	return flags->thread_counts ? print_thread_counts(flags, census, recording) : NULL;
+}
+
+static struct stint_error *report_tasks(struct report_flags *flags)
+{
+	OWNED(stream) stream = NULL;
+	TRY(input_open_stream(&flags->input, &flags->samples, &stream));
+	SCOPED(lineage) lineage = { 0 };
+	TRY(lineage_read(&lineage, stream, flags->mappings));
+	TRY(stream_note_missing(stream, MISSING_LOST));
+	stdout_begin(&flags->output);
+	return write_lineage(&lineage, STDOUT_FILENO);
 }
 
 static struct stint_error *report_longest(struct report_flags *flags)
@@ -114,6 +143,9 @@ static const char *text_flag(const struct report_flags *flags)
 		{ flags->stats, "--stats" },
 		{ flags->dump, "-D" },
 		{ flags->longest, "--longest" },
+		{ flags->thread_counts, "-T" },
+		{ flags->tasks, "--tasks" },
+		{ flags->mappings, "--mmaps" },
 		{ flags->samples.header, "--header" },
 		{ flags->samples.header_only, "--header-only" },
 		{ flags->separator, "-t" },
@@ -127,15 +159,34 @@ static const char *text_flag(const struct report_flags *flags)
 	return NULL;
 }
 
+static struct stint_error *take_operands(struct report_flags *flags, char **words)
+{
+	for (; *words; words++) {
+		if (strstr(*words, ".data") && !access(*words, F_OK))
+			return error_cure(error_new(STINT_ERROR_USAGE, "'%s' would be taken for a function", *words),
+					  "Name a recording with -i.");
+		if (flags->name_part)
+			return error_cure(
+				error_new(STINT_ERROR_USAGE, "both '%s' and '%s' are named", flags->name_part, *words),
+				"Give several functions to --symbols.");
+		flags->name_part = *words;
+	}
+	return NULL;
+}
+
 struct stint_error *command_report(char **argv, int *status)
 {
 	SCOPED(report_flags) flags = { 0 };
 	report_flags_begin(&flags);
-	TRY(flags_parse(&report_syntax, argv, &flags, NULL));
+	char **words;
+	TRY(flags_parse(&report_syntax, argv, &flags, &words));
+	TRY(take_operands(&flags, words));
 	TRY(report_flags_check(&flags));
 	bool browses;
 	TRY(browser_decide(flags.browser, text_flag(&flags), &browses));
 	if (flags.stats || flags.dump || flags.samples.header_only)
 		return stdout_end(report_records(&flags));
+	if (flags.tasks || flags.mappings)
+		return stdout_end(report_tasks(&flags));
 	return stdout_end(flags.longest ? report_longest(&flags) : report_samples(&flags, browses));
 }

@@ -1,7 +1,11 @@
 #include "cli/flags/report_flags.h"
 
+#include "count/topology.h"
 #include "perfdata/features.h"
 #include "stream/passes/parallelism.h"
+
+/// perf's own, which matches the system calls of old kernels.
+#define DEFAULT_PARENTS "^sys_|^do_page_fault"
 
 /// As in perf, even the dummy event of a recording of whole CPUs is another kind.
 static bool only_tracepoints(const struct recording *recording)
@@ -27,6 +31,8 @@ static const char *default_keys(const struct report_flags *flags, const struct r
 {
 	if (branches)
 		return "comm,dso_from,symbol_from,symbol_to,cycles";
+	if (flags->samples.branch_history)
+		return "srcline,symbol,dso";
 	if (flags->memory)
 		return "local_weight,mem,sym,dso,symbol_daddr,dso_daddr,snoop,tlb,locked,blocked,local_ins_lat,"
 		       "local_p_stage_cyc";
@@ -132,6 +138,10 @@ static struct stint_error *plan_columns(const struct report_flags *flags, const 
 	}
 	if (flags->fields)
 		TRY(error_within(parse_keys(flags->fields, "", &plan->fields, &fields), "--fields"));
+	if (flags->name_part && !columns_have(&fields, &symbol_key))
+		columns_add(&keys, &symbol_key);
+	if (flags->callers.parent || flags->samples.filter.only_with_parent)
+		columns_add(&keys, &parent_key);
 	add_all(shown, &fields);
 	add_all(shown, &keys);
 	add_all(order, &keys);
@@ -174,7 +184,8 @@ static void plan_graphs(const struct report_flags *flags, bool chains, struct re
 	plan->rows.chains = chains && graph->style != GRAPH_NONE;
 	plan->rows.least_chain_percent = graph->style == GRAPH_FRACTAL ? 0 : graph->least_percent;
 	// From its innermost frame, a wait's chain would begin in the depths of its waker.
-	bool from_root = flags->inverted || plan->rows.children || flags->samples.wakers;
+	bool from_root =
+		flags->inverted || (plan->rows.children && !flags->samples.branch_history) || flags->samples.wakers;
 	if (flags->inverted || !flags->graph.has_order)
 		plan->rows.chain_order = from_root ? CALLER_FIRST : CALLEE_FIRST;
 	else
@@ -182,19 +193,69 @@ static void plan_graphs(const struct report_flags *flags, bool chains, struct re
 	plan->collect.most_frames = plan->rows.chains || plan->rows.children ? input_most_frames(&flags->samples) : 0;
 }
 
+static struct stint_error *plan_callers(const struct report_flags *flags, const struct recording *recording,
+					bool branches, struct report_plan *plan)
+{
+	struct caller_patterns *callers = &plan->collect.callers;
+	*callers = flags->callers;
+	callers->from_root = plan->rows.chain_order == CALLER_FIRST;
+	if (columns_have(&plan->rows.order, &parent_key) && !callers->parent)
+		callers->parent = DEFAULT_PARENTS;
+	if (!callers->parent && !callers->ignored_callees)
+		return NULL;
+	if (branches)
+		return error_cure(error_new(STINT_ERROR_USAGE, "branches have no callers to match"),
+				  "Add --no-branch-stack.");
+	plan->collect.most_frames = input_most_frames(&flags->samples);
+	plan->collect.ignores_names = false;
+	return require_sample_fields(recording, PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER, "call chains", "-g");
+}
+
+static struct stint_error *check_history(const struct recording *recording)
+{
+	TRY(require_sample_fields(recording, PERF_SAMPLE_BRANCH_STACK, "branch stacks", "-b -g"));
+	FOR_EACH(event, &recording->events)
+		if (has_stack_copies(&event->attr) || has_call_branches(&event->attr))
+			return error_cure(
+				error_new(STINT_ERROR_USAGE, "--branch-history needs chains that are in the samples"),
+				"Record with -b, and --call-graph fp or auto.");
+	return require_sample_fields(recording, PERF_SAMPLE_CALLCHAIN, "call chains", "-b -g");
+}
+
+static struct stint_error *pick_socket(const char *socket, const struct recording *recording, struct ranges *cpus)
+{
+	AUTO_VECTOR struct topology topology = { 0 };
+	struct stint_error *error = topology_of_recording(recording, &topology);
+	if (error)
+		return error_cure(error, "Give the socket's CPUs to -C.");
+	uint64_t number = 0;
+	for (size_t cpu = 0; cpu < topology.count; cpu++)
+		if (string_to_u64(socket, &number) && topology.items[cpu].socket == (int)number)
+			TRY_ALLOC(VECTOR_PUSH(cpus, (struct range){ cpu, cpu }));
+	if (!cpus->count)
+		return error_new(STINT_ERROR_USAGE, "%s has no socket %s", recording->path, socket);
+	return require_sample_fields(recording, PERF_SAMPLE_CPU, "CPUs", "--sample-cpu");
+}
+
 static void plan_source(const struct report_flags *flags, struct report_plan *plan)
 {
-	enum tree_key key = plan->rows.tree_key = plan->rows.chains ? flags->graph.key : TREE_BY_FUNCTION;
+	enum tree_key key = plan->rows.tree_key = !plan->rows.chains		  ? TREE_BY_FUNCTION
+						  : flags->samples.branch_history ? TREE_BY_ADDRESS
+										  : flags->graph.key;
 	bool lines = key != TREE_BY_FUNCTION || columns_need_lines(&plan->rows.order);
 	plan->collect.source = input_source(&flags->samples, plan->collect.most_frames, lines);
 	plan->collect.details |= key == TREE_BY_ADDRESS ? DETAIL_ADDRESS : 0;
 }
 
-struct stint_error *report_plan_make(const struct report_flags *flags, const struct recording *recording,
+struct stint_error *report_plan_make(struct report_flags *flags, const struct recording *recording,
 				     struct report_plan *plan)
 {
-	bool branches = flags->branches == CHOICE_YES || (flags->branches == CHOICE_UNSAID && !flags->memory &&
-							  !flags->samples.weight && has_branch_traces(recording));
+	const bool history = flags->samples.branch_history;
+	TRY(history ? check_history(recording) : NULL);
+	TRY(flags->socket ? pick_socket(flags->socket, recording, &flags->samples.filter.shown_cpus) : NULL);
+	bool branches =
+		flags->branches == CHOICE_YES || (flags->branches == CHOICE_UNSAID && !flags->memory && !history &&
+						  !flags->samples.weight && has_branch_traces(recording));
 	bool chains = !branches && recording_has_chains(recording);
 	double least_percent = MAX(flags->least_percent, 0);
 	*plan = (struct report_plan){
@@ -208,12 +269,16 @@ struct stint_error *report_plan_make(const struct report_flags *flags, const str
 			.whole = flags->relative ? WHOLE_IS_SHOWN : WHOLE_IS_ALL,
 		},
 		.rows = {
-			.children = chains && flags->children != CHOICE_NO && !flags->hierarchy && !flags->memory,
+			.children = chains && !flags->hierarchy && !flags->memory &&
+				    (history ? flags->children == CHOICE_YES : flags->children != CHOICE_NO),
 			.grouping = grouping_for(flags->group, recording),
 			.relative = flags->relative,
 			.by_path = flags->input.verbosity,
 			.filter = &flags->samples.filter,
 			.least_percent = flags->hierarchy ? 0 : least_percent,
+			.least_samples = flags->least_samples,
+			.name_part = flags->name_part,
+			.leading_member = flags->leading_member,
 		},
 		.style = {
 			.separator = flags->separator,
@@ -226,6 +291,8 @@ struct stint_error *report_plan_make(const struct report_flags *flags, const str
 			.by_weight = flags->memory,
 			.weight_field = flags->samples.weight_field.name,
 			.times = flags->samples.times,
+			.socket = flags->socket,
+			.widths = flags->widths,
 		},
 		.fields = { recording, flags->raw_fields },
 	};
@@ -235,7 +302,7 @@ struct stint_error *report_plan_make(const struct report_flags *flags, const str
 	plan_source(flags, plan);
 	plan->collect.ignores_names = !plan->rows.chains && !columns_show_places(&plan->rows.order) &&
 				      !filter_picks_places(&flags->samples.filter);
-	return NULL;
+	return plan_callers(flags, recording, branches, plan);
 }
 
 static void drop_latency(struct columns *columns)

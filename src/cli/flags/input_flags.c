@@ -61,19 +61,49 @@ static struct stint_error *read_names(const char *path, struct word_list *names)
 	return names->count > before ? NULL : error_new(STINT_ERROR_USAGE, "%s names nothing", path);
 }
 
-struct stint_error *parse_names(const struct flag_use *use, void *field)
+/// Up to the first comma that is not among a function's parameters or a template's arguments.
+static size_t function_name_length(const char *text)
+{
+	size_t at = 0, depth = 0;
+	while (text[at] && (depth || text[at] != ',')) {
+		if (starts_with(text + at, "operator")) {
+			at += strlen("operator");
+			at += strspn(text + at, "<>=-");
+			continue;
+		}
+		depth += text[at] == '(' || text[at] == '<';
+		depth -= depth && (text[at] == ')' || text[at] == '>');
+		at++;
+	}
+	return depth ? strcspn(text, ",") : at;
+}
+
+static struct stint_error *add_names(const char *text, bool of_functions, struct word_list *names)
 {
 	const char *scheme = "file://";
-	SCOPED(word_list) given = { 0 };
-	TRY(parse_words(use, &given));
-	FOR_EACH(word, &given) {
-		if (starts_with(*word, scheme))
-			TRY(read_names(*word + strlen(scheme), field));
+	const size_t before = names->count;
+	for (size_t length; *text; text += length + (text[length] == ',')) {
+		length = of_functions ? function_name_length(text) : strcspn(text, ",");
+		AUTO_FREE char *copy = strndup(text, length);
+		AUTO_FREE char *name = copy ? strdup(trim(copy)) : NULL;
+		TRY_ALLOC(name);
+		if (starts_with(name, scheme))
+			TRY(read_names(name + strlen(scheme), names));
 		else
-			TRY(parse_words(&(struct flag_use){ .text = *word }, field));
+			TRY_ALLOC(!*name || VECTOR_PUSH(names, TAKE(name)));
 	}
 	// Most often a script's variable was empty, and every sample would be a wrong answer.
-	return given.count ? NULL : error_new(STINT_ERROR_USAGE, "the list is empty");
+	return names->count > before ? NULL : error_new(STINT_ERROR_USAGE, "the list is empty");
+}
+
+struct stint_error *parse_names(const struct flag_use *use, void *field)
+{
+	return add_names(use->text, false, field);
+}
+
+static struct stint_error *parse_functions(const struct flag_use *use, void *field)
+{
+	return add_names(use->text, true, field);
 }
 
 static struct stint_error *parse_ranges(const struct flag_use *use, void *field)
@@ -134,7 +164,7 @@ const struct flag sample_flag_table[] = {
 	{ 'c', "comms", VALUE_REQUIRED, parse_names, FIELD(comms),
 	  "Only threads with these names or globs (or file://LIST)", "NAMES" },
 	{ 'd', "dsos", VALUE_REQUIRED, parse_names, FIELD(files), "Only samples in these files", "NAMES" },
-	{ 'S', "symbols", VALUE_REQUIRED, parse_names, FIELD(symbols), "Only samples in these functions", "NAMES" },
+	{ 'S', "symbols", VALUE_REQUIRED, parse_functions, FIELD(symbols), "Only samples in these functions", "NAMES" },
 	{ 0, "pid", VALUE_REQUIRED, parse_ranges, FIELD(filter.pids), "Only these processes", "PID,..." },
 	{ 0, "tid", VALUE_REQUIRED, parse_ranges, FIELD(filter.tids), "Only these threads", "LIST" },
 	{ 0, "machine-pid", VALUE_REQUIRED, parse_ranges, FIELD(filter.machines),
@@ -156,8 +186,10 @@ const struct flag sample_flag_table[] = {
 	  "FILE" },
 	{ 'k', "vmlinux", VALUE_REQUIRED, parse_existing_path, FIELD(vmlinux), "Name the kernel from this image",
 	  "FILE" },
+	{ 0, "ignore-vmlinux", VALUE_NONE, parse_switch, FIELD(ignores_vmlinux), "Look for no image of the kernel" },
 	GUEST_FLAGS(FIELD(guests)),
 	{ 0, "demangle", VALUE_NONE, parse_choice, FIELD(demangle), "Show C++ and Rust names as in the source (on)" },
+	{ 0, "demangle-kernel", VALUE_NONE, parse_switch, FIELD(demangles_kernel), "The kernel's too" },
 	{ 0, "inline", VALUE_NONE, parse_choice, FIELD(inlines), "Show inlined functions in call chains (on)" },
 	{ 0, "full-source-path", VALUE_NONE, parse_switch, FIELD(full_source_paths),
 	  "Show source files with their folders" },
@@ -167,8 +199,15 @@ const struct flag sample_flag_table[] = {
 	  .refusal = NO_HARDWARE_TRACES " Turn them into samples with perf's own `inject --itrace` first." },
 	{ 0, "addr2line", .refusal = OWN_LINE_READER },
 	{ 0, "unwind-style", .refusal = OWN_UNWINDER },
-	{ 0, "demangle-kernel", .refusal = "The kernel's names are shown as it has them." },
 	{ 0, "stitch-lbr", .refusal = "Record whole stacks with -g instead." },
+	{ 0 },
+};
+
+const struct flag switch_flag_table[] = {
+	{ 0, "switch-on", VALUE_REQUIRED, parse_text, FIELD(switches.on), "Only what follows a sample of this event",
+	  "NAME" },
+	{ 0, "switch-off", VALUE_REQUIRED, parse_text, FIELD(switches.off), "Only until a sample of this one", "NAME" },
+	{ 0, "show-on-off-events", VALUE_NONE, parse_switch, FIELD(switches.are_shown), "Show those samples too" },
 	{ 0 },
 };
 
@@ -227,12 +266,25 @@ static struct stint_error *check_call_choice(const struct sample_flags *flags)
 	return NULL;
 }
 
+static struct stint_error *check_conflicts(const struct sample_flags *flags)
+{
+	if (flags->ignores_vmlinux && flags->vmlinux)
+		return error_cure(error_new(STINT_ERROR_USAGE, "--ignore-vmlinux does not work with --vmlinux"),
+				  "Leave out one of them.");
+	// A wait is told of at its end, and an allocation long before it is freed.
+	if ((flags->switches.on || flags->switches.off) && flags->view && flags->view != &cpu_view)
+		return error_cure(error_new(STINT_ERROR_USAGE, "this view cannot be switched on and off by events"),
+				  "Find their times with `stint script`, and give those to --time.");
+	return NULL;
+}
+
 struct stint_error *input_open_stream(const struct input_flags *input, struct sample_flags *flags, struct stream **out)
 {
 	TRY(check_owner(input_path(input), input->force || input->live));
 	struct stream_options options = {
 		.path = input_path(input),
 		.search = { flags->symfs, flags->kallsyms, flags->vmlinux, cache_folder(), .debuginfod = true,
+			    .ignores_vmlinux = flags->ignores_vmlinux, .demangles_kernel = flags->demangles_kernel,
 			    .guests = flags->guests, .servers_given_up = servers_given_up(),
 			    .names = flags->demangle == CHOICE_NO ? NAMES_MANGLED
 				     : input->verbosity		  ? NAMES_LONG
@@ -243,6 +295,7 @@ struct stint_error *input_open_stream(const struct input_flags *input, struct sa
 		.live = input->live,
 		.calls = flags->calls,
 		.hides_interpreters = !flags->interpreter_frames,
+		.adds_branches = flags->branch_history,
 	};
 	tune_heap();
 	if (input->live) {
@@ -251,6 +304,7 @@ struct stint_error *input_open_stream(const struct input_flags *input, struct sa
 	}
 	TRY(take_anchor(flags));
 	TRY(check_call_choice(flags));
+	TRY(check_conflicts(flags));
 	SCOPED(spool) spool = NO_SPOOL;
 	if (view_reads_twice(flags->view) && !input->live)
 		TRY(spool_input(&spool, &options.path, input->force));
@@ -258,11 +312,14 @@ struct stint_error *input_open_stream(const struct input_flags *input, struct sa
 	TRY(check_opened_owner(stream_recording(*out), input->force || input->live));
 	stream_time_cuts(*out)->ranges = &flags->filter.times;
 	stream_time_cuts(*out)->anchor = flags->anchor;
+	stream_time_cuts(*out)->switches = flags->switches;
 	flags->filter.comms = names_of(&flags->comms);
 	FOR_EACH(comm, &flags->comms)
 		flags->filter.comms.has_globs |= strpbrk(*comm, "*?[") != NULL;
 	flags->filter.files = names_of(&flags->files);
 	flags->filter.symbols = names_of(&flags->symbols);
+	FOR_EACH(symbol, &flags->symbols)
+		flags->filter.symbols.has_signatures |= strchr(*symbol, '(') != NULL;
 	const struct recording *recording = stream_recording(*out);
 	if (input_cause_frames(flags))
 		TRY(require_waits(recording));

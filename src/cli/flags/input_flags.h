@@ -52,7 +52,8 @@ struct sample_flags {
 	const char *symfs, *kallsyms, *vmlinux;
 	struct guest_files guests;
 	enum choice demangle, inlines;
-	bool full_source_paths;
+	bool full_source_paths, ignores_vmlinux, demangles_kernel, branch_history;
+	struct event_switches switches;
 	const struct view *view;
 	struct call_choice calls;
 	bool wakers, objects, interpreter_frames;
@@ -73,6 +74,8 @@ struct sample_flags {
 };
 
 extern const struct flag sample_flag_table[];
+/// For a struct sample_flags too, in the commands that can show each event by itself.
+extern const struct flag switch_flag_table[];
 
 /// A row for the commands that sum samples, for a struct sample_flags at this offset.
 #define WEIGHT_FLAG(offset)                                                                                \

@@ -71,6 +71,42 @@ static struct stint_error *parse_parallelisms(const struct flag_use *use, void *
 	return ranges_allow(field, 0) ? error_new(STINT_ERROR_USAGE, "at least 1 thread runs in any sample") : NULL;
 }
 
+static struct stint_error *parse_pattern(const struct flag_use *use, void *field)
+{
+	TRY(caller_pattern_check(use->text));
+	return parse_text(use, field);
+}
+
+static struct stint_error *parse_socket(const struct flag_use *use, void *field)
+{
+	TRY(parse_unsigned(use, &(unsigned){ 0 }));
+	return parse_text(use, field);
+}
+
+static struct stint_error *parse_widths(const struct flag_use *use, void *field)
+{
+	struct column_widths *widths = field;
+	*widths = (struct column_widths){ 0 };
+	AUTO_FREE char *copy = strdup(use->text);
+	TRY_ALLOC(copy);
+	char *rest = copy;
+	for (size_t i = 0; rest && i < COUNT_OF(widths->items); i++) {
+		uint64_t width;
+		if (!string_to_u64(trim(strsep(&rest, ",")), &width) || width > UINT16_MAX)
+			return error_new(STINT_ERROR_USAGE, "'%s' is not a list of widths such as 0,12,40", use->text);
+		widths->items[i] = width;
+	}
+	return NULL;
+}
+
+static struct stint_error *parse_pretty(const struct flag_use *use, void *field)
+{
+	static const char *const words[] = { "normal", "raw" };
+	int index = index_of_word(use->text, words, COUNT_OF(words));
+	*(bool *)field = index == 1;
+	return index < 0 ? error_new(STINT_ERROR_USAGE, "'%s' is not normal or raw", use->text) : NULL;
+}
+
 #define FIELD(name) offsetof(struct report_flags, name)
 static const struct flag report_flag_table[] = {
 	{ 's', "sort", VALUE_REQUIRED, parse_text, FIELD(sort), "Tell rows apart by these keys (comm,dso,symbol)",
@@ -105,30 +141,34 @@ static const struct flag report_flag_table[] = {
 	{ 0, "stats", VALUE_NONE, parse_switch, FIELD(stats), "Count the records of each type" },
 	{ 'D', "dump-raw-trace", VALUE_NONE, parse_switch, FIELD(dump), "Print every record" },
 	{ 0, "skip-empty", VALUE_NONE, parse_nothing, 0, "Leave out events without samples (always)" },
-	{ 'T', "threads", .refusal = "Use --sort tid." },
-	{ 'p', "parent", .refusal = "Use --children to see what each caller costs." },
-	{ 'x', "exclude-other", .refusal = "Use --children to see what each caller costs." },
-	{ 'w', "column-widths", .refusal = "Columns fit their contents. Use -t to cut them up." },
+	{ 'p', "parent", VALUE_REQUIRED, parse_pattern, FIELD(callers.parent),
+	  "Add a column for the caller that matches", "REGEX" },
+	{ 'x', "exclude-other", VALUE_NONE, parse_switch, FIELD(samples.filter.only_with_parent),
+	  "Only samples that have such a caller" },
+	{ 0, "ignore-callees", VALUE_REQUIRED, parse_pattern, FIELD(callers.ignored_callees),
+	  "Count what these functions call as their own", "REGEX" },
+	{ 0, "symbol-filter", VALUE_REQUIRED, parse_text, FIELD(name_part),
+	  "Only rows of functions with this in their names", "TEXT" },
+	{ 0, "socket-filter", VALUE_REQUIRED, parse_socket, FIELD(socket), "Only samples on this socket's CPUs", "N" },
+	{ 'w', "column-widths", VALUE_REQUIRED, parse_widths, FIELD(widths),
+	  "Make the columns so wide; 0 fits the contents", "N,..." },
+	{ 0, "group-sort-idx", VALUE_REQUIRED, parse_unsigned, FIELD(leading_member),
+	  "Order a group's rows by this event, from 0", "N" },
+	{ 0, "branch-history", .refusal = "Use -b, or `stint script -F brstacksym`." },
+	{ 'T', "threads", VALUE_NONE, parse_switch, FIELD(thread_counts),
+	  "Add each thread's counts, from record -s" },
+	{ 0, "pretty", VALUE_REQUIRED, parse_pretty, FIELD(raw_counts),
+	  "Those with a line for each thread, or for each count", "normal|raw" },
+	{ 0, "tasks", VALUE_NONE, parse_switch, FIELD(tasks), "Print the tree of threads" },
+	{ 0, "mmaps", VALUE_NONE, parse_switch, FIELD(mappings), "Print that with each one's mappings" },
 	{ 'U', "hide-unresolved", VALUE_NONE, parse_switch, FIELD(samples.filter.only_named),
 	  "Only samples and callers in functions that have names" },
 	{ 'm', "modules", VALUE_NONE, parse_nothing, 0, "Name the kernel's modules (always)" },
-	{ 0, "ignore-callees", .refusal = "Use --children to see what each caller costs." },
-	{ 0, "symbol-filter", .refusal = "Use --symbols." },
-	{ 0, "branch-history", .refusal = "Use -b, or `stint script -F brstacksym`." },
 	{ 0, "total-cycles", .refusal = "Use -b --sort cycles,symbol_from." },
 	{ 0, "addr2line-style", .refusal = OWN_LINE_READER },
-	{ 0, "ignore-vmlinux", .refusal = NO_KERNEL_PREFERENCE },
 	{ 0, "disable-order", .refusal = "Records are always taken in the order of time. -D shows them as stored." },
-	{ 0, "group-sort-idx", .refusal = "Use --no-group for a table of each event." },
-	{ 0, "pretty", .refusal = "Use -t for text that programs read." },
 	{ 0, "samples", .refusal = "Use `stint script --symbols` to see a function's samples." },
 	{ 0, "show-ref-call-graph", .refusal = "Record each event with its own call chains." },
-	{ 0, "socket-filter", .refusal = "Give the socket's CPUs to -C." },
-	{ 0, "switch-on", .refusal = NO_SWITCHING },
-	{ 0, "switch-off", .refusal = NO_SWITCHING },
-	{ 0, "show-on-off-events", .refusal = NO_SWITCHING },
-	{ 0, "tasks", .refusal = "Use `stint script --show-task-events`." },
-	{ 0, "mmaps", .refusal = "Use `stint script --show-mmap-events`." },
 	{ 0 },
 };
 
@@ -136,7 +176,7 @@ const struct command_syntax report_syntax = {
 	"report",
 	command_report,
 	.summary = "Show where the time went",
-	.usage = "[FLAGS]",
+	.usage = "[FLAGS] [PART OF A FUNCTION'S NAME]",
 	.examples = "stint report                          # functions, with what they call\n"
 		    "stint report --no-children            # where the samples fell, and who called\n"
 		    "stint report --sort tid,dso -g none   # by thread and file\n",
@@ -146,9 +186,10 @@ const struct command_syntax report_syntax = {
 					       { annotator_flag_table, FIELD(annotator) },
 					       { listing_flag_table, FIELD(listing) },
 					       { sample_flag_table, FIELD(samples) },
+					       { switch_flag_table, FIELD(samples) },
 					       { output_flag_table, FIELD(output) },
 					       { 0 } },
-	.operand_refusal = "Name a recording with -i, or functions with --symbols.",
+	.operands = OPERANDS_WORDS,
 	.everyday = "-i --stdio -s --children -g -n --percent-limit --view -d --pid --time",
 	.text_details = text_column_topics,
 };
@@ -168,6 +209,12 @@ struct stint_error *report_flags_check(const struct report_flags *flags)
 	if (flags->longest && (flags->sort || flags->fields || flags->separator || flags->hierarchy))
 		return error_cure(error_new(STINT_ERROR_USAGE, "--longest lists waits, and has no columns to choose"),
 				  "For a table, use -F +waits,wait_max,wait_p99.");
+	if (flags->longest && (flags->name_part || flags->socket || flags->callers.parent ||
+			       flags->callers.ignored_callees || flags->samples.filter.only_with_parent))
+		return error_cure(error_new(STINT_ERROR_USAGE, "--longest lists waits, and has no rows to choose"),
+				  "Choose waits with -S, -d, -c or -C.");
+	if (flags->samples.branch_history && flags->branches == CHOICE_YES)
+		return error_new(STINT_ERROR_USAGE, "--branch-history cannot be used with -b");
 	if (flags->memory && flags->branches == CHOICE_YES)
 		return error_new(STINT_ERROR_USAGE, "--mem-mode cannot be used with -b");
 	if (flags->samples.weight && (flags->memory || flags->branches == CHOICE_YES))

@@ -34,6 +34,12 @@ struct report_flags {
 	uint64_t time_slot_ns;
 	/// How many waits to list in place of the table, or 0.
 	unsigned longest;
+	struct caller_patterns callers;
+	struct column_widths widths;
+	const char *name_part, *socket;
+	uint64_t least_samples;
+	unsigned leading_member;
+	bool thread_counts, raw_counts, tasks, mappings;
 };
 
 /// Before and after flags_parse().
@@ -50,8 +56,9 @@ struct report_plan {
 	bool offers_latency;
 };
 
-/// Settles what the flags leave to the recording. PLAN must not move, and must be released even after an error.
-MUST_USE struct stint_error *report_plan_make(const struct report_flags *flags, const struct recording *recording,
+/// Settles what the flags leave to the recording, and completes their filter. PLAN must not move, and must be released
+/// even after an error.
+MUST_USE struct stint_error *report_plan_make(struct report_flags *flags, const struct recording *recording,
 					      struct report_plan *plan);
 /// Settles what the flags leave to the samples.
 void report_plan_settle(struct report_plan *plan, const struct profile *profile, const struct census *census);

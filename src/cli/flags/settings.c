@@ -20,6 +20,7 @@
 // clang-format off
 static const struct setting_rule rules[] = {
 	{ "annotate.demangle", ANNOTATORS, "--no-demangle", NO },
+	{ "annotate.demangle_kernel", ANNOTATORS, "--demangle-kernel", YES },
 	{ "annotate.disassembler_style", ANNOTATORS, "--disassembler-style" },
 	{ "annotate.hide_src_code", ANNOTATORS, "--no-source", YES },
 	{ "annotate.objdump", ANNOTATORS, "--objdump", .is_path = true, .is_program = true },

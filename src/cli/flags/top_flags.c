@@ -24,7 +24,8 @@ static const struct flag_loan from_report[] = {
 	{ "no-source" }, { "asm-raw" }, { "disassembler-style", 'M' }, { "objdump" }, { "prefix" }, { "prefix-strip" },
 	{ "column-widths", 'w' }, { "ignore-callees" }, { "stitch-lbr" }, { "force" }, { "workers" },
 	{ "verbose", 'v' }, { "addr2line" }, { "branch-history" }, { "ignore-vmlinux" }, { "weight" },
-	{ "raw-trace" }, { "wakers" }, { "objects" }, { 0 },
+	{ "raw-trace" }, { "wakers" }, { "objects" }, { "switch-on" }, { "switch-off" }, { "show-on-off-events" },
+	{ "group-sort-idx" }, { "parent" }, { 0 },
 };
 // clang-format on
 
@@ -40,7 +41,6 @@ static struct stint_error *parse_delay(const struct flag_use *use, void *field)
 }
 
 #define FIELD(name) offsetof(struct top_flags, name)
-#define USE_FREEZE "Press f to freeze the picture."
 static const struct flag top_flag_table[] = {
 	{ 'd', "delay", VALUE_REQUIRED, parse_delay, FIELD(delay_ns), "Refresh this often (2)", "SECONDS" },
 	{ 'z', "zero", VALUE_NONE, parse_switch, FIELD(zero), "Show only the samples since the last refresh" },
@@ -50,14 +50,11 @@ static const struct flag top_flag_table[] = {
 	  "Sample only in user space" },
 	{ 'U', "hide_user_symbols", VALUE_NONE, parse_switch, FIELD(record.options.sampling.only_kernel),
 	  "Sample only in the kernel" },
-	{ 'f', "count-filter", .refusal = "Use --percent-limit." },
+	{ 'f', "count-filter", VALUE_REQUIRED, parse_u64, FIELD(report.least_samples),
+	  "Hide rows with fewer samples of their own", "N" },
 	{ 'D', "dump-symtab", .refusal = "Use nm." },
 	{ 0, "sym-annotate", .refusal = "Press a on the function." },
-	{ 0, "group-sort-idx", .refusal = "Press the event's number, from 0." },
 	{ 0, "overwrite", .refusal = "The rings are always drained, and losses are counted." },
-	{ 0, "switch-on", .refusal = USE_FREEZE },
-	{ 0, "switch-off", .refusal = USE_FREEZE },
-	{ 0, "show-on-off-events", .refusal = USE_FREEZE },
 	{ 0 },
 };
 

@@ -84,7 +84,6 @@ static struct stint_error *parse_pids(const struct flag_use *use, void *field)
 #define FIELD(name) offsetof(struct trace_flags, name)
 #define STYLE(name) FIELD(style.name)
 #define SYSCALLS(name) FIELD(record.options.syscalls.name)
-#define NO_SWITCHING "Choose a time with -D, and a number of lines with --max-events."
 
 // clang-format off
 static const struct flag choice_flag_table[] = {
@@ -127,9 +126,6 @@ static const struct flag shown_flag_table[] = {
 	{ 0, "bpf-summary", VALUE_NONE, parse_nothing, 0, "Sum in the kernel (always)" },
 	{ 0, "sort-events", VALUE_NONE, parse_nothing, 0, "Put the lines in order of time (always)" },
 	{ 0, "sched", .refusal = "Use `stint sched`, or -e sched:sched_switch." },
-	{ 0, "switch-on", .refusal = NO_SWITCHING },
-	{ 0, "switch-off", .refusal = NO_SWITCHING },
-	{ 0, "show-on-off-events", .refusal = NO_SWITCHING },
 	{ 0, "force-btf", .refusal = "Only enums come from BTF." },
 	{ 0, "print-sample", .refusal = "Use `stint trace record`, and then `stint script -D`." },
 	{ 0, "tool_stats", .refusal = "Lost lines are counted where they are missing." },
@@ -169,6 +165,7 @@ const struct command_syntax trace_syntax = {
 		    "stint trace --duration 10 --call-graph auto -p 1234 # who makes slow calls\n",
 	.groups = (const struct flag_group[]){ { choice_flag_table },
 					       { shown_flag_table },
+					       { switch_flag_table, FIELD(samples) },
 					       { .offset = FIELD(record), &record_syntax, from_record },
 					       { 0 } },
 	.operands = OPERANDS_PROGRAM,
@@ -180,14 +177,20 @@ const struct command_syntax trace_syntax = {
 		"A summary is of all the calls that -e chooses, whatever --duration and --failure leave out.\n",
 };
 
+static bool is_switched(const struct trace_flags *flags)
+{
+	return flags->samples.switches.on || flags->samples.switches.off;
+}
+
 /// Without BPF the kernel's two tracepoints give each call's numbers.
 static struct stint_error *choose_means(struct trace_flags *flags, bool is_live)
 {
 	struct syscall_options *syscalls = &flags->record.options.syscalls;
 	OWNED(stint_error) error = syscall_tracer_check();
 	if (!error) {
-		syscalls->sends = !flags->style.hides_lines;
-		syscalls->sums = flags->style.has_summary || !is_live;
+		// The kernel's sums know nothing of switches.
+		syscalls->sends = !flags->style.hides_lines || is_switched(flags);
+		syscalls->sums = (flags->style.has_summary || !is_live) && !is_switched(flags);
 		return NULL;
 	}
 	provide_tracefs(&flags->record.events);
@@ -238,6 +241,9 @@ static struct stint_error *check_reading(const struct trace_flags *flags)
 	    target->cpus || options->schedule.delayed || options->ring_bytes)
 		return error_cure(error_new(STINT_ERROR_USAGE, "both a recording and something to trace are given"),
 				  "Leave out -i, or the command and the flags that say what to trace.");
+	if (is_switched(flags) && flags->style.has_summary)
+		return error_cure(error_new(STINT_ERROR_USAGE, "a recording's summary cannot be switched on and off"),
+				  "Leave out -i, and trace the program itself.");
 	if (flags->record.events.count || options->syscalls.most_bytes)
 		return error_cure(error_new(STINT_ERROR_USAGE, "with -i, %s",
 					    options->syscalls.most_bytes ? "--bytes comes too late"

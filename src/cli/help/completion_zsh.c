@@ -123,7 +123,7 @@ static struct stint_error *text_command(struct text *out, const struct command_s
 	} else if (syntax->operands == OPERANDS_PROGRAM) {
 		text_put(out, " \\\n\t\t'(-)*:::program: _normal'");
 	} else if (syntax->operands != OPERANDS_NONE) {
-		text_format(out, " \\\n\t\t'*:%s'", syntax->operands == OPERANDS_FILES ? "file:_files" : "name: ");
+		text_format(out, " \\\n\t\t'*:%s'", syntax->operands == OPERANDS_FILES ? "file:_files" : "name:()");
 	}
 	text_put(out, "\n}\n");
 	return NULL;

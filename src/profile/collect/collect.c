@@ -134,6 +134,8 @@ static struct stint_error *weigh_leaves(const struct profile *profile, const str
 static struct stint_error *begin_collection(struct collection *collection, struct stream *stream,
 					    const struct collect_options *options)
 {
+	if (options->columns && columns_have(options->columns, &parent_key) && !options->callers.parent)
+		return error_new(STINT_ERROR_USAGE, "only report and top have the key parent");
 	collection->setting =
 		(struct collector_setting){ options, workers_count(stream_workers(stream)), &collection->leaves };
 	TRY_ALLOC(collection->shares = calloc(collection->setting.workers + 1, sizeof(*collection->shares)));
@@ -173,6 +175,8 @@ static struct stint_error *end_collection(struct collection *collection, struct 
 	name_kernel_frames(profile);
 	if (options->await_window)
 		TRY(name_generated_frames(profile));
+	if (options->callers.parent || options->callers.ignored_callees)
+		TRY(profile_match_callers(profile, &options->callers));
 	if (!options->ignores_names)
 		TRY(weigh_leaves(profile, recording, options,
 				 is_part ? recording->events.count > 1 : has_several_events(profile),

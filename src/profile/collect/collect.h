@@ -1,6 +1,7 @@
 // Turns a stream's samples into a profile, on all its workers.
 #pragma once
 
+#include "profile/callers.h"
 #include "profile/filter.h"
 #include "profile/keys/fields.h"
 #include "stream/walk.h"
@@ -20,6 +21,8 @@ struct collect_options {
 	/// A sample weighs what its access cost, not its period.
 	bool by_weight;
 	enum mending mending;
+	/// They need chains.
+	struct caller_patterns callers;
 	/// The reader shows no function, and picks none, so it does not miss their names.
 	bool ignores_names;
 	/// Only its CPUs and times are applied here.

@@ -31,6 +31,7 @@ keys = [
   'time',
   'state',
   'parallelism',
+  'parent',
   'cgroup',
   'command_line',
   'trace',

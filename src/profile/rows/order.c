@@ -55,6 +55,17 @@ static void sort_by(struct sorter *sorter, const uint64_t *words)
 	sorter->packed_bits += bits;
 }
 
+static void sort_by_member(struct sorter *sorter, const struct column *measure, size_t member)
+{
+	const struct row_table *tables = sorter->rows->tables.items;
+	for (size_t i = 0; i < sorter->count; i++) {
+		const struct row *row = &sorter->list[i];
+		bool has_member = member < tables[row->table].event_count;
+		sorter->words[i] = ~(has_member ? measure->measure(&row->measures[member]) : 0);
+	}
+	sort_by(sorter, sorter->words);
+}
+
 static void sort_by_measure(struct sorter *sorter, const struct column *measure)
 {
 	const struct rows *rows = sorter->rows;
@@ -68,14 +79,10 @@ static void sort_by_measure(struct sorter *sorter, const struct column *measure)
 	size_t members = 0;
 	FOR_EACH(table, &rows->tables)
 		members = MAX(members, table->event_count);
-	while (members--) {
-		for (size_t i = 0; i < sorter->count; i++) {
-			const struct row *row = &sorter->list[i];
-			bool has_member = members < rows->tables.items[row->table].event_count;
-			sorter->words[i] = ~(has_member ? measure->measure(&row->measures[members]) : 0);
-		}
-		sort_by(sorter, sorter->words);
-	}
+	while (members--)
+		sort_by_member(sorter, measure, members);
+	if (rows->request->leading_member)
+		sort_by_member(sorter, measure, rows->request->leading_member);
 }
 
 static int compare_names(const void *a, const void *b, void *key)

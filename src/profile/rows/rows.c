@@ -100,6 +100,12 @@ static bool is_shown(const struct builder *builder, const struct pile *pile)
 	       (!filter_picks_places(filter) || filter_shows_place(filter, leaf->key.binary, leaf->symbol));
 }
 
+static bool has_name_part(const struct rows_request *request, const struct frame *frame)
+{
+	return !request->name_part ||
+	       (frame->symbol && strstr(binary_symbol_name(frame->key.binary, frame->symbol), request->name_part));
+}
+
 /// As in perf, a sample that is hidden for want of a name leaves the totals.
 static bool counts_while_hidden(const struct builder *builder, const struct pile *pile)
 {
@@ -140,7 +146,8 @@ static struct stint_error *order_piles(struct builder *builder)
 		const struct pile *pile = &profile->piles.items[i];
 		shown[i] = shows_all || is_shown(builder, pile);
 		next[ranks[pile->key.context] + 1] += shown[i];
-		if (!shown[i] && !counts_while_hidden(builder, pile)) {
+		bool has_row = shown[i] && has_name_part(builder->request, &profile->frames.items[pile->key.leaf]);
+		if (!has_row && !counts_while_hidden(builder, pile)) {
 			struct sum *total = &builder->rows->totals[event_of_pile(profile, pile)];
 			*total = (struct sum){ total->samples - pile->sum.samples, total->period - pile->sum.period };
 			if (builder->rows->latency_totals)
@@ -262,11 +269,13 @@ static void drop_hidden_rows(struct rows *rows)
 {
 	// The filter has hidden the samples without names, but not such callers.
 	bool only_named = rows->request->filter->only_named && columns_have(&rows->request->order, &symbol_key);
-	if (!only_named && rows->request->least_percent <= 0)
+	const struct rows_request *request = rows->request;
+	if (!only_named && request->least_percent <= 0 && !request->least_samples && !request->name_part)
 		return;
 	size_t kept = 0;
 	FOR_EACH(row, &rows->all)
-		if (row_percent(rows, row) >= rows->request->least_percent &&
+		if (row_percent(rows, row) >= request->least_percent && has_name_part(request, row->subject.frame) &&
+		    row->measures[rows->tables.items[row->table].main_member].self.samples >= request->least_samples &&
 		    (!only_named || row->subject.frame->symbol))
 			rows->all.items[kept++] = *row;
 	rows->all.count = kept;

@@ -39,8 +39,13 @@ struct rows_request {
 	/// Files are told apart by their paths, not by their names alone.
 	bool by_path;
 	const struct filter *filter;
-	/// Rows under this percentage are dropped.
+	/// Rows under this percentage are dropped, and those with fewer samples of their own.
 	double least_percent;
+	uint64_t least_samples;
+	/// Unless NULL, so are those whose function's name lacks this. It takes `symbol_key`.
+	const char *name_part;
+	/// The event of each table by which its rows are put in order first, if it has so many.
+	unsigned leading_member;
 
 	/// Rows of at least `least_chain_percent` keep their chains, from which trees are made.
 	bool chains;

@@ -8,4 +8,5 @@ library_sources += files(
   'longest.c',
   'report.c',
   'report_headings.c',
+  'threads.c',
 )

@@ -94,9 +94,21 @@ static struct stint_error *measure_slice(void *context, size_t slice, unsigned w
 	return space->cell.failed ? error_no_memory() : NULL;
 }
 
-static unsigned percent_width(const struct column *measure)
+/// For one event. A number is never cut.
+static unsigned measure_width(const struct printer *printer, size_t position)
 {
-	return measure->least_width ?: PERCENT_WIDTH;
+	const struct column *measure = printer->columns.items[position];
+	unsigned least = measure->is_count ? COUNT_WIDTH : measure->least_width ?: PERCENT_WIDTH;
+	return MAX(least, printer->style->widths.items[position]);
+}
+
+/// Cuts the cell that began at START to the width that was asked for, between letters.
+static void cut_cell(struct text *out, size_t start, size_t width)
+{
+	if (LIKELY(!width) || out->count - start <= width)
+		return;
+	for (out->count = start + width; out->count > start && (out->items[out->count] & 0xc0) == 0x80;)
+		out->count--;
 }
 
 static struct stint_error *measure_columns(struct printer *printer)
@@ -106,8 +118,7 @@ static struct stint_error *measure_columns(struct printer *printer)
 	for (size_t i = 0, key = 0; i < printer->columns.count; i++) {
 		const struct column *column = printer->columns.items[i];
 		if (is_measure(column)) {
-			printer->widths[i] =
-				printer->table->event_count * (column->is_count ? COUNT_WIDTH : percent_width(column));
+			printer->widths[i] = printer->table->event_count * measure_width(printer, i);
 			continue;
 		}
 		size_t width = text_name_length(column->title);
@@ -115,7 +126,8 @@ static struct stint_error *measure_columns(struct printer *printer)
 			width = MAX(width, printer->spaces[worker].key_widths[key]);
 			printer->spaces[worker].key_widths[key] = 0;
 		}
-		printer->widths[i] = printer->key_widths[key++] = width;
+		printer->key_widths[key++] = width;
+		printer->widths[i] = printer->style->widths.items[i] ?: width;
 	}
 	return NULL;
 }
@@ -132,8 +144,10 @@ static void text_column_headings(struct text *out, const struct printer *printer
 		const struct column *column = columns->items[i];
 		int width = (int)printer->widths[i];
 		text_put(out, i ? separator_of(printer) : "# ");
+		size_t start = out->count;
 		text_name(out, title_of(printer, column),
 			  is_measure(column) || column->is_right_aligned ? width : -width);
+		cut_cell(out, start, is_measure(column) ? 0 : printer->style->widths.items[i]);
 	}
 	text_char(out, '\n');
 	if (printer->style->separator)
@@ -188,19 +202,20 @@ static void text_measure(struct text *out, const struct printer *printer, size_t
 {
 	const struct column *measure = printer->columns.items[position];
 	bool aligned = !printer->style->separator;
+	const unsigned width = measure_width(printer, position);
 	size_t start = out->count;
 	for (size_t i = 0; i < printer->table->event_count; i++) {
 		uint64_t value = measure->measure(&row->measures[i]);
 		text_char(out, ' ');
 		if (measure->is_duration)
-			text_milliseconds(out, value, aligned ? COUNT_WIDTH - 1 : 0);
+			text_milliseconds(out, value, aligned ? width - 1 : 0);
 		else if (measure->is_count)
-			text_decimal(out, value, aligned ? COUNT_WIDTH - 1 : 0, ' ');
+			text_decimal(out, value, aligned ? width - 1 : 0, ' ');
 		else
 			text_percent(out,
 				     percent_of(value,
 						measure_whole(printer->rows, measure, printer->table->first_event + i)),
-				     aligned ? percent_width(measure) - 2 : 0, printer->style->colour && aligned);
+				     aligned ? width - 2 : 0, printer->style->colour && aligned);
 	}
 	text_repeat(out, ' ', (ptrdiff_t)(start + printer->widths[position] - out->count));
 }
@@ -221,6 +236,11 @@ static void text_key(struct text *out, const struct printer *printer, size_t pos
 	const struct column *key = printer->columns.items[position];
 	size_t start = out->count;
 	ptrdiff_t padding = text_sealed_cell(out, printer, key, row, printer->widths[position]);
+	const size_t asked = printer->style->widths.items[position];
+	if (UNLIKELY(asked)) {
+		cut_cell(out, start, asked);
+		padding = (ptrdiff_t)(start + asked - out->count);
+	}
 	if (padding <= 0 || (key->is_ragged && position + 1 == printer->columns.count))
 		return;
 	size_t length = out->count - start;

@@ -6,9 +6,15 @@
 #include "render/report/graph.h"
 #include "stream/census.h"
 
+/// From left to right; 0 leaves a column to fit its contents.
+struct column_widths {
+	uint16_t items[MOST_COLUMNS];
+};
+
 struct report_style {
 	/// What is shown, from left to right.
 	struct columns columns;
+	struct column_widths widths;
 	/// Stands between cells in place of spaces. May be NULL.
 	const char *separator;
 	struct cell_style cells;
@@ -25,6 +31,8 @@ struct report_style {
 	const char *weight_field;
 	/// The user's words for the times that were picked, or NULL.
 	const char *times;
+	/// Likewise for the socket.
+	const char *socket;
 };
 
 MUST_USE struct stint_error *write_report(struct rows *rows, const struct recording *recording,

@@ -67,7 +67,10 @@ void text_table_title(struct text *out, const struct rows *rows, const struct ro
 		return;
 	}
 	if (!style->by_weight) {
-		text_format(out, "\n# Event count (approx.): %" PRIu64 "\n#\n", total.period);
+		text_format(out, "\n# Event count (approx.): %" PRIu64 "\n", total.period);
+		if (style->socket)
+			text_format(out, "# Processor Socket: %s\n", style->socket);
+		text_put(out, "#\n");
 		return;
 	}
 	text_format(out, "\n# Total weight : %" PRIu64 "\n# Sort order   :", total.period);

@@ -12,6 +12,7 @@ views = [
 ]
 
 library_sources += files(
+  'branch_history.c',
   'cause_frames.c',
   'completion.c',
   'heap_survey.c',
@@ -21,6 +22,7 @@ library_sources += files(
   'parallelism.c',
   'pass.c',
   'running_shares.c',
+  'switches.c',
   'time_cuts.c',
   'time_events.c',
   'twins.c',

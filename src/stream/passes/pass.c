@@ -2,8 +2,8 @@
 
 /// In the order in which they run.
 static const struct pass *const all[] = {
-	&named_frames_pass, &completion_pass,	      &twins_pass,	 &view_pass,
-	&cause_frames_pass, &interpreter_frames_pass, &parallelism_pass,
+	&named_frames_pass, &completion_pass,	      &twins_pass,	    &switches_pass,    &view_pass,
+	&cause_frames_pass, &interpreter_frames_pass, &branch_history_pass, &parallelism_pass,
 };
 
 struct stint_error *passes_describe(struct passes *passes)

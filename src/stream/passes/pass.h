@@ -15,7 +15,7 @@ struct pass_setting {
 	struct time_cuts cuts;
 	/// Of enum wait_need: from stream_add_cause_frames(), and from struct stream_needs.
 	unsigned cause_frames, wait_needs;
-	bool joins_cores, tells_parallelism, hides_interpreters;
+	bool joins_cores, tells_parallelism, hides_interpreters, adds_branches;
 	/// This window is the last.
 	bool at_end;
 };
@@ -41,8 +41,8 @@ struct pass {
 	void (*release)(void *state);
 };
 
-extern const struct pass named_frames_pass, completion_pass, twins_pass, view_pass, cause_frames_pass,
-	interpreter_frames_pass, parallelism_pass;
+extern const struct pass named_frames_pass, completion_pass, twins_pass, switches_pass, branch_history_pass, view_pass,
+	cause_frames_pass, interpreter_frames_pass, parallelism_pass;
 
 /// The owner fills in the setting of a zeroed one.
 struct passes {

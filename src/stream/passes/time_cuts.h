@@ -16,6 +16,14 @@ struct path_visits {
 	VECTOR_OF(struct path_visit);
 };
 
+/// The stretches between two events: see switches.c.
+struct event_switches {
+	/// Names of events. Without the first, samples count from the start; without the second, to the end.
+	const char *on, *off;
+	/// The samples that switch count too.
+	bool are_shown;
+};
+
 /// What a consumer tells apart. A zeroed one cuts nothing.
 struct time_cuts {
 	/// Unless NULL or empty, what lies outside these is dropped.
@@ -30,6 +38,7 @@ struct time_cuts {
 	struct path_visits *path;
 	/// For a view of timed calls, those that it keeps to.
 	const struct call_spans *calls;
+	struct event_switches switches;
 };
 
 static inline bool cuts_anything(const struct time_cuts *cuts)
