@@ -1,12 +1,10 @@
 #include "stream/lineage.h"
 
-static struct stint_error *add_kin(struct lineage *lineage, int32_t pid, int32_t tid, uint32_t process,
-					uint32_t *index)
+static struct stint_error *add_kin(struct lineage *lineage, int32_t pid, int32_t tid, uint32_t process, uint32_t *index)
 {
 	struct latest_kin *latest = SET_ADD(&lineage->latest, tid);
 	*index = lineage->count;
-	TRY_ALLOC(latest &&
-		  VECTOR_PUSH(lineage, (struct kin){ pid, tid, .process = pid == tid ? *index : process }));
+	TRY_ALLOC(latest && VECTOR_PUSH(lineage, (struct kin){ pid, tid, .process = pid == tid ? *index : process }));
 	latest->index = *index;
 	return NULL;
 }

@@ -31,8 +31,7 @@ static void text_mapping(struct text *out, const struct lineage_mapping *mapping
 static void text_kin(struct text *out, const struct lineage *lineage, const struct kin *kin, size_t depth)
 {
 	char buffer[COMM_BUFFER_SIZE];
-	text_format(out, "  %8d %8d %8d |", kin->pid, kin->tid,
-		    kin->has_parent ? lineage->items[kin->parent].tid : -1);
+	text_format(out, "  %8d %8d %8d |", kin->pid, kin->tid, kin->has_parent ? lineage->items[kin->parent].tid : -1);
 	text_repeat(out, ' ', (ptrdiff_t)depth);
 	text_name(out, comm_or_tid(kin->comm, kin->tid, buffer), 0);
 	text_char(out, '\n');
