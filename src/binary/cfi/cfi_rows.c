@@ -31,8 +31,10 @@ struct interpreter {
 	struct cursor code;
 	/// From the start of the function: where the present state begins, and where the instructions have moved to.
 	uint64_t start, location;
-	struct state now, initial, remembered[MOST_REMEMBERED];
+	struct state now, initial, *remembered;
 	size_t depth;
+	/// A bit for each register that has had a rule.
+	uint64_t ruled;
 	VECTOR(struct draft_row) rows;
 	VECTOR(struct cfi_rule) rules;
 };
@@ -129,6 +131,12 @@ static void advance(struct interpreter *run, uint64_t units)
 	run->location += units * run->function->common.code_unit;
 }
 
+static void set_rule(struct interpreter *run, uint8_t number, struct cfi_rule rule)
+{
+	run->now.rules[number] = rule;
+	run->ruled |= BIT(number);
+}
+
 static void run_long_instruction(struct interpreter *run, uint8_t opcode)
 {
 	struct cursor *code = &run->code;
@@ -167,7 +175,7 @@ static void run_long_instruction(struct interpreter *run, uint8_t opcode)
 	default:
 		if (!define_cfa(run, opcode)) {
 			uint8_t number = take_register(run);
-			run->now.rules[number] = take_rule(run, opcode, number);
+			set_rule(run, number, take_rule(run, opcode, number));
 		}
 	}
 }
@@ -181,7 +189,7 @@ static void run_instruction(struct interpreter *run)
 		advance(run, operand);
 		break;
 	case DW_CFA_offset:
-		run->now.rules[number] = take_rule(run, DW_CFA_offset_extended, number);
+		set_rule(run, number, take_rule(run, DW_CFA_offset_extended, number));
 		break;
 	case DW_CFA_restore:
 		run->now.rules[number] = run->initial.rules[number];
@@ -203,7 +211,8 @@ static bool add_row(struct interpreter *run)
 				     .cfa = run->now.cfa, .expressions = run->section->bytes },
 				   run->rules.count,
 				   run->start };
-	for (unsigned number = 0; number < CFI_REGISTERS; number++) {
+	for (uint64_t left = run->ruled % BIT(CFI_REGISTERS); left; left &= left - 1) {
+		unsigned number = __builtin_ctzll(left);
 		if (run->now.rules[number].kind != CFI_SAME) {
 			rules[draft.row.rule_count] = run->now.rules[number];
 			rules[draft.row.rule_count++].number = number;
@@ -238,7 +247,9 @@ static struct cfi_rows *pack(const struct interpreter *run)
 
 struct cfi_rows *cfi_rows_of(const struct cfi_section *section, const struct cfi_function *function)
 {
-	SCOPED(interpreter) run = { section, function, function->common.instructions, .now.cfa.kind = CFI_UNDEFINED };
+	struct state remembered[MOST_REMEMBERED];
+	SCOPED(interpreter) run = { section, function, function->common.instructions, .now.cfa.kind = CFI_UNDEFINED,
+				    .remembered = remembered };
 	// Growing them step by step would keep workers waiting for the allocator's lock.
 	if (!VECTOR_RESERVE(&run.rows, USUAL_MOST_ROWS) || !VECTOR_RESERVE(&run.rules, USUAL_MOST_RULES))
 		return NULL;

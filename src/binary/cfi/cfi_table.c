@@ -135,9 +135,17 @@ void cfi_table_release(struct cfi_table *table)
 	*table = (struct cfi_table){ 0 };
 }
 
+/// It has no branch to mispredict, and fetches both places at which it may look next.
 static size_t functions_up_to(const struct cfi_table *table, uint64_t address)
 {
-	return BISECT(table->functions.count, at, table->functions.items[at].start <= address);
+	const struct indexed_function *items = table->functions.items;
+	size_t low = 0, left = table->functions.count;
+	for (size_t half; (half = left / 2); left -= half) {
+		__builtin_prefetch(&items[low + half / 2]);
+		__builtin_prefetch(&items[low + half + half / 2]);
+		low += items[low + half].start <= address ? half : 0;
+	}
+	return low + (left && items[low].start <= address);
 }
 
 static const struct cfi_rows *rows_of(const struct cfi_table *table, size_t index)

@@ -7,6 +7,26 @@
 #include "binary/elf/plt.h"
 #include "binary/elf/unpack.h"
 
+/// Tells where functions begin, even those whose symbols were stripped. It is read only if a symbol has no size.
+struct function_bounds {
+	/// NULL once it has been read, or if it cannot be.
+	const struct elf_file *unread;
+	struct cfi_table table;
+};
+
+static void function_bounds_release(struct function_bounds *bounds)
+{
+	cfi_table_release(&bounds->table);
+}
+
+static const struct cfi_table *table_of(struct function_bounds *bounds)
+{
+	OWNED(stint_error) error = bounds->unread ? cfi_table_of_eh_frame(TAKE(bounds->unread), &bounds->table) : NULL;
+	if (error)
+		cfi_table_release(&bounds->table);
+	return &bounds->table;
+}
+
 /// What becomes of the symbols of one section.
 struct placement {
 	bool wanted, has_labels;
@@ -15,7 +35,7 @@ struct placement {
 	/// The section's bounds, as values.
 	uint64_t start, size;
 	/// NULL unless it is a program's code.
-	const struct cfi_table *functions;
+	struct function_bounds *functions;
 	/// The table has only what is exported.
 	bool is_partial;
 };
@@ -23,14 +43,12 @@ struct placement {
 /// What places a program's symbols.
 struct symbol_source {
 	struct elf_layout layout;
-	/// Tells where functions begin, even those whose symbols were stripped.
-	struct cfi_table functions;
+	struct function_bounds *functions;
 };
 
 static void symbol_source_release(struct symbol_source *program)
 {
 	elf_layout_release(&program->layout);
-	cfi_table_release(&program->functions);
 }
 
 static struct placement placement_of(const struct elf_section *section, uint64_t shift)
@@ -64,7 +82,7 @@ static void place_by_offset(const struct elf_file *elf, const struct symbol_sour
 		uint64_t shift = segment ? segment->offset - segment->address : 0;
 		if (segment && !shadows_code(layout, segment, section->address + shift, section->size))
 			placements[i] = placement_of(section, shift);
-		placements[i].functions = section->flags & SHF_EXECINSTR ? &program->functions : NULL;
+		placements[i].functions = section->flags & SHF_EXECINSTR ? program->functions : NULL;
 		placements[i].is_partial = is_partial;
 	}
 }
@@ -95,9 +113,9 @@ static uint64_t reach_of(const struct placement *placement, uint64_t value)
 	uint64_t reach = within < placement->size ? placement->size - within : 0;
 	if (!placement->functions)
 		return reach;
-	if (placement->is_partial && cfi_table_function(placement->functions, value, &start, &end))
+	if (placement->is_partial && cfi_table_function(table_of(placement->functions), value, &start, &end))
 		return MIN(reach, end - value);
-	return MIN(reach, cfi_table_next_function(placement->functions, value) - value);
+	return MIN(reach, cfi_table_next_function(table_of(placement->functions), value) - value);
 }
 
 static struct symbol_draft draft_of(const struct elf_file *elf, const struct elf_symbol *symbol,
@@ -190,7 +208,7 @@ static struct stint_error *add_as_loaded(const struct elf_file *elf, const struc
 						     .shift = segment->offset - segment->address,
 						     .start = segment->address,
 						     .size = segment->file_size,
-						     .functions = &program->functions,
+						     .functions = program->functions,
 						     .is_partial = true };
 		const char *name = table.names + symbol.name;
 		if (is_wanted(elf, &symbol, &placement, name))
@@ -230,12 +248,9 @@ struct stint_error *elf_symbols_of_program(const struct elf_file *runtime, const
 {
 	const struct elf_file *fullest = debug ? debug : runtime;
 	const struct elf_section *full = elf_section_of_type(fullest, SHT_SYMTAB);
-	SCOPED(symbol_source) program = { 0 };
+	SCOPED(function_bounds) functions = { runtime && !runtime->swapped ? runtime : NULL };
+	SCOPED(symbol_source) program = { .functions = &functions };
 	TRY(elf_layout_of(runtime ? runtime : debug, &program.layout));
-	OWNED(stint_error) unread =
-		runtime && !runtime->swapped ? cfi_table_of_eh_frame(runtime, &program.functions) : NULL;
-	if (unread)
-		cfi_table_release(&program.functions);
 	OWNED(stint_error) flaw = (full ? add_full_table : add_mini_debug_info)(fullest, &program, symbols);
 	if (!flaw && !full && runtime && is_go_program(runtime))
 		flaw = go_add_symbols(runtime, &program.layout, symbols);

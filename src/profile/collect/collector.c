@@ -252,8 +252,7 @@ struct stint_error *collector_count(struct collector *collector, struct slice sl
 	const struct collect_options *options = collector->options;
 	const bool has_extras = options->details & (DETAIL_BRANCH | DETAIL_STATE) || options->by_weight ||
 				options->weight_field || extracts_anything(&collector->extraction);
-	const bool has_runs =
-		!options->most_frames && !(options->details & (DETAIL_CPU | DETAIL_TIME)) && !slice.walker->filter;
+	const bool has_runs = !(options->details & (DETAIL_CPU | DETAIL_TIME)) && !slice.walker->filter;
 	collector->window = slice.window;
 	collector->seen = (struct observation){ 0 };
 	uint32_t context = NO_INDEX;
@@ -264,7 +263,9 @@ struct stint_error *collector_count(struct collector *collector, struct slice sl
 			context = find_plain_context(collector, context);
 			TRY(count_sample(collector, context, collector->seen.sample.period));
 			if (has_runs && collector->seen.steady_for)
-				TRY(count_run(collector, context, &slice.index, slice.end));
+				TRY(options->most_frames
+					    ? pile_counts_add_run(&collector->piles, &slice, &collector->seen, context)
+					    : count_run(collector, context, &slice.index, slice.end));
 		}
 	}
 	return pile_counts_flush(&collector->piles);

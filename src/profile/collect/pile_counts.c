@@ -69,13 +69,13 @@ static struct stint_error *find_frames(struct pile_counts *counts, const struct 
 	for (uint64_t address; known + depth < most && chain_next(&walk, &address); depth++) {
 		if (UNLIKELY(walk.mode != scene.kind || !keyed_span_has(span, address))) {
 			if (walk.mode != scene.kind)
-				scene = scene_in(timeline_space(counts->timeline, &chain->task, walk.mode),
-						 chain->moment, walk.mode);
+				scene = scene_in(timeline_space(counts->timeline, &chain->origin->task, walk.mode),
+						 chain->origin->moment, walk.mode);
 			TRY_ALLOC(span = span_around(&counts->places.spans, &scene, address));
 		}
 		addresses[depth] = address;
-		keys[depth] =
-			address + span->to_key + (at_return && chain_at_return(&walk, chain->format) ? at_return : 0);
+		keys[depth] = address + span->to_key +
+			      (at_return && chain_at_return(&walk, chain->origin->format) ? at_return : 0);
 	}
 	counts->frames.count = walk.broken ? 0 : known + depth;
 	return walk.broken || !depth ? NULL
@@ -138,10 +138,11 @@ static struct stint_error *find_mended_frames(struct pile_counts *counts, const 
 static struct stint_error *mend_frames(struct pile_counts *counts, const struct waiting_chain *chain,
 				       struct chain_leaf leaf, enum stack_end *end, enum leaves *leaves)
 {
-	const struct sample_setting setting = { .event = chain->format,
-						.sample = &(struct sample){ .pid = chain->pid, .tid = chain->tid },
-						.space = chain->task.space,
-						.moment = chain->moment };
+	const struct sample_setting setting = { .event = chain->origin->format,
+						.sample = &(struct sample){ .pid = chain->origin->pid,
+									    .tid = chain->origin->tid },
+						.space = chain->origin->task.space,
+						.moment = chain->origin->moment };
 	struct judged_chain judged;
 	TRY(walker_judge(counts->walker, &setting, chain->walked, &judged));
 	bool is_in_passing = false, has_leaf = leaf.is_apart;
@@ -221,7 +222,7 @@ static inline struct stint_error *find_stack(struct pile_counts *counts, const s
 	if (UNLIKELY(leaf.use != POINTER_KEPT + 1) && end == STACK_WHOLE && leaf.is_apart &&
 	    counts->walker->mending == MEND_SPARINGLY && pointer_use_of_leaf(counts, leaf) == POINTER_IN_PASSING)
 		end = STACK_IN_PASSING;
-	walker_count_end(counts->walker, chain->format, end, pile->sum.period);
+	walker_count_end(counts->walker, chain->origin->format, end, pile->sum.period);
 	return NULL;
 }
 
@@ -229,6 +230,9 @@ struct stint_error *pile_counts_flush(struct pile_counts *counts)
 {
 	uint32_t leaves[PROFILE_BATCH];
 	uint8_t uses[PROFILE_BATCH];
+	for (size_t i = 0; i < counts->batched; i++)
+		if (counts->piles[i].key.stack == NO_INDEX)
+			chain_cache_prefetch(counts->chains, counts->waiting[i].hash);
 	TRY(place_frames_find(&counts->places, counts->leaves, counts->leaf_addresses, counts->batched, leaves, uses));
 	for (size_t i = 0; i < counts->batched; i++) {
 		struct pile *pile = &counts->piles[i];
@@ -245,7 +249,7 @@ struct stint_error *pile_counts_flush(struct pile_counts *counts)
 	return NULL;
 }
 
-static inline struct stint_error *add_pile(struct pile_counts *counts, const struct scene *scene, uint64_t address,
+ALWAYS_INLINE struct stint_error *add_pile(struct pile_counts *counts, const struct scene *scene, uint64_t address,
 					   struct pile pile)
 {
 	const struct keyed_span *span = span_around(&counts->places.spans, scene, address);
@@ -263,6 +267,43 @@ struct stint_error *pile_counts_add_leaf(struct pile_counts *counts, const struc
 			(struct pile){ { context, .stack = counts->empty_stack }, { 1, period } });
 }
 
+/// All that decides a chain's stack besides its callers, which are in MODE.
+static inline struct chain_hash setting_of(const struct window *window, const struct observation *seen, uint16_t mode,
+					   bool has_leaf)
+{
+	// Events may differ in their limit on frames, and only a process's first thread has `main`.
+	uint64_t manner = (uint64_t)(uintptr_t)&seen->format->attr << 8 | mode << 2 |
+			  (seen->sample.pid == seen->sample.tid) << 1 | has_leaf;
+	return (struct chain_hash){
+		hash_mix(hash_mix(0, manner), window_scene(window, seen, PERF_RECORD_MISC_KERNEL, 0).view),
+		window_scene(window, seen, PERF_RECORD_MISC_USER, 0).view,
+	};
+}
+
+/// It lasts until the next flush, if a sample is added.
+static inline const struct chain_origin *keep_origin(struct pile_counts *counts, const struct window *window,
+						     const struct observation *seen)
+{
+	counts->timeline = window->timeline;
+	struct chain_origin *origin = &counts->origins[counts->batched];
+	*origin = (struct chain_origin){ seen->task, seen->format, seen->moment, seen->sample.pid, seen->sample.tid };
+	return origin;
+}
+
+/// Member by member, since a copy of the whole would wait for its parts to be stored.
+ALWAYS_INLINE void keep_chain(struct pile_counts *counts, const struct chain_origin *origin, struct chain_hash setting,
+			      struct chain_walk walk, struct words walked)
+{
+	struct waiting_chain *chain = &counts->waiting[counts->batched];
+	chain->origin = origin;
+	chain->walked = walked;
+	chain->walk.rest = walk.rest;
+	chain->walk.mode = walk.mode;
+	chain->walk.broken = walk.broken;
+	chain->walk.in_context = walk.in_context;
+	chain->hash = chain_hash_of(counts->chains, walk.rest, setting);
+}
+
 struct stint_error *pile_counts_add_chain(struct pile_counts *counts, const struct window *window,
 					  const struct observation *seen, uint32_t context, uint64_t period)
 {
@@ -270,24 +311,62 @@ struct stint_error *pile_counts_add_chain(struct pile_counts *counts, const stru
 	// The leaf is taken off the chain, since it moves from sample to sample while its callers stay.
 	struct chain_walk walk = chain_walk(sample->chain);
 	bool has_leaf = chain_skip_leaf(&walk, sample);
-
-	const struct perf_event_attr *attr = &seen->format->attr;
-	bool is_walked = has_walked_chains(seen->format);
-	// Events may differ in their limit on frames, and only a process's first thread has `main`.
-	uint64_t manner =
-		(uint64_t)(uintptr_t)attr << 8 | walk.mode << 2 | (sample->pid == sample->tid) << 1 | has_leaf;
-	struct chain_hash setting = {
-		hash_mix(hash_mix(0, manner), window_scene(window, seen, PERF_RECORD_MISC_KERNEL, 0).view),
-		window_scene(window, seen, PERF_RECORD_MISC_USER, 0).view,
-	};
-	struct chain_hash hash = chain_hash_of(counts->chains, walk.rest, setting);
-	chain_cache_prefetch(counts->chains, hash);
-	counts->timeline = window->timeline;
-	counts->waiting[counts->batched] =
-		(struct waiting_chain){ hash,	      walk,
-					seen->task,   seen->format,
-					seen->moment, { sample->chain.bytes, is_walked ? sample->chain.count : 0 },
-					sample->pid,  sample->tid };
+	keep_chain(counts, keep_origin(counts, window, seen), setting_of(window, seen, walk.mode, has_leaf), walk,
+		   (struct words){ sample->chain.bytes, has_walked_chains(seen->format) ? sample->chain.count : 0 });
 	struct scene scene = window_scene(window, seen, sample->mode, sample->mode);
 	return add_pile(counts, &scene, sample->ip, (struct pile){ { context, 0, NO_INDEX, has_leaf }, { 1, period } });
+}
+
+/// What the samples of a run have in common.
+struct chain_run {
+	struct sample_layout layout;
+	uint64_t thread, from, time;
+	uint32_t event;
+};
+
+/// The chain of an entry that goes on with the run, or else none. It is whole, and has a marker and the leaf first.
+ALWAYS_INLINE struct words chain_in_run(const struct chain_run *run, const struct entry *entry)
+{
+	const uint8_t *record = entry->record, *words = record + run->layout.head_size + sizeof(uint64_t);
+	if (entry->event != run->event || entry->time - run->from >= run->time ||
+	    record_mode(record) != PERF_RECORD_MISC_USER || load_u64(record + run->layout.tid) != run->thread ||
+	    record_size(record) < run->layout.head_size + 3 * sizeof(uint64_t))
+		return (struct words){ 0 };
+	struct words chain = { words, load_u64(words - sizeof(uint64_t)) };
+	uint64_t ip = load_u64(record + run->layout.ip);
+	bool fits = chain.count >= 2 && chain.count <= (record + record_size(record) - words) / sizeof(uint64_t) &&
+		    word_at(chain, 0) == (uint64_t)PERF_CONTEXT_USER && word_at(chain, 1) == ip &&
+		    ip < (uint64_t)PERF_CONTEXT_MAX;
+	return fits ? chain : (struct words){ 0 };
+}
+
+struct stint_error *pile_counts_add_run(struct pile_counts *counts, struct slice *slice, const struct observation *seen,
+					uint32_t context)
+{
+	const struct window *window = slice->window;
+	const struct recorded_event *format = seen->format;
+	if (!format->layout.ip || !format->layout.tid || !has_walked_chains(format) ||
+	    (format->attr.sample_type & (PERF_SAMPLE_READ | PERF_SAMPLE_CALLCHAIN)) != PERF_SAMPLE_CALLCHAIN ||
+	    has_link_register(&format->attr))
+		return NULL;
+	const struct chain_run run = { format->layout, load_u64(seen->sample.record + format->layout.tid),
+				       seen->steady_from, seen->steady_for, seen->entry->event };
+	const struct entry *entry = window->entries.items + slice->index, *end = window->entries.items + slice->end;
+	if (entry == end || !chain_in_run(&run, entry).count)
+		return NULL;
+	const struct chain_hash setting = setting_of(window, seen, PERF_RECORD_MISC_USER, true);
+	const struct scene scene = window_scene(window, seen, PERF_RECORD_MISC_USER, PERF_RECORD_MISC_USER);
+	const struct chain_origin *origin = NULL;
+	for (struct words chain; entry < end && (chain = chain_in_run(&run, entry)).count; entry++) {
+		if (UNLIKELY(!origin || !counts->batched))
+			origin = keep_origin(counts, window, seen);
+		struct words callers = { chain.bytes + 2 * sizeof(uint64_t), chain.count - 2 };
+		keep_chain(counts, origin, setting,
+			   (struct chain_walk){ callers, PERF_RECORD_MISC_USER, .in_context = 1 }, chain);
+		uint64_t period = run.layout.period ? load_u64(entry->record + run.layout.period) : seen->sample.period;
+		TRY(add_pile(counts, &scene, word_at(chain, 1),
+			     (struct pile){ { context, 0, NO_INDEX, true }, { 1, period } }));
+	}
+	slice->index = entry - window->entries.items;
+	return NULL;
 }

@@ -9,16 +9,21 @@
 #include "profile/collect/place_frames.h"
 #include "stream/walk_chains.h"
 
+/// Whose a chain is, and when. Neighbours often share one.
+struct chain_origin {
+	struct task task;
+	const struct recorded_event *format;
+	moment_t moment;
+	int32_t pid, tid;
+};
+
 /// A chain that is yet to be looked up, with all that walking it needs.
 struct waiting_chain {
 	struct chain_hash hash;
 	struct chain_walk walk;
-	struct task task;
-	const struct recorded_event *format;
-	moment_t moment;
-	/// If the kernel walked it: the chain with its leaf, and whose it is. Otherwise it is empty.
+	/// If the kernel walked it: the chain with its leaf. Otherwise it is empty.
 	struct words walked;
-	int32_t pid, tid;
+	const struct chain_origin *origin;
 };
 
 struct pile_counts {
@@ -37,6 +42,7 @@ struct pile_counts {
 	struct pile piles[PROFILE_BATCH];
 	uint64_t leaves[PROFILE_BATCH], leaf_addresses[PROFILE_BATCH];
 	struct waiting_chain waiting[PROFILE_BATCH];
+	struct chain_origin origins[PROFILE_BATCH];
 	size_t batched;
 
 	VECTOR(uint64_t) keys, addresses;
@@ -52,6 +58,11 @@ void pile_counts_release(struct pile_counts *counts);
 /// Counts a sample and its call chain, which must last until the next flush. So must the window.
 MUST_USE struct stint_error *pile_counts_add_chain(struct pile_counts *counts, const struct window *window,
 						   const struct observation *seen, uint32_t context, uint64_t period);
+
+/// Counts the slice's next samples as long as they are in user mode, and differ from the one that was SEEN in nothing
+/// but their chain, place, time and period. The bulk of a recording with chains comes this way.
+MUST_USE struct stint_error *pile_counts_add_run(struct pile_counts *counts, struct slice *slice,
+						 const struct observation *seen, uint32_t context);
 
 /// Counts a leaf alone. The kind of SCENE is its mode.
 MUST_USE struct stint_error *pile_counts_add_leaf(struct pile_counts *counts, const struct scene *scene,

@@ -70,7 +70,7 @@ static inline uint32_t class_at_step(const struct pile_order *order, const struc
 }
 
 /// A pile leads to its stack, and that to its frames, so each is fetched a few piles before the one that it leads to.
-static inline void pile_look_ahead(const struct pile_order *order, size_t position)
+ALWAYS_INLINE void pile_look_ahead(const struct pile_order *order, size_t position)
 {
 	const size_t step = 4, few_stacks = 512;
 	const struct profile *profile = order->rows->profile;

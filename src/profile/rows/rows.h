@@ -110,7 +110,8 @@ struct columns columns_of_table(const struct columns *columns, const struct reco
 				const struct row_table *table, bool nested);
 
 /// Rows in order point all over memory. This fetches what one will need when a walk from ROW towards END reaches it.
-static inline void row_look_ahead(const struct row *row, const struct row *end)
+/// The compiler drops a call to a function that only prefetches, unless that is inline.
+ALWAYS_INLINE void row_look_ahead(const struct row *row, const struct row *end)
 {
 	enum {
 		AHEAD = 12
