@@ -7,10 +7,10 @@ void blanks_drop_beyond(struct blanks *blanks, const struct text *out)
 		blanks->count--;
 }
 
-void draft_move(struct draft *to, struct draft *from)
+void draft_move(struct slice_draft *to, struct slice_draft *from)
 {
 	*to = *from;
-	*from = (struct draft){ 0 };
+	*from = (struct slice_draft){ 0 };
 	char *fitted = to->text.count ? realloc(to->text.items, to->text.count) : NULL;
 	if (fitted) {
 		to->text.items = fitted;
@@ -18,12 +18,12 @@ void draft_move(struct draft *to, struct draft *from)
 	}
 }
 
-size_t draft_bytes(const struct draft *draft)
+size_t draft_bytes(const struct slice_draft *draft)
 {
 	return draft->text.capacity + draft->blanks.capacity * sizeof(struct blank);
 }
 
-struct stint_error *text_draft(struct text *out, const struct draft *draft, struct file_texts *files,
+struct stint_error *text_draft(struct text *out, const struct slice_draft *draft, struct file_texts *files,
 			       struct shortfall *shortfall)
 {
 	TRY_ALLOC(!draft->text.failed);
@@ -46,7 +46,7 @@ struct stint_error *text_draft(struct text *out, const struct draft *draft, stru
 	return NULL;
 }
 
-void draft_release(struct draft *draft)
+void slice_draft_release(struct slice_draft *draft)
 {
 	text_release(&draft->text);
 	VECTOR_RELEASE(&draft->blanks);

@@ -25,7 +25,7 @@ struct blanks {
 };
 
 /// That of one slice. A zeroed one is empty.
-struct draft {
+struct slice_draft {
 	struct text text;
 	/// In order of position.
 	struct blanks blanks;
@@ -42,12 +42,12 @@ MUST_USE static inline struct stint_error *blanks_add(struct blanks *blanks, con
 void blanks_drop_beyond(struct blanks *blanks, const struct text *out);
 
 /// Leaves FROM empty, and gives back the room that its text has to spare.
-void draft_move(struct draft *to, struct draft *from);
+void draft_move(struct slice_draft *to, struct slice_draft *from);
 
-size_t draft_bytes(const struct draft *draft);
+size_t draft_bytes(const struct slice_draft *draft);
 
 /// Appends its text with the blanks filled in, which waits for the symbols. Its samples are counted in SHORTFALL.
-MUST_USE struct stint_error *text_draft(struct text *out, const struct draft *draft, struct file_texts *files,
+MUST_USE struct stint_error *text_draft(struct text *out, const struct slice_draft *draft, struct file_texts *files,
 					struct shortfall *shortfall);
 
-void draft_release(struct draft *draft);
+void slice_draft_release(struct slice_draft *draft);

@@ -24,7 +24,7 @@ struct script {
 	/// How many of the window's entries are in drafts.
 	size_t drafted;
 	/// They come before all that is yet to be written.
-	VECTOR(struct draft) drafts;
+	VECTOR(struct slice_draft) drafts;
 	size_t draft_bytes;
 };
 
@@ -36,7 +36,7 @@ static void script_release(struct script *script)
 		text_release(&form->label);
 	VECTOR_RELEASE(&script->plan.forms);
 	FOR_EACH(draft, &script->drafts)
-		draft_release(draft);
+		slice_draft_release(draft);
 	VECTOR_RELEASE(&script->drafts);
 	walk_release(&script->walk);
 	slice_writer_release(&script->writer);
@@ -103,14 +103,14 @@ static size_t slice_size(const struct script *script)
 struct drafting {
 	struct script *script;
 	size_t entries, slice_size;
-	struct draft *drafts;
+	struct slice_draft *drafts;
 };
 
 static struct stint_error *draft_slice(void *context, size_t number, unsigned worker)
 {
 	const struct drafting *drafting = context;
 	size_t first = number * drafting->slice_size;
-	SCOPED(draft) draft = { 0 };
+	SCOPED(slice_draft) draft = { 0 };
 	TRY(format_entries(drafting->script, first, MIN(first + drafting->slice_size, drafting->entries), worker,
 			   &draft.text, &draft.blanks));
 	draft_move(&drafting->drafts[number], &draft);
@@ -148,7 +148,7 @@ static struct stint_error *write_drafts(struct script *script)
 	SCOPED(file_texts) files = { 0 };
 	FOR_EACH(draft, &script->drafts) {
 		TRY(text_draft(&text, draft, &files, stream_shortfall(script->walk.stream)));
-		draft_release(draft);
+		slice_draft_release(draft);
 		TRY(pipe_pages_flush(&script->writer.pages, &text, script->writer.fd));
 	}
 	script->drafts.count = 0;
