@@ -1,6 +1,7 @@
 #include "machine/catalogue.h"
 
 #include "binary/elf/narrow_vdso.h"
+#include "binary/jit/jit_dump.h"
 #include "binary/jit/runtimes.h"
 #include "perfdata/features.h"
 
@@ -23,7 +24,13 @@ void catalogue_init(struct catalogue *catalogue, const struct recording *recordi
 static struct known_path *know_path(struct catalogue *catalogue, const char *path)
 {
 	const char *key = strings_intern(&catalogue->paths, path, strlen(path));
-	return key ? SET_ADD(&catalogue->known, key) : NULL;
+	const size_t count = catalogue->known.count;
+	struct known_path *known = key ? SET_ADD(&catalogue->known, key) : NULL;
+	if (known && catalogue->known.count > count) {
+		known->concerns_jits = runtime_cure(path) || jit_dump_pid(path);
+		known->is_precompiled = is_precompiled_code(path);
+	}
+	return known;
 }
 
 struct stint_error *catalogue_stamp(struct catalogue *catalogue, const struct file_stamp *stamp)
@@ -131,17 +138,18 @@ static bool holds_generated_code(const struct mmap_record *mmap, const struct kn
 }
 
 /// A runtime may keep code in its own data.
-static bool may_be_in_jitdump(const struct mmap_record *mmap)
+static bool may_be_in_jitdump(const struct mmap_record *mmap, const struct known_path *known)
 {
-	return mmap->protection & PROT_EXEC && (mmap->protection & PROT_WRITE || is_precompiled_code(mmap->path));
+	return mmap->protection & PROT_EXEC && (mmap->protection & PROT_WRITE || known->is_precompiled);
 }
 
 struct stint_error *catalogue_identify(struct catalogue *catalogue, const struct mmap_record *mmap, bool in_kernel,
-				       struct mapping *mapping)
+				       struct mapping *mapping, bool *concerns_jits)
 {
 	TRY(catch_up_on_build_ids(catalogue));
 	struct known_path *known = know_path(catalogue, mmap->path);
 	TRY_ALLOC(known);
+	*concerns_jits = known->concerns_jits;
 	struct code_placement placement = { mmap->start < FIXED_ADDRESS_LIMIT ? mmap->start : 0, mmap->file_offset,
 					    mmap->protection & PROT_EXEC ? mmap->length : 0 };
 	struct file_as_mapped mapped = { mmap->inode,	     mmap->inode_generation,
@@ -151,7 +159,7 @@ struct stint_error *catalogue_identify(struct catalogue *catalogue, const struct
 	if (!in_kernel && known->binary && !memcmp(&mapped, &known->mapped, sizeof(mapped)) &&
 	    build_id_equal(&mmap->build_id, &known->mapped_id)) {
 		*mapping = (struct mapping){ known->binary, mmap->start - mmap->file_offset, mmap->start,
-					     .generated = may_be_in_jitdump(mmap) };
+					     .generated = may_be_in_jitdump(mmap, known) };
 		return NULL;
 	}
 	struct binary_identity identity = { BINARY_FILE, mmap->path,
@@ -183,7 +191,7 @@ struct stint_error *catalogue_identify(struct catalogue *catalogue, const struct
 		identity.by_address = mmap->protection & SIMPLEPERF_GENERATED;
 		identity.mapped_offset = has_feature(catalogue->recording, SIMPLEPERF_FILES) ? mmap->file_offset : 0;
 		identity.placement = placement;
-		mapping->generated = may_be_in_jitdump(mmap);
+		mapping->generated = may_be_in_jitdump(mmap, known);
 		mapping->bias = identity.by_address ? 0 : mmap->start - mmap->file_offset;
 	}
 	identity.guest = catalogue->guest;

@@ -8,6 +8,8 @@ struct known_path {
 	const char *key;
 	struct build_id build_id;
 	bool stamped;
+	/// What its name tells: jits_see_file() wants it, and it has code that was compiled ahead of time.
+	bool concerns_jits, is_precompiled;
 	uint64_t size, modified_ns;
 	/// What its last mapping said of the file, and the binary that this led to, or NULL. Most say the same again.
 	struct file_as_mapped {
@@ -42,9 +44,10 @@ void catalogue_init(struct catalogue *catalogue, const struct recording *recordi
 
 MUST_USE struct stint_error *catalogue_stamp(struct catalogue *catalogue, const struct file_stamp *stamp);
 
-/// Sets the binary, bias and start of a mapping. The binary stays NULL for one that is of no use.
+/// Sets the binary, bias and start of a mapping. The binary stays NULL for one that is of no use. CONCERNS_JITS says
+/// whether it is for jits_see_file().
 MUST_USE struct stint_error *catalogue_identify(struct catalogue *catalogue, const struct mmap_record *mmap,
-						bool in_kernel, struct mapping *mapping);
+						bool in_kernel, struct mapping *mapping, bool *concerns_jits);
 
 void catalogue_release(struct catalogue *catalogue);
 

@@ -197,8 +197,6 @@ static struct stint_error *begin_dump(struct jits *jits, struct jit_process *pro
 struct stint_error *jits_see_file(struct jits *jits, const struct mmap_record *mmap, struct space *space, moment_t now)
 {
 	const char *cure = runtime_cure(mmap->path);
-	if (!cure && !jit_dump_pid(mmap->path))
-		return NULL;
 	struct jit_process *process = SET_ADD(&jits->processes, mmap->pid);
 	TRY_ALLOC(process);
 	jits->saw_java |= is_java_runtime(mmap->path);

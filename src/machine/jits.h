@@ -55,7 +55,7 @@ MUST_USE struct stint_error *jits_stamp(struct jits *jits, const struct jit_stam
 /// The binary of a process's anonymous code.
 MUST_USE struct stint_error *jits_map_of(struct jits *jits, int32_t pid, struct binary **out);
 
-/// Learns from a file that was mapped into SPACE, which may be a runtime or a jitdump.
+/// Learns from a file that was mapped into SPACE, which is a runtime or a jitdump.
 MUST_USE struct stint_error *jits_see_file(struct jits *jits, const struct mmap_record *mmap, struct space *space,
 					   moment_t now);
 

@@ -122,19 +122,22 @@ struct stint_error *space_map(struct space *space, uint64_t length, struct mappi
 {
 	uint64_t start = mapping.start, end = start + MIN(length, UINT64_MAX - start);
 	// A JIT announces the same pages each time that it changes their protection.
-	const struct segment *old = segment_at(space->segments, start, &(struct space_span){ 0 });
+	struct space_span gap = { .last = UINT64_MAX };
+	const struct segment *old = segment_at(space->segments, start, &gap);
 	if (start == end ||
 	    (old && end <= old->end && old->mapping->binary == mapping.binary && old->mapping->bias == mapping.bias &&
 	     old->mapping->born >= space_last_exec(space, mapping.born)))
 		return NULL;
 
 	struct mapping *added = arena_copy(&space->arena, &mapping, sizeof(mapping));
-	struct segment *fresh = arena_zeroed(&space->arena, 3, sizeof(*fresh));
+	// One that lies in a gap cuts no other, and needs no segments for their tails.
+	const size_t tails = !old && end - 1 <= gap.last ? 0 : 2;
+	struct segment *fresh = arena_alloc(&space->arena, (1 + tails) * sizeof(*fresh));
 	TRY_ALLOC(added && fresh);
-	for (int i = 0; i < 3; i++)
+	for (size_t i = 0; i <= tails; i++)
 		fresh[i].priority = hash_mix(space->serial, (uint64_t)++space->segments_made << 8);
-	added->covered = split(&space->segments, start, &fresh[1]);
-	struct segment *higher = split(&added->covered, end, &fresh[2]);
+	added->covered = split(&space->segments, start, &fresh[tails / 2]);
+	struct segment *higher = split(&added->covered, end, &fresh[tails]);
 	*fresh = (struct segment){ start, end, added, .priority = fresh->priority };
 	space->segments = join(join(space->segments, fresh), higher);
 	space->changed = mapping.born;

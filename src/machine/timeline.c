@@ -113,7 +113,8 @@ static struct stint_error *apply_mmap(struct timeline *timeline, const uint8_t *
 	bool in_kernel =
 		record_mode(record) == PERF_RECORD_MISC_KERNEL || record_mode(record) == PERF_RECORD_MISC_GUEST_KERNEL;
 	struct mapping mapping;
-	TRY(catalogue_identify(&timeline->catalogue, &mmap, in_kernel, &mapping));
+	bool concerns_jits;
+	TRY(catalogue_identify(&timeline->catalogue, &mmap, in_kernel, &mapping, &concerns_jits));
 	if (!mapping.binary)
 		return NULL;
 	mapping.born = timeline->now;
@@ -121,7 +122,7 @@ static struct stint_error *apply_mmap(struct timeline *timeline, const uint8_t *
 		struct task task;
 		TRY(tasks_current(&timeline->tasks, mmap.pid, mmap.tid, timeline->now, &task));
 		// A guest's jitdump has the times of the guest's clock.
-		if (!timeline->catalogue.guest)
+		if (concerns_jits && !timeline->catalogue.guest)
 			TRY(jits_see_file(&timeline->catalogue.jits, &mmap, task.space, timeline->now));
 		bool is_map = binary_is_jit_map(mapping.binary);
 		if (is_map)
