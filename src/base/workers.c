@@ -36,9 +36,10 @@ struct workers {
 	size_t failed_task;
 	void (*job)(void *context);
 	void *job_context;
-	/// Only the caller touches these.
-	void (*errand)(void *context);
+	/// The caller sets these two between batches, without the lock.
+	worker_errand *errand;
 	void *errand_context;
+	bool is_on_errand;
 
 	/// Indexed by worker; the first is the caller and has no thread.
 	struct helper helpers[];
@@ -82,6 +83,19 @@ static void run_tasks(struct workers *workers, unsigned worker)
 	}
 }
 
+/// Likewise.
+static void run_errand(struct workers *workers, unsigned worker)
+{
+	if (!workers->is_on_errand)
+		return;
+	worker_errand *errand = workers->errand;
+	workers->running++;
+	pthread_mutex_unlock(&workers->lock);
+	errand(workers->errand_context, worker);
+	pthread_mutex_lock(&workers->lock);
+	workers->running--;
+}
+
 static void *serve(void *argument)
 {
 	struct helper *helper = argument;
@@ -95,6 +109,7 @@ static void *serve(void *argument)
 			pthread_mutex_lock(&workers->lock);
 			continue;
 		}
+		run_errand(workers, helper - workers->helpers);
 		run_tasks(workers, helper - workers->helpers);
 		if (!workers->running)
 			beacon_light(&workers->work_done);
@@ -170,7 +185,7 @@ size_t workers_slice_size(const struct workers *workers, size_t items, size_t mo
 	return MIN(most, MAX(items / SLICES_EACH / workers->count, FEWEST_ITEMS));
 }
 
-void workers_set_errand(struct workers *workers, void (*errand)(void *context), void *context)
+void workers_set_errand(struct workers *workers, worker_errand *errand, void *context)
 {
 	workers->errand = errand;
 	workers->errand_context = context;
@@ -201,11 +216,10 @@ struct stint_error *workers_run(struct workers *workers, size_t count, worker_ta
 		start_helpers(workers, MIN(count, workers->count));
 		beacon_light(&workers->work_ready);
 	}
-	if (workers->errand) {
-		pthread_mutex_unlock(&workers->lock);
-		TAKE(workers->errand)(workers->errand_context);
-		pthread_mutex_lock(&workers->lock);
-	}
+	workers->is_on_errand = workers->errand;
+	run_errand(workers, 0);
+	workers->is_on_errand = false;
+	workers->errand = NULL;
 	run_tasks(workers, 0);
 	while (workers->running)
 		beacon_await(&workers->work_done, &workers->lock);

@@ -33,8 +33,11 @@ MUST_USE struct stint_error *workers_run(struct workers *workers, size_t count, 
 /// How many items each task should take, up to MOST, so that no worker waits long for the others at the end.
 size_t workers_slice_size(const struct workers *workers, size_t items, size_t most);
 
-/// Gives the caller of the next batch something to do first, while the others begin it. NULL takes that back.
-void workers_set_errand(struct workers *workers, void (*errand)(void *context), void *context);
+typedef void worker_errand(void *context, unsigned worker);
+
+/// Gives the workers of the next batch something to do first. Worker 0 always does it, and the others only if they
+/// arrive before that one has finished. NULL takes it back.
+void workers_set_errand(struct workers *workers, worker_errand *errand, void *context);
 
 /// Has one of the threads do a long job that nobody waits for here, and then join the batches again. False if there is
 /// none to spare. A job that has begun holds up workers_free(), and one that has not is dropped.

@@ -1,6 +1,6 @@
 #include "perfdata/blocks.h"
 
-static struct block *take_block(struct blocks *blocks)
+struct block *blocks_take(struct blocks *blocks)
 {
 	// With this room, releasing cannot fail.
 	if (!VECTOR_RESERVE(&blocks->held, 1) || !VECTOR_RESERVE(&blocks->spare, blocks->held.count + 1))
@@ -8,23 +8,29 @@ static struct block *take_block(struct blocks *blocks)
 	struct block *block = blocks->spare.count ? blocks->spare.items[--blocks->spare.count]
 						  : aligned_alloc(_Alignof(struct block), sizeof(*block) + BLOCK_SIZE);
 	if (block) {
-		*block = (struct block){ blocks->next_serial++, .open = true };
+		*block = (struct block){ .open = true };
 		blocks->held.items[blocks->held.count++] = block;
 	}
 	return block;
 }
 
+void lane_move(struct lane *lane, struct blocks *blocks, struct block *block, size_t offset)
+{
+	size_t ready = lane_ready(lane);
+	if (lane->block) {
+		memcpy(block->bytes + offset, lane->at, ready);
+		lane->block->open = false;
+	}
+	block->serial = blocks->next_serial++;
+	*lane = (struct lane){ block, block->bytes + offset, block->bytes + offset + ready };
+}
+
 struct stint_error *lane_make_room(struct lane *lane, struct blocks *blocks, size_t *room)
 {
 	if (!lane->block || lane->end == lane->block->bytes + BLOCK_SIZE) {
-		struct block *block = take_block(blocks);
+		struct block *block = blocks_take(blocks);
 		TRY_ALLOC(block);
-		size_t ready = lane_ready(lane);
-		if (lane->block) {
-			memcpy(block->bytes, lane->at, ready);
-			lane->block->open = false;
-		}
-		*lane = (struct lane){ block, block->bytes, block->bytes + ready };
+		lane_move(lane, blocks, block, 0);
 	}
 	*room = lane->block->bytes + BLOCK_SIZE - lane->end;
 	return NULL;

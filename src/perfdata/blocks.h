@@ -10,9 +10,9 @@ enum {
 };
 
 struct block {
-	/// Rises with each block that is handed out.
+	/// Rises with each block that a lane moves to.
 	uint32_t serial;
-	/// A lane is still filling it.
+	/// It is still being filled.
 	bool open;
 	uint8_t bytes[] __attribute__((aligned(64)));
 };
@@ -32,6 +32,12 @@ static inline size_t lane_ready(const struct lane *lane)
 {
 	return lane->block ? (size_t)(lane->end - lane->at) : 0;
 }
+
+/// An open block for lane_move(), or NULL if there is no memory.
+struct block *blocks_take(struct blocks *blocks);
+
+/// Goes on in BLOCK, with the bytes that are ready at OFFSET.
+void lane_move(struct lane *lane, struct blocks *blocks, struct block *block, size_t offset);
 
 /// Makes room after `end`, if need be by moving the bytes that are ready, at most one record's, to a new block.
 MUST_USE struct stint_error *lane_make_room(struct lane *lane, struct blocks *blocks, size_t *room);

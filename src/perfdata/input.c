@@ -17,7 +17,7 @@ enum {
 	READ_STEP = 128 << 10
 };
 
-static struct stint_error *read_more(struct input *input, size_t *got)
+static struct stint_error *read_plainly(struct input *input, size_t *got)
 {
 	size_t room;
 	TRY(lane_make_room(&input->lane, input->blocks, &room));
@@ -31,9 +31,25 @@ static struct stint_error *read_more(struct input *input, size_t *got)
 		*got = count;
 	}
 	input->lane.end += *got;
+	return NULL;
+}
+
+static struct stint_error *read_more(struct input *input, size_t *got)
+{
+	if (!(*got = prereads_take(&input->prereads, &input->lane)))
+		TRY(read_plainly(input, got));
 	input->position += *got;
 	input->bytes_read += *got;
 	return NULL;
+}
+
+void input_plan_reads(struct input *input)
+{
+	const uint64_t start = input->base + input->position;
+	if (input->seekable)
+		prereads_plan(&input->prereads, input->fd, start, start + (input->bytes_read - input->read_at_plan),
+			      input->base + input->extent.end);
+	input->read_at_plan = input->bytes_read;
 }
 
 struct stint_error *input_fill(struct input *input, size_t size)
@@ -64,6 +80,7 @@ struct stint_error *input_consume(struct input *input, uint64_t size, struct tex
 uint64_t input_abandon(struct input *input)
 {
 	uint64_t end = input->seekable ? input->extent.end : input->position, left = end - input_offset(input);
+	prereads_drop(&input->prereads);
 	input->lane.at = input->lane.end;
 	input->position = input->extent.end = end;
 	return left;
@@ -76,6 +93,7 @@ bool input_is_drained(const struct input *input)
 
 static void begin_file(struct input *input, int fd, struct data_extent extent)
 {
+	prereads_drop(&input->prereads);
 	if (input->fd >= 0 && input->fd != fd)
 		close(input->fd);
 	input->fd = fd;
@@ -208,6 +226,7 @@ static struct stint_error *spool_if_archive(struct input *input, struct stat *st
 struct stint_error *input_open(struct input *input, struct recording *recording, struct blocks *blocks)
 {
 	*input = (struct input){ .blocks = blocks, .fd = -1, .extent.end = UINT64_MAX, .recording = recording };
+	prereads_init(&input->prereads, blocks);
 	struct stat status;
 	TRY(open_path(input, recording, &status));
 	if (S_ISREG(status.st_mode)) {

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/text.h"
-#include "perfdata/blocks.h"
 #include "perfdata/header.h"
+#include "perfdata/prereads.h"
 
 struct input {
 	struct lane lane;
@@ -17,6 +17,10 @@ struct input {
 	struct data_extent extent;
 	/// Where the lane's `end` is in that file.
 	uint64_t position;
+	/// They begin there.
+	struct prereads prereads;
+	/// `bytes_read` when they were last planned.
+	uint64_t read_at_plan;
 
 	const struct recording *recording;
 	/// How many of its files after the first.
@@ -31,6 +35,9 @@ void input_release(struct input *input);
 
 /// Makes SIZE bytes ready, which is at most a record's, unless the file ends first.
 MUST_USE struct stint_error *input_fill(struct input *input, size_t size);
+
+/// Plans to read as much of a file as was read since the last call.
+void input_plan_reads(struct input *input);
 
 /// Consumes SIZE bytes, and appends them to KEPT unless that is NULL. WHOLE says whether the file had them.
 MUST_USE struct stint_error *input_consume(struct input *input, uint64_t size, struct text *kept, bool *whole);

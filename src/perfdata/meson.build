@@ -19,6 +19,7 @@ library_sources += files(
   'names_feature.c',
   'origin.c',
   'own_time.c',
+  'prereads.c',
   'reader.c',
   'recognise.c',
   'recording.c',

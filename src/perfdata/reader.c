@@ -429,6 +429,17 @@ void reader_share(struct reader *reader, bool shared)
 	reader->kept_back = false;
 }
 
+void reader_plan_reads(struct reader *reader)
+{
+	if (!reader->merger)
+		input_plan_reads(&reader->input);
+}
+
+void reader_help(struct reader *reader)
+{
+	prereads_help(&reader->input.prereads);
+}
+
 bool reader_has_ended(const struct reader *reader)
 {
 	return reader->ended;

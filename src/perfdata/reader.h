@@ -82,6 +82,12 @@ static inline const uint8_t *lane_peek(const struct lane *lane, uint32_t type)
 /// While this is on, other threads may read the recording: reader_next() gives no record, as it does at the end, in
 /// place of one that could change it.
 void reader_share(struct reader *reader, bool shared);
+
+/// Plans to read as much as was read since the last call. Other threads may then do that, with reader_help(), while
+/// this one takes records. They must have returned before the reader is freed or gives back its memory.
+void reader_plan_reads(struct reader *reader);
+void reader_help(struct reader *reader);
+
 bool reader_has_ended(const struct reader *reader);
 
 /// Whether reading never waits for a writer.

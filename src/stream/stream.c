@@ -303,9 +303,21 @@ static struct stint_error *run_passes(struct stream *stream)
 	return passes_run(&stream->passes, &stream->window);
 }
 
-static void read_ahead(void *indexer)
+static void read_ahead(void *context, unsigned worker)
 {
-	indexer_read_ahead(indexer);
+	struct stream *stream = context;
+	if (worker)
+		reader_help(stream->reader);
+	else
+		indexer_read_ahead(&stream->indexer);
+}
+
+static void plan_reading_ahead(struct stream *stream)
+{
+	// Of two workers one reads well enough, and then finds the records in its own cache.
+	if (workers_count(stream->workers) > 2)
+		reader_plan_reads(stream->reader);
+	workers_set_errand(stream->workers, read_ahead, stream);
 }
 
 struct stint_error *stream_next(struct stream *stream, const struct window **out)
@@ -331,7 +343,7 @@ struct stint_error *stream_next(struct stream *stream, const struct window **out
 	stream->last_was_delivered = stream->indexer.ended;
 	// Waiting for a pipe would hold up this window's output.
 	if (!stream->indexer.ended && workers_count(stream->workers) > 1 && reader_is_file(stream->reader))
-		workers_set_errand(stream->workers, read_ahead, &stream->indexer);
+		plan_reading_ahead(stream);
 	*out = window;
 	return NULL;
 }
