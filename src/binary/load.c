@@ -206,6 +206,8 @@ const struct binary_traits *binary_kind_traits(enum binary_kind kind)
 const struct symbols *binary_load(struct binary *binary)
 {
 	const struct symbols *found = binary_traits(binary)->load(binary);
+	if (!found)
+		kept_explain_drop(binary->finder, &binary->identity, &binary->verdict);
 	struct binaries *store = binary->store;
 	if (LIKELY(!store->stored.count) || (found && !binary->verdict.trouble.cause) || binary->identity.guest)
 		return found;

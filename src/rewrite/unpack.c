@@ -58,7 +58,7 @@ static struct stint_error *add_other(struct unpacking *unpacking, const struct t
 {
 	SCOPED(file_part) part = NO_PART;
 	TRY(tar_open_member(unpacking->recording->archive, member, &part));
-	return cache_keep_part(unpacking->options->cache, member->name, &part);
+	return cache_keep_member(unpacking->options->cache, member->name, &part);
 }
 
 static bool is_program_leaf(const char *leaf)

@@ -1,6 +1,7 @@
 # Each target also needs a line in seeds.py.
 fuzz_targets = [
   'archive',
+  'carried',
   'cfi',
   'config',
   'dwarf',

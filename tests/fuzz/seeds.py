@@ -1,5 +1,6 @@
 """Builds the inputs that each fuzzer starts from. Usage: seeds.py TARGET FOLDER"""
 
+import functools
 import io
 import shutil
 import struct
@@ -116,6 +117,34 @@ def archives(folder):
             tar.addfile(member, io.BytesIO(contents))
 
 
+def carried_names(folder):
+    """The body of the section, for the two binaries of carried.c."""
+    def numbers(*values):
+        return b"".join(bytes(value >> 7 * i & 127 | (128 if value >> 7 * i + 7 else 0)
+                              for i in range(max(1, (value.bit_length() + 6) // 7))) for value in values)
+
+    def part(*pieces):
+        return numbers(len(b"".join(pieces))) + b"".join(pieces)
+
+    key = functools.reduce(lambda sum, byte: (sum ^ byte) * 0x100000001b3 % 2**64, b"/program" + b" 0" * 9,
+                           0xcbf29ce484222325)
+    keys = [f"file/{key:016x}/ 0 0 ", "jit/100-0/dump 0 0 "]
+    texts = ["main", "_Z4areaic", "/src/main.c", "it is stripped", *keys]
+    main, area, file, cause, program, dump = (len("\0".join([*texts[:i], ""])) + 1 for i in range(len(texts)))
+    frames = part(numbers(0, file, 7, area, file, 7, 0, file, 20))
+    row = numbers(2, 16, 0, 3, 7, 8, 2, 16, 2**32 - 8)
+    facts = [numbers(11, 0, 0, 0, 62, 0), numbers(14, 0x30f, 0, 0, 2, 0), numbers(3, 0x30f, 0, 0, 0x380, 0),
+             *(numbers(12, offset, 0, 62, 3) + row for offset in (0x300, 0x30f, 0x31f))]
+    symbols = part(numbers(0x300, 0x40, main, 0x10, 0x10, area))
+    entries = [
+        part(part(numbers(program)), part(numbers(cause, 0, cause)), part(numbers(5, 0, 0, 0x1000, 0x1000, 0x1000)),
+             symbols, part(numbers(0x300), frames, numbers(0xf), frames), part(), part(*facts)),
+        part(part(numbers(dump)), part(numbers(0, 0, 0)), part(), symbols, part(),
+             part(numbers(0, 62, 1, 0x9000, 0x40, 0x300, 2, 0x9020, 0x40, 0x310)), part()),
+    ]
+    (folder / "names").write_bytes(part("\0".join([*texts, ""]).encode()) + b"".join(entries))
+
+
 def settings(folder):
     text = '\ufeff# why\r\n[call-graph]\n\trecord-mode = auto ; so\n[report "a b"] x\ny = "a\\n;" \\\n c\ntop.z=1'
     (folder / "perfconfig").write_bytes(text.encode())
@@ -167,6 +196,7 @@ def tracepoints(folder):
 
 MAKERS = {
     "archive": archives,
+    "carried": carried_names,
     "cfi": unwind_tables,
     "config": settings,
     "dwarf": binaries,

@@ -2,17 +2,17 @@
 
 #include "base/descriptor_path.h"
 #include "base/file.h"
-#include "base/open_folder.h"
 #include "base/privacy.h"
 #include "base/whole_file.h"
 #include "base/words.h"
 #include "binary/elf/elf_file.h"
 #include "binary/elf/file_id.h"
 #include "binary/elf/narrow_vdso.h"
+#include "binary/find/cache_limit.h"
+#include "binary/find/cache_paths.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <ftw.h>
 #include <linux/fs.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
@@ -31,7 +31,7 @@ enum {
 /// From a link to the top of the cache.
 #define LINK_TO_TOP "../../"
 
-PRINTF_LIKE(2, 3) static struct stint_error *make_path(char path[PATH_MAX], const char *format, ...)
+struct stint_error *cache_path(char path[PATH_MAX], const char *format, ...)
 {
 	va_list arguments;
 	va_start(arguments, format);
@@ -40,11 +40,18 @@ PRINTF_LIKE(2, 3) static struct stint_error *make_path(char path[PATH_MAX], cons
 	return length < PATH_MAX ? NULL : error_system(ENAMETOOLONG, "cannot use the build-id cache");
 }
 
-static struct stint_error *link_path(const char *cache, const struct build_id *id, char path[PATH_MAX])
+struct stint_error *cache_link_path(const char *cache, const struct build_id *id, char path[PATH_MAX])
 {
 	char text[BUILD_ID_TEXT_SIZE] = { 0 };
 	build_id_text(id, text);
-	return make_path(path, "%s/.build-id/%.2s/%s", cache, text, text + 2);
+	return cache_path(path, "%s/.build-id/%.2s/%s", cache, text, text + 2);
+}
+
+bool cache_leaf_path(const char *cache, const struct build_id *id, const char *leaf, char path[PATH_MAX])
+{
+	char link[PATH_MAX];
+	OWNED(stint_error) error = cache_link_path(cache, id, link) ?: cache_path(path, "%s/%s", link, leaf);
+	return !error;
 }
 
 static bool climbs(const char *path)
@@ -52,8 +59,7 @@ static bool climbs(const char *path)
 	return strstr(path, "/../") || starts_with(path, "../") || ends_with(path, "/..") || !strcmp(path, "..");
 }
 
-/// NAME/ID, if the link is one of a cache's, which never leads outside it.
-static bool read_link(const char *link, char place[PATH_MAX])
+bool cache_read_link(const char *link, char place[PATH_MAX])
 {
 	ssize_t length = readlink(link, place, PATH_MAX - 1);
 	place[MAX(length, 0)] = '\0';
@@ -65,14 +71,13 @@ static bool read_link(const char *link, char place[PATH_MAX])
 
 static bool find_exactly(const char *cache, const struct build_id *id, const char *leaf, char path[PATH_MAX])
 {
-	char link[PATH_MAX];
 	struct stat status;
-	OWNED(stint_error) error = link_path(cache, id, link);
-	if (error || (error = make_path(path, "%s/%s", link, leaf)))
+	if (!cache_leaf_path(cache, id, leaf, path))
 		return false;
+	cache_mark_use(cache, path);
 	if (!stat(path, &status))
 		return true;
-	memcpy(path, link, PATH_MAX);
+	path[file_folder_length(path) - 1] = '\0';
 	return errno == ENOTDIR && strcmp(leaf, "debug") && !stat(path, &status);
 }
 
@@ -103,21 +108,19 @@ static struct stint_error *make_parents(const char *cache, char *path)
 	return NULL;
 }
 
-static bool is_open_to_others(const char *folder, struct stat *status)
+bool folder_is_open_to_others(const char *folder, struct stat *status)
 {
 	return !stat(folder, status) && S_ISDIR(status->st_mode) && status->st_mode & (S_IRWXG | S_IRWXO);
 }
 
-/// Only folders are closed, since a file may be a hard link to the user's own binary. False if it stays open.
-static bool close_to_others(const char *folder)
+bool folder_close_to_others(const char *folder)
 {
 	struct stat status;
-	return !is_open_to_others(folder, &status) ||
+	return !folder_is_open_to_others(folder, &status) ||
 	       (status.st_uid == geteuid() && !chmod(folder, status.st_mode & S_IRWXU));
 }
 
-/// What is reached through a process, as a container's files are, has no path to judge by.
-static bool is_public(const char *source)
+bool cache_source_is_public(const char *source)
 {
 	return !starts_with(source, "/proc/") && privacy_allowed_mode(source, "/", (gid_t)-1) & S_IROTH;
 }
@@ -132,6 +135,8 @@ struct contents {
 	bool is_public;
 	/// No build id will tell if it changes, so it is never linked; and it may be a log that is still being written.
 	bool may_grow;
+	/// The user asked for it, so no limit drops it.
+	bool is_pinned;
 };
 
 static struct stint_error *copy_file(const struct contents *contents, int fd, const char *path)
@@ -163,8 +168,8 @@ static struct stint_error *write_whole(const char *cache, const struct contents 
 {
 	TRY(make_parents(cache, path));
 	char folder[PATH_MAX];
-	TRY(make_path(folder, "%.*s", (int)file_folder_length(path), path));
-	bool is_closed = !contents->is_public && close_to_others(folder);
+	TRY(cache_path(folder, "%.*s", (int)file_folder_length(path), path));
+	bool is_closed = !contents->is_public && folder_close_to_others(folder);
 	SCOPED(whole_file) file = NO_WHOLE_FILE;
 	TRY(whole_file_create(path, 0600, &file));
 	if (!contents->file) {
@@ -194,30 +199,43 @@ bool cache_is_at_fault(const struct stint_error *error)
 }
 
 /// A build that the cache knows keeps its folder, under whatever name it came.
-static struct stint_error *add_leaf(const char *cache, const char *name, const struct build_id *id, const char *leaf,
-				    const struct contents *contents)
+static struct stint_error *write_leaf(const char *cache, const char *name, const struct build_id *id, const char *leaf,
+				      const struct contents *contents)
 {
 	char link[PATH_MAX], place[PATH_MAX], path[PATH_MAX], text[BUILD_ID_TEXT_SIZE];
 	struct stat status;
-	TRY(link_path(cache, id, link));
+	TRY(cache_link_path(cache, id, link));
 	// A link that appears after this look is another run's, and must stay.
 	bool has_link = !lstat(link, &status);
-	bool known = has_link && read_link(link, place) && !stat(link, &status) && S_ISDIR(status.st_mode);
+	bool known = has_link && cache_read_link(link, place) && !stat(link, &status) && S_ISDIR(status.st_mode);
 	if (!known) {
 		if (climbs(name))
 			return error_new(STINT_ERROR_USAGE, "cannot cache %s, whose path has '..' in it", name);
 		if (has_link)
 			stint_error_free(cache_remove(cache, id));
-		TRY(make_path(place, "%s/%s", name + strspn(name, "/"), build_id_text(id, text)));
+		TRY(cache_path(place, "%s/%s", name + strspn(name, "/"), build_id_text(id, text)));
 	}
-	TRY(make_path(path, "%s/%s/%s", cache, place, leaf));
+	TRY(cache_path(path, "%s/%s/%s", cache, place, leaf));
 	TRY(blame_cache(write_whole(cache, contents, path)));
 	if (known)
 		return NULL;
 	TRY(blame_cache(make_parents(cache, link)));
-	TRY(make_path(path, LINK_TO_TOP "%s", place));
+	TRY(cache_path(path, LINK_TO_TOP "%s", place));
 	return symlink(path, link) && errno != EEXIST ? blame_cache(error_system(errno, "cannot write %s", link))
 						      : NULL;
+}
+
+/// A file that takes the place of perf's or the user's stays theirs.
+static struct stint_error *add_leaf(const char *cache, const char *name, const struct build_id *id, const char *leaf,
+				    const struct contents *contents)
+{
+	char path[PATH_MAX];
+	bool is_ours = cache_leaf_path(cache, id, leaf, path) &&
+		       (cache_mark_use(cache, path) || (access(path, F_OK) && errno == ENOENT));
+	TRY(write_leaf(cache, name, id, leaf, contents));
+	if (is_ours && !contents->is_pinned)
+		cache_mark(cache, path);
+	return NULL;
 }
 
 /// The cache has the same build, with no less in it.
@@ -242,11 +260,14 @@ static struct stint_error *add_file(const char *cache, const char *source, const
 	if (expected && !build_id_equal(expected, &elf->build_id))
 		return error_new(STINT_ERROR_NOT_FOUND, "%s is now another build", source);
 	const char *leaf = elf_has_code(elf) ? "elf" : "debug";
+	if (!expected)
+		cache_pin(cache, &elf->build_id);
 	if (!replace && holds_as_much(cache, elf, leaf))
 		return NULL;
 	struct contents contents = { .file = elf,
 				     .mode = (elf->status.st_mode & 0755) | 0600,
-				     .is_public = is_public(source) };
+				     .is_public = cache_source_is_public(source),
+				     .is_pinned = !expected };
 	return add_leaf(cache, name, &elf->build_id, leaf, &contents);
 }
 
@@ -265,9 +286,25 @@ struct stint_error *cache_add_member(const char *cache, const struct elf_file *e
 {
 	const char *leaf = starts_with(name, "[vdso") ? "vdso" : elf_has_code(elf) ? "elf" : "debug";
 	char path[PATH_MAX];
+	cache_pin(cache, &elf->build_id);
 	if (cache_find(cache, &elf->build_id, leaf, path))
 		return NULL;
-	return add_leaf(cache, name, &elf->build_id, leaf, &(struct contents){ elf, .mode = 0600 });
+	return add_leaf(cache, name, &elf->build_id, leaf, &(struct contents){ elf, .mode = 0600, .is_pinned = true });
+}
+
+static struct stint_error *keep_part(const char *cache, const char *name, const struct file_part *part, bool is_pinned)
+{
+	char path[PATH_MAX];
+	TRY(cache_path(path, "%s/" CACHE_KEPT_FOLDER "/%s", cache, name));
+	if (cache_mark_use(cache, path) && is_pinned)
+		cache_unmark(cache, path);
+	if (!access(path, F_OK))
+		return NULL;
+	const struct elf_file file = { path, part->fd, .base = part->offset, .size = part->size };
+	TRY(blame_cache(write_whole(cache, &(struct contents){ &file, .mode = 0600, .may_grow = true }, path)));
+	if (!is_pinned)
+		cache_mark(cache, path);
+	return NULL;
 }
 
 struct stint_error *cache_keep(const char *cache, const char *name, int fd)
@@ -275,17 +312,12 @@ struct stint_error *cache_keep(const char *cache, const char *name, int fd)
 	struct stat status;
 	if (fstat(fd, &status))
 		return error_system(errno, "cannot keep %s", name);
-	return cache_keep_part(cache, name, &(struct file_part){ fd, 0, status.st_size });
+	return keep_part(cache, name, &(struct file_part){ fd, 0, status.st_size }, false);
 }
 
-struct stint_error *cache_keep_part(const char *cache, const char *name, const struct file_part *part)
+struct stint_error *cache_keep_member(const char *cache, const char *name, const struct file_part *part)
 {
-	char path[PATH_MAX];
-	TRY(make_path(path, "%s/" CACHE_KEPT_FOLDER "/%s", cache, name));
-	if (!access(path, F_OK))
-		return NULL;
-	const struct elf_file file = { path, part->fd, .base = part->offset, .size = part->size };
-	return blame_cache(write_whole(cache, &(struct contents){ &file, .mode = 0600, .may_grow = true }, path));
+	return keep_part(cache, name, part, true);
 }
 
 static bool shows_addresses(const char *kallsyms)
@@ -346,136 +378,6 @@ struct stint_error *cache_add_narrow_vdso(const char *cache)
 		return NULL;
 	return add_leaf(cache, NARROW_VDSO_NAME, &elf->build_id, "vdso",
 			&(struct contents){ elf, .mode = 0644, .is_public = true });
-}
-
-/// Lists the links whose ids start with the two digits of PREFIX.
-static struct stint_error *list_links(const char *cache, const char *prefix, struct cache_entries *entries)
-{
-	char path[PATH_MAX], text[PATH_MAX], place[PATH_MAX];
-	TRY(make_path(path, "%s/.build-id/%s", cache, prefix));
-	AUTO_CLOSE_FOLDER DIR *folder = opendir(path);
-	if (!folder)
-		return errno == ENOENT || errno == ENOTDIR ? NULL : error_system(errno, "cannot read %s", path);
-	for (const struct dirent *link; (link = readdir(folder));) {
-		struct cache_entry entry;
-		TRY(make_path(text, "%s%s", prefix, link->d_name));
-		if (!build_id_parse(text, &entry.id))
-			continue;
-		TRY(link_path(cache, &entry.id, path));
-		if (!read_link(path, place))
-			continue;
-		*strrchr(place, '/') = '\0';
-		TRY_ALLOC(entry.name = arena_format(&entries->names, "%s%s", *place == '[' ? "" : "/", place));
-		TRY_ALLOC(VECTOR_PUSH(entries, entry));
-	}
-	return NULL;
-}
-
-static int compare_entries(const void *a, const void *b, void *unused)
-{
-	return memcmp(&((const struct cache_entry *)a)->id, &((const struct cache_entry *)b)->id,
-		      sizeof(struct build_id));
-}
-
-struct stint_error *cache_list(const char *cache, struct cache_entries *entries)
-{
-	for (unsigned first = 0; first <= UINT8_MAX; first++) {
-		char prefix[3];
-		snprintf(prefix, sizeof(prefix), "%02x", first);
-		TRY(list_links(cache, prefix, entries));
-	}
-	VECTOR_SORT(entries, compare_entries, NULL);
-	return NULL;
-}
-
-void cache_entries_release(struct cache_entries *entries)
-{
-	VECTOR_RELEASE(entries);
-	arena_release(&entries->names);
-}
-
-void cache_close_what_is_private(const char *cache)
-{
-	struct stat status;
-	if (!is_open_to_others(cache, &status) ||
-	    (!strcmp(basename(cache), ".debug") && !(status.st_mode & S_ISVTX) && close_to_others(cache)))
-		return;
-	// Any other folder may be shared on purpose, or hold more than the cache. Our own folder in it is closed last,
-	// and so tells that the rest has been done.
-	char kept[PATH_MAX], path[PATH_MAX];
-	OWNED(stint_error) error = make_path(kept, "%s/" CACHE_KEPT_FOLDER, cache);
-	if (error || (!access(kept, F_OK) && !is_open_to_others(kept, &status)))
-		return;
-	SCOPED(cache_entries) entries = { 0 };
-	if ((error = cache_list(cache, &entries)))
-		return;
-	FOR_EACH(entry, &entries) {
-		if ((error = link_path(cache, &entry->id, path)))
-			return;
-		if (!is_public(entry->name) && !starts_with(entry->name, "[vdso"))
-			close_to_others(path);
-	}
-	if (entries.count)
-		mkdir(kept, 0700);
-	close_to_others(kept);
-}
-
-/// Removes the folders above PATH while they are empty, but not the cache itself.
-static void prune(const char *cache, char *path)
-{
-	for (char *slash; (slash = strrchr(path, '/')) && slash > path + strlen(cache);) {
-		*slash = '\0';
-		if (rmdir(path))
-			return;
-	}
-}
-
-struct stint_error *cache_remove(const char *cache, const struct build_id *id)
-{
-	static const char *const leaves[] = { "/elf", "/debug", "/vdso", "/kallsyms", "/probes", "" };
-	char link[PATH_MAX], place[PATH_MAX], path[PATH_MAX], text[BUILD_ID_TEXT_SIZE];
-	TRY(link_path(cache, id, link));
-	bool ours = read_link(link, place) && ends_with(place, build_id_text(id, text));
-	if (unlink(link))
-		return error_system(errno, "cannot remove %s", link);
-	for (size_t i = 0; ours && i < COUNT_OF(leaves); i++) {
-		TRY(make_path(path, "%s/%s%s", cache, place, leaves[i]));
-		if (remove(path) && errno != ENOENT && errno != ENOTDIR && errno != ENOTEMPTY)
-			return error_system(errno, "cannot remove %s", path);
-	}
-	if (ours)
-		prune(cache, path);
-	return NULL;
-}
-
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)
-{
-	return remove(path);
-}
-
-static struct stint_error *purge_kept(const char *cache)
-{
-	enum {
-		MOST_OPEN_FOLDERS = 8
-	};
-	char path[PATH_MAX];
-	TRY(make_path(path, "%s/" CACHE_KEPT_FOLDER, cache));
-	bool failed = nftw(path, remove_entry, MOST_OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS | FTW_MOUNT) && errno != ENOENT;
-	return failed ? error_system(errno, "cannot remove %s", path) : NULL;
-}
-
-struct stint_error *cache_purge(const char *cache, const char *name, struct cache_entries *removed)
-{
-	TRY(cache_list(cache, removed));
-	size_t count = 0;
-	FOR_EACH(entry, removed) {
-		if (name && strcmp(entry->name, name))
-			continue;
-		TRY(cache_remove(cache, &entry->id));
-		removed->items[count++] = *entry;
-	}
-	removed->count = count;
-	return name ? NULL : purge_kept(cache);
 }
 
 const char *cache_usual_folder(char buffer[PATH_MAX])

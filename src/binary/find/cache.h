@@ -20,7 +20,8 @@
 const char *cache_usual_folder(char buffer[PATH_MAX]);
 
 /// Keeps the ELF file at SOURCE under NAME, the absolute path by which the recording knows it. Fails if it has no build
-/// id, or another than EXPECTED, which may be NULL. It is quick if the cache has the build already.
+/// id, or another than EXPECTED. That is NULL for a file that the user adds, which is pinned. It is quick if the cache
+/// has the build already.
 MUST_USE struct stint_error *cache_add_file(const char *cache, const char *source, const char *name,
 					    const struct build_id *expected);
 
@@ -29,7 +30,9 @@ MUST_USE struct stint_error *cache_update_file(const char *cache, const char *so
 
 /// Keeps a copy of the regular file FD, as far as it goes now, under a name from kept.h.
 MUST_USE struct stint_error *cache_keep(const char *cache, const char *name, int fd);
-MUST_USE struct stint_error *cache_keep_part(const char *cache, const char *name, const struct file_part *part);
+
+/// The same for a member of an archive, which no limit drops.
+MUST_USE struct stint_error *cache_keep_member(const char *cache, const char *name, const struct file_part *part);
 
 struct elf_file;
 
@@ -47,6 +50,12 @@ bool cache_is_at_fault(const struct stint_error *error);
 
 /// Mends a cache that perf or an earlier version left open: other users lose what they cannot read where it came from.
 void cache_close_what_is_private(const char *cache);
+
+/// No limit will drop what the cache has of the build: see cache_limit.h.
+void cache_pin(const char *cache, const struct build_id *id);
+
+/// Where LEAF is or would be. False if that is too long.
+MUST_USE bool cache_leaf_path(const char *cache, const struct build_id *id, const char *leaf, char path[PATH_MAX]);
 
 /// Where the cache has LEAF (elf, debug, vdso or kallsyms) for a build. False if it has none.
 MUST_USE bool cache_find(const char *cache, const struct build_id *id, const char *leaf, char path[PATH_MAX]);

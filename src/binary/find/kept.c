@@ -1,9 +1,11 @@
 #include "binary/find/kept.h"
 
 #include "binary/find/cache.h"
+#include "binary/find/cache_limit.h"
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <time.h>
 
 enum {
 	MOST_DOUBT_BYTES = 1024
@@ -61,6 +63,11 @@ struct kept_name kept_name_of_unit(uint64_t id)
 	return name;
 }
 
+static bool path_in_cache(const char *cache, struct kept_name name, char path[PATH_MAX])
+{
+	return snprintf(path, PATH_MAX, "%s/" CACHE_KEPT_FOLDER "/%s", cache, name.text) < PATH_MAX;
+}
+
 bool kept_open(const struct finder *finder, struct kept_name name, struct file_part *part, char path[PATH_MAX])
 {
 	const struct tar *archive = finder->search.archive;
@@ -70,8 +77,8 @@ bool kept_open(const struct finder *finder, struct kept_name name, struct file_p
 		OWNED(stint_error) error = tar_open_member(archive, member, part);
 		if (error)
 			note(finder->search.notes, NOTE_DAMAGE, "%s", stint_error_message(error));
-	} else if (finder->search.cache && snprintf(path, PATH_MAX, "%s/" CACHE_KEPT_FOLDER "/%s", finder->search.cache,
-						    name.text) < PATH_MAX) {
+	} else if (finder->search.cache && path_in_cache(finder->search.cache, name, path)) {
+		cache_mark_use(finder->search.cache, path);
 		stint_error_free(file_part_open(path, part));
 	}
 	return part->fd >= 0;
@@ -96,4 +103,35 @@ void kept_doubt(const struct finder *finder, const struct binary_identity *ident
 	size_t size = 0;
 	stint_error_free(file_part_read(&part, 0, words, sizeof(words), path, &size));
 	verdict_doubt(verdict, "when it was archived, %.*s", (int)size, words);
+}
+
+static const char *leaf_of(const struct binary_identity *identity)
+{
+	switch (identity->kind) {
+	case BINARY_JIT:
+		return identity->jit.dump ? KEPT_JIT_DUMP : KEPT_JIT_MAP;
+	case BINARY_KERNEL:
+		return "kallsyms";
+	case BINARY_VDSO:
+		return "vdso";
+	default:
+		return KEPT_RUNTIME;
+	}
+}
+
+void kept_explain_drop(const struct finder *finder, const struct binary_identity *identity, struct verdict *verdict)
+{
+	const char *cache = finder->search.cache, *leaf = leaf_of(identity);
+	char path[PATH_MAX], day[32];
+	bool has_path = cache && verdict->trouble.cause &&
+			(identity->build_id.size ? cache_leaf_path(cache, &identity->build_id, leaf, path)
+						 : path_in_cache(cache, kept_name_of(identity, leaf), path));
+	const time_t dropped = has_path ? cache_dropped_at(cache, path) : 0;
+	struct tm local;
+	if (!dropped || !localtime_r(&dropped, &local))
+		return;
+	strftime(day, sizeof(day), "%F", &local);
+	const char *cause = TAKE(verdict->trouble.cause);
+	verdict_cause(verdict, verdict->trouble.cure,
+		      "%s, and the cache dropped its copy on %s to stay within its limit", cause, day);
 }

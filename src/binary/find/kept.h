@@ -46,3 +46,6 @@ struct elf_file *kept_open_elf(const struct finder *finder, struct kept_name nam
 
 /// Takes over the doubt that there was of a binary when it was archived.
 void kept_doubt(const struct finder *finder, const struct binary_identity *identity, struct verdict *verdict);
+
+/// Adds to the cause for a binary that was not found, if the cache had a copy and dropped it.
+void kept_explain_drop(const struct finder *finder, const struct binary_identity *identity, struct verdict *verdict);

@@ -1,6 +1,8 @@
 library_sources += files(
   'baggage.c',
   'cache.c',
+  'cache_limit.c',
+  'cache_upkeep.c',
   'debuginfod.c',
   'finder.c',
   'found_id.c',

@@ -3,11 +3,13 @@
 #include "base/text.h"
 #include "binary/elf/file_id.h"
 #include "binary/find/cache.h"
+#include "binary/find/cache_limit.h"
 #include "binary/find/debuginfod.h"
 #include "binary/find/process_view.h"
 #include "cli/cache_folder.h"
 #include "cli/commands.h"
 #include "cli/flags/input_flags.h"
+#include "cli/flags/record_flags.h"
 #include "cli/flags/values.h"
 #include "cli/messages.h"
 #include "profile/build_ids.h"
@@ -19,8 +21,8 @@ struct cache_flags {
 	/// `servers` is "" for those of the environment.
 	const char *missing, *servers;
 	bool list, purge_all, force;
-	unsigned target;
-	unsigned verbose;
+	unsigned target, verbose;
+	uint64_t trim;
 };
 
 static void cache_flags_release(struct cache_flags *flags)
@@ -44,6 +46,8 @@ static const struct flag cache_flag_table[] = {
 	{ 'r', "remove", VALUE_REQUIRED, parse_words, FIELD(remove), "Remove the builds that they are", "FILE,..." },
 	{ 'p', "purge", VALUE_REQUIRED, parse_words, FIELD(purge), "Remove every build of these paths", "FILE,..." },
 	{ 'P', "purge-all", VALUE_NONE, parse_switch, FIELD(purge_all), "Remove everything" },
+	{ 0, "trim", VALUE_REQUIRED, parse_size, FIELD(trim),
+	  "Drop what recorders added, least recently used first, down to this", "SIZE" },
 	{ 'l', "list", VALUE_NONE, parse_switch, FIELD(list), "List the build ids and their paths" },
 	{ 'M', "missing", VALUE_REQUIRED, parse_text, FIELD(missing),
 	  "List this recording's builds that the cache lacks", "FILE" },
@@ -148,7 +152,9 @@ static struct stint_error *keep_file(const struct job *job, const char *path, bo
 	AUTO_FREE char *debug = debuginfod_fetch(job->servers, DEBUGINFOD_DEBUG_FILE, &file.id, basename(path));
 	if (job->servers && !debug)
 		note(job->notes, NOTE_WARNING, "no server gave a debug file for %s", path);
-	return debug ? cache_add_file(job->cache, debug, name, &file.id) : NULL;
+	TRY(debug ? cache_add_file(job->cache, debug, name, &file.id) : NULL);
+	cache_pin(job->cache, &file.id);
+	return NULL;
 }
 
 static struct stint_error *add_file(const struct job *job, const char *path)
@@ -254,12 +260,12 @@ static struct stint_error *print_list(const char *cache)
 
 static struct stint_error *command_buildid_cache(char **argv, int *status)
 {
-	SCOPED(cache_flags) flags = { 0 };
+	SCOPED(cache_flags) flags = { .trim = UINT64_MAX };
 	TRY(flags_parse(&buildid_cache_syntax, argv, &flags, NULL));
 	if (!flags.add.count && !flags.update.count && !flags.remove.count && !flags.purge.count && !flags.purge_all &&
-	    !flags.list && !flags.missing)
+	    !flags.list && !flags.missing && flags.trim == UINT64_MAX)
 		return error_cure(error_new(STINT_ERROR_USAGE, "buildid-cache has nothing to do"),
-				  "Give one of -a, -u, -r, -p, -P, -M and -l.");
+				  "Give one of -a, -u, -r, -p, -P, -M, -l and --trim.");
 	SCOPED(job) job = { cache_folder(), printed_notes(false, flags.verbose), flags.target };
 	if (!job.cache)
 		return error_cure(error_new(STINT_ERROR_NOT_FOUND, "there is no folder for the cache"),
@@ -271,6 +277,8 @@ static struct stint_error *command_buildid_cache(char **argv, int *status)
 	if (flags.purge_all)
 		TRY(purge_file(&job, NULL));
 	for_each_file(&job, &flags.update, update_file, status);
+	if (flags.trim != UINT64_MAX)
+		TRY(cache_trim(job.cache, flags.trim, &(struct cache_hold){ -1, UINT64_MAX }, job.notes));
 	TRY(flags.missing ? print_missing(&job, flags.missing, flags.force) : NULL);
 	return flags.list ? print_list(job.cache) : NULL;
 }
@@ -283,5 +291,6 @@ const struct command_syntax buildid_cache_syntax = {
 	.examples = "stint buildid-cache -a ./program    # keeps its names once it is rebuilt\n"
 		    "stint buildid-cache -l\n",
 	.groups = (const struct flag_group[]){ { cache_flag_table }, { 0 } },
-	.details = "The cache is the folder $PERF_BUILDID_DIR, or else ~/.debug. perf shares it.\n",
+	.details = "The cache is the folder $PERF_BUILDID_DIR, or else ~/.debug. perf shares it. With the setting "
+		   "buildid.max-size, each recorder trims it. Nothing that you or perf added is ever dropped.\n",
 };

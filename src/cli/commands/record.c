@@ -1,7 +1,9 @@
 #include "cli/commands/record.h"
 
+#include "binary/find/cache_limit.h"
 #include "cli/cache_folder.h"
 #include "cli/commands.h"
+#include "cli/config.h"
 #include "cli/listener.h"
 #include "cli/messages.h"
 #include "probe/marker_events.h"
@@ -101,6 +103,28 @@ static void add_names(const char *path, const struct binary_search *given, const
 		     stint_error_message(error));
 }
 
+/// There is none unless the user sets one, since a cached binary may be the last copy of what an old recording needs.
+static struct stint_error *cache_limit(uint64_t *bytes)
+{
+	SCOPED(config) config = { 0 };
+	// Parsing the flags has warned of a file that cannot be read.
+	OWNED(stint_error) unread = config_read(&config);
+	const struct setting *setting = unread ? NULL : config_find(&config, "buildid.max-size");
+	*bytes = UINT64_MAX;
+	if (!setting || !*setting->value)
+		return NULL;
+	return error_within(parse_size(&(struct flag_use){ .text = setting->value }, bytes), "%s: %s", setting->origin,
+			    setting->name);
+}
+
+static void trim_cache(const struct record_options *options, uint64_t limit, const struct cache_hold *hold)
+{
+	OWNED(stint_error) error =
+		options->cache && limit != UINT64_MAX ? cache_trim(options->cache, limit, hold, options->notes) : NULL;
+	if (error)
+		note(options->notes, NOTE_WARNING, "the cache may be over its limit: %s", stint_error_message(error));
+}
+
 struct stint_error *record_as_flagged(struct record_flags *flags, struct record_outcome *outcome)
 {
 	struct record_options *options = &flags->options;
@@ -109,6 +133,9 @@ struct stint_error *record_as_flagged(struct record_flags *flags, struct record_
 		note(options->notes, NOTE_WARNING,
 		     "without HOME there is no build-id cache, so a binary that is rebuilt loses its names. Name a "
 		     "folder with PERF_BUILDID_DIR, or give -N.");
+	uint64_t limit;
+	TRY(cache_limit(&limit));
+	SCOPED(cache_hold) hold = cache_hold(options->cache);
 	struct listener listener = { .quiet = flags->quiet };
 	struct recorder_host host = { .reads_back = outcome->reads_back, .adds_names = flags->adds_names };
 	TRY(listener_start(&listener, &host.common));
@@ -122,6 +149,7 @@ struct stint_error *record_as_flagged(struct record_flags *flags, struct record_
 	outcome->signal = was_killed ? WTERMSIG(summary.wait_status) : listener.stopped_by;
 	outcome->finished = TAKE(summary.finished);
 	outcome->was_stopped = outcome->signal == SIGINT || listener.stopped_by;
+	trim_cache(options, limit, &hold);
 	signals_give_back(&listener.signals);
 	if (flags->adds_names)
 		add_names(text_string(&summary.path), outcome->search, options->notes);

@@ -164,7 +164,7 @@ static bool read_size(const char *text, uint64_t *bytes)
 	return read_with_unit(text, "BKMGbkmg", factors, bytes);
 }
 
-static struct stint_error *parse_size(const struct flag_use *use, void *field)
+struct stint_error *parse_size(const struct flag_use *use, void *field)
 {
 	if (read_size(use->text, field))
 		return NULL;

@@ -20,6 +20,9 @@ struct record_flags {
 /// For a struct heap_options.
 flag_parser parse_heap;
 
+/// Into a uint64_t, as in 100M.
+flag_parser parse_size;
+
 void record_flags_release(struct record_flags *flags);
 
 /// Takes what the flags left open from the user's settings, which are read only then.

@@ -53,6 +53,8 @@ static const struct setting_rule rules[] = {
 	{ "tui.annotate", "annotate", "--stdio", NO },
 	{ "tui.report", "report", "--stdio", NO },
 	{ "tui.top", "top", "--stdio", NO },
+	// Every recorder obeys it: see cache_limit().
+	{ "buildid.max-size", "" },
 	// These matter only with -g: see record_flags_configure().
 	{ "call-graph.dump-size", "" },
 	{ "call-graph.record-mode", "" },
