@@ -83,7 +83,7 @@ def test_an_events_name_chooses_no_folder():
     assert {path.name for path in Path().glob("*.dump")} == {"perf.data.cpu-clock.dump", "perf.data.msr_tsc_.dump"}
 
 
-@pytest.mark.parametrize("command", ["script", "sched latency", "lock contention"])
+@pytest.mark.parametrize("command", ["script", "annotate", "sched latency", "lock contention"])
 def test_the_dump_has_perfs_records(command):
     def heads(text):
         return sorted(re.findall(r"\d+ 0x\w+ \[0x\w+\]: PERF_RECORD_(?:SAMPLE|COMM|FORK|EXIT).*", text))

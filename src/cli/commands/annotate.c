@@ -1,6 +1,7 @@
 #include "base/numbers.h"
 #include "base/spelling.h"
 #include "cli/commands.h"
+#include "cli/commands/dump.h"
 #include "cli/commands/annotate_browser.h"
 #include "cli/flags/annotate_flags.h"
 #include "cli/flags/input_flags.h"
@@ -18,7 +19,7 @@ struct annotate_flags {
 	struct listing_style style;
 	const char *symbol;
 	enum choice group, browser;
-	bool skip_missing;
+	bool skip_missing, dump;
 	double least_percent;
 };
 
@@ -64,7 +65,7 @@ static const struct flag annotate_flag_table[] = {
 	{ 0, "skip-missing", VALUE_NONE, parse_switch, FIELD(skip_missing),
 	  "Leave out functions whose code is missing" },
 	{ 0, "skip-empty", VALUE_NONE, parse_nothing, 0, "Leave out events without samples (always)" },
-	{ 'D', "dump-raw-trace", .refusal = USE_DUMP },
+	{ 'D', "dump-raw-trace", VALUE_NONE, parse_switch, FIELD(dump), DUMP_HELP },
 	{ 'm', "modules", VALUE_NONE, parse_nothing, 0, "Name the kernel's modules (always)" },
 	{ 0, "wakers", .refusal = NO_STACKS },
 	{ 0, "objects", .refusal = NO_STACKS },
@@ -249,7 +250,7 @@ static struct stint_error *command_annotate(char **argv, int *status)
 {
 	SCOPED(annotate_flags) flags = { 0 };
 	TRY(annotate_flags_parse(argv, &flags));
-	return stdout_end(annotate(&flags));
+	return stdout_end(flags.dump ? dump_recording(&flags.input, &flags.output) : annotate(&flags));
 }
 
 const struct command_syntax annotate_syntax = {
