@@ -366,6 +366,11 @@ bool ring_may_have_filled(const struct ring *ring, uint64_t start)
 	return has_lacked_room(ring, start, MOST_MAPPING_BYTES);
 }
 
+uint64_t ring_unread_bytes(const struct ring *ring)
+{
+	return load_head(ring) - ring->position;
+}
+
 const uint8_t *ring_peek(const struct ring *ring, struct text *spare)
 {
 	if (load_head(ring) == ring->position)

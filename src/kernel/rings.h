@@ -78,6 +78,9 @@ void ring_take(struct ring *ring, size_t most, struct text *out);
 /// position was START. Ask after draining it: the reader may have lost the CPU in the middle of that.
 bool ring_may_have_filled(const struct ring *ring, uint64_t start);
 
+/// Of a ring that does not overwrite.
+uint64_t ring_unread_bytes(const struct ring *ring);
+
 /// The next record of a ring that does not overwrite, or NULL. It is where it lies, or in SPARE if it wraps around.
 const uint8_t *ring_peek(const struct ring *ring, struct text *spare);
 

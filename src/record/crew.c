@@ -100,6 +100,7 @@ static struct stint_error *give_parts(struct crew *crew, const char *layout, str
 	FOR_EACH(member, crew) {
 		member->drain.layouts = model->layouts;
 		member->drain.mapped = model->mapped;
+		member->drain.least_bytes = model->least_bytes;
 		if (compression_level)
 			TRY(compressor_new(compression_level, &member->drain.compressor));
 	}
@@ -154,7 +155,7 @@ static struct stint_error *drain_until_stopped(struct member *member)
 		TRY(drain_wait(&member->drain, &crew->stop_fd, 1,
 			       crew->only_stages ? STAGING_INTERVAL_MS : DRAIN_INTERVAL_MS));
 		last = crew->stopping;
-		TRY(crew->only_stages ? stage_rings(&member->drain) : drain_rings(&member->drain, false));
+		TRY(crew->only_stages ? stage_rings(&member->drain) : drain_rings(&member->drain, last));
 	}
 	return NULL;
 }

@@ -329,10 +329,24 @@ struct stint_error *drain_end_round(struct drain *drain)
 	return append(drain, &round, sizeof(round), NULL);
 }
 
+/// A round must hold all rings or none. Mappings do not wait, since their files may go.
+static bool is_worth_a_pass(const struct drain *drain)
+{
+	FOR_EACH(drained, &drain->rings) {
+		const struct ring *ring = drained->ring;
+		uint64_t least = ring->key.use == RING_SIDE_BAND ? 1 : MIN(drain->least_bytes, ring->size / 4);
+		if (!ring->key.overwrites && ring_unread_bytes(ring) >= least)
+			return true;
+	}
+	return false;
+}
+
 struct stint_error *drain_rings(struct drain *drain, bool dump)
 {
 	if (drain->backlog)
 		return drain_through_backlog(drain, dump);
+	if (drain->least_bytes > 1 && !dump && !is_worth_a_pass(drain))
+		return NULL;
 	FOR_EACH(drained, &drain->rings) {
 		struct ring *ring = drained->ring;
 		uint64_t start = ring->position;

@@ -55,6 +55,8 @@ struct drain {
 	/// Gets the pid of each new process, or is NULL.
 	struct process_ids *processes;
 	VECTOR(struct drained_ring) rings;
+	/// Without a backlog: as `least_drained_bytes` of struct record_options.
+	uint64_t least_bytes;
 
 	/// The ring whose records are passing, or NULL.
 	struct drained_ring *current;

@@ -19,6 +19,7 @@ library_sources += files(
   'spare_files.c',
   'staging.c',
   'totals.c',
+  'triggers.c',
 )
 
 subdir('runtimes')

@@ -124,6 +124,10 @@ struct record_options {
 	unsigned compression_level;
 	uint64_t most_bytes, ring_bytes;
 	struct file_switching switching;
+	/// Unless NULL, each of their samples asks for a switch.
+	struct event_list *switch_events;
+	/// Rings are left alone until one holds so many bytes, or is a quarter full.
+	uint64_t least_drained_bytes;
 	unsigned most_files;
 	bool timestamp_in_name;
 	/// How rings are shared out among threads that write a directory, or NULL.

@@ -33,6 +33,7 @@ static void run_release(struct run *run)
 		mapped_files_drop(&run->mapped);
 	event_layouts_release(&run->layouts);
 	rings_release(&run->rings);
+	triggers_release(&run->triggers);
 	counters_drop(&run->counters);
 	measurement_release(&run->measurement);
 	FOR_EACH(name, &run->earlier_files)
@@ -71,6 +72,9 @@ static struct stint_error *check_output(const struct run *run)
 				  "Use --call-graph dwarf, whose stacks are unwound when the file is read.");
 	if ((switching || options->timestamp_in_name) && !can_be_renamed(writer_destination(run->drain.writer)))
 		return conflict(switching ? "--switch-output" : "--timestamp-filename", "output to a pipe or a device");
+	if (options->least_drained_bytes > 1 && (run->instruments.count || run->plan.unwinds))
+		return conflict("--mmap-flush",
+				run->plan.unwinds ? "--call-graph auto" : run->instruments.items->instrument->flag);
 	if (options->most_files && !switching)
 		return error_new(STINT_ERROR_USAGE, "--switch-max-files needs --switch-output");
 	return NULL;
@@ -132,6 +136,7 @@ static struct stint_error *set_up_drains(struct run *run)
 	struct drain *drain = &run->drain;
 	drain->layouts = &run->layouts;
 	drain->mapped = run->mapped;
+	drain->least_bytes = options->least_drained_bytes;
 	bool has_backlog = run->plan.unwinds || run->instruments.count;
 	if (options->threads && !has_backlog)
 		return crew_new(options->threads, &run->rings, drain, options->compression_level, &run->crew);
@@ -166,6 +171,10 @@ static struct stint_error *set_up(struct run *run)
 		return error_cure(error_system(errno, "cannot take real-time priority %u", options->realtime_priority),
 				  "It must be from 1 to 99, and needs CAP_SYS_NICE.");
 	TRY(open_events(run));
+	if (options->switch_events)
+		TRY(error_within(
+			triggers_open(&run->triggers, options->switch_events, run->measurement.target, options->notes),
+			"--switch-output-event"));
 	TRY(output_prepare(run));
 	TRY(set_up_drains(run));
 	return output_begin(run);
@@ -288,6 +297,8 @@ static struct stint_error *take_requests(struct run *run)
 	for (enum host_request request; (request = measurement_next_request(&run->measurement));)
 		if (request == REQUEST_DUMP)
 			TRY(dump(run));
+	if (triggers_take(&run->triggers))
+		TRY(dump(run));
 	// One command a pass, so that a flood of them cannot keep us from the rings.
 	return measurement_obey(&run->measurement, obey, run, &(bool){ false });
 }
@@ -323,8 +334,8 @@ static struct stint_error *loop(struct run *run)
 		uint64_t deadline = MIN(measurement_next_change(measurement), measurement->end_at);
 		// Counters that are lent are switched by another thread.
 		TRY(run->host->lend_counters ? NULL : measurement_catch_up(measurement, run->counters, &deadline));
-		const int others[] = { measurement->host->wake_fd,
-				       measurement->control ? measurement->control->fd : -1 };
+		const int others[] = { measurement->host->wake_fd, measurement->control ? measurement->control->fd : -1,
+				       triggers_fd(&run->triggers) };
 		int most_ms = run->drain.backlog ? backlog_round_ms(run->drain.backlog) : DRAIN_INTERVAL_MS;
 		TRY(drain_wait(&run->drain, others, COUNT_OF(others), timeout_until(deadline, most_ms)));
 		TRY(take_requests(run));

@@ -5,6 +5,7 @@
 #include "record/crew.h"
 #include "record/plan.h"
 #include "record/recorder.h"
+#include "record/triggers.h"
 
 struct run {
 	struct event_list *events;
@@ -20,6 +21,7 @@ struct run {
 	struct plan plan;
 	struct counters *counters;
 	struct rings rings;
+	struct triggers triggers;
 	/// Some ring overwrites. Its records come late, so the file has no rounds.
 	bool overwrites;
 	/// The command was killed, or the recorder was told to stop before its end.

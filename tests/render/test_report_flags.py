@@ -79,7 +79,7 @@ def test_ignored_callees_are_gone_with_children_too(calls):  # noqa: F811
     ("report plan leaf", "both 'plan' and 'leaf' are named"),
     ("report --socket-filter 0", "does not say where its CPUs are"),
     ("report --ignore-vmlinux -k perf.data", "does not work with --vmlinux"),
-    ("report --switch-on x", "has no event 'x' to switch at. It has cpu-clock"),
+    ("script --switch-on x", "has no event 'x' to switch at. It has cpu-clock"),
     ("diff -s parent perf.data perf.data", "only report and top have the key parent"),
 ])
 def test_what_cannot_be_done_is_named(calls, arguments, said):  # noqa: F811
@@ -194,10 +194,16 @@ def test_events_switch_samples_on_and_off_as_in_perf(switched, flags, expected):
     def events(text):
         return "".join(re.findall(r"t:(\w)", text))
 
+    assert events(stint("script", "-F", "event", *flags.split()).stdout) == expected
     assert events(stint("trace", "-i", "perf.data", *flags.split()).stderr) == expected
     assert events(perf7("script", "-F", "event", *flags.split())) == expected
     ours, theirs = both(f"-n -s pid {flags}")
     assert rows(ours) == rows(theirs)
+
+
+def test_without_an_event_to_switch_on_the_samples_end_for_good(switched):
+    """As perf's manual says. perf itself only hides the event."""
+    assert words("script", "-F", "event", "--switch-off", "t:a") == [["t:x:"], ["t:b:"], ["t:x:"]]
 
 
 def test_a_group_is_ordered_by_the_chosen_event_as_in_perf():

@@ -208,3 +208,22 @@ def test_throttling_is_told_once():
     finally:
         limit.write_text(usual)
     assert said.count("the kernel throttled sampling") == 1
+
+
+def test_an_event_switches_it_on_and_a_count_hides_small_rows(phases):
+    flags = ("top", "-e", "page-faults:u", "-c", "1", "-n", "-d", "1000")
+    (table,) = tables(stint(*flags, "--count-filter", "1000", phases, input="touch\n").stdout)
+    assert list(table) == ["touch"]
+    # Each sample of the one event is a switch.
+    turns = ("--switch-on", "page-faults:u", "--switch-off", "page-faults:u")
+    assert tables(stint(*flags, *turns, phases, input="touch\n").stdout) == [{}]
+    (table,) = tables(stint(*flags, *turns, "--show-on-off-events", phases, input="touch\n").stdout)
+    assert table["touch"][1] == "1000"
+
+
+def test_it_opens_a_functions_code_once_that_has_samples(phases):
+    with serving(phases) as process:
+        with on_screen("top", *CLOCK, "-d", "0.2", "--sym-annotate", "early", "-p", process.pid) as terminal:
+            ask(process, b"early")
+            terminal.shows(r"phases\.c")
+    assert "needs the browser" in refusal("top", "--sym-annotate", "early", "true")

@@ -110,6 +110,20 @@ static struct stint_error *print_table(struct top *top)
 			    STDOUT_FILENO);
 }
 
+static struct stint_error *annotate_once(struct top *top)
+{
+	SCOPED(sampled_functions) functions = { 0 };
+	TRY(sampled_functions_build(top->shown, stream_recording(top->stream), top->plan.rows.filter,
+				    top->plan.rows.grouping, &functions));
+	FOR_EACH(function, &functions) {
+		if (sampled_function_fit(function, top->flags->annotated) != FIT_NONE) {
+			top->flags->annotated = NULL;
+			return browser_annotate(top->terminal.browser, function);
+		}
+	}
+	return NULL;
+}
+
 static struct stint_error *show(struct top *top, const struct profile *fresh)
 {
 	struct profile *old = top->shown;
@@ -119,6 +133,7 @@ static struct stint_error *show(struct top *top, const struct profile *fresh)
 	if (top->terminal.browser) {
 		browser_set_status(top->terminal.browser, text_string(&top->status));
 		TRY(browser_set_profile(top->terminal.browser, top->shown));
+		TRY(top->flags->annotated ? annotate_once(top) : NULL);
 		TRY(terminal_draw(&top->terminal));
 	}
 	profile_release(old);
@@ -191,6 +206,9 @@ static struct stint_error *run(struct top *top)
 	struct report_flags *report = &top->flags->report;
 	bool browses;
 	TRY(browser_decide(report->browser, top->flags->entries ? "--entries" : NULL, &browses));
+	if (top->flags->annotated && !browses)
+		return error_cure(error_new(STINT_ERROR_USAGE, "--sym-annotate needs the browser"),
+				  "For text, use `stint record` and `stint annotate`.");
 	TRY(interrupts_begin(&top->terminal.interrupts));
 	top->flags->record.options.notes = input_notes(&report->input);
 	TRY(top_recorder_start(&top->recorder, &top->flags->record, browses, NULL));

@@ -7,5 +7,4 @@
 #define DESCRIBED_FIRST "Existing tasks are always described in full, at the start of each file."
 #define OWN_UNWINDER "stint has one unwinder, its own."
 #define OWN_LINE_READER "stint reads source lines itself."
-#define NO_SWITCHING "Find the times of the two events with `stint script`, and give them to --time."
 #define NO_GUEST_CODE "Record inside the guest too, and merge with `stint inject --guest-data`."

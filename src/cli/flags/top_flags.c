@@ -53,7 +53,8 @@ static const struct flag top_flag_table[] = {
 	{ 'f', "count-filter", VALUE_REQUIRED, parse_u64, FIELD(report.least_samples),
 	  "Hide rows with fewer samples of their own", "N" },
 	{ 'D', "dump-symtab", .refusal = "Use nm." },
-	{ 0, "sym-annotate", .refusal = "Press a on the function." },
+	{ 0, "sym-annotate", VALUE_REQUIRED, parse_text, FIELD(annotated),
+	  "Open this function's code once it has samples", "NAME" },
 	{ 0, "overwrite", .refusal = "The rings are always drained, and losses are counted." },
 	{ 0 },
 };

@@ -10,6 +10,8 @@ struct top_flags {
 	uint64_t delay_ns;
 	/// 0 for as many as fit, and for no end.
 	unsigned entries, iterations;
+	/// The function whose code the browser is to open, once it has samples, or NULL.
+	const char *annotated;
 	bool zero;
 };
 
