@@ -1,4 +1,4 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2154
 # What a cross build for arm64 needs, on Debian 12. Source it from the top of the checkout, after scripts/common.sh.
 # Packages are only unpacked, in ~/.cache/stint-arm64. Remove that folder to fetch them anew.
 arm64_cache=${XDG_CACHE_HOME:-$HOME/.cache}/stint-arm64

@@ -1,10 +1,12 @@
 #include "cli/terminal.h"
 
+#include "base/linkage.h"
 #include "cli/interrupts.h"
 #include "cli/messages.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <langinfo.h>
 #include <locale.h>
 #include <poll.h>
 
@@ -36,6 +38,9 @@ struct stint_error *browser_decide(enum choice choice, const char *text_flag, bo
 		return NULL;
 	// Now, while there is one thread.
 	setlocale(LC_CTYPE, "");
+	// For another encoding the C library loads a module, which may not be of the version that the static file has.
+	if (linkage_is_static() && strcmp(nl_langinfo(CODESET), "UTF-8") != 0)
+		setlocale(LC_CTYPE, "C");
 	keep_notes();
 	return NULL;
 }

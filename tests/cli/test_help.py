@@ -22,6 +22,12 @@ def test_help_starts_with_examples_and_fits_a_screen():
         assert len(lines) <= 24 and max(map(len, lines)) <= 80, command
 
 
+def test_help_puts_each_command_under_one_question():
+    rows = dict(re.findall(r"^  (\w.*\?) +(.*)", stint("--help").stdout, re.M))
+    assert sorted(", ".join(rows.values()).split(", ")) == sorted(outer_commands()[1:])
+    assert rows["Why is it slow?"].startswith("profile")
+
+
 def test_there_are_several_ways_to_ask():
     short, full = stint("record", "--help").stdout, stint("record", "--help-all").stdout
     assert short == stint("record", "-h").stdout == stint("help", "record").stdout

@@ -6,7 +6,8 @@
 enum {
 	SCREEN_COLUMNS = 80,
 	FLAG_COLUMNS = 28,
-	COMMAND_COLUMNS = 17
+	COMMAND_COLUMNS = 17,
+	QUESTION_COLUMNS = 38
 };
 
 const char flag_rules[] = "A flag's name may be cut short while it stays unique, and --no-NAME undoes it.";
@@ -100,15 +101,20 @@ static void text_opening(struct text *out, const struct command_syntax *syntax)
 	text_format(out, "%s.\n", syntax->summary);
 }
 
-static bool is_everyday(const struct command_syntax *syntax, const char *dashes, const char *word, size_t length)
+static bool is_among(const char *words, const char *dashes, const char *word, size_t length)
 {
-	for (const char *at = syntax->everyday; at && *at; at += *at == ' ') {
+	for (const char *at = words; *at; at += *at == ' ') {
 		const char *name = at + strlen(dashes), *end = strchrnul(at, ' ');
 		if (starts_with(at, dashes) && name + length == end && !strncmp(name, word, length))
 			return true;
 		at = end;
 	}
-	return !syntax->everyday;
+	return false;
+}
+
+static bool is_everyday(const struct command_syntax *syntax, const char *dashes, const char *word, size_t length)
+{
+	return !syntax->everyday || is_among(syntax->everyday, dashes, word, length);
 }
 
 static bool is_everyday_flag(const struct command_syntax *syntax, const struct flag *flag)
@@ -126,22 +132,70 @@ static void text_section(struct text *out, const char *heading, struct text *row
 	rows->count = 0;
 }
 
+static void text_everyday_commands(struct text *rows, const struct command_syntax *syntax)
+{
+	SCOPED(text) others = { 0 };
+	FOR_EACH_SUBCOMMAND(command, syntax) {
+		const char *word = syntax_word(command);
+		if (!command->refusal && is_everyday(syntax, "", word, strlen(word)))
+			text_subcommand(rows, command);
+		else if (!command->refusal)
+			text_format(&others, "%s %s", others.count ? "," : "also:", word);
+	}
+	if (others.count)
+		text_folded(rows, text_string(&others), 0, 2);
+}
+
+/// stint's own commands are too many for a line each. The last question takes those that no other names.
+static const struct question {
+	const char *words, *commands;
+} questions[] = {
+	{ "Why is it slow?", "profile top" },
+	{ "Why are some calls slow?", "calls probe" },
+	{ "Where exactly does the time go?", "record report flame annotate" },
+	{ "What does it wait for?", "trace lock sched" },
+	{ "What holds the CPU back?", "stat mem c2c" },
+	{ "What changed between two runs?", "diff" },
+	{ "What about virtual machines?", "kvm" },
+	{ "What can be measured here?", "doctor list check version" },
+	{ "What is in this recording?", "script evlist buildid-list" },
+	{ "How do I read it elsewhere?", "export data archive" },
+	{ "Why are names or samples missing?", "buildid-cache kallsyms inject repair" },
+	{ "And the rest?" },
+};
+
+static const struct question *question_of(const char *word)
+{
+	const struct question *question = questions;
+	while (question->commands && !is_among(question->commands, "", word, strlen(word)))
+		question++;
+	return question;
+}
+
+static void text_questions(struct text *rows, const struct command_syntax *syntax)
+{
+	SCOPED(text) names = { 0 };
+	for (const struct question *question = questions; question < questions + COUNT_OF(questions); question++) {
+		names.count = 0;
+		FOR_EACH_SUBCOMMAND(command, syntax)
+			if (!command->refusal && question_of(command->name) == question)
+				text_format(&names, "%s%s", names.count ? ", " : "", command->name);
+		size_t start = rows->count;
+		text_format(rows, "  %s", question->words);
+		text_meaning(rows, start, text_string(&names), QUESTION_COLUMNS);
+	}
+}
+
 struct stint_error *text_short_help(struct text *out, const struct command_syntax *syntax)
 {
 	AUTO_VECTOR struct flag_list flags = { 0 };
 	TRY(syntax_list_flags(syntax, &flags));
 	text_opening(out, syntax);
 	SCOPED(text) rows = { 0 };
-	SCOPED(text) others = { 0 };
-	FOR_EACH_SUBCOMMAND(command, syntax) {
-		const char *word = syntax_word(command);
-		if (!command->refusal && is_everyday(syntax, "", word, strlen(word)))
-			text_subcommand(&rows, command);
-		else if (!command->refusal)
-			text_format(&others, "%s %s", others.count ? "," : "also:", word);
-	}
-	if (others.count)
-		text_folded(&rows, text_string(&others), 0, 2);
+	if (*syntax->name)
+		text_everyday_commands(&rows, syntax);
+	else
+		text_questions(&rows, syntax);
 	text_section(out, "", &rows);
 	FOR_EACH(flag, &flags)
 		if (!flag->refusal && is_everyday_flag(syntax, flag))

@@ -4,6 +4,7 @@
 // - for each stack: how many functions it shares with the one before, how many follow, and those;
 // - a column for each member of a weight: the step to its stack, its event, its thread, its slot of time + 1 or 0 if
 //   it has none, how many slots it fills up to that one, its samples and its period.
+#include "base/packed.h"
 #include "perfdata/waits.h"
 #include "render/flame/page_part.h"
 #include "render/page/template.h"
@@ -256,7 +257,10 @@ struct stint_error *write_flame_page(const struct flame *flame, int fd)
 	pack_weights(&packer);
 
 	SCOPED(text) page = { 0 };
-	const char *template = (const char *)page_template, *mark = strstr(template, PAGE_PARTS_MARK);
+	SCOPED(text) unpacked = { 0 };
+	text_unpacked(&unpacked, page_template, page_template_size);
+	TRY_ALLOC(!unpacked.failed);
+	const char *template = text_string(&unpacked), *mark = strstr(template, PAGE_PARTS_MARK);
 	text_bytes(&page, template, mark - template);
 	size_t quoted_files = 0;
 	if (flame->source.lines)
