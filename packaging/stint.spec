@@ -18,6 +18,7 @@ Summary:        Linux profiler that takes the place of perf
 # stint's own is MIT. The rest are those of the libraries in the file.
 License:        MIT AND LGPL-2.0-or-later AND LGPL-2.1-only AND LGPL-2.1-or-later AND LGPL-3.0-or-later AND GPL-3.0-or-later WITH GCC-exception-3.1 AND BSD-2-Clause AND BSD-3-Clause AND X11 AND Zlib
 Source0:        stint-%{version}-%{file_arch}
+AutoReq:        no
 ExclusiveArch:  x86_64 aarch64
 %ifarch aarch64
 # annotate runs objdump there.
