@@ -221,6 +221,21 @@ static void explain_unsupported(const struct counting *counting)
 	}
 }
 
+/// A run in which nothing would be counted is not worth starting.
+static struct stint_error *check_support(const struct meter *meter)
+{
+	for (size_t index = 0; index < meter->counters->count; index++)
+		if (!meter_failure(meter, index))
+			return NULL;
+	if (!meter->counters->count)
+		return NULL;
+	const struct stint_error *first = meter_failure(meter, 0);
+	return error_cure(error_new(STINT_ERROR_UNSUPPORTED,
+				    "No supported events found. The %s event is not supported: %s",
+				    meter->counters->items->event->name, stint_error_message(first)),
+			  "%s", stint_error_cure(first) ?: "`stint list` shows what this machine has.");
+}
+
 static struct stint_error *open_run(struct counting *counting)
 {
 	const struct count_options *options = counting->options;
@@ -235,10 +250,13 @@ static struct stint_error *open_run(struct counting *counting)
 		.only_user = options->only_user,
 		.only_kernel = options->only_kernel,
 		.aggregation = options->sheet.aggregation,
+		.cache_level = options->sheet.cache_level,
+		.visits_cpus = options->visits_cpus,
 		.show_opens = options->show_opens,
 		.notes = options->notes,
 	};
 	TRY(meter_open(&counting->meter, counting->events, measurement->target, &metering));
+	TRY(check_support(&counting->meter));
 	if (first)
 		explain_unsupported(counting);
 	if (first && measurement->target->kind == TARGET_COMMAND && counting->events->count)

@@ -21,7 +21,7 @@ struct count_options {
 	unsigned interval_ms, interval_count;
 	/// Shell commands that run, uncounted, before and after each run, or NULL.
 	const char *before, *after;
-	bool sync, no_inherit, only_user, only_kernel;
+	bool sync, no_inherit, only_user, only_kernel, visits_cpus;
 	struct sheet_options sheet;
 
 	/// How many of the events the user named.

@@ -11,3 +11,4 @@ library_sources += files(
   'topology.c',
 )
 library_dependencies += cc.find_library('m', required: false)
+subdir('metrics')

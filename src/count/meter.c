@@ -4,22 +4,26 @@
 #include "base/file.h"
 #include "count/cpu_times.h"
 
+#include <sched.h>
+
 enum {
 	MOST_PROC_STAT_BYTES = 16 << 20
 };
 
-struct stint_error *add_default_events(struct event_list *events, bool for_cpus, unsigned detail)
+struct stint_error *add_default_events(struct event_list *events, bool for_cpus)
+{
+	TRY(event_list_parse(events, for_cpus ? "cpu-clock" : "task-clock"));
+	return event_list_parse(events, "context-switches,cpu-migrations,page-faults,"
+					"cycles,instructions,branches,branch-misses");
+}
+
+struct stint_error *add_detailed_events(struct event_list *events, unsigned detail)
 {
 	static const char *const details[] = {
 		"L1-dcache-loads,L1-dcache-load-misses,LLC-loads,LLC-load-misses",
 		"L1-icache-loads,L1-icache-load-misses,dTLB-loads,dTLB-load-misses,iTLB-loads,iTLB-load-misses",
 		"L1-dcache-prefetches,L1-dcache-prefetch-misses",
 	};
-	if (!events->count) {
-		TRY(event_list_parse(events, for_cpus ? "cpu-clock" : "task-clock"));
-		TRY(event_list_parse(events, "context-switches,cpu-migrations,page-faults,"
-					     "cycles,instructions,branches,branch-misses"));
-	}
 	for (size_t level = 0; level < MIN(detail, COUNT_OF(details)); level++)
 		TRY(event_list_parse(events, details[level]));
 	return NULL;
@@ -157,6 +161,9 @@ struct stint_error *meter_open(struct meter *meter, struct event_list *events, s
 		if (counter->event->attr.disabled && !counter->event->attr.enable_on_exec)
 			counter->state = COUNTER_OFF;
 	TRY(lay_out_tally(meter, options->aggregation));
+	if (options->aggregation == BY_CACHE)
+		TRY(topology_add_machine_caches(&meter->tally.topology, options->cache_level));
+	meter->visits_cpus = options->visits_cpus && target->kind == TARGET_CPUS;
 	watch_switches(meter, target, on_exec);
 	return NULL;
 }
@@ -271,13 +278,15 @@ static void add_reading(struct cell *cell, bool is_first, struct reading reading
 	cell->total.enabled_ns = MAX(cell->total.enabled_ns, cell->total.running_ns);
 }
 
-/// One read gives a whole group, so that its counts are of the same moment.
-static struct stint_error *read_group(const struct counter *leader, struct tallied_event *events)
+/// One read gives a whole group, so that its counts are of the same moment. CPU is -1 for all.
+static struct stint_error *read_group(const struct counter *leader, struct tallied_event *events, int cpu)
 {
 	size_t cells = 0;
 	FOR_EACH(descriptor, &leader->descriptors) {
 		bool is_first = opens_cell(leader, descriptor);
 		cells += is_first;
+		if (cpu >= 0 && descriptor->cpu != cpu)
+			continue;
 		uint64_t words[MOST_READING_BYTES / sizeof(uint64_t)];
 		size_t size;
 		TRY(counter_read_raw(leader, descriptor, words, &size));
@@ -294,14 +303,38 @@ static struct stint_error *read_group(const struct counter *leader, struct talli
 	return NULL;
 }
 
+static struct stint_error *read_groups(struct meter *meter, int cpu)
+{
+	for (size_t index = 0; index < meter->counters->count; index++)
+		if (meter->counters->items[index].event->group_size)
+			TRY(read_group(&meter->counters->items[index], &meter->tally.items[index], cpu));
+	return NULL;
+}
+
+/// A CPU that we may not run on is read from wherever we are.
+static struct stint_error *read_on_each_cpu(struct meter *meter)
+{
+	cpu_set_t allowed, one;
+	if (sched_getaffinity(0, sizeof(allowed), &allowed))
+		return read_groups(meter, -1);
+	struct stint_error *error = NULL;
+	FOR_EACH(cpu, &meter->target->online) {
+		CPU_ZERO(&one);
+		CPU_SET(*cpu, &one);
+		if (CPU_ISSET(*cpu, &allowed) && cpu_list_has(&meter->target->cpus, *cpu))
+			sched_setaffinity(0, sizeof(one), &one);
+		error = error ?: read_groups(meter, *cpu);
+	}
+	sched_setaffinity(0, sizeof(allowed), &allowed);
+	return error;
+}
+
 struct stint_error *meter_read(struct meter *meter, const struct workload *command, bool last)
 {
 	meter->tally.elapsed_ns = meter->start_ns ? monotonic_ns() - meter->start_ns : 0;
 	if (last)
 		TRY(meter_switch(meter, NULL, false));
-	for (size_t index = 0; index < meter->counters->count; index++)
-		if (meter->counters->items[index].event->group_size)
-			TRY(read_group(&meter->counters->items[index], &meter->tally.items[index]));
+	TRY(meter->visits_cpus ? read_on_each_cpu(meter) : read_groups(meter, -1));
 	TRY(read_switches(meter));
 	FOR_EACH(event, &meter->tally)
 		if (needs_switch_watch(meter, event - meter->tally.items))

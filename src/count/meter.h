@@ -13,6 +13,9 @@ struct meter_options {
 	/// For the events that have no modifier of their own for it.
 	bool only_user, only_kernel;
 	enum aggregation aggregation;
+	unsigned cache_level;
+	/// Read each CPU's counters from that CPU, which spares it an interrupt for each group.
+	bool visits_cpus;
 	bool show_opens;
 	const struct notes *notes;
 };
@@ -24,6 +27,7 @@ struct meter {
 	const struct target *target;
 	/// Whose time user_time and system_time are, if they are not a CPU's: a whole process, or one thread.
 	bool times_by_process;
+	bool visits_cpus;
 	/// What those two were at the start, for each of their cells in turn.
 	VECTOR(uint64_t) times_at_start;
 	uint64_t start_ns;
@@ -33,8 +37,11 @@ struct meter {
 	struct stint_error *no_switches;
 };
 
-/// Adds what is counted if the list is empty, and then the events of -d, -dd or -ddd.
-MUST_USE struct stint_error *add_default_events(struct event_list *events, bool for_cpus, unsigned detail);
+/// What is counted if nothing is named.
+MUST_USE struct stint_error *add_default_events(struct event_list *events, bool for_cpus);
+
+/// The events of -d, -dd or -ddd.
+MUST_USE struct stint_error *add_detailed_events(struct event_list *events, unsigned detail);
 
 /// An event that the machine lacks is tallied as not supported. The list and the target must outlive the meter.
 MUST_USE struct stint_error *meter_open(struct meter *meter, struct event_list *events, struct target *target,

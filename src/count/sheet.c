@@ -1,5 +1,6 @@
 #include "count/sheet.h"
 
+#include "count/metrics/values.h"
 #include "count/ratios.h"
 
 #include <math.h>
@@ -53,6 +54,21 @@ static double running_with_twins(const struct tally *tally, const struct tallied
 	return running;
 }
 
+/// A metric may have no events on the other kinds of core, so its plan has a clock for its own. This gives what the
+/// twins would have run for, if they had been multiplexed alike.
+static double running_by_clock(const struct sheet *sheet, size_t index, size_t cell, enum count_span span)
+{
+	const struct metric_plan *plan = sheet->options.metrics;
+	if (!plan || index >= plan->clocks.count || plan->clocks.items[index] == NO_EVENT)
+		return 0;
+	const struct tallied_event *event = &sheet->tally->items[index];
+	const struct tallied_event *clock = &sheet->tally->items[plan->clocks.items[index]];
+	struct reading own = reading_over(event, &event->cells.items[cell], span);
+	uint64_t on_kind =
+		cell < clock->cells.count ? reading_over(clock, &clock->cells.items[cell], span).running_ns : 0;
+	return on_kind ? (double)own.enabled_ns * fmin((double)own.running_ns / (double)on_kind, 1) : 0;
+}
+
 static struct count_place place_of(const struct tally *tally, enum aggregation kind, const struct cell *cell)
 {
 	struct cpu_site site = topology_site(&tally->topology, cell->cpu);
@@ -67,6 +83,10 @@ static struct count_place place_of(const struct tally *tally, enum aggregation k
 		return (struct count_place){ kind, { site.socket } };
 	case BY_NODE:
 		return (struct count_place){ kind, { site.node } };
+	case BY_CLUSTER:
+		return (struct count_place){ kind, { site.socket, site.die, site.cluster } };
+	case BY_CACHE:
+		return (struct count_place){ kind, { site.socket, site.die, site.cache_level, site.cache } };
 	case BY_THREAD:
 		return (struct count_place){ kind, { cell->tid } };
 	default:
@@ -136,7 +156,8 @@ static struct stint_error *add_event(struct sheet *sheet, size_t index, enum cou
 			TRY(add_to_whole_core(sheet, event, key, reading));
 		else
 			TRY(add_reading(sheet, key, reading,
-					has_twins && cell->cpu < 0 ? running_with_twins(tally, event, i, span) : 0));
+					has_twins && cell->cpu < 0 ? running_with_twins(tally, event, i, span)
+								   : running_by_clock(sheet, index, i, span)));
 	}
 	return NULL;
 }
@@ -178,7 +199,10 @@ static int compare_rows(const void *left, const void *right, void *context)
 
 void sheet_finish(struct sheet *sheet)
 {
-	sheet_find_ratios(sheet);
+	if (sheet->options.metrics)
+		sheet_find_metrics(sheet);
+	else
+		sheet_find_ratios(sheet);
 	// The rows are about to move.
 	table_release(&sheet->table);
 	size_t kept = 0;
@@ -192,4 +216,5 @@ void sheet_finish(struct sheet *sheet)
 void sheet_release(struct sheet *sheet)
 {
 	SET_RELEASE(sheet);
+	VECTOR_RELEASE(&sheet->metrics);
 }

@@ -10,6 +10,8 @@ enum aggregation {
 	BY_DIE,
 	BY_SOCKET,
 	BY_NODE,
+	BY_CLUSTER,
+	BY_CACHE,
 	BY_THREAD,
 };
 
@@ -25,13 +27,18 @@ struct sheet_options {
 	bool hide_idle_threads;
 	/// Keep each place's rows together, even for CPUs and threads.
 	bool places_first;
+	/// With BY_CACHE: its level, or 0 for the last.
+	unsigned cache_level;
+	/// These are shown instead of the ratios, unless it is NULL. The tally must be of the list that it was made
+	/// for.
+	const struct metric_plan *metrics;
 };
 
 /// The ids that do not apply are 0.
 struct count_place {
 	enum aggregation kind;
-	/// A CPU, thread, node or socket; then a die; then a core.
-	int ids[3];
+	/// A CPU, thread, node or socket; then a die; then a core, a cluster, or a cache's level and number.
+	int ids[4];
 };
 
 /// A mean, and the sum of squared distances from it.
@@ -56,6 +63,19 @@ struct ratio {
 	double value;
 };
 
+struct metric_value {
+	const struct planned_metric *planned;
+	/// NAN if it is not known.
+	double value;
+};
+
+/// The largest loss of the first top-down level, and its largest part. Either may have no metric.
+struct bottleneck {
+	struct metric_value loss, part;
+	/// The terms of the event to sample for it, or NULL.
+	const char *locator;
+};
+
 struct count_row {
 	struct row_key {
 		/// The index in the tally of its event, or of the first of those that it sums.
@@ -70,6 +90,8 @@ struct count_row {
 	struct average covered_ns;
 	struct average enabled_ns, running_ns;
 	struct ratio ratio;
+	/// Those of the sheet's metrics that stand beside it.
+	uint32_t first_metric, metric_count;
 	/// The run that is being added.
 	struct {
 		double count, covered_ns, enabled_ns, running_ns;
@@ -84,6 +106,10 @@ struct sheet {
 	struct average elapsed_ns;
 	/// Names the events and threads.
 	const struct tally *tally;
+	VECTOR(struct metric_value) metrics;
+	struct bottleneck bottleneck;
+	/// Memory ran out while it was finished.
+	bool failed;
 };
 
 enum count_span {
@@ -94,7 +120,7 @@ enum count_span {
 /// Every run must have the same events. The last tally must outlive the sheet.
 MUST_USE struct stint_error *sheet_add(struct sheet *sheet, const struct tally *tally, enum count_span span);
 
-/// Finds the ratios, and puts the rows in perf's order.
+/// Finds the ratios or the metrics, and puts the rows in perf's order.
 void sheet_finish(struct sheet *sheet);
 
 void sheet_release(struct sheet *sheet);

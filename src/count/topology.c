@@ -39,6 +39,7 @@ struct stint_error *topology_of_machine(struct topology *topology)
 		TRY(grow_to(topology, (size_t)*cpu + 1));
 		topology->items[*cpu].socket = read_id(&buffer, *cpu, "physical_package_id");
 		topology->items[*cpu].die = read_id(&buffer, *cpu, "die_id");
+		topology->items[*cpu].cluster = read_id(&buffer, *cpu, "cluster_id");
 		topology->items[*cpu].core = read_id(&buffer, *cpu, "core_id");
 	}
 	SCOPED(cpu_list) nodes = { 0 };
@@ -90,4 +91,66 @@ struct stint_error *topology_of_recording(const struct recording *recording, str
 		TRY(error_within(set_node(topology, node, feature_string(&body)), "%s", recording->path));
 	}
 	return NULL;
+}
+
+static void offer_cache(struct cpu_site *site, unsigned wanted, int level, int id)
+{
+	if (level > site->cache_level && (!wanted || (unsigned)level == wanted)) {
+		site->cache_level = level;
+		site->cache = id;
+	}
+}
+
+static bool has_caches(const struct topology *topology)
+{
+	FOR_EACH(site, topology)
+		if (site->cache_level)
+			return true;
+	return false;
+}
+
+static int read_cache_number(struct text *buffer, ptrdiff_t cpu, int index, const char *name)
+{
+	const char *text = setting_text(buffer, "/sys/devices/system/cpu/cpu%td/cache/index%d/%s", cpu, index, name);
+	return text ? (int)strtol(text, NULL, 10) : -1;
+}
+
+struct stint_error *topology_add_machine_caches(struct topology *topology, unsigned level)
+{
+	SCOPED(text) buffer = { 0 };
+	FOR_EACH(site, topology) {
+		ptrdiff_t cpu = site - topology->items;
+		for (int index = 0, own; (own = read_cache_number(&buffer, cpu, index, "level")) > 0; index++) {
+			// One without a number goes by its first CPU, as in a recording.
+			int id = read_cache_number(&buffer, cpu, index, "id");
+			offer_cache(site, level, own,
+				    id >= 0 ? id : read_cache_number(&buffer, cpu, index, "shared_cpu_list"));
+		}
+	}
+	return has_caches(topology) ? NULL : error_new(STINT_ERROR_NOT_FOUND, "this machine describes no such cache");
+}
+
+struct stint_error *topology_add_recorded_caches(const struct recording *recording, struct topology *topology,
+						 unsigned level)
+{
+	struct cursor body = feature_body(recording, FEATURE_CACHE);
+	cursor_u32(&body);
+	for (uint32_t left = cursor_u32(&body); left && !body.overrun; left--) {
+		int own = take_id(&body);
+		// Its line size, sets and ways, then its type and its size.
+		cursor_take(&body, 3, sizeof(uint32_t));
+		feature_string(&body);
+		feature_string(&body);
+		const char *sharers = feature_string(&body);
+		SCOPED(cpu_list) cpus = { 0 };
+		if (sharers && *sharers)
+			TRY(error_within(cpu_list_parse(sharers, &cpus), "%s", recording->path));
+		FOR_EACH(cpu, &cpus)
+			if ((size_t)*cpu < topology->count)
+				offer_cache(&topology->items[*cpu], level, own, cpus.items[0]);
+	}
+	if (has_caches(topology))
+		return NULL;
+	return error_cure(error_new(STINT_ERROR_NOT_FOUND, "%s describes no such cache", recording->path),
+			  "Show each CPU with -A.");
 }

@@ -1,4 +1,4 @@
-// Where each CPU is: its socket, die, core and memory node.
+// Where each CPU is: its socket, die, cluster, core, cache and memory node.
 #pragma once
 
 #include "base/error.h"
@@ -7,7 +7,9 @@
 struct recording;
 
 struct cpu_site {
-	int socket, die, core, node;
+	int socket, die, core, node, cluster;
+	/// Of the one cache that was asked about.
+	int cache_level, cache;
 };
 
 /// By CPU number. What is not known is 0.
@@ -17,6 +19,11 @@ struct topology {
 
 MUST_USE struct stint_error *topology_of_machine(struct topology *topology);
 MUST_USE struct stint_error *topology_of_recording(const struct recording *recording, struct topology *topology);
+
+/// These add the cache of a LEVEL, or the last for 0, to a topology. It is an error if no CPU has one.
+MUST_USE struct stint_error *topology_add_machine_caches(struct topology *topology, unsigned level);
+MUST_USE struct stint_error *topology_add_recorded_caches(const struct recording *recording, struct topology *topology,
+							  unsigned level);
 
 static inline struct cpu_site topology_site(const struct topology *topology, int cpu)
 {

@@ -75,6 +75,24 @@ static struct stint_error *add_vendor_event(void *context, const char *pmu, cons
 	return NULL;
 }
 
+static struct stint_error *add_table_events(struct catalog *catalog)
+{
+	const struct table_event *previous = NULL;
+	FOR_EACH(pmu, catalog->machine.pmus) {
+		// The boxes of one unit are listed once.
+		if (pmu->table.items == previous)
+			continue;
+		previous = pmu->table.items;
+		FOR_EACH(event, &pmu->table) {
+			struct catalog_entry entry = { KIND_VENDOR, event->name, event->pmu, NULL, event->meaning };
+			TRY_ALLOC(entry.encoding =
+					  arena_format(&catalog->machine.arena, "%s/%s/", event->pmu, event->terms));
+			TRY_ALLOC(VECTOR_PUSH(catalog, entry));
+		}
+	}
+	return NULL;
+}
+
 static struct stint_error *add_tracepoints(struct catalog *catalog)
 {
 	struct arena *arena = &catalog->machine.arena;
@@ -106,7 +124,11 @@ struct stint_error *catalog_fill(struct catalog *catalog, const struct event_roo
 	if (kinds & BIT(KIND_PMU))
 		FOR_EACH(pmu, catalog->machine.pmus)
 			TRY(add_aliases(catalog, pmu));
+	size_t before = catalog->count;
 	if (kinds & BIT(KIND_VENDOR))
+		TRY(add_table_events(catalog));
+	// libpfm would name the same events again.
+	if (kinds & BIT(KIND_VENDOR) && catalog->count == before)
 		TRY(vendor_visit(add_vendor_event, catalog));
 	struct stint_error *error = kinds & BIT(KIND_TRACEPOINT) ? add_tracepoints(catalog) : NULL;
 	VECTOR_SORT(catalog, compare_entries, NULL);

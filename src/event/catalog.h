@@ -10,7 +10,7 @@ enum event_kind {
 	KIND_CACHE,
 	/// Named in sysfs.
 	KIND_PMU,
-	/// Named by libpfm.
+	/// Named by the maker's tables, or by libpfm.
 	KIND_VENDOR,
 	KIND_TRACEPOINT,
 	/// In programs, and so not for catalog_fill() to find.

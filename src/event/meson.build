@@ -1,15 +1,20 @@
 library_sources += files(
   'catalog.c',
+  'choice.c',
   'core_kinds.c',
+  'cpu_model.c',
   'describe.c',
   'event.c',
   'folder.c',
   'generic.c',
   'groups.c',
+  'json_file.c',
   'modifiers.c',
   'pmu.c',
   'registers.c',
   'resolve.c',
+  'table_events.c',
+  'tables.c',
   'terms.c',
   'tracepoints.c',
   'vendor.c',
@@ -17,3 +22,4 @@ library_sources += files(
 
 # libpfm is loaded only when a name needs it, so the build takes just its header.
 cc.has_header('perfmon/pfmlib_perf_event.h', required: true)
+library_dependencies += dependency('json-c')

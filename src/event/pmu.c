@@ -141,6 +141,20 @@ const char *pmu_find_name(const struct folder_names *names, const char *name)
 	return NULL;
 }
 
+const struct table_event *pmu_find_in_table(const struct pmu *pmu, const char *name)
+{
+	FOR_EACH(event, &pmu->table)
+		if (!strcasecmp(event->name, name))
+			return event;
+	return NULL;
+}
+
+const char *pmu_find_alias(const struct pmu *pmu, const char *name)
+{
+	const struct table_event *event = pmu_find_in_table(pmu, name);
+	return pmu_find_name(&pmu->aliases, name) ?: event ? event->name : NULL;
+}
+
 /// Reads "config1:0-7,32-35".
 static bool parse_format(const char *text, struct pmu_format *format)
 {
@@ -174,6 +188,10 @@ struct stint_error *pmu_read_format(struct arena *arena, const struct pmu *pmu, 
 struct stint_error *pmu_read_alias(struct arena *arena, const struct pmu *pmu, const char *name,
 				   struct pmu_alias *alias)
 {
+	if (!pmu_find_name(&pmu->aliases, name)) {
+		*alias = (struct pmu_alias){ pmu_find_in_table(pmu, name)->terms, "", 1 };
+		return NULL;
+	}
 	const char *terms, *scale, *unit, *snapshot;
 	TRY(folder_read(arena, &terms, "%s/events/%s", pmu->path, name));
 	TRY(folder_read(arena, &scale, "%s/events/%s.scale", pmu->path, name));

@@ -4,6 +4,18 @@
 #include "event/event.h"
 #include "event/folder.h"
 
+/// An event that a maker's table names. See tables.h.
+struct table_event {
+	/// PMU may stand for several boxes.
+	const char *pmu, *name, *terms, *meaning;
+};
+
+/// A maker's table of metrics, for the kind of core that PMU names.
+struct metric_file {
+	const char *path, *pmu;
+	bool is_intel;
+};
+
 struct pmu {
 	const char *name, *path;
 	uint32_t type;
@@ -15,6 +27,12 @@ struct pmu {
 	/// Filled by pmu_load().
 	struct folder_names formats, aliases;
 	bool loaded;
+	struct {
+		const struct table_event *items;
+		size_t count;
+	} table;
+	/// A flag chose other PMUs, so it is used only where an event names it exactly.
+	bool passed_over;
 };
 
 struct pmu_catalog {
@@ -22,6 +40,11 @@ struct pmu_catalog {
 	struct pmu *items;
 	size_t count;
 	size_t core_count;
+	bool has_tables;
+	struct {
+		const struct metric_file *items;
+		size_t count;
+	} metric_files;
 };
 
 /// Where a term's value goes: its low bits fill the low bits of MASK.
@@ -50,6 +73,10 @@ const struct pmu *pmu_of_vendor(const struct pmu_catalog *pmus, uint32_t type, c
 
 /// The name as sysfs spells it, whatever its letter case, or NULL.
 const char *pmu_find_name(const struct folder_names *names, const char *name);
+
+/// The same for an event of the PMU, in sysfs or else in its maker's table.
+const char *pmu_find_alias(const struct pmu *pmu, const char *name);
+const struct table_event *pmu_find_in_table(const struct pmu *pmu, const char *name);
 
 /// NAME is one of the PMU's formats or aliases.
 MUST_USE struct stint_error *pmu_read_format(struct arena *arena, const struct pmu *pmu, const char *name,

@@ -62,7 +62,7 @@ static struct stint_error *add_hardware(const struct phrase *phrase, uint32_t ty
 	}
 	bool hybrid = list->pmus->core_count > 1, raw = type == PERF_TYPE_RAW;
 	FOR_EACH(pmu, list->pmus) {
-		if (!pmu->core)
+		if (!pmu->core || pmu->passed_over)
 			continue;
 		TRY_ALLOC(event = add_on_pmu(phrase, pmu));
 		event->attr.type = hybrid && raw ? pmu->type : type;
@@ -114,7 +114,7 @@ static struct stint_error *is_alias(struct event_list *list, const char *name, b
 	TRY(pmus_load(list));
 	FOR_EACH(pmu, list->pmus) {
 		TRY(pmu_load(&list->arena, pmu));
-		*found |= pmu_find_name(&pmu->aliases, name) != NULL;
+		*found |= !pmu->passed_over && pmu_find_alias(pmu, name);
 	}
 	return NULL;
 }
@@ -122,8 +122,8 @@ static struct stint_error *is_alias(struct event_list *list, const char *name, b
 static struct stint_error *add_aliases(const struct phrase *phrase)
 {
 	FOR_EACH(pmu, phrase->list->pmus) {
-		const char *alias = pmu_find_name(&pmu->aliases, phrase->word);
-		if (!alias)
+		const char *alias = pmu_find_alias(pmu, phrase->word);
+		if (!alias || pmu->passed_over)
 			continue;
 		struct event *event = add_on_pmu(phrase, pmu);
 		TRY_ALLOC(event);
@@ -143,7 +143,8 @@ static struct stint_error *add_by_pmu(const struct phrase *phrase)
 		exact |= !strcmp(pmu->name, phrase->word);
 	FOR_EACH(pmu, list->pmus) {
 		bool any_core = pmu->core && !strcmp(phrase->word, "cpu");
-		if (exact ? strcmp(pmu->name, phrase->word) != 0 : !any_core && !pmu_matches(pmu, phrase->word))
+		bool fits = !pmu->passed_over && (any_core || pmu_matches(pmu, phrase->word));
+		if (exact ? strcmp(pmu->name, phrase->word) != 0 : !fits)
 			continue;
 		struct event *event;
 		TRY(pmu_load(&list->arena, pmu));
@@ -273,6 +274,10 @@ static struct stint_error *unknown_event(const struct phrase *phrase, bool is_tr
 		if (entry->alias)
 			spelling_offer(&near, entry->alias);
 	}
+	if (list->pmus)
+		FOR_EACH(pmu, list->pmus)
+			FOR_EACH(event, &pmu->table)
+				spelling_offer(&near, event->name);
 	bool may_be_pmu = phrase->term_text && !is_tracepoint;
 	if (may_be_pmu)
 		FOR_EACH(pmu, list->pmus)

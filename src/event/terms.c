@@ -333,7 +333,7 @@ static struct stint_error *apply_event_name(const struct phrase *phrase, const s
 	else if (term->value || find_format(pmu, term) || find_setting(name) < SETTING_COUNT)
 		return NULL;
 	*applied = true;
-	const char *alias = pmu_find_name(&pmu->aliases, name);
+	const char *alias = pmu_find_alias(pmu, name);
 	if ((pmu->core || !alias) && apply_generic(phrase, pmu, name, event))
 		return NULL;
 	if (alias)

@@ -10,7 +10,7 @@ static const char *const kind_names[KIND_COUNT] = {
 	[KIND_TRACEPOINT] = "Tracepoint event", [KIND_MARKER] = "SDT event",
 };
 
-static void render_detail(const char *detail, struct text *out)
+void render_list_detail(const char *detail, struct text *out)
 {
 	if (!detail || !*detail)
 		return;
@@ -32,6 +32,18 @@ static void render_line(const struct catalog_entry *entry, struct text *out)
 	text_format(out, " [%s]\n", kind_names[entry->kind]);
 }
 
+void render_list_object(const char *const (*fields)[2], size_t count, struct text *out)
+{
+	text_put(out, out->count && *VECTOR_LAST(out) == '[' ? "\n{" : ",\n{");
+	for (size_t i = 0; i < count; i++) {
+		if (!fields[i][1])
+			continue;
+		text_format(out, "%s\n\t\"%s\": ", i ? "," : "", fields[i][0]);
+		text_json_string(out, fields[i][1]);
+	}
+	text_put(out, "\n}");
+}
+
 static void render_object(const struct catalog_entry *entry, struct text *out)
 {
 	const char *const fields[][2] = {
@@ -43,16 +55,10 @@ static void render_object(const struct catalog_entry *entry, struct text *out)
 		{ "BriefDescription", entry->meaning },
 		{ "Encoding", entry->encoding },
 	};
-	for (size_t i = 0; i < COUNT_OF(fields); i++) {
-		if (!fields[i][1])
-			continue;
-		text_format(out, "%s\n\t\"%s\": ", i ? "," : "{", fields[i][0]);
-		text_json_string(out, fields[i][1]);
-	}
-	text_put(out, "\n}");
+	render_list_object(fields, COUNT_OF(fields), out);
 }
 
-static void render_word(const char *word, struct text *out)
+void render_list_word(const char *word, struct text *out)
 {
 	if (word) {
 		text_name(out, word, 0);
@@ -62,22 +68,18 @@ static void render_word(const char *word, struct text *out)
 
 void render_event_list(const struct catalog *catalog, enum list_format format, bool with_encodings, struct text *out)
 {
-	if (format == LIST_JSON)
-		text_char(out, '[');
 	FOR_EACH(entry, catalog) {
 		if (format == LIST_JSON) {
-			text_put(out, entry == catalog->items ? "\n" : ",\n");
 			render_object(entry, out);
 		} else if (format == LIST_WORDS) {
-			render_word(entry->name, out);
-			render_word(entry->alias, out);
+			render_list_word(entry->name, out);
+			render_list_word(entry->alias, out);
 		} else {
 			if (entry > catalog->items && entry->kind != entry[-1].kind)
 				text_char(out, '\n');
 			render_line(entry, out);
-			render_detail(format == LIST_DESCRIBED ? entry->meaning : NULL, out);
-			render_detail(with_encodings ? entry->encoding : NULL, out);
+			render_list_detail(format == LIST_DESCRIBED ? entry->meaning : NULL, out);
+			render_list_detail(with_encodings ? entry->encoding : NULL, out);
 		}
 	}
-	text_put(out, format == LIST_JSON ? "\n]\n" : format == LIST_WORDS ? "\n" : "");
 }

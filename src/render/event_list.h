@@ -14,4 +14,10 @@ enum list_format {
 	LIST_JSON,
 };
 
+/// The caller adds the brackets of JSON, and ends the line of words.
 void render_event_list(const struct catalog *catalog, enum list_format format, bool with_encodings, struct text *out);
+
+// The pieces, which the list of metrics has too. Each leaves out a text that is NULL.
+void render_list_detail(const char *detail, struct text *out);
+void render_list_word(const char *word, struct text *out);
+void render_list_object(const char *const (*fields)[2], size_t count, struct text *out);

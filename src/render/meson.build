@@ -1,5 +1,6 @@
 library_sources += files(
   'event_list.c',
+  'metric_list.c',
   'evlist.c',
   'header_text.c',
 )

@@ -75,3 +75,28 @@ def test_each_event_counts_its_own_cgroup(counted):
     idle, busy = (line.split(";") for line in text.splitlines())
     assert idle[0] in ("0", "<not counted>") and idle[3] == "idle"
     assert int(busy[0]) >= PAGES and busy[3] == "busy"
+
+
+def test_each_cgroup_gets_every_event_and_metric(counted):
+    for name in ("each-busy", "each-idle"):
+        Path("/sys/fs/cgroup", name).mkdir()
+    Path("/sys/fs/cgroup/cgroup.subtree_control").write_text("+pids")
+    script = f"echo $$ >/sys/fs/cgroup/each-busy/cgroup.procs; exec {counted} faults={PAGES}"
+    flags = ["stat", "-a", "-x;", "-e", "cs", "-M", "page_faults_per_second", "--for-each-cgroup", "^each-"]
+    lines = [line.split(";") for line in stint(*flags, "sh", "-c", script).stderr.splitlines()]
+    assert [line[2:4] for line in lines] == [
+        [event, name] for name in ("each-busy", "each-idle") for event in ("cs", "page-faults", "cpu-clock")]
+    assert int(lines[1][0]) >= PAGES and float(lines[1][6]) > 0 and lines[4][6] == ""
+    assert [line.split(";")[0] for line in stint(*flags, "--metric-only", "true").stderr.splitlines()] == [
+        "cgroup", "each-busy", "each-idle"]
+    theirs = run(need("perf7"), *flags, "true").stderr.splitlines()
+    assert sorted(line.split(";")[2:4] for line in theirs) == sorted(line[2:4] for line in lines)
+
+
+@pytest.mark.parametrize("flag", ["--per-cache", "--per-cache=L1", "--per-cluster"])
+def test_caches_and_clusters_are_those_of_perf_7(flag):
+    flags = ["-a", "--affinity", "-e", "cpu-clock", flag, "true"]
+    ours = stat(*flags)
+    assert all(float(row.value) > 0 for row in ours)
+    theirs = rows(run(need("perf7"), "stat", "-x;", *flags).stderr)
+    assert [row.before for row in ours] == [row.before for row in theirs]

@@ -62,7 +62,7 @@ def test_a_ring_that_overflows_gives_no_false_count(mover):
 
 
 def test_what_cannot_be_seen_is_not_shown_as_nothing():
-    assert values(run(*STAT, "-x;", "-e", "cgroup-switches", "true").stderr) == ["<not supported>"]
+    assert values(run(*STAT, "-x;", "-e", "cgroup-switches,faults", "true").stderr)[0] == "<not supported>"
     for event in ("cs", "migrations", "{cpu-clock,cgroup-switches}"):
         assert "happens only in the kernel" in run(*PLAIN_USER, STINT, "record", "-e", event, "true", status=1).stderr
 

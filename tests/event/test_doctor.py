@@ -12,7 +12,7 @@ PARANOID = Path("/proc/sys/kernel/perf_event_paranoid")
 
 
 def test_it_knows_whether_there_are_hardware_counters():
-    has_them = stat("-e", "cycles", "true")[0].value != "<not supported>"
+    has_them = stat("-e", "cycles,cs", "true")[0].value != "<not supported>"
     assert ("NO   hardware counters" not in stint("doctor").stdout) == has_them
 
 

@@ -56,7 +56,7 @@ def test_a_mistake_gets_a_caret_and_runs_nothing():
 
 def test_a_breakpoint_counts_each_write(counted):
     address = re.search(r"(\w+) D watched", run("nm", counted).stdout)[1]
-    [row] = stat("-e", f"mem:0x{address}/8:w:u", counted, "writes=123")
+    row, _ = stat("-e", f"mem:0x{address}/8:w:u,faults", counted, "writes=123")
     if row.value == "<not supported>":
         pytest.skip("this machine has no breakpoints")
     assert row.value == "123"
@@ -116,7 +116,7 @@ def test_a_vendor_name_is_encoded_by_libpfm(name, config):
     if platform.machine() != "x86_64":
         pytest.skip("libpfm knows Skylake only on x86-64")
     skylake = dict(os.environ, LIBPFM_FORCE_PMU="skl")
-    attr = "\n".join(attrs(stint("stat", "-vv", "-e", name, "true", env=skylake).stderr)[0])
+    attr = "\n".join(attrs(stint("stat", "-vv", "-e", name, "-e", "cs", "true", env=skylake).stderr)[0])
     # The kernel sets the enable, interrupt and privilege bits itself.
     assert int(re.search(r"config +(\w+)", attr)[1], 16) & ~0x530000 == config
     assert ("exclude_kernel" in attr) == name.endswith(":u")
@@ -129,7 +129,7 @@ def test_whatever_is_listed_as_generic_can_be_counted():
     names = [event[key] for event in listed for key in ("EventName", "EventAlias") if key in event]
     assert {"task-clock", "cs", "context-switches", "duration_time"} <= set(names)
     assert "<not supported>" not in [row.value for row in stat("-e", ",".join(names), "true")]
-    assert ("cycles" in names) == (stat("-e", "cycles", "true")[0].value != "<not supported>")
+    assert ("cycles" in names) == (stat("-e", "cycles,cs", "true")[0].value != "<not supported>")
 
 
 def test_list_shows_the_kernels_tracepoints():

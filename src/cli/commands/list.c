@@ -1,20 +1,23 @@
-// `list`: the events that this machine has.
+// `list`: the events and the metrics that this machine has.
 #include "binary/sites/markers.h"
 #include "cli/cache_folder.h"
 #include "cli/commands.h"
+#include "cli/flags/event_flags.h"
 #include "cli/flags/values.h"
 #include "cli/messages.h"
 #include "cli/result_file.h"
+#include "event/choice.h"
+#include "event/tables.h"
 #include "kernel/old_kernels.h"
 #include "kernel/open_errors.h"
-#include "render/event_list.h"
+#include "render/metric_list.h"
 
 #include <errno.h>
 #include <fnmatch.h>
 
 struct list_flags {
 	bool json, words, encodings, described;
-	const char *pmu, *output;
+	const char *pmu, *core_kind, *tables, *output;
 };
 
 #define FIELD(name) offsetof(struct list_flags, name)
@@ -22,15 +25,22 @@ static const struct flag list_flag_table[] = {
 	{ 'j', "json", VALUE_NONE, parse_switch, FIELD(json), "Print JSON" },
 	{ 'd', "desc", VALUE_NONE, parse_switch, FIELD(described), "Say what each event means (the default)" },
 	{ 'v', "long-desc", VALUE_NONE, parse_switch, FIELD(described), "The same" },
-	{ 0, "details", VALUE_NONE, parse_switch, FIELD(encodings), "Show each event's terms" },
+	{ 0, "details", VALUE_NONE, parse_switch, FIELD(encodings),
+	  "Show each event's terms, and each metric's formula" },
 	{ 0, "raw-dump", VALUE_NONE, parse_switch, FIELD(words), "Print only the names, on one line" },
 	{ 0, "unit", VALUE_REQUIRED, parse_text, FIELD(pmu), "Show only the events of this PMU", "PMU" },
 	{ 'o', "output", VALUE_REQUIRED, parse_text, FIELD(output), "Write to this file", "FILE" },
 	{ 0, "deprecated", VALUE_NONE, parse_nothing, 0, "Show deprecated events too (always)" },
-	{ 0, "cputype", VALUE_REQUIRED, .refusal = "Use --unit, as in --unit cpu_core." },
-	{ 0, "debug", .refusal = "Use --details." },
+	{ 0, "cputype", VALUE_REQUIRED, parse_text, FIELD(core_kind), "Leave out the other kinds of core",
+	  "core|atom" },
+	{ 0, "vendor-tables", VALUE_REQUIRED, parse_text, FIELD(tables), VENDOR_TABLES_HELP, "DIR" },
+	{ 0, "debug", VALUE_NONE, parse_switch, FIELD(encodings), "As --details" },
 	{ 0 },
 };
+
+/// Beside the kinds of event.
+#define METRICS BIT(KIND_COUNT)
+#define METRIC_GROUPS BIT(KIND_COUNT + 1)
 
 /// The kinds that a word names, or 0 if it is a pattern.
 static uint64_t kinds_named(const char *word)
@@ -48,7 +58,9 @@ static uint64_t kinds_named(const char *word)
 	for (enum event_kind kind = 0; kind < KIND_COUNT; kind++)
 		if (!strcmp(word, words[kind][0]) || !strcmp(word, words[kind][1]))
 			return BIT(kind);
-	return 0;
+	if (!strcmp(word, "metric") || !strcmp(word, "metrics"))
+		return METRICS;
+	return !strcmp(word, "metricgroup") || !strcmp(word, "metricgroups") ? METRIC_GROUPS : 0;
 }
 
 static bool name_matches(const char *name, const char *pattern)
@@ -84,6 +96,14 @@ static bool machine_has(struct event_list *probes, const char *name)
 	return false;
 }
 
+static bool is_passed_over(const struct catalog *catalog, const char *name)
+{
+	FOR_EACH(pmu, catalog->machine.pmus)
+		if (pmu->passed_over && !strcmp(pmu->name, name))
+			return true;
+	return false;
+}
+
 static void keep_wanted(struct catalog *catalog, char **words, const char *pmu)
 {
 	SCOPED(event_list) probes = { 0 };
@@ -91,7 +111,8 @@ static void keep_wanted(struct catalog *catalog, char **words, const char *pmu)
 	bool has_counters = machine_has(&probes, "cycles");
 	size_t kept = 0;
 	FOR_EACH(entry, catalog) {
-		if (!is_asked_for(entry, words) || (pmu && fnmatch(pmu, entry->pmu, 0)))
+		if (!is_asked_for(entry, words) || (pmu && fnmatch(pmu, entry->pmu, 0)) ||
+		    is_passed_over(catalog, entry->pmu))
 			continue;
 		bool generic = entry->kind == KIND_HARDWARE || entry->kind == KIND_CACHE;
 		if (generic ? machine_has(&probes, entry->name) : entry->kind != KIND_VENDOR || has_counters)
@@ -124,6 +145,48 @@ static struct stint_error *add_markers(struct catalog *catalog)
 	return NULL;
 }
 
+static bool matches_pattern(const char *name, const void *words)
+{
+	for (char *const *word = words; *word; word++)
+		if (!kinds_named(*word) && name_matches(name, *word))
+			return true;
+	return false;
+}
+
+/// Adds to SHOWN how many there were.
+static struct stint_error *list_metrics(struct event_list *machine, const struct list_flags *flags, char **words,
+					enum list_format format, struct text *out, size_t *shown)
+{
+	uint64_t named = 0;
+	bool has_pattern = false;
+	for (char **word = words; *word; word++) {
+		named |= kinds_named(*word);
+		has_pattern |= !kinds_named(*word) && !strchr(*word, ':');
+	}
+	if (*words && !has_pattern && !(named & (METRICS | METRIC_GROUPS)))
+		return NULL;
+	AUTO_VECTOR struct metric_table table = { 0 };
+	TRY(metrics_add_generic(&table));
+	TRY(metrics_add_specific(&table, machine));
+	size_t kept = 0;
+	FOR_EACH(metric, &table)
+		if (!flags->pmu || !fnmatch(flags->pmu, metric->pmu ? metric->pmu->name : "default_core", 0))
+			table.items[kept++] = *metric;
+	table.count = kept;
+	struct metric_list_style style = { LIST_METRICS, format, flags->encodings };
+	if (named & METRICS)
+		*shown += render_metric_list(&table, &style, out);
+	style.listing = LIST_GROUPS;
+	if (named & METRIC_GROUPS && !(named & METRICS && format == LIST_JSON))
+		*shown += render_metric_list(&table, &style, out);
+	style = (struct metric_list_style){ LIST_GROUPED_METRICS, format, flags->encodings,
+					    *words ? matches_pattern : NULL, words };
+	// The bare list of words is for completing -e.
+	if (has_pattern || (!*words && format != LIST_WORDS))
+		*shown += render_metric_list(&table, &style, out);
+	return NULL;
+}
+
 static struct stint_error *command_list(char **argv, int *status)
 {
 	struct list_flags flags = { .described = true };
@@ -131,13 +194,15 @@ static struct stint_error *command_list(char **argv, int *status)
 	TRY(flags_parse(&list_syntax, argv, &flags, &words));
 	uint64_t kinds = *words ? 0 : UINT64_MAX;
 	for (char **word = words; *word; word++) {
-		if (!strcmp(*word, "metric") || !strcmp(*word, "metricgroup"))
-			return error_new(STINT_ERROR_USAGE, "stint lacks perf's events of the kind %s", *word);
 		kinds |= kinds_named(*word)
 				 ?: strchr(*word, ':') ? BIT(KIND_TRACEPOINT) | BIT(KIND_MARKER)
 						       : UINT64_MAX;
 	}
-	SCOPED(catalog) catalog = { 0 };
+	SCOPED(catalog) catalog = { .machine.notes = printed_notes(flags.words, false) };
+	if (flags.core_kind)
+		TRY(error_within(event_list_prefer_pmu(&catalog.machine, flags.core_kind, true), "--cputype"));
+	if (flags.tables && kinds & (BIT(KIND_VENDOR) | METRICS | METRIC_GROUPS))
+		TRY(tables_use(&catalog.machine, flags.tables));
 	OWNED(stint_error) missing = catalog_fill(&catalog, NULL, kinds);
 	if (kinds & BIT(KIND_MARKER))
 		TRY(add_markers(&catalog));
@@ -147,15 +212,20 @@ static struct stint_error *command_list(char **argv, int *status)
 
 	SCOPED(text) text = { 0 };
 	enum list_format format = flags.described ? LIST_DESCRIBED : LIST_NAMES_AND_KINDS;
-	render_event_list(&catalog, flags.json ? LIST_JSON : flags.words ? LIST_WORDS : format, flags.encodings, &text);
+	format = flags.json ? LIST_JSON : flags.words ? LIST_WORDS : format;
+	size_t shown = catalog.count;
+	text_put(&text, format == LIST_JSON ? "[" : "");
+	render_event_list(&catalog, format, flags.encodings, &text);
+	TRY(list_metrics(&catalog.machine, &flags, words, format, &text, &shown));
+	text_put(&text, format == LIST_JSON ? "\n]\n" : format == LIST_WORDS ? "\n" : "");
 	SCOPED(destination) result = NO_DESTINATION;
 	TRY(result_begin((struct output_request){ flags.output, .notes = printed_notes(false, false) }, &result));
 	TRY(result_end(&result, text_flush(&text, result.file.fd)));
 	const struct notes *notes = printed_notes(flags.words, false);
-	if (!catalog.count && kinds == BIT(KIND_MARKER))
+	if (!shown && kinds == BIT(KIND_MARKER))
 		note(notes, NOTE_INFO,
 		     "no file of the build-id cache has markers; add one with `stint buildid-cache -a FILE`");
-	else if (!catalog.count)
+	else if (!shown)
 		note(notes, NOTE_INFO, "this machine has no such event; `stint doctor` says what it can measure");
 	if (missing)
 		note(notes, NOTE_INFO, "%s. %s", stint_error_message(missing), stint_error_cure(missing));
@@ -165,8 +235,8 @@ static struct stint_error *command_list(char **argv, int *status)
 const struct command_syntax list_syntax = {
 	"list",
 	command_list,
-	.summary = "List the events that this machine has",
-	.usage = "[FLAGS] [hw|sw|tool|cache|pmu|vendor|tracepoint|sdt|GLOB]...",
+	.summary = "List the events and metrics that this machine has",
+	.usage = "[FLAGS] [hw|sw|tool|cache|pmu|vendor|tracepoint|sdt|metric|metricgroup|GLOB]...",
 	.examples = "stint list sw           # software events\n"
 		    "stint list 'sched:*'    # the scheduler's tracepoints\n"
 		    "stint list tlb          # whatever has this in its name\n",

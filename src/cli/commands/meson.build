@@ -31,6 +31,7 @@ command_sources += files(
   'script.c',
   'script_python.c',
   'stat.c',
+  'stat_events.c',
   'stat_output.c',
   'stat_report.c',
   'stat_run.c',

@@ -5,17 +5,15 @@
 #include "cli/commands.h"
 #include "cli/default_input.h"
 #include "cli/flags/event_flags.h"
-#include "cli/flags/refusals.h"
 #include "cli/flags/target_flags.h"
 #include "cli/messages.h"
 #include "cli/owner.h"
-#include "count/meter.h"
 
 #include <sys/stat.h>
 
 static const char *const aggregation_flags[] = {
-	[BY_CPU] = "no-aggr",	    [BY_CORE] = "per-core", [BY_DIE] = "per-die",
-	[BY_SOCKET] = "per-socket", [BY_NODE] = "per-node", [BY_THREAD] = "per-thread",
+	[BY_CPU] = "no-aggr",	[BY_CORE] = "per-core",	    [BY_DIE] = "per-die",	  [BY_SOCKET] = "per-socket",
+	[BY_NODE] = "per-node", [BY_THREAD] = "per-thread", [BY_CLUSTER] = "per-cluster", [BY_CACHE] = "per-cache",
 };
 
 static struct stint_error *parse_aggregation(const struct flag_use *use, void *field)
@@ -26,6 +24,25 @@ static struct stint_error *parse_aggregation(const struct flag_use *use, void *f
 	for (enum aggregation kind = BY_CPU; kind <= BY_THREAD && !use->negated; kind++)
 		if (!strcmp(aggregation_flags[kind], use->flag->name))
 			display->sheet.aggregation = kind;
+	const char *level = use->text;
+	if (level && (strlen(level) != 2 || !strchr("Ll", level[0]) || !strchr("1234", level[1])))
+		return error_new(STINT_ERROR_USAGE, "'%s' is not a level of cache, such as L2", level);
+	display->sheet.cache_level = level ? level[1] - '0' : 0;
+	return NULL;
+}
+
+static struct stint_error *keep_use(const struct flag_use *use, void *field)
+{
+	struct stat_event_flags *asked = field;
+	TRY_ALLOC(VECTOR_PUSH(&asked->uses, (struct typed_text){ use->text, !strcmp(use->flag->name, "filter") }));
+	return NULL;
+}
+
+static struct stint_error *parse_levels(const struct flag_use *use, void *field)
+{
+	unsigned *levels = field;
+	TRY(parse_unsigned(use, levels));
+	*levels = *levels ?: UINT_MAX;
 	return NULL;
 }
 
@@ -48,8 +65,7 @@ static struct stint_error *parse_delay(const struct flag_use *use, void *field)
 	return NULL;
 }
 
-#define NO_METRICS "There are no metric tables. Count the events with -e; --metric-only shows the built-in ratios."
-#define NO_SUCH_SUM "Use --per-core, --per-die, --per-socket or --per-node."
+#define NO_RETIREMENT_LATENCY "Metrics that need the latency of retirement cannot be counted."
 
 #define FIELD(name) offsetof(struct stat_display_flags, name)
 static const struct flag display_flags[] = {
@@ -59,6 +75,9 @@ static const struct flag display_flags[] = {
 	{ 'A', "no-aggr", VALUE_NONE, parse_aggregation, 0, "Show each CPU, and each box of an uncore PMU" },
 	{ 0, "no-merge", VALUE_NONE, parse_aggregation, 0, "The same" },
 	{ 0, "per-core", VALUE_NONE, parse_aggregation, 0, "Sum by core" },
+	{ 0, "per-cluster", VALUE_NONE, parse_aggregation, 0, "Sum by cluster of cores" },
+	{ 0, "per-cache", VALUE_ATTACHED, parse_aggregation, 0, "Sum by the last cache, or by one such as L2",
+	  "LEVEL" },
 	{ 0, "per-die", VALUE_NONE, parse_aggregation, 0, "Sum by die" },
 	{ 0, "per-socket", VALUE_NONE, parse_aggregation, 0, "Sum by socket" },
 	{ 0, "per-node", VALUE_NONE, parse_aggregation, 0, "Sum by memory node" },
@@ -67,7 +86,7 @@ static const struct flag display_flags[] = {
 	  "With -A, show a percore event's sum on each CPU of the core" },
 	{ 0, "hybrid-merge", VALUE_NONE, parse_switch, FIELD(sheet.merge_cores), "Sum the kinds of core" },
 	{ 0, "no-scale", VALUE_NONE, parse_switch, FIELD(sheet.unscaled), "Do not scale up multiplexed counts" },
-	{ 0, "metric-only", VALUE_NONE, parse_switch, FIELD(only_ratios), "Show only the ratios" },
+	{ 0, "metric-only", VALUE_NONE, parse_choice, FIELD(only_ratios), "Show only the metrics or the ratios" },
 	{ 0, "summary", VALUE_NONE, parse_switch, FIELD(summary), "Show the totals after the intervals" },
 	{ 0, "no-csv-summary", VALUE_NONE, parse_switch, FIELD(no_csv_summary), "With -x, leave out the word summary" },
 	{ 0, "interval-clear", VALUE_NONE, parse_switch, FIELD(clear_screen), "Clear the screen for each interval" },
@@ -77,8 +96,6 @@ static const struct flag display_flags[] = {
 	{ 0, "log-fd", VALUE_REQUIRED, parse_unsigned, FIELD(log_fd), "Print to this descriptor, not stderr", "FD" },
 	{ 'q', "quiet", VALUE_NONE, parse_switch, FIELD(quiet), "Print no counts" },
 	{ 'v', "verbose", VALUE_NONE, parse_level, FIELD(verbosity), "Say why events fail; twice, show each attr" },
-	{ 0, "per-cache", VALUE_ATTACHED, .refusal = NO_SUCH_SUM },
-	{ 0, "per-cluster", .refusal = NO_SUCH_SUM },
 	{ 0 },
 };
 static const struct flag text_output_flags[] = {
@@ -89,9 +106,9 @@ static const struct flag text_output_flags[] = {
 
 #define FIELD(name) offsetof(struct stat_flags, name)
 static const struct flag counting_flags[] = {
-	{ 'e', "event", VALUE_REQUIRED, parse_events, FIELD(events), "Count these events: see `stint list`", "EVENTS" },
-	{ 0, "filter", VALUE_REQUIRED, parse_filter, FIELD(events), "Filter the tracepoints of the last -e", "FILTER" },
-	{ 'd', "detailed", VALUE_NONE, parse_level, FIELD(detail), "Add cache events; more with -dd and -ddd" },
+	{ 'e', "event", VALUE_REQUIRED, keep_use, FIELD(asked), "Count these events: see `stint list`", "EVENTS" },
+	{ 0, "filter", VALUE_REQUIRED, keep_use, FIELD(asked), "Filter the tracepoints of the last -e", "FILTER" },
+	{ 'd', "detailed", VALUE_NONE, parse_level, FIELD(asked.detail), "Add cache events; more with -dd and -ddd" },
 	{ 'n', "null", VALUE_NONE, parse_switch, FIELD(no_events), "Count nothing: only time the command" },
 	{ 'i', "no-inherit", VALUE_NONE, parse_switch, FIELD(options.no_inherit),
 	  "Leave out new threads and children" },
@@ -114,25 +131,37 @@ static const struct flag counting_flags[] = {
 	  "SHELL" },
 	{ 0, "post", VALUE_REQUIRED, parse_text, FIELD(options.after), "Run this, uncounted, after each run", "SHELL" },
 	{ 'S', "sync", VALUE_NONE, parse_switch, FIELD(options.sync), "Write out file systems before each run" },
-	{ 'M', "metrics", VALUE_REQUIRED, .refusal = NO_METRICS },
-	{ 'T', "transaction", .refusal = NO_METRICS },
-	{ 0, "topdown", .refusal = NO_METRICS },
-	{ 0, "td-level", VALUE_REQUIRED, .refusal = NO_METRICS },
-	{ 0, "smi-cost", .refusal = NO_METRICS },
-	{ 0, "iostat", VALUE_ATTACHED, .refusal = NO_METRICS },
-	{ 0, "metric-no-group", .refusal = NO_METRICS },
-	{ 0, "metric-no-merge", .refusal = NO_METRICS },
-	{ 0, "metric-no-threshold", .refusal = NO_METRICS },
-	{ 0, "record-tpebs", .refusal = NO_METRICS },
-	{ 0, "tpebs-mode", VALUE_REQUIRED, .refusal = NO_METRICS },
-	{ 0, "cputype", VALUE_REQUIRED, .refusal = "Name the PMU in the event, as in cpu_core/cycles/." },
-	{ 0, "pmu-filter", VALUE_REQUIRED, .refusal = "Name the PMU in the event, as in uncore_imc_0/clockticks/." },
-	{ 0, "for-each-cgroup", VALUE_REQUIRED, .refusal = "Repeat the event, and give -G a cgroup for each." },
-	{ 0, "affinity", .refusal = "Counters are read from whichever CPU stint runs on." },
+	{ 'M', "metrics", VALUE_REQUIRED, parse_words, FIELD(asked.metrics),
+	  "Work out these metrics or groups: see `stint list metric`", "METRICS" },
+	{ 0, "topdown", VALUE_NONE, parse_switch, FIELD(asked.top_down),
+	  "Show where the CPU's slots went, and the bottleneck" },
+	{ 0, "td-level", VALUE_REQUIRED, parse_levels, FIELD(asked.levels),
+	  "With --topdown, go so deep; 0 for all levels", "N" },
+	{ 'T', "transaction", VALUE_NONE, parse_switch, FIELD(asked.transactions),
+	  "Work out the metrics of Intel's transactions" },
+	{ 0, "vendor-tables", VALUE_REQUIRED, parse_text, FIELD(asked.tables), VENDOR_TABLES_HELP, "DIR" },
+	{ 0, "metric-no-group", VALUE_NONE, parse_switch, FIELD(asked.no_groups), "Do not group a metric's events" },
+	{ 0, "metric-no-merge", VALUE_NONE, parse_switch, FIELD(asked.no_merging),
+	  "Give each metric events of its own" },
+	{ 0, "metric-no-threshold", VALUE_NONE, parse_nothing, 0, "Count no events for thresholds (always)" },
+	{ 'g', "group", VALUE_NONE, parse_switch, FIELD(asked.one_group), "Count the events as one group" },
+	{ 0, "cputype", VALUE_REQUIRED, parse_text, FIELD(asked.core_kind), "Count on this kind of core only",
+	  "core|atom" },
+	{ 0, "pmu-filter", VALUE_REQUIRED, parse_text, FIELD(asked.pmu), "Of the PMUs that have an event, use this one",
+	  "PMU" },
+	{ 0, "for-each-cgroup", VALUE_REQUIRED, parse_words, FIELD(asked.each_cgroup),
+	  "Count everything in each of these cgroups, or patterns", "CGROUPS" },
+	{ 0, "affinity", VALUE_NONE, parse_switch, FIELD(options.visits_cpus),
+	  "With -a, read each CPU's counters from that CPU" },
+	{ 0, "smi-cost",
+	  .refusal = "It would change how the whole machine counts. Count msr/smi/ and msr/aperf/ with -e." },
+	{ 0, "iostat", VALUE_ATTACHED,
+	  .refusal = "Use the io_bandwidth metrics of Intel's tables: see --vendor-tables." },
+	{ 0, "record-tpebs", .refusal = NO_RETIREMENT_LATENCY },
+	{ 0, "tpebs-mode", VALUE_REQUIRED, .refusal = NO_RETIREMENT_LATENCY },
 	{ 'b', "bpf-prog", VALUE_REQUIRED, .refusal = "BPF programs cannot be counted. Use `bpftool prog profile`." },
 	{ 0, "bpf-counters", .refusal = "Counters are not shared through BPF: leave it out." },
 	{ 0, "bpf-attr-map", VALUE_REQUIRED, .refusal = "Counters are not shared through BPF: leave it out." },
-	{ 'g', "group", .refusal = USE_BRACES },
 	{ 0, "pfm-events", VALUE_REQUIRED, .refusal = "-e takes libpfm's names." },
 	{ 0 },
 };
@@ -175,6 +204,8 @@ static struct stint_error *find_conflict(const struct stat_flags *flags, bool re
 {
 	const struct stat_display_flags *display = &flags->display;
 	const struct schedule *schedule = &flags->options.schedule;
+	const struct stat_event_flags *asked = &flags->asked;
+	const struct target_options *target = &flags->options.target;
 	const struct {
 		bool holds;
 		const char *message;
@@ -190,7 +221,14 @@ static struct stint_error *find_conflict(const struct stat_flags *flags, bool re
 		{ flags->table && flags->options.runs < 2, "--table needs -r with two runs or more" },
 		{ schedule->delayed && !schedule->changes.count && !flags->options.control,
 		  "-D -1 would never start counting without --control" },
-		{ flags->no_events && (flags->events.count || flags->detail),
+		{ asked->levels && !asked->top_down, "--td-level needs --topdown" },
+		{ asked->core_kind && asked->pmu, "--cputype and --pmu-filter both choose a PMU: give one" },
+		{ asked->each_cgroup.count && (target->cgroups || target->pids || target->tids || target->user),
+		  "--for-each-cgroup measures CPUs, so it goes with none of -G, -p, -t and -u" },
+		{ asks_for_metrics(asked) && target->cgroups && strchr(target->cgroups, ','),
+		  "-G has a cgroup for each event, not for each metric: use --for-each-cgroup" },
+		{ flags->no_events &&
+			  (asked->uses.count || asked->detail || asks_for_metrics(asked) || asked->each_cgroup.count),
 		  "-n counts nothing, so it takes no events" },
 		{ records && flags->no_events, "-n leaves `stat record` nothing to write" },
 		{ records && flags->options.runs != 1,
@@ -219,6 +257,7 @@ static struct stint_error *settle_target(struct stat_flags *flags, bool has_comm
 	struct target_options *target = &flags->options.target;
 	struct sheet_options *sheet = &flags->display.sheet;
 	bool tasks = target->pids || target->tids || target->user, some_cpus = target->cpus || target->cgroups;
+	some_cpus |= flags->asked.each_cgroup.count > 0;
 	target->all_cpus |= !tasks && !some_cpus && (!has_command || all_are_uncore(&flags->events));
 	bool cpus = !tasks && (target->all_cpus || some_cpus);
 	if (sheet->aggregation == BY_THREAD) {
@@ -233,13 +272,16 @@ static struct stint_error *settle_target(struct stat_flags *flags, bool has_comm
 	FOR_EACH(event, &flags->events)
 		if (event->given & GIVEN_CPUS && !cpus && !event->uncore)
 			return error_new(STINT_ERROR_USAGE, "%s names CPUs, so it needs -a or -C", event->name);
-	flags->options.typed_events = flags->events.count;
-	return flags->no_events ? NULL : add_default_events(&flags->events, cpus, flags->detail);
+	return flags->no_events ? NULL : stat_add_other_events(flags, cpus);
 }
 
 static void stat_flags_release(struct stat_flags *flags)
 {
 	event_list_release(&flags->events);
+	metric_plan_release(&flags->metrics);
+	VECTOR_RELEASE(&flags->asked.uses);
+	word_list_release(&flags->asked.metrics);
+	word_list_release(&flags->asked.each_cgroup);
 	VECTOR_RELEASE(&flags->options.schedule.changes);
 }
 
@@ -279,13 +321,16 @@ static struct stint_error *command_stat(char **argv, int *status)
 	if (reports)
 		TRY(parse_report_flags(argv, command, &flags));
 	TRY(find_conflict(&flags, records));
-	flags.display.sheet.places_first = flags.display.only_ratios;
+	if (flags.asked.top_down && flags.display.only_ratios == CHOICE_UNSAID)
+		flags.display.only_ratios = CHOICE_YES;
+	flags.display.sheet.places_first = flags.display.only_ratios == CHOICE_YES;
 	if (reports) {
 		flags.data_path =
 			flags.data_path ?: default_input(printed_notes(flags.display.quiet, flags.display.verbosity));
 		return stat_report(&flags);
 	}
 	flags.options.schedule.end_ms = flags.timeout_ms;
+	TRY(stat_add_typed_events(&flags));
 	TRY(settle_target(&flags, *command));
 	return records ? record_counts(&flags, argv, command, status) : stat_run(&flags, command, status);
 }
@@ -297,6 +342,7 @@ const struct command_syntax stat_syntax = {
 	.usage = "[FLAGS] [record|report] [--] [COMMAND...]",
 	.examples = "stint stat -- make                            # the usual counts, with ratios\n"
 		    "stint stat -r 10 -e cycles,instructions ./a   # the mean of ten runs\n"
+		    "stint stat --topdown -- ./a                   # what holds the CPU back\n"
 		    "stint stat -I 1000 -x, -p 1234                # each second, as CSV\n",
 	.groups = (const struct flag_group[]){ { counting_flags },
 					       { target_flag_table, FIELD(options.target) },
@@ -305,5 +351,5 @@ const struct command_syntax stat_syntax = {
 					       { 0 } },
 	.operands = OPERANDS_PROGRAM,
 	.subcommands = (const struct command_syntax *const[]){ &stat_record_syntax, &stat_report_syntax, NULL },
-	.everyday = "record report -e -d -r -I -p -a -o -x -j",
+	.everyday = "record report -e -M --topdown -d -r -I -p -a -o -x -j",
 };

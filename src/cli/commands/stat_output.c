@@ -1,4 +1,5 @@
 // Where counts go, and in which order the parts of a display come.
+#include "cli/commands/profile_screen.h"
 #include "cli/commands/stat.h"
 #include "cli/messages.h"
 #include "cli/signals.h"
@@ -17,7 +18,7 @@ struct stint_error *stat_output_open(struct stat_output *output, const struct st
 	*output = (struct stat_output){
 		.flags = flags,
 		.style = { format, flags->separator, format == STAT_TEXT && flags->big_numbers != CHOICE_NO,
-			   flags->only_ratios },
+			   flags->only_ratios == CHOICE_YES },
 		.fd = flags->log_fd ? (int)flags->log_fd : STDERR_FILENO,
 		.file = NO_DESTINATION,
 	};
@@ -75,7 +76,7 @@ struct stint_error *stat_output_begin(struct stat_output *output)
 static void finish_sheet(const struct stat_output *output, struct sheet *sheet)
 {
 	sheet_finish(sheet);
-	bool any_ratio = false;
+	bool any_ratio = sheet->options.metrics;
 	FOR_EACH(row, sheet)
 		any_ratio |= row->ratio.unit != NULL;
 	if (output->style.only_ratios && !any_ratio && !output->intervals)
@@ -100,24 +101,59 @@ struct stint_error *stat_output_interval(struct stat_output *output, const struc
 	return emit(output, &text);
 }
 
+/// Of several cgroups it is the one with the bottleneck.
+static void spell_target(const struct count_options *counting, const struct sheet *sheet, struct text *words)
+{
+	const struct target_options *target = &counting->target;
+	const char *const flags[][2] = {
+		{ "-p", target->pids },
+		{ "-t", target->tids },
+		{ "-u", target->user },
+		{ "-C", target->cpus },
+		{ "-G", sheet->tally->items[sheet->bottleneck.loss.planned->carrier].cgroup },
+	};
+	text_put(words, target->all_cpus ? " -a" : "");
+	for (size_t i = 0; i < COUNT_OF(flags); i++) {
+		if (flags[i][1]) {
+			text_format(words, " %s ", flags[i][0]);
+			text_shell_word(words, flags[i][1]);
+		}
+	}
+	text_put(words, *counting->command ? " --" : " -- sleep 10");
+	for (char *const *word = counting->command; *word; word++) {
+		text_put(words, **word ? " " : " ''");
+		text_shell_word(words, *word);
+	}
+}
+
+static void render_totals(const struct stat_output *output, const struct sheet *sheet, const struct stat_totals *totals,
+			  struct text *text)
+{
+	bool for_people = output->style.format == STAT_TEXT;
+	enum stat_stamp stamp = output->intervals && !output->flags->no_csv_summary ? STAMP_SUMMARY : STAMP_NONE;
+	if (for_people && !output->intervals)
+		stat_render_title(sheet, totals->subject, text);
+	if (for_people || !output->intervals)
+		stat_render_heading(sheet, &output->style, stamp, text);
+	stat_render_rows(sheet, &output->style, stamp, text);
+	if (for_people)
+		stat_render_times(sheet, totals->usage, totals->runs_ns, text);
+}
+
 struct stint_error *stat_output_totals(struct stat_output *output, struct sheet *sheet,
 				       const struct stat_totals *totals)
 {
 	const struct stat_display_flags *flags = output->flags;
-	if (output->intervals && !flags->summary)
-		return NULL;
 	finish_sheet(output, sheet);
 	SCOPED(text) text = { 0 };
-	bool for_people = output->style.format == STAT_TEXT;
-	enum stat_stamp stamp = output->intervals && !flags->no_csv_summary ? STAMP_SUMMARY : STAMP_NONE;
 	uselocale(output->locale);
-	if (for_people && !output->intervals)
-		stat_render_title(sheet, totals->subject, &text);
-	if (for_people || !output->intervals)
-		stat_render_heading(sheet, &output->style, stamp, &text);
-	stat_render_rows(sheet, &output->style, stamp, &text);
-	if (for_people)
-		stat_render_times(sheet, totals->usage, totals->runs_ns, &text);
+	if (!output->intervals || flags->summary)
+		render_totals(output, sheet, totals, &text);
+	if (output->style.format == STAT_TEXT && sheet->bottleneck.loss.planned) {
+		SCOPED(text) target = { 0 };
+		spell_target(totals->counting, sheet, &target);
+		stat_render_bottleneck(sheet, text_string(&target), &text);
+	}
 	return emit(output, &text);
 }
 

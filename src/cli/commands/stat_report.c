@@ -31,8 +31,15 @@ static struct stint_error *settle_display(struct stat_display_flags *display, st
 		return error_cure(error_new(STINT_ERROR_USAGE, "%s does not hold counts for each %s", recording->path,
 					    by_thread ? "thread" : "CPU"),
 				  "Record with %s.", by_thread ? "-p or -t" : "-a or -C");
-	return by_thread || sheet->aggregation == BY_CPU ? NULL
-							 : topology_of_recording(recording, &replay->tally.topology);
+	if (by_thread || sheet->aggregation == BY_CPU)
+		return NULL;
+	if (sheet->aggregation == BY_CLUSTER)
+		return error_cure(error_new(STINT_ERROR_NOT_FOUND, "a recording does not say where the clusters are"),
+				  "Give --per-cluster while counting.");
+	struct topology *topology = &replay->tally.topology;
+	TRY(topology_of_recording(recording, topology));
+	return sheet->aggregation == BY_CACHE ? topology_add_recorded_caches(recording, topology, sheet->cache_level)
+					      : NULL;
 }
 
 struct stint_error *stat_report(struct stat_flags *flags)
@@ -64,6 +71,9 @@ struct stint_error *stat_report(struct stat_flags *flags)
 	SCOPED(sheet) sheet = { .options = display->sheet };
 	TRY(sheet_add(&sheet, &replay.tally, SPAN_WHOLE));
 	SCOPED(text) subject = { 0 };
-	describe_command_line(reader_recording(reader), &subject);
+	if (!strcmp(flags->data_path, "-"))
+		text_put(&subject, "'pipe'");
+	else
+		describe_command_line(reader_recording(reader), &subject);
 	return stat_output_totals(&output, &sheet, &(struct stat_totals){ .subject = text_string(&subject) });
 }

@@ -54,6 +54,7 @@ static struct stint_error *show_totals(void *context, const struct count_totals 
 		.subject = text_string(&subject),
 		.usage = counted->usage,
 		.runs_ns = sink->flags->table ? counted->runs_ns : NULL,
+		.counting = &sink->flags->options,
 	};
 	return stat_output_totals(sink->output, counted->sheet, &totals);
 }
@@ -69,6 +70,7 @@ struct stint_error *stat_run(struct stat_flags *flags, char **command, int *stat
 	options->for_people = output.style.format == STAT_TEXT;
 	options->show_opens = display->verbosity > 1;
 	options->notes = printed_notes(display->quiet, display->verbosity);
+	metric_plan_explain(&flags->metrics, options->notes, options->for_people ? NOTE_INFO : NOTE_DETAIL);
 
 	struct listener listener = { display->quiet };
 	struct measurement_host host;

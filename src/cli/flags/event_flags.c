@@ -2,6 +2,9 @@
 
 #include "base/descriptor_path.h"
 #include "base/file.h"
+#include "cli/commands.h"
+#include "cli/flags/settings.h"
+#include "event/tables.h"
 #include "event/tracepoints.h"
 
 #include <sys/mount.h>
@@ -20,12 +23,30 @@ void provide_tracefs(struct event_list *events)
 	}
 }
 
-struct stint_error *parse_events(const struct flag_use *use, void *field)
+static struct stint_error *take_folder(void *folder, const struct setting_rule *rule, const char *text)
+{
+	if (!strcmp(rule->setting, "core.vendor-tables"))
+		*(const char **)folder = text;
+	return NULL;
+}
+
+struct stint_error *add_typed_events(struct event_list *events, const char *text, const char *folder)
 {
 	// A marker's probes are the run's own, so no one else need see a tracefs.
-	if (strstr(use->text, "sdt_"))
-		provide_tracefs(field);
-	return event_list_parse(field, use->text);
+	if (strstr(text, "sdt_"))
+		provide_tracefs(events);
+	OWNED(stint_error) error = event_list_parse(events, text);
+	if (error && !folder)
+		TRY(settings_apply(&list_syntax, take_folder, &folder));
+	if (!error || !folder || tables_are_in_use(events))
+		return TAKE(error);
+	TRY(tables_use(events, folder));
+	return event_list_parse(events, text);
+}
+
+struct stint_error *parse_events(const struct flag_use *use, void *field)
+{
+	return add_typed_events(field, use->text, NULL);
 }
 
 struct stint_error *parse_filter(const struct flag_use *use, void *field)

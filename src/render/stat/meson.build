@@ -1,4 +1,6 @@
 library_sources += files(
+  'printer.c',
+  'stat_columns.c',
   'stat_frame.c',
   'stat_rows.c',
 )

@@ -19,7 +19,7 @@ struct stat_style {
 	const char *separator;
 	/// STAT_TEXT: group digits, if the locale does.
 	bool big_numbers;
-	/// Show the ratios alone, one line for each place. The sheet must have `places_first`.
+	/// Show the ratios or the metrics alone, one line for each place. The sheet must have `places_first`.
 	bool only_ratios;
 };
 
@@ -38,9 +38,13 @@ void stat_render_heading(const struct sheet *sheet, const struct stat_style *sty
 void stat_render_rows(const struct sheet *sheet, const struct stat_style *style, enum stat_stamp stamp,
 		      struct text *out);
 
-/// The two below are for STAT_TEXT. SUBJECT says what was counted, with its quotes.
+/// The three below are for STAT_TEXT. SUBJECT says what was counted, with its quotes.
 void stat_render_title(const struct sheet *sheet, const char *subject, struct text *out);
 
 /// USAGE may be NULL. If RUNS_NS is not, it has the time of each run, for a table.
 void stat_render_times(const struct sheet *sheet, const struct rusage *usage, const uint64_t *runs_ns,
 		       struct text *out);
+
+/// One sentence on the bottleneck, which the sheet must have. TARGET has the words that make `record` measure the
+/// same, each after a space.
+void stat_render_bottleneck(const struct sheet *sheet, const char *target, struct text *out);

@@ -1,6 +1,8 @@
 // What stands above and below the counts, in text for people.
 #include "render/stat/stat.h"
 
+#include "count/metrics/plan.h"
+
 #include <math.h>
 
 enum {
@@ -53,4 +55,26 @@ void stat_render_times(const struct sheet *sheet, const struct rusage *usage, co
 	if (usage)
 		text_format(out, "%18.9f seconds user\n%18.9f seconds sys\n\n\n", seconds(usage->ru_utime),
 			    seconds(usage->ru_stime));
+}
+
+static void render_share(const struct metric_value *share, struct text *out)
+{
+	text_name(out, share->planned->metric.name, 0);
+	text_format(out, " (%.1f%%)", share->value);
+}
+
+void stat_render_bottleneck(const struct sheet *sheet, const char *target, struct text *out)
+{
+	const struct bottleneck *bottleneck = &sheet->bottleneck;
+	const struct planned_metric *loss = bottleneck->loss.planned;
+	text_put(out, "The largest bottleneck is ");
+	render_share(&bottleneck->loss, out);
+	if (loss->kind)
+		text_format(out, " on %s", loss->kind);
+	if (bottleneck->part.planned) {
+		text_put(out, ", above all ");
+		render_share(&bottleneck->part, out);
+	}
+	text_format(out, "; to find it in the code, run:\n  stint record -e %s/%s/%s && stint report\n",
+		    loss->metric.pmu->name, bottleneck->locator ?: "cycles", target);
 }

@@ -1,107 +1,14 @@
-#include "render/stat/stat.h"
+// A line for each count, with its ratio or its metrics.
+#include "render/stat/printer.h"
 
-#include "base/cell.h"
-
-#include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
 
 enum {
-	TIME_WIDTH = 16,
 	COUNT_WIDTH = 18,
-	LEAST_UNIT_WIDTH = 4,
 	NAME_WIDTH = 32,
-	CGROUP_WIDTH = 16,
 	RATIO_WIDTH = 38,
-	LEAST_COLUMN_WIDTH = 20,
 };
-
-static const struct place_kind {
-	/// Its key in JSON and its column's name.
-	const char *name;
-	int width;
-	bool shows_cell_count;
-} place_kinds[] = {
-	[BY_NOTHING] = { NULL },
-	[BY_CPU] = { "cpu", 7 },
-	[BY_CORE] = { "core", 18, true },
-	[BY_DIE] = { "die", 12, true },
-	[BY_SOCKET] = { "socket", 6, true },
-	[BY_NODE] = { "node", 6, true },
-	[BY_THREAD] = { "thread", 25 },
-};
-
-struct printer {
-	const struct sheet *sheet;
-	const struct stat_style *style;
-	enum stat_stamp stamp;
-	struct text *out;
-	/// Holds a name while it is put together.
-	struct text scratch;
-	int unit_width;
-};
-
-static void printer_release(struct printer *printer)
-{
-	printer->out->failed |= printer->scratch.failed;
-	text_release(&printer->scratch);
-}
-
-static void json_key(struct text *out, const char *key)
-{
-	if (out->count && *VECTOR_LAST(out) != '{')
-		text_put(out, ", ");
-	text_json_string(out, key);
-	text_put(out, " : ");
-}
-
-static void json_text(struct text *out, const char *key, const char *value)
-{
-	json_key(out, key);
-	text_json_string(out, value);
-}
-
-/// As in perf, it may hold the separator, as the terms of an event do.
-static void csv_field(const struct printer *printer, const char *field)
-{
-	size_t start = printer->out->count;
-	text_name(printer->out, field, 0);
-	cells_defuse(printer->out, start, printer->style->separator);
-	text_put(printer->out, printer->style->separator);
-}
-
-/// For a name that others chose, which must not move the columns that follow.
-static void csv_name(const struct printer *printer, const char *name)
-{
-	size_t start = printer->out->count;
-	text_name(printer->out, name, 0);
-	cell_seal(printer->out, start, printer->style->separator);
-	text_put(printer->out, printer->style->separator);
-}
-
-static const char *thread_name(const struct printer *printer, pid_t tid)
-{
-	const struct thread_name *thread = SET_FIND(&printer->sheet->tally->threads, tid);
-	return thread && *thread->name ? thread->name : "unknown";
-}
-
-static const char *place_label(struct printer *printer, const struct count_place *place)
-{
-	struct text *label = &printer->scratch;
-	const int *ids = place->ids;
-	label->count = 0;
-	if (place->kind == BY_CPU)
-		text_format(label, "%s%d", printer->style->format == STAT_JSON ? "" : "CPU", ids[0]);
-	else if (place->kind == BY_THREAD)
-		text_format(label, "%s-%d", thread_name(printer, ids[0]), ids[0]);
-	else
-		text_format(label, "%c%d", place->kind == BY_NODE ? 'N' : 'S', ids[0]);
-	if (place->kind == BY_DIE || place->kind == BY_CORE)
-		text_format(label, "-D%d", ids[1]);
-	if (place->kind == BY_CORE)
-		text_format(label, "-C%d", ids[2]);
-	return text_string(label);
-}
 
 static const char *event_label(struct printer *printer, const struct count_row *row)
 {
@@ -118,48 +25,6 @@ static const char *event_label(struct printer *printer, const struct count_row *
 	else
 		text_format(&printer->scratch, "cpu%s", slash);
 	return text_string(&printer->scratch);
-}
-
-static void print_stamp(const struct printer *printer)
-{
-	uint64_t ns = printer->sheet->tally->elapsed_ns;
-	char time[32];
-	snprintf(time, sizeof(time), "%" PRIu64 ".%09" PRIu64, (uint64_t)(ns / NS_PER_SECOND),
-		 (uint64_t)(ns % NS_PER_SECOND));
-	if (printer->style->format == STAT_CSV && printer->stamp != STAMP_NONE)
-		csv_field(printer, printer->stamp == STAMP_TIME ? time : "summary");
-	else if (printer->stamp == STAMP_TIME)
-		text_format(printer->out, printer->style->format == STAT_JSON ? "\"interval\" : %s" : "%16s ", time);
-}
-
-/// Starts a line with its time and place.
-static void start_line(struct printer *printer, const struct count_row *row)
-{
-	struct text *out = printer->out;
-	enum stat_format format = printer->style->format;
-	if (format == STAT_JSON)
-		text_char(out, '{');
-	print_stamp(printer);
-	const struct count_place *place = &row->key.place;
-	const struct place_kind *kind = &place_kinds[place->kind];
-	if (!kind->name)
-		return;
-	if (format == STAT_JSON) {
-		json_text(out, kind->name, place_label(printer, place));
-	} else if (format == STAT_CSV) {
-		(place->kind == BY_THREAD ? csv_name : csv_field)(printer, place_label(printer, place));
-	} else if (place->kind == BY_THREAD) {
-		text_name(out, thread_name(printer, place->ids[0]), 16);
-		text_format(out, "-%-7d ", place->ids[0]);
-	} else {
-		text_name(out, place_label(printer, place), -kind->width);
-	}
-	if (!place_kinds[printer->sheet->options.aggregation].shows_cell_count)
-		return;
-	if (format == STAT_CSV)
-		text_format(out, "%u%s", row->cells, printer->style->separator);
-	else
-		text_format(out, format == STAT_JSON ? ", \"counters\" : %u" : " %4u ", row->cells);
 }
 
 static void print_count(const struct printer *printer, const struct count_row *row)
@@ -201,12 +66,63 @@ struct shown_ratio {
 static struct shown_ratio show_ratio(const struct ratio *ratio)
 {
 	static const char *const prefixes[] = { "", "K", "M", "G" };
-	struct shown_ratio shown = { ratio->value, ratio->style == RATIO_THREE_DECIMALS ? 3 : 2 };
+	struct shown_ratio shown = { ratio->value, ratio_decimals(ratio) };
 	size_t prefix = 0;
 	for (; ratio->is_rate && shown.value >= 1000 && prefix + 1 < COUNT_OF(prefixes); prefix++)
 		shown.value /= 1000;
 	snprintf(shown.unit, sizeof(shown.unit), "%s%s", prefixes[prefix], ratio->unit);
 	return shown;
+}
+
+static void print_metric(const struct printer *printer, const struct count_row *row, uint32_t index)
+{
+	struct text *out = printer->out;
+	const struct metric_value *metric = &printer->sheet->metrics.items[row->first_metric + index];
+	const struct planned_metric *planned = metric->planned;
+	if (printer->style->format == STAT_TEXT) {
+		text_format(out, " # %8.*f ", metric_decimals(planned), metric->value);
+		text_name(out, planned->label, 0);
+	} else if (printer->style->format == STAT_CSV) {
+		if (!isnan(metric->value))
+			text_format(out, "%.*f", metric_decimals(planned), metric->value);
+		text_put(out, printer->style->separator);
+		print_csv_field(printer, planned->label);
+		out->count -= out->failed ? 0 : strlen(printer->style->separator);
+	} else {
+		print_json_key(out, "metric-value");
+		text_format(out, "\"%f\"", metric->value);
+		print_json_text(out, "metric-unit", planned->label);
+	}
+}
+
+/// One that cannot be counted has nothing to do with the count, so it is not put on the count's line.
+static bool has_own_metric(const struct printer *printer, const struct count_row *row)
+{
+	return row->metric_count && !printer->sheet->metrics.items[row->first_metric].planned->failure;
+}
+
+/// A further metric of a row has a line of its own, on which the count's columns are empty.
+static void print_further_metric(struct printer *printer, const struct count_row *row, uint32_t index)
+{
+	struct text *out = printer->out;
+	const char *cgroup = row_event(printer->sheet, row)->cgroup;
+	print_line_start(printer, row);
+	if (printer->style->format == STAT_TEXT) {
+		text_repeat(out, ' ',
+			    COUNT_WIDTH + 1 + printer->unit_width + 1 + NAME_WIDTH + (cgroup ? 1 + CGROUP_WIDTH : 0));
+	} else if (printer->style->format == STAT_CSV) {
+		// The count, its unit and its event; the cgroup; any spread, the time running and its share.
+		for (int field = 0; field < 3; field++)
+			text_put(out, printer->style->separator);
+		if (cgroup)
+			print_csv_name(printer, cgroup);
+		for (int field = printer->sheet->elapsed_ns.count > 1 ? 0 : 1; field < 3; field++)
+			text_put(out, printer->style->separator);
+	} else if (cgroup) {
+		print_json_text(out, "cgroup", cgroup);
+	}
+	print_metric(printer, row, index);
+	print_line_end(printer);
 }
 
 static void print_text_row(struct printer *printer, const struct count_row *row)
@@ -223,6 +139,8 @@ static void print_text_row(struct printer *printer, const struct count_row *row)
 		text_name(out, event->cgroup, -CGROUP_WIDTH);
 	}
 	size_t start = out->count;
+	if (has_own_metric(printer, row))
+		print_metric(printer, row, 0);
 	if (row->ratio.known) {
 		struct shown_ratio shown = show_ratio(&row->ratio);
 		const char *sign = row->ratio.style == RATIO_PERCENT ? "%" : shown.decimals == 2 ? " " : "";
@@ -242,16 +160,18 @@ static void print_csv_row(struct printer *printer, const struct count_row *row)
 	const char *separator = printer->style->separator;
 	print_count(printer, row);
 	text_put(out, separator);
-	csv_field(printer, event->event.unit);
-	csv_field(printer, event_label(printer, row));
+	print_csv_field(printer, event->event.unit);
+	print_csv_field(printer, event_label(printer, row));
 	if (event->cgroup)
-		csv_name(printer, event->cgroup);
+		print_csv_name(printer, event->cgroup);
 	if (printer->sheet->elapsed_ns.count > 1)
 		text_format(out, "%.2f%%%s", spread_percent(row), separator);
 	text_format(out, "%.0f%s%.2f%s", row->running_ns.mean, separator, floor(running_percent(row)), separator);
 	if (row->ratio.known) {
 		struct shown_ratio shown = show_ratio(&row->ratio);
 		text_format(out, "%.*f%s%s", shown.decimals, shown.value, separator, shown.unit);
+	} else if (has_own_metric(printer, row)) {
+		print_metric(printer, row, 0);
 	} else {
 		text_put(out, separator);
 	}
@@ -261,14 +181,14 @@ static void print_json_row(struct printer *printer, const struct count_row *row)
 {
 	struct text *out = printer->out;
 	const struct tallied_event *event = row_event(printer->sheet, row);
-	json_key(out, "counter-value");
+	print_json_key(out, "counter-value");
 	text_char(out, '"');
 	print_count(printer, row);
 	text_char(out, '"');
-	json_text(out, "unit", event->event.unit);
-	json_text(out, "event", event_label(printer, row));
+	print_json_text(out, "unit", event->event.unit);
+	print_json_text(out, "event", event_label(printer, row));
 	if (event->cgroup)
-		json_text(out, "cgroup", event->cgroup);
+		print_json_text(out, "cgroup", event->cgroup);
 	if (printer->sheet->elapsed_ns.count > 1)
 		text_format(out, ", \"variance\" : %.2f", spread_percent(row));
 	text_format(out, ", \"event-runtime\" : %.0f, \"pcnt-running\" : %.2f", row->running_ns.mean,
@@ -276,94 +196,10 @@ static void print_json_row(struct printer *printer, const struct count_row *row)
 	if (row->ratio.known) {
 		struct shown_ratio shown = show_ratio(&row->ratio);
 		text_format(out, ", \"metric-value\" : \"%f\"", shown.value);
-		json_text(out, "metric-unit", shown.unit);
+		print_json_text(out, "metric-unit", shown.unit);
 	}
-}
-
-static void end_line(const struct printer *printer)
-{
-	text_put(printer->out, printer->style->format == STAT_JSON ? "}\n" : "\n");
-}
-
-/// With only_ratios, each event that has a ratio is a column. Gives any row of such an event, or NULL.
-static const struct count_row *column_of(const struct sheet *sheet, size_t event)
-{
-	FOR_EACH(row, sheet)
-		if (row->key.event == event)
-			return row->ratio.unit ? row : NULL;
-	return NULL;
-}
-
-/// A unit alone would not tell one rate from another, nor one kind of core from the next.
-static const char *column_label(struct printer *printer, const struct count_row *column)
-{
-	bool shared = column->ratio.is_rate;
-	FOR_EACH(row, printer->sheet)
-		shared |= row->key.event != column->key.event && row->ratio.unit == column->ratio.unit;
-	printer->scratch.count = 0;
-	if (shared)
-		text_format(&printer->scratch, "%s%s", row_event(printer->sheet, column)->event.name,
-			    column->ratio.is_rate ? "" : " ");
-	text_format(&printer->scratch, "%s%s", column->ratio.style == RATIO_PERCENT ? "% " : "", column->ratio.unit);
-	return text_string(&printer->scratch);
-}
-
-static int column_width(const char *label)
-{
-	return (int)MAX(text_name_length(label), LEAST_COLUMN_WIDTH);
-}
-
-/// ROW is NULL where a place lacks the column's event.
-static void print_column(struct printer *printer, const char *label, const struct count_row *row)
-{
-	char value[48] = "";
-	if (row && row->ratio.known)
-		snprintf(value, sizeof(value), "%.*f", show_ratio(&row->ratio).decimals, row->ratio.value);
-	if (printer->style->format == STAT_JSON)
-		json_text(printer->out, label, *value ? value : "none");
-	else if (printer->style->format == STAT_CSV)
-		csv_field(printer, value);
-	else
-		text_format(printer->out, " %*s", column_width(label), value);
-}
-
-static bool same_place(const struct count_row *a, const struct count_row *b)
-{
-	return !memcmp(&a->key.place, &b->key.place, sizeof(a->key.place));
-}
-
-static void print_ratio_lines(struct printer *printer)
-{
-	const struct sheet *sheet = printer->sheet;
-	SCOPED(arena) arena = { 0 };
-	const char **labels = arena_zeroed(&arena, sheet->tally->count + 1, sizeof(*labels));
-	printer->out->failed |= !labels;
-	for (size_t event = 0; labels && event < sheet->tally->count; event++) {
-		const struct count_row *column = column_of(sheet, event);
-		labels[event] = column ? arena_format(&arena, "%s", column_label(printer, column)) : NULL;
-		printer->out->failed |= column && !labels[event];
-	}
-	for (size_t at = 0; labels && at < sheet->count;) {
-		const struct count_row *first = &sheet->items[at];
-		start_line(printer, first);
-		for (size_t event = 0; event < sheet->tally->count; event++) {
-			const struct count_row *row = &sheet->items[at];
-			bool present = at < sheet->count && same_place(row, first) && row->key.event == event;
-			if (labels[event])
-				print_column(printer, labels[event], present ? row : NULL);
-			at += present;
-		}
-		end_line(printer);
-	}
-}
-
-static struct printer printer_for(const struct sheet *sheet, const struct stat_style *style, enum stat_stamp stamp,
-				  struct text *out)
-{
-	size_t unit_width = LEAST_UNIT_WIDTH;
-	FOR_EACH(event, sheet->tally)
-		unit_width = MAX(unit_width, text_name_length(event->event.unit));
-	return (struct printer){ sheet, style, stamp, out, .unit_width = (int)unit_width };
+	if (has_own_metric(printer, row))
+		print_metric(printer, row, 0);
 }
 
 void stat_render_rows(const struct sheet *sheet, const struct stat_style *style, enum stat_stamp stamp,
@@ -371,38 +207,21 @@ void stat_render_rows(const struct sheet *sheet, const struct stat_style *style,
 {
 	SCOPED(printer) printer = printer_for(sheet, style, stamp, out);
 	if (style->only_ratios) {
-		print_ratio_lines(&printer);
+		print_column_lines(&printer);
 		return;
 	}
 	FOR_EACH(row, sheet) {
-		start_line(&printer, row);
+		print_line_start(&printer, row);
 		if (style->format == STAT_JSON)
 			print_json_row(&printer, row);
 		else if (style->format == STAT_CSV)
 			print_csv_row(&printer, row);
 		else
 			print_text_row(&printer, row);
-		end_line(&printer);
+		print_line_end(&printer);
+		for (uint32_t index = has_own_metric(&printer, row); index < row->metric_count; index++)
+			print_further_metric(&printer, row, index);
 	}
-}
-
-static void print_place_heading(const struct printer *printer)
-{
-	enum aggregation aggregation = printer->sheet->options.aggregation;
-	const struct place_kind *kind = &place_kinds[aggregation];
-	bool csv = printer->style->format == STAT_CSV;
-	if (printer->stamp == STAMP_TIME && csv)
-		csv_field(printer, "time");
-	else if (printer->stamp == STAMP_TIME)
-		text_format(printer->out, "#%*s ", TIME_WIDTH - 1, "time");
-	if (kind->name && csv)
-		csv_field(printer, aggregation == BY_THREAD ? "comm-pid" : kind->name);
-	else if (kind->name)
-		text_name(printer->out, aggregation == BY_THREAD ? "            comm-pid" : kind->name, -kind->width);
-	if (kind->shows_cell_count && csv)
-		csv_field(printer, "ctrs");
-	else if (kind->shows_cell_count)
-		text_put(printer->out, " ctrs ");
 }
 
 void stat_render_heading(const struct sheet *sheet, const struct stat_style *style, enum stat_stamp stamp,
@@ -414,17 +233,9 @@ void stat_render_heading(const struct sheet *sheet, const struct stat_style *sty
 		return;
 	SCOPED(printer) printer = printer_for(sheet, style, stamp, out);
 	print_place_heading(&printer);
-	if (!style->only_ratios)
+	if (style->only_ratios)
+		print_column_heading(&printer);
+	else
 		text_format(out, "%*s %-*s events", COUNT_WIDTH, "counts", printer.unit_width, "unit");
-	for (size_t event = 0; style->only_ratios && event < sheet->tally->count; event++) {
-		const struct count_row *column = column_of(sheet, event);
-		if (!column)
-			continue;
-		const char *label = column_label(&printer, column);
-		if (style->format == STAT_CSV)
-			csv_field(&printer, label);
-		else
-			text_name(out, label, 1 + column_width(label));
-	}
 	text_char(out, '\n');
 }
