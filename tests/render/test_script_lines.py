@@ -7,20 +7,13 @@ from pathlib import Path
 import pytest
 
 from harness import CASES, need, refusal, run, stint
+from looping import record_loop
 from reading import saved
 from synthetic import IN_KERNEL, PLAIN, SECOND, Recording
 
 SCHED, GROUP = CASES / "tracepoints/sched.data", CASES / "groups/leader-reads.data"
 #: perf 7 forgets the name of a thread that has exited.
 BEFORE_EXITS = ["--time", ",87"]
-SOURCE = """\
-volatile long sum;
-__attribute__((noinline)) void work(void) {
-    for (long i = 0; i < 20000000; i++)
-        sum += i;
-}
-int main(void) { work(); }
-"""
 
 
 def both(*arguments, **options):
@@ -30,11 +23,7 @@ def both(*arguments, **options):
 
 @pytest.fixture(scope="module")
 def loop(session_folder):
-    source, program, path = (session_folder / f"lines-loop{ending}" for ending in (".c", "", ".data"))
-    source.write_text(SOURCE)
-    run(need("cc"), "-g", "-O0", "-o", program, source)
-    run(need("perf"), "record", "-N", "-e", "cpu-clock:u", "-c", 200000, "-g", "-o", path, program)
-    return path
+    return record_loop(session_folder, "lines-loop")
 
 
 @pytest.mark.parametrize(
@@ -46,12 +35,12 @@ def loop(session_folder):
         ("-F +srccode --max-stack 1", "\n\n|"),
         ("-G -F +flags", " " * 24),
         ("-G --deltatime --ns", " 0.000000000: "),
-        ("--stop-bt main", " main+"),
-        ("-G -L -a", "lines-lo "),
+        ("--stop-bt outer", " outer+"),
+        ("-G -L -a", "long-nam "),
     ],
 )
 def test_the_text_is_perfs(loop, flags, shown):
-    ours, theirs = both("-i", loop, "-S", "work", *flags.split())
+    ours, theirs = both("-i", loop, *flags.split())
     assert ours == theirs and shown in ours
 
 
@@ -117,9 +106,7 @@ def test_bpf_events_are_perfs():
 
 
 def test_counts_are_listed_as_perf_lists_them():
-    # perf 7 reads its own counts only from a pipe.
-    line = ["stat", "record", "-o", "-", "-I", 20, "-e", "task-clock,cs", "sleep", 0.05]
-    ours, theirs = both("-i", "-", input=run(need("perf7"), *line, text=False).stdout, text=False)
+    ours, theirs = both("-i", "-", input=(CASES / "formats/stat-pipe-perf7.data").read_bytes(), text=False)
     assert ours == theirs and b" task-clock\n" in ours
     stored = CASES / "formats/stat-perf6.data"
     assert stint("script", "-i", stored).stdout == run(need("perf"), "script", "-f", "-i", stored).stdout

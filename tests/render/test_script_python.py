@@ -12,6 +12,7 @@ import pytest
 
 import synthetic
 from harness import CASES, STINT, need, refusal, run, stint
+from looping import record_loop
 from reading import saved
 from synthetic import CALLCHAIN, EVERYTHING, IN_KERNEL, KERNEL_FRAMES, PLAIN, SECOND, Recording
 
@@ -61,10 +62,8 @@ def same(recording, text, *flags):
 
 
 @pytest.fixture(scope="module")
-def spin(known, session_folder):
-    path = session_folder / "python-spin.data"
-    run(need("perf"), "record", "-N", "-e", "cpu-clock:u", "-F", 200, "-g", "--sample-cpu", "-o", path, known, "spin")
-    return path
+def loop(session_folder):
+    return record_loop(session_folder, "python-loop")
 
 
 def chains(*names):
@@ -78,17 +77,16 @@ def chains(*names):
     return recording
 
 
-def test_a_samples_dictionary_is_perfs(spin):
-    text = same(spin, "def process_event(e): print(tidy(e))", "--no-inline", "-S", "first,second", "--max-stack", 2)
-    assert "'name': 'main'" in text and "'dso_map_end'" in text
+def test_a_samples_dictionary_is_perfs(loop):
+    text = same(loop, "def process_event(e): print(tidy(e))")
+    assert "'name': 'main'" in text and "'sym_srcline'" in text and "'dso_map_end'" in text
 
 
-def test_a_script_can_ask_for_the_instruction_and_the_source(spin):
+def test_a_script_can_ask_for_the_instruction_and_the_source(loop):
     asks = "def process_event(e): c = perf_script_context; print(perf_sample_insn(c), *perf_sample_srccode(c))"
-    text = stint("script", "-i", spin, "-S", "first", "-s", script(asks)).stdout
-    theirs = perf_says("-i", spin, "-S", "first", "-s", "script.py")
-    # perf keeps a line's tabs.
-    assert text.split() == theirs.split() and re.match(r"b\S", text)
+    text = stint("script", "-i", loop, "-s", script(asks)).stdout
+    theirs = perf_says("-i", loop, "-s", "script.py")
+    assert text == theirs and text.startswith("b") and ".c 4         sum += i;\n" in text
 
 
 def test_every_field_of_a_sample_is_perfs():
@@ -143,8 +141,7 @@ def test_throttling_is_perfs():
 
 
 def test_counts_go_to_the_stat_handlers():
-    # perf 7 reads its own counts only from a pipe.
-    counts = run(need("perf7"), "stat", "record", "-o", "-", "-e", "cs,page-faults", "true", text=False).stdout
+    counts = (CASES / "formats/stat-pipe-perf7.data").read_bytes()
     script("def stat__cs(*all): print('cs', all)\ndef stat__interval(time): print(time)")
     ours = stint("script", "-i", "-", "-s", "script.py", input=counts, text=False).stdout
     assert ours == perf_says("-i", "-", "-s", "script.py", input=counts, text=False) and ours.startswith(b"cs (-1, ")
@@ -178,8 +175,8 @@ print(vars(head), head.ts(), head.ts_format(), syscall_name(9999), perf_config_g
     assert "set None" in same(SYSCALLS, text)
 
 
-def test_perfs_own_stackcollapse_runs_unchanged(spin):
-    flags = ["-i", spin, "--no-inline", "-S", "first,second", "--max-stack", 2]
+def test_perfs_own_stackcollapse_runs_unchanged(loop):
+    flags = ["-i", loop]
     flags += ["-s", f"{perfs_usr()}/lib/perf-core/scripts/python/stackcollapse.py", "--", "--include-tid"]
     ours = stint("script", *flags).stdout
     assert ours == perf_says(*flags) and ";main;" in ours

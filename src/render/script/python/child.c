@@ -19,11 +19,11 @@ enum {
 };
 
 /// It takes the working folder off the path before it imports anything.
-#define BOOTSTRAP                                                                                                \
-	"import sys; sys.version_info < (3, 8) and sys.exit('stint: scripts need python3 to be 3.8 or later'); " \
-	"sys.path[:] = filter(None, sys.path); import pickle; "                                                  \
-	"f = open(int(sys.argv[1]), 'rb'); s = pickle.load(f); n = 'stint_script'; "                             \
-	"m = sys.modules[n] = type(sys)(n); exec(compile(s[n], n, 'exec'), vars(m)); m.main(f, s)"
+static const char bootstrap[] =
+	"import sys; sys.version_info < (3, 8) and sys.exit('stint: scripts need python3 to be 3.8 or later'); "
+	"sys.path[:] = filter(None, sys.path); import pickle; "
+	"f = open(int(sys.argv[1]), 'rb'); s = pickle.load(f); n = 'stint_script'; "
+	"m = sys.modules[n] = type(sys)(n); exec(compile(s[n], n, 'exec'), vars(m)); m.main(f, s)";
 
 /// As in stint_script.py.
 enum child_message_kind {
@@ -49,7 +49,7 @@ static struct stint_error *spawn(struct python_child *child, const struct python
 	char numbers[2][16];
 	snprintf(numbers[0], sizeof(numbers[0]), "%d", feed);
 	snprintf(numbers[1], sizeof(numbers[1]), "%d", talk);
-	const char *opening[] = { "python3", "-c", BOOTSTRAP, numbers[0], numbers[1], script->path };
+	const char *opening[] = { "python3", "-c", bootstrap, numbers[0], numbers[1], script->path };
 	size_t count = 0;
 	while (script->arguments[count])
 		count++;
