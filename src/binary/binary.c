@@ -229,7 +229,9 @@ NEVER_INLINE const struct symbols *load_symbols(struct binary *binary)
 {
 	bool is_carried =
 		binary->carried && (!binary->identity.jit.dump || binary_found_symbols(binary) == &no_symbols);
-	return binary->symbols = is_carried ? &binary_carried(binary)->symbols : binary_found_symbols(binary);
+	const struct symbols *symbols = is_carried ? &binary_carried(binary)->symbols : binary_found_symbols(binary);
+	binary->symbols = symbols;
+	return symbols;
 }
 
 static inline const struct symbols *symbols_of(struct binary *binary)
