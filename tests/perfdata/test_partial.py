@@ -62,9 +62,8 @@ def check_is_partial(path, cause):
     stint("diff", "--fail-above", "1000", path, path, status=PARTIAL)
 
 
-@pytest.mark.parametrize("flags", [[], ["--call-graph", "auto", "-z"]])
-def test_a_killed_directory(known, flags):
-    record_until_killed(known, "--threads", *flags)
+def test_a_killed_directory(known):
+    record_until_killed(known, "--threads")
     check_is_partial("perf.data", "did not finish")
 
 

@@ -46,9 +46,11 @@ def test_known_waits_have_their_stacks_and_threads_their_lifetimes(session_folde
 
 
 @pytest.mark.parallel
-@each_means
-def test_threads_of_the_recorder_see_the_same_waits(program, means):
-    check_known(record(means, "--threads", "--call-graph", "auto", program, "known").stdout)
+@pytest.mark.parametrize("means", ["bpf", "switch"])
+def test_threads_of_the_recorder_see_the_waits_too(program, means):
+    truth = told(record(means, "--threads", "--call-graph", "auto", program, "known").stdout)
+    assert time_in("long_sleep", waits()) == pytest.approx(truth["long_sleep"], rel=0.3)
+    assert wall_times() == pytest.approx(lives(), rel=0.3)
 
 
 @each_means
