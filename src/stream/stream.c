@@ -49,7 +49,8 @@ struct stint_error *stream_open(const struct stream_options *options, struct str
 	indexer_init(&stream->indexer, stream->reader, workers_count(stream->workers));
 	stream->window = (struct window){ stream->recording, &stream->timeline };
 	stream->passes.setting = (struct pass_setting){ stream->recording, &stream->indexer.census, &stream->timeline,
-							.hides_interpreters = options->hides_interpreters };
+							.hides_interpreters = options->hides_interpreters,
+							.adds_branches = options->adds_branches };
 	TRY(stream_set_view(stream, options->view));
 	*out = TAKE(stream);
 	return NULL;

@@ -10,7 +10,7 @@ from reading import saved, words
 from render.test_report import NAMES, address, calls, table  # noqa: F401
 from scheduling import Traced
 from synthetic import (
-    CALLCHAIN, CPU, ID, IN_KERNEL, PLAIN, SECOND, USER_FRAMES, Recording, with_stored_symbols,
+    BRANCHES, CALLCHAIN, CPU, ID, IN_KERNEL, KERNEL_FRAMES, PLAIN, SECOND, USER_FRAMES, Recording, with_stored_symbols,
 )
 
 FLAT = "--no-children -g none"
@@ -77,6 +77,7 @@ def test_ignored_callees_are_gone_with_children_too(calls):  # noqa: F811
     ("report -w 3,x", "is not a list of widths"),
     ("report perf.data", "Name a recording with -i"),
     ("report plan leaf", "both 'plan' and 'leaf' are named"),
+    ("report --branch-history", "Record with -b -g"),
     ("report --socket-filter 0", "does not say where its CPUs are"),
     ("report --ignore-vmlinux -k perf.data", "does not work with --vmlinux"),
     ("script --switch-on x", "has no event 'x' to switch at. It has cpu-clock"),
@@ -122,6 +123,23 @@ def test_a_socket_hides_the_samples_of_the_others_as_in_perf():
     assert "has no socket 2" in refusal("report", "--socket-filter", "2")
     # perf's own filter goes by whichever sample began a row, so its key is asked.
     assert ["70.00%", "001"] in rows(perf7("report", "--stdio", "-s", "socket"))
+
+
+def test_branch_history_is_the_path_to_the_sample():
+    recording = with_functions(PLAIN | CALLCHAIN | BRANCHES)
+    recording.features[15] = b""
+    leaf, plan, main = map(address, ("leaf", "plan", "main"))
+    recording.sample(leaf, 1, chain=[KERNEL_FRAMES, leaf, plan, main], mode=IN_KERNEL,
+                     branches=[(plan - 4, leaf - 16, False, 0, 0), (plan - 12, plan - 6, False, 0, 0)])
+    saved(recording)
+
+    def path(text):
+        return re.findall(r"(\w+ \+\d+)", text)
+
+    expected = ["leaf +16", "leaf +0", "plan +12", "plan +10", "plan +4", "main +16"]
+    assert path(stint("report", "--branch-history").stdout) == expected
+    # perf leaves out the sample's own place, which the row has, and cannot name the kernel's callers here.
+    assert path(perf7("report", "--stdio", "--branch-history", "--no-children", "-g", "callee")) == expected[1:-1]
 
 
 @pytest.fixture

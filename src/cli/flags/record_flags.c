@@ -8,6 +8,7 @@
 #include "cli/flags/target_flags.h"
 #include "cli/flags/values.h"
 #include "event/registers.h"
+#include "event/syntax.h"
 #include "perfdata/compressor.h"
 
 #include <ctype.h>
@@ -21,6 +22,7 @@
 void record_flags_release(struct record_flags *flags)
 {
 	event_list_release(&flags->events);
+	event_list_release(&flags->switch_events);
 	VECTOR_RELEASE(&flags->options.schedule.changes);
 }
 
@@ -80,6 +82,12 @@ struct stint_error *record_flags_configure(struct record_flags *flags)
 			error_new(STINT_ERROR_USAGE, "--latency cannot be used with --off-cpu"),
 			"With --off-cpu alone, `stint report --view critical` shows what took the elapsed time.");
 	flags->options.sampling.switches |= flags->wants_latency;
+	if (flags->wants_group && flags->events.count > 1)
+		TRY(group_form(&flags->events, 0, NULL, "--group"));
+	if (flags->switch_events.count) {
+		flags->options.switch_events = &flags->switch_events;
+		flags->options.switching.on_request = true;
+	}
 	struct call_graph *graph = &flags->options.sampling.call_graph;
 	bool lacks_mode = flags->wants_chains && graph->mode == CALL_GRAPH_NONE;
 	if (!lacks_mode && (graph->mode != CALL_GRAPH_DWARF || graph->stack_bytes))
@@ -170,6 +178,11 @@ struct stint_error *parse_size(const struct flag_use *use, void *field)
 		return NULL;
 	return error_cure(error_new(STINT_ERROR_USAGE, "'%s' is no size", use->text),
 			  "Give a whole number and B, K, M or G, as in 100M.");
+}
+
+static struct stint_error *parse_bytes(const struct flag_use *use, void *field)
+{
+	return string_to_u64(use->text, field) ? NULL : parse_size(use, field);
 }
 
 struct stint_error *parse_heap(const struct flag_use *use, void *field)
@@ -265,6 +278,7 @@ static const struct flag event_flag_table[] = {
 	{ 0, "filter", VALUE_REQUIRED, parse_filter, FLAG(events),
 	  "Filter the tracepoints of the -e before", "FILTER" },
 	{ 0, "exclude-perf", VALUE_NONE, parse_own_filter, FLAG(events), "Filter out stint's own tracepoint hits" },
+	{ 0, "group", VALUE_NONE, parse_switch, FLAG(wants_group), "Make one group of all the events" },
 	{ 'F', "freq", VALUE_REQUIRED, parse_frequency, SAMPLING(frequency), "Samples a second (4000)", "HZ|max" },
 	{ 0, "strict-freq", VALUE_NONE, parse_switch, SAMPLING(strict_frequency), "Fail if the kernel allows fewer" },
 	{ 'c', "count", VALUE_REQUIRED, parse_positive, SAMPLING(period), "Sample every Nth event", "N" },
@@ -349,6 +363,8 @@ static const struct flag output_flag_table[] = {
 	{ 0, "max-size", VALUE_REQUIRED, parse_size, OPTION(most_bytes), "Stop at this size, as in 100M", "SIZE" },
 	{ 0, "switch-output", VALUE_ATTACHED, parse_switching, OPTION(switching),
 	  "Begin a new file on SIGUSR2, or at a size or time", "WHEN", "signal" },
+	{ 0, "switch-output-event", VALUE_REQUIRED, parse_events, FLAG(switch_events),
+	  "Begin one at each of these too, which are not recorded", "EVENT,..." },
 	{ 0, "switch-max-files", VALUE_REQUIRED, parse_unsigned, OPTION(most_files),
 	  "Keep only the last N files", "N" },
 	{ 0, "timestamp-filename", VALUE_NONE, parse_switch, OPTION(timestamp_in_name),
@@ -357,6 +373,8 @@ static const struct flag output_flag_table[] = {
 	  "Keep only the latest samples, and write them on SIGUSR2 and at the end" },
 	{ 'm', "mmap-pages", VALUE_REQUIRED, parse_ring_size, OPTION(ring_bytes),
 	  "The size of each ring: pages, or as in 16M", "SIZE" },
+	{ 0, "mmap-flush", VALUE_REQUIRED, parse_bytes, OPTION(least_drained_bytes),
+	  "Write only once a ring holds so much, or is a quarter full", "SIZE" },
 	{ 0, "no-buffering", VALUE_NONE, parse_switch, SAMPLING(unbuffered), "Write each sample at once" },
 	{ 'r', "realtime", VALUE_REQUIRED, parse_unsigned, OPTION(realtime_priority),
 	  "Run at this SCHED_FIFO priority", "N" },
@@ -371,6 +389,9 @@ static const struct flag output_flag_table[] = {
 	{ 0, "aio", VALUE_ATTACHED, parse_switch, FLAG(asynchronous), "Accepted with a note: writes are plain", "N" },
 	{ 0, "proc-map-timeout", VALUE_REQUIRED, parse_any_limit, 0,
 	  "Allow this long to read a process's mappings (there is no limit)", "MS" },
+	{ 0, "num-thread-synthesize", VALUE_REQUIRED, parse_any_limit, 0,
+	  "Allow so many threads to describe existing tasks (one does)", "N" },
+	{ 0, "tail-synthesize", VALUE_NONE, parse_nothing, 0, "Keep the names that --overwrite needs (always)" },
 	{ 0, "dry-run", VALUE_NONE, parse_switch, FLAG(dry_run), "Only check the flags" },
 	{ 'q', "quiet", VALUE_NONE, parse_switch, FLAG(quiet), "Print only warnings and errors" },
 	{ 'v', "verbose", VALUE_NONE, parse_level, FLAG(verbosity), "Say more; -vv prints each attr and each open" },
@@ -386,15 +407,10 @@ static const struct flag refused_flag_table[] = {
 	{ 0, "vmlinux", VALUE_REQUIRED, .refusal = "Recording needs no vmlinux; give it when you read the file." },
 	{ 0, "debuginfod", VALUE_ATTACHED, .refusal = "Debug files are fetched when the recording is read." },
 	{ 0, "affinity", VALUE_REQUIRED, .refusal = "Use --threads." },
-	{ 0, "mmap-flush", VALUE_REQUIRED, .refusal = "Rings are drained ten times a second, and when half full." },
 	{ 0, "setup-filter", VALUE_REQUIRED, .refusal = "There are no BPF filters. Filter tracepoints with --filter." },
-	{ 0, "switch-output-event", VALUE_REQUIRED, .refusal = "Use --switch-output, and send SIGUSR2." },
-	{ 0, "tail-synthesize", .refusal = DESCRIBED_FIRST " --overwrite keeps every name without it." },
-	{ 0, "num-thread-synthesize", VALUE_REQUIRED, .refusal = DESCRIBED_FIRST },
 	{ 0, "clang-path", .refusal = NO_BPF_EVENTS },
 	{ 0, "clang-opt", .refusal = NO_BPF_EVENTS },
 	{ 0, "pfm-events", VALUE_REQUIRED, .refusal = "-e takes libpfm's names." },
-	{ 0, "group", .refusal = USE_BRACES },
 	{ 0 },
 };
 // clang-format on

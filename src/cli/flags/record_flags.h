@@ -11,9 +11,10 @@ struct record_flags {
 	struct event_list events;
 	/// Unless NULL, the setting that has the last word on what -g means.
 	const char *chains_setting;
+	struct event_list switch_events;
 	unsigned verbosity;
 	/// -g, which leaves a mode that --call-graph chose.
-	bool wants_chains, wants_latency;
+	bool wants_chains, wants_latency, wants_group;
 	bool quiet, no_cache, adds_names, dry_run, asynchronous;
 };
 

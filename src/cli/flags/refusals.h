@@ -4,7 +4,6 @@
 #define NO_HARDWARE_TRACES "stint does not decode hardware traces."
 #define USE_DUMP "Use `stint report -D`."
 #define USE_BRACES "Write the group in braces: -e '{cycles,instructions}'."
-#define DESCRIBED_FIRST "Existing tasks are always described in full, at the start of each file."
 #define OWN_UNWINDER "stint has one unwinder, its own."
 #define OWN_LINE_READER "stint reads source lines itself."
 #define NO_GUEST_CODE "Record inside the guest too, and merge with `stint inject --guest-data`."
