@@ -110,7 +110,8 @@ class Recording:
             (BRANCHES, self.words(len(branches)) + b"".join(self.branch(*branch) for branch in branches)),
             (USER_REGS, self.words(2, 0xA, 0xB)), (USER_STACK, self.words(16, 0, 0, 8)),
             (WEIGHT, self.words(more.get("weight", 42))), (DATA_SRC, self.words(more.get("source", 0x68100142))),
-            (TRANSACTION, self.words(0)), (INTR_REGS, self.words(2, 0x1A, 0x1C)), (PHYS_ADDR, self.words(0xF00)),
+            (TRANSACTION, self.words(0)), (INTR_REGS, self.words(2, 0x1A, 0x1C)),
+            (PHYS_ADDR, self.words(more.get("physical", 0xF00))),
             (CGROUP, self.words(9)), (DATA_PAGE, self.words(4096)), (CODE_PAGE, self.words(2 << 20)),
             (AUX, self.words(8, 0)),
         )

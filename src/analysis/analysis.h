@@ -131,6 +131,8 @@ struct analysis {
 	uint64_t sample_fields;
 	/// What `record` is given before the events and the user's flags, between spaces. It may be NULL.
 	const char *record_flags;
+	/// In place of those and its events, `record` samples loads and stores by whatever means the machine has.
+	bool samples_memory;
 	/// Ends with NULL.
 	const struct analysis_report *const *reports;
 	/// Ends with a zeroed one. It may be NULL.

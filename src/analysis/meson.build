@@ -1,5 +1,6 @@
 # Each is a folder here, a command of that name, and a `const struct analysis NAME_analysis`.
 analyses = [
+  'c2c',
   'lock',
   'sched',
 ]

@@ -2,6 +2,7 @@
 #include "cli/commands.h"
 
 #include "cli/commands/analyses.h"
+#include "cli/commands/mem.h"
 #include "cli/exit_status.h"
 #include "cli/flags/settings.h"
 #include "cli/help/help.h"
@@ -104,6 +105,7 @@ static const struct command_syntax *const commands[] = {
 	&script_syntax,
 	&export_syntax,
 	&trace_syntax,
+	&mem_syntax,
 	FOR_EACH_ANALYSIS(ANALYSIS_COMMAND) // Each ends with its comma.
 		& list_syntax,
 	&doctor_syntax,
@@ -121,15 +123,12 @@ static const struct command_syntax *const commands[] = {
 	&repair_syntax,
 	&version_syntax,
 	REFUSED_COMMAND("bench", "To time a program of your own, use `stint stat -r 10`."),
-	REFUSED_COMMAND("c2c",
-			"`stint record -d -W` and `stint report --mem-mode` show costly accesses and their snoops."),
 	REFUSED_COMMAND("daemon", "Run `stint record --switch-output` as a service."),
 	REFUSED_COMMAND("ftrace", "Use trace-cmd, or sample the kernel with `stint record -g`."),
 	REFUSED_COMMAND("iostat", "Count the uncore PMU's events with `stint stat -a -e`."),
 	REFUSED_COMMAND("kallsyms", "Search /proc/kallsyms with grep."),
 	REFUSED_COMMAND("kmem", "Use `stint record -g -e kmem:kmalloc` and `stint report`."),
 	REFUSED_COMMAND("kwork", "Use `stint record -a -e 'irq:*,workqueue:*'` and `stint script`."),
-	REFUSED_COMMAND("mem", "Use `stint record -d -W -e EVENT` and `stint report --mem-mode`."),
 	REFUSED_COMMAND("test", "`stint doctor` says what works on this machine."),
 	REFUSED_COMMAND("timechart", "Use `stint flame`, which has a timeline, or `stint export --format firefox`."),
 	NULL,

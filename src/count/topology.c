@@ -63,12 +63,24 @@ static int take_id(struct cursor *body)
 	return MAX(id, 0);
 }
 
-struct stint_error *topology_of_recording(const struct recording *recording, struct topology *topology)
+struct stint_error *topology_nodes_of_recording(const struct recording *recording, struct topology *topology)
 {
 	struct cursor body = feature_body(recording, FEATURE_NRCPUS);
 	uint32_t count = cursor_u32(&body);
 	TRY(grow_to(topology, MIN(count, MOST_CPUS)));
-	body = feature_body(recording, FEATURE_CPU_TOPOLOGY);
+	body = feature_body(recording, FEATURE_NUMA_TOPOLOGY);
+	for (uint32_t nodes = cursor_u32(&body); nodes && !body.overrun; nodes--) {
+		int node = take_id(&body);
+		cursor_take(&body, 2, sizeof(uint64_t));
+		TRY(error_within(set_node(topology, node, feature_string(&body)), "%s", recording->path));
+	}
+	return NULL;
+}
+
+struct stint_error *topology_of_recording(const struct recording *recording, struct topology *topology)
+{
+	TRY(topology_nodes_of_recording(recording, topology));
+	struct cursor body = feature_body(recording, FEATURE_CPU_TOPOLOGY);
 	skip_strings(&body);
 	skip_strings(&body);
 	FOR_EACH(site, topology) {
@@ -83,13 +95,6 @@ struct stint_error *topology_of_recording(const struct recording *recording, str
 	skip_strings(&body);
 	FOR_EACH(site, topology)
 		site->die = take_id(&body);
-
-	body = feature_body(recording, FEATURE_NUMA_TOPOLOGY);
-	for (uint32_t nodes = cursor_u32(&body); nodes && !body.overrun; nodes--) {
-		int node = take_id(&body);
-		cursor_take(&body, 2, sizeof(uint64_t));
-		TRY(error_within(set_node(topology, node, feature_string(&body)), "%s", recording->path));
-	}
 	return NULL;
 }
 

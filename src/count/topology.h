@@ -19,6 +19,8 @@ struct topology {
 
 MUST_USE struct stint_error *topology_of_machine(struct topology *topology);
 MUST_USE struct stint_error *topology_of_recording(const struct recording *recording, struct topology *topology);
+/// Only the nodes, of which a recording need say nothing.
+MUST_USE struct stint_error *topology_nodes_of_recording(const struct recording *recording, struct topology *topology);
 
 /// These add the cache of a LEVEL, or the last for 0, to a topology. It is an error if no CPU has one.
 MUST_USE struct stint_error *topology_add_machine_caches(struct topology *topology, unsigned level);

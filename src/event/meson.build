@@ -9,6 +9,7 @@ library_sources += files(
   'generic.c',
   'groups.c',
   'json_file.c',
+  'memory_events.c',
   'modifiers.c',
   'pmu.c',
   'registers.c',

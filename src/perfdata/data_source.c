@@ -88,10 +88,17 @@ void text_blocked(struct text *out, uint64_t source)
 			    bits & PERF_MEM_BLK_ADDR ? " Addr" : "");
 }
 
-void text_data_source(struct text *out, uint64_t source)
+void text_operation(struct text *out, uint64_t source)
 {
 	static const char operations[][8] = { "N/A", "LOAD", "STORE", "PFETCH", "EXEC", "No" };
-	text_format(out, "|OP %s|LVL ", operations[__builtin_ctz(field(source, PERF_MEM_OP_SHIFT, 5) | 1U << 5)]);
+	text_put(out, operations[__builtin_ctz(field(source, PERF_MEM_OP_SHIFT, 5) | 1U << 5)]);
+}
+
+void text_data_source(struct text *out, uint64_t source)
+{
+	text_put(out, "|OP ");
+	text_operation(out, source);
+	text_put(out, "|LVL ");
 	text_memory_level(out, source);
 	text_put(out, "|SNP ");
 	text_snoop(out, source);

@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 
+void text_operation(struct text *out, uint64_t source);
 void text_memory_level(struct text *out, uint64_t source);
 void text_snoop(struct text *out, uint64_t source);
 void text_tlb(struct text *out, uint64_t source);

@@ -151,3 +151,16 @@ struct stint_error *features_describe_events(struct recording *recording)
 	group_events(recording);
 	return name_simpleperf_events(recording);
 }
+
+uint64_t feature_line_bytes(const struct recording *recording)
+{
+	enum {
+		USUAL_LINE_BYTES = 64,
+		MOST_LINE_BYTES = 1024
+	};
+	struct cursor body = feature_body(recording, FEATURE_CACHE);
+	// Its version, the number of caches, and the first one's level.
+	cursor_take(&body, 3, sizeof(uint32_t));
+	uint32_t bytes = cursor_u32(&body);
+	return __builtin_popcount(bytes) == 1 && bytes <= MOST_LINE_BYTES ? bytes : USUAL_LINE_BYTES;
+}

@@ -39,5 +39,8 @@ const char *feature_text(const struct recording *recording, unsigned feature);
 /// The PMU that an attr's type stood for on the recording's machine, or NULL.
 const char *feature_pmu_name(const struct recording *recording, uint32_t type);
 
+/// The size of a cache line on the recording's machine: a power of two, and 64 if it does not say.
+uint64_t feature_line_bytes(const struct recording *recording);
+
 /// "HOSTNAME" and so on; NULL for one that perf does not have.
 const char *feature_name(unsigned feature);

@@ -17,8 +17,9 @@ def stock_commands(perf):
 
 def shared_commands(*perfs):
     theirs = {"", *(command for perf in perfs for command in stock_commands(perf))}
-    # perf has no such subcommand, and answers for it with the flags of `lock`.
-    return [command for command in commands() if command != "lock futexes" and command.split(" ")[0] in theirs]
+    # perf answers for these with the flags of their first word.
+    vague = ("lock futexes", "mem record")
+    return [command for command in commands() if command not in vague and command.split(" ")[0] in theirs]
 
 
 def taken(command):

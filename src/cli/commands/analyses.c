@@ -3,6 +3,7 @@
 #include "analysis/run.h"
 #include "cli/commands.h"
 #include "cli/commands/dump.h"
+#include "cli/commands/mem.h"
 #include "cli/commands/record.h"
 #include "cli/flags/input_flags.h"
 #include "cli/messages.h"
@@ -128,6 +129,11 @@ static struct stint_error *run_report(const struct analysis *analysis, const str
 	return NULL;
 }
 
+static const struct command_syntax *recorder_of(const struct analysis *analysis)
+{
+	return analysis->samples_memory ? &c2c_record_syntax : &record_syntax;
+}
+
 static struct stint_error *add_record_flags(const struct analysis *analysis, struct word_list *line)
 {
 	TRY(add_words(analysis->record_flags, line));
@@ -135,18 +141,6 @@ static struct stint_error *add_record_flags(const struct analysis *analysis, str
 		if (event->need != EVENT_UNRECORDED)
 			TRY_ALLOC(VECTOR_PUSH(line, (char *)"-e") && VECTOR_PUSH(line, (char *)event->name));
 	return NULL;
-}
-
-/// As in perf, three letters are enough.
-static struct stint_error *find_command(const struct command_syntax *syntax, const char *word,
-					const struct command_syntax **out)
-{
-	const char *meant = NULL;
-	FOR_EACH_SUBCOMMAND(command, syntax)
-		if (word && strlen(word) >= 3 && starts_with(syntax_word(command), word) &&
-		    (!meant || !strcmp(syntax_word(command), word)))
-			meant = syntax_word(command);
-	return syntax_find_subcommand(syntax, meant ?: word, out);
 }
 
 /// Turns LINE and COMMAND into those of the report that they stand for, if any.
@@ -181,8 +175,8 @@ static struct stint_error *command_analysis(char **argv, int *status)
 	struct analysis_flags leading = { 0 };
 	char **rest;
 	TRY(flags_parse(syntax, argv, &leading, &rest));
-	TRY(find_command(syntax, *rest, &command));
-	if (command == &record_syntax && leading.input.path)
+	TRY(syntax_find_abbreviated(syntax, *rest, &command));
+	if (command == recorder_of(analysis) && leading.input.path)
 		return error_cure(error_new(STINT_ERROR_USAGE, "%s record reads no recording", analysis->name),
 				  "Name its file with -o.");
 	AUTO_VECTOR struct word_list line = { 0 };
@@ -249,7 +243,7 @@ static struct stint_error *describe(const struct analysis *analysis, struct comm
 {
 	const struct analysis_report *own = analysis->reports[0]->name ? NULL : analysis->reports[0];
 	AUTO_VECTOR struct syntax_list list = { 0 };
-	TRY_ALLOC(VECTOR_PUSH(&list, &record_syntax));
+	TRY_ALLOC(VECTOR_PUSH(&list, recorder_of(analysis)));
 	for (const struct analysis_report *const *at = analysis->reports, *report; (report = *at); at++)
 		if (report->name)
 			TRY(add_subcommand(

@@ -1,5 +1,4 @@
 // `kvm` is another command with a few flags put before its own.
-#include "base/words.h"
 #include "cli/commands.h"
 #include "cli/flags/input_flags.h"
 #include "cli/flags/refusals.h"
@@ -83,22 +82,13 @@ static struct stint_error *prepare_report(const struct kvm_flags *flags, struct 
 	return prepare_reading(flags, line);
 }
 
-/// As in perf, three letters are enough.
-static struct stint_error *find_command(const char *word, const struct command_syntax **out)
-{
-	FOR_EACH_SUBCOMMAND(command, &kvm_syntax)
-		if (word && strlen(word) >= 3 && starts_with(syntax_word(command), word))
-			word = syntax_word(command);
-	return syntax_find_subcommand(&kvm_syntax, word, out);
-}
-
 static struct stint_error *command_kvm(char **argv, int *status)
 {
 	struct kvm_flags flags = { .guest = true };
 	char **rest;
 	TRY(flags_parse(&kvm_syntax, argv, &flags, &rest));
 	const struct command_syntax *command;
-	TRY(find_command(*rest, &command));
+	TRY(syntax_find_abbreviated(&kvm_syntax, *rest, &command));
 	if (!flags.host && !flags.guest)
 		return error_cure(error_new(STINT_ERROR_USAGE, "--no-guest leaves nothing"), "Add --host.");
 	AUTO_VECTOR struct command_line line = { 0 };

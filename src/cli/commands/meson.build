@@ -21,6 +21,8 @@ command_sources += files(
   'inject.c',
   'kvm.c',
   'list.c',
+  'mem.c',
+  'mem_record.c',
   'probe.c',
   'profile.c',
   'profile_screen.c',

@@ -174,6 +174,18 @@ static struct stint_error *take_operands(struct report_flags *flags, char **word
 	return NULL;
 }
 
+struct stint_error *report_as_flagged(struct report_flags *flags)
+{
+	TRY(report_flags_check(flags));
+	bool browses;
+	TRY(browser_decide(flags->browser, text_flag(flags), &browses));
+	if (flags->stats || flags->dump || flags->samples.header_only)
+		return stdout_end(report_records(flags));
+	if (flags->tasks || flags->mappings)
+		return stdout_end(report_tasks(flags));
+	return stdout_end(flags->longest ? report_longest(flags) : report_samples(flags, browses));
+}
+
 struct stint_error *command_report(char **argv, int *status)
 {
 	SCOPED(report_flags) flags = { 0 };
@@ -181,12 +193,5 @@ struct stint_error *command_report(char **argv, int *status)
 	char **words;
 	TRY(flags_parse(&report_syntax, argv, &flags, &words));
 	TRY(take_operands(&flags, words));
-	TRY(report_flags_check(&flags));
-	bool browses;
-	TRY(browser_decide(flags.browser, text_flag(&flags), &browses));
-	if (flags.stats || flags.dump || flags.samples.header_only)
-		return stdout_end(report_records(&flags));
-	if (flags.tasks || flags.mappings)
-		return stdout_end(report_tasks(&flags));
-	return stdout_end(flags.longest ? report_longest(&flags) : report_samples(&flags, browses));
+	return report_as_flagged(&flags);
 }

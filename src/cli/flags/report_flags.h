@@ -47,6 +47,9 @@ void report_flags_begin(struct report_flags *flags);
 MUST_USE struct stint_error *report_flags_check(const struct report_flags *flags);
 void report_flags_release(struct report_flags *flags);
 
+/// Checks the flags, and prints or browses what they ask for.
+MUST_USE struct stint_error *report_as_flagged(struct report_flags *flags);
+
 struct report_plan {
 	struct collect_options collect;
 	struct rows_request rows;

@@ -2,6 +2,7 @@
 
 #include "base/spelling.h"
 #include "base/text.h"
+#include "base/words.h"
 
 const char *syntax_word(const struct command_syntax *syntax)
 {
@@ -92,4 +93,15 @@ struct stint_error *syntax_find_subcommand(const struct command_syntax *syntax, 
 		return error_cure(error, "Did you mean %s?", near.nearest);
 	return *syntax->name ? error_cure(error, "It has %s.", text_string(&words))
 			     : error_cure(error, "See `stint --help`.");
+}
+
+struct stint_error *syntax_find_abbreviated(const struct command_syntax *syntax, const char *word,
+					    const struct command_syntax **out)
+{
+	const char *meant = NULL;
+	FOR_EACH_SUBCOMMAND(command, syntax)
+		if (word && strlen(word) >= 3 && starts_with(syntax_word(command), word) &&
+		    (!meant || !strcmp(syntax_word(command), word)))
+			meant = syntax_word(command);
+	return syntax_find_subcommand(syntax, meant ?: word, out);
 }

@@ -92,3 +92,6 @@ MUST_USE struct stint_error *syntax_list_flags(const struct command_syntax *synt
 /// Fails, with the nearest thing that there is, unless WORD names a subcommand that we have. WORD may be NULL.
 MUST_USE struct stint_error *syntax_find_subcommand(const struct command_syntax *syntax, const char *word,
 						    const struct command_syntax **out);
+/// Likewise, where three letters are enough, as they are for perf.
+MUST_USE struct stint_error *syntax_find_abbreviated(const struct command_syntax *syntax, const char *word,
+						     const struct command_syntax **out);

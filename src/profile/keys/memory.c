@@ -1,6 +1,7 @@
 // The keys of memory accesses: the data, where it was found, and what that cost.
 #include "base/numbers.h"
 #include "perfdata/data_source.h"
+#include "perfdata/features.h"
 #include "profile/keys/place.h"
 
 static uint64_t extract_data(const struct column *key, const struct key_sample *sample, struct text *bytes)
@@ -27,6 +28,27 @@ const struct column data_symbol_key = {
 };
 const struct column data_file_key = {
 	"dso_daddr", "Data Object", TOPIC_MEMORY, .trait_of = &data_symbol_key, FILE_KEY,
+};
+
+static uint64_t extract_data_line(const struct column *key, const struct key_sample *sample, struct text *bytes)
+{
+	extract_frame(sample, sample->extras->address & -feature_line_bytes(sample->window->recording), bytes);
+	return 0;
+}
+
+const struct column data_line_key = {
+	"dcacheline",
+	"Data Cacheline",
+	TOPIC_MEMORY,
+	.extract = extract_data_line,
+	.value = data_value,
+	.compare = compare_symbols,
+	.format = format_symbol_offset,
+	.is_ragged = true,
+};
+
+const struct column code_symbol_key = {
+	"symbol_iaddr", "Code Symbol", TOPIC_MEMORY, .needs = { DETAIL_ADDRESS }, .of_frame = true, SYMBOL_OFFSET_KEY,
 };
 
 /// Defines an extractor whose number is an expression of the sample's `extras`.
@@ -87,6 +109,12 @@ const struct column memory_level_key = {
 	.extract = extract_memory_level,
 	.format = format_memory_level,
 	.least_width = 39,
+};
+
+EXTRACTOR(extract_operation, source_bits(extras, PERF_MEM_OP_SHIFT, 5))
+FORMATTER(format_operation, text_operation)
+const struct column operation_key = {
+	"op", "Mem Op", TOPIC_MEMORY, .extract = extract_operation, .format = format_operation,
 };
 
 EXTRACTOR(extract_snoop, source_bits(extras, PERF_MEM_SNOOP_SHIFT, 5) | source_bits(extras, PERF_MEM_SNOOPX_SHIFT, 2))

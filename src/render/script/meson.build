@@ -1,4 +1,5 @@
 library_sources += files(
+  'access_lines.c',
   'chain_text.c',
   'counts.c',
   'drafts.c',
