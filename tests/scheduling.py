@@ -57,13 +57,13 @@ class Traced(Recording):
             data += name.split(":")[0].encode() + b"\0" + self.pack("I", 1) + sized(self.format(name))
         return data + self.pack("IIQ", 0, 0, 0)
 
-    def fire(self, name, ms, cpu, tid, *values, pid=None, chain=()):
+    def fire(self, name, ms, cpu, tid, *values, pid=None, chain=(), period=1):
         number, shape = self.number(name), "".join(SHAPES[kind] for kind, _ in self.tracepoints[name])
         raw = self.pack("H6x" + shape, number, *values)
         raw += bytes(-(len(raw) + 4) % 8)
         body = self.present(
             (IDENTIFIER, self.words(number)), (IP, self.words(0xFFFF0000)), (TID, self.pack("ii", pid or tid, tid)),
-            (TIME, self.words(round(ms * MS))), (CPU, self.pack("iI", cpu, 0)), (PERIOD, self.words(1)),
+            (TIME, self.words(round(ms * MS))), (CPU, self.pack("iI", cpu, 0)), (PERIOD, self.words(period)),
             (CALLCHAIN, self.words(len(chain) + 1, KERNEL_FRAMES, *chain)), (RAW, self.pack("I", len(raw)) + raw),
         )
         self.add(9, body, IN_KERNEL)

@@ -100,6 +100,8 @@ struct analysis_report {
 	const struct needed_event *events;
 	/// Unless NULL, it takes a command or -p, and first makes perf.data with these flags of `record`.
 	const char *record_flags;
+	/// Given a command, -a or -b, it first records its analysis's events, and leaves no file.
+	bool is_also_live;
 	/// Unless NULL: another report that means this one when it is given this flag.
 	struct {
 		const char *report, *flag;
@@ -139,5 +141,4 @@ struct analysis {
 	const struct refused_report *refused;
 	/// Likewise. These are of every report, and may come before its name.
 	const struct flag_loan *shared_flags;
-	const struct flag *refused_flags;
 };

@@ -176,6 +176,47 @@ static struct stint_error *write_memory(struct writer *writer)
 	return write_counted(writer, FEATURE_NUMA_TOPOLOGY, &nodes);
 }
 
+static struct stint_error *encode_node_blocks(struct text *out, const char *folder)
+{
+	enum {
+		WORD_BITS = 64
+	};
+	SCOPED(text) pattern = { 0 };
+	text_format(&pattern, "%s/memory[0-9]*", folder);
+	SCOPED(paths) paths = { 0 };
+	AUTO_VECTOR VECTOR(uint64_t) bitmap = { 0 };
+	for (size_t i = find_paths(&paths, text_string(&pattern)); i--;) {
+		uint64_t block = strtoull(strrchr(paths.found.gl_pathv[i], '/') + strlen("/memory"), NULL, 10);
+		while (bitmap.count <= block / WORD_BITS)
+			TRY_ALLOC(VECTOR_ADD(&bitmap));
+		bitmap.items[block / WORD_BITS] |= BIT(block % WORD_BITS);
+	}
+	encode_u64(out, strtoul(strrchr(folder, '/') + strlen("/node"), NULL, 10));
+	// The format has the number of blocks twice.
+	encode_u64(out, bitmap.count * WORD_BITS);
+	encode_u64(out, bitmap.count * WORD_BITS);
+	text_bytes(out, bitmap.items, bitmap.count * sizeof(*bitmap.items));
+	return NULL;
+}
+
+struct stint_error *write_memory_blocks(struct writer *writer)
+{
+	SCOPED(text) buffer = { 0 };
+	SCOPED(paths) nodes = { 0 };
+	const char *block_bytes = setting_text(&buffer, "/sys/devices/system/memory/block_size_bytes");
+	size_t count = block_bytes ? find_paths(&nodes, "/sys/devices/system/node/node[0-9]*") : 0;
+	if (!count)
+		return NULL;
+	SCOPED(text) body = { 0 };
+	// Its version.
+	encode_u64(&body, 1);
+	encode_u64(&body, strtoull(block_bytes, NULL, 16));
+	encode_u64(&body, count);
+	for (size_t i = 0; i < count; i++)
+		TRY(encode_node_blocks(&body, nodes.found.gl_pathv[i]));
+	return writer_feature_text(writer, FEATURE_MEM_TOPOLOGY, &body);
+}
+
 static void list_capabilities(const char *pmu_folder, struct counted *list)
 {
 	SCOPED(text) buffer = { 0 };

@@ -317,6 +317,11 @@ void text_probe_definition(struct text *out, const struct probe_definition *defi
 {
 	text_format(out, "%c:%s/%s %s%s%s", definition->is_return ? 'r' : 'p', definition->group, definition->event,
 		    path ?: "", path ? ":" : "", definition->place);
+	text_probe_arguments(out, definition);
+}
+
+void text_probe_arguments(struct text *out, const struct probe_definition *definition)
+{
 	FOR_EACH(fetch, &definition->arguments)
 		text_format(out, " %s%s%s%s%s", fetch->name ?: "", fetch->name ? "=" : "", fetch->value,
 			    fetch->type ? ":" : "", fetch->type ?: "");

@@ -40,6 +40,8 @@ MAKES_ERROR struct stint_error *probe_unknown_marker(const struct markers *marke
 
 /// Its line, with PATH for the program's and no newline.
 void text_probe_definition(struct text *out, const struct probe_definition *definition, const char *path);
+/// The end of that: each argument, after a space.
+void text_probe_arguments(struct text *out, const struct probe_definition *definition);
 
 /// How many of their first arguments have the same names and types. Only if all do can they be one event.
 size_t probe_common_arguments(const struct probe_definition *a, const struct probe_definition *b);

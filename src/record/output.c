@@ -113,6 +113,8 @@ static struct stint_error *write_opening_features(const struct run *run)
 	const struct record_options *options = run->options;
 	struct writer *writer = run->drain.writer;
 	TRY(write_machine_features(writer, options->command_line));
+	if (options->sampling.physical_addresses)
+		TRY(write_memory_blocks(writer));
 	if (options->sampling.clock.chosen)
 		TRY(write_clock_features(writer, options->sampling.clock.id));
 	if (options->compression_level)

@@ -8,8 +8,9 @@
 #include "rewrite/distinct.h"
 #include "rewrite/guest_merge.h"
 #include "rewrite/jit_mappings.h"
-#include "rewrite/listed_ids.h"
+#include "rewrite/mapping_ids.h"
 #include "rewrite/names.h"
+#include "rewrite/sleeps.h"
 #include "rewrite/spool.h"
 #include "rewrite/unwound.h"
 
@@ -31,6 +32,9 @@ struct injector {
 	struct guest_merge guests;
 	struct jit_mappings jits;
 	struct unwound unwound;
+	struct mapping_ids mapping_ids;
+	/// How many of the additions are samples of sleeps.
+	uint64_t sleeps;
 	/// The latest time that was copied.
 	uint64_t latest;
 };
@@ -42,6 +46,7 @@ static void injector_release(struct injector *injector)
 	guest_merge_release(&injector->guests);
 	jit_mappings_release(&injector->jits);
 	unwound_release(&injector->unwound);
+	mapping_ids_release(&injector->mapping_ids);
 	spool_release(&injector->spool);
 }
 
@@ -124,6 +129,9 @@ static struct stint_error *prepare(struct injector *injector)
 					    copier->recording->path),
 				  "Record with --call-graph dwarf, or leave --convert-callchain out.");
 	TRY(check_names(injector));
+	if (options->unwind && options->sleeps)
+		return error_cure(error_new(STINT_ERROR_USAGE, "-s cannot be used with --convert-callchain"),
+				  "Inject with one, and then with the other.");
 	if (options->guests.count)
 		TRY(guest_merge_prepare(&injector->guests, options->guests.items, options->guests.count, injector->path,
 					copier, &injector->additions));
@@ -131,9 +139,20 @@ static struct stint_error *prepare(struct injector *injector)
 		TRY(open_pass(injector, &stream));
 		TRY(unwound_prepare(&injector->unwound, stream, copier));
 	}
-	if (options->build_ids || options->all_build_ids) {
+	if (inject_finds_ids(options)) {
 		TRY(open_pass(injector, &stream));
-		TRY(list_build_ids(stream, options->all_build_ids, copier->recording));
+		TRY(list_build_ids(stream, options->all_build_ids || options->all_mapping_ids, &options->known_ids,
+				   copier->recording));
+	}
+	if (options->all_mapping_ids) {
+		TRY(mapping_ids_prepare(&injector->mapping_ids, copier->recording, NULL));
+	} else if (options->used_mapping_ids) {
+		TRY(open_pass(injector, &stream));
+		TRY(mapping_ids_prepare(&injector->mapping_ids, copier->recording, stream));
+	}
+	if (options->sleeps) {
+		TRY(open_pass(injector, &stream));
+		TRY(sleeps_merge(stream, &injector->additions, &injector->sleeps, options->input.notes));
 	}
 	if (options->jit) {
 		TRY(open_pass(injector, &stream));
@@ -166,20 +185,27 @@ static struct stint_error *copy_record(struct injector *injector, const struct r
 	struct copier *copier = &injector->copier;
 	TRY(write_additions_before(injector, record));
 	const uint8_t *bytes = jit_mappings_replace(&injector->jits, record) ? NULL : record->bytes;
-	if (record->type == PERF_RECORD_SAMPLE) {
+	const struct inject_options *options = injector->options;
+	const struct recorded_event *event =
+		record->event == NO_EVENT ? NULL : &copier->recording->events.items[record->event];
+	if (event && record->type == PERF_RECORD_SAMPLE) {
+		if (options->sleeps && sleeps_replace(event))
+			return NULL;
 		guest_merge_see_sample(&injector->guests, copier->recording, record);
-		if (injector->options->unwind)
-			TRY(unwound_sample(&injector->unwound, &copier->recording->events.items[record->event],
-					   copier->sequence, &bytes));
+		if (options->unwind)
+			TRY(unwound_sample(&injector->unwound, event, copier->sequence, &bytes));
 	}
+	if (bytes && event && (record->type == PERF_RECORD_MMAP || record->type == PERF_RECORD_MMAP2) &&
+	    (options->used_mapping_ids || options->all_mapping_ids))
+		TRY(mapping_ids_rewrite(&injector->mapping_ids, event, &bytes));
 	return bytes ? copier_write(copier, record, bytes) : NULL;
 }
 
 static struct stint_error *open_copier(struct injector *injector)
 {
 	const struct inject_options *options = injector->options;
-	if (options->guests.count || options->build_ids || options->all_build_ids || options->jit || options->names ||
-	    options->unwind)
+	if (options->guests.count || inject_finds_ids(options) || options->jit || options->names || options->unwind ||
+	    options->sleeps)
 		TRY(spool_input(&injector->spool, &injector->path, options->any_owner));
 	struct reader_options input = { injector->path, options->input.notes, .keep_unknown = true };
 	struct stint_error *error = copier_open(&injector->copier, input, takes_any_owner(options), options->output);
@@ -222,6 +248,7 @@ struct stint_error *inject(const struct inject_options *options, struct inject_r
 	if (injector.unwound.damaged)
 		note(notes, NOTE_DAMAGE, "left out %" PRIu64 " sample%s whose fields run past the end of the record",
 		     injector.unwound.damaged, plural(injector.unwound.damaged));
-	*result = (struct inject_result){ copier->records + injector.additions.written, copier->samples };
+	*result = (struct inject_result){ copier->records + injector.additions.written,
+					  copier->samples + injector.sleeps };
 	return NULL;
 }

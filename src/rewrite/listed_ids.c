@@ -15,6 +15,7 @@ struct table_row {
 	} key;
 	struct build_id id;
 	struct binary *wanted;
+	const struct build_id *known;
 	/// The old table has it; or it is the path of several builds, so that any id would misname some.
 	bool is_listed, is_disputed;
 };
@@ -54,7 +55,7 @@ static struct stint_error *want(struct id_table *table, struct binary *binary)
 	TRY_ALLOC(row || !can_have_id(binary));
 	if (row && !row->id.size && !row->is_listed) {
 		row->wanted = binary;
-		row->id = binary_find_build_id(binary);
+		row->id = row->known ? *row->known : binary_find_build_id(binary);
 	}
 	return NULL;
 }
@@ -69,7 +70,7 @@ static struct stint_error *find_disputes(struct id_table *table, struct binaries
 			continue;
 		struct table_row *row = row_of_binary(table, binary);
 		TRY_ALLOC(row);
-		if (row->id.size && row->wanted != binary) {
+		if (row->id.size && !row->known && row->wanted != binary) {
 			struct build_id id = binary_find_build_id(binary);
 			row->is_disputed |= !build_id_equal(&id, &row->id);
 		}
@@ -104,7 +105,8 @@ static struct stint_error *add_row(struct recording *output, const struct table_
 								 row->key.guest ? (int32_t)row->key.guest : -1, mode });
 }
 
-struct stint_error *list_build_ids(struct stream *stream, bool all, struct recording *output)
+struct stint_error *list_build_ids(struct stream *stream, bool all, const struct known_ids *known,
+				   struct recording *output)
 {
 	SCOPED(hit_binaries) hits = { .without_source = true };
 	TRY(all ? stream_skip_to_end(stream) : hit_binaries_find(stream, &hits));
@@ -114,6 +116,11 @@ struct stint_error *list_build_ids(struct stream *stream, bool all, struct recor
 			row_of(&table, entry->path, is_guest_mode(entry->mode) ? entry->machine_pid : 0);
 		TRY_ALLOC(row);
 		row->is_listed = true;
+	}
+	FOR_EACH(entry, known) {
+		struct table_row *row = row_of(&table, entry->path, 0);
+		TRY_ALLOC(row);
+		row->known = &entry->id;
 	}
 	struct binaries *store = stream_timeline(stream)->catalogue.binaries;
 	FOR_EACH(hit, &hits)

@@ -127,6 +127,8 @@ def test_processes_share_a_line_only_in_shared_memory_wherever_each_maps_it(shar
     assert [row["hitm"] for row in rows("line")] == [24, 9, 6, 2, 1]
     assert [(row["offset"], row["pid"]) for row in rows("offset", "-c", "pid")[:3]] == [
         ("0x0", 100), ("0x8", 200), ("0x10", 300)]
+    # The first 9 samples are before that time, as are the mappings.
+    assert rows("line", "--time", "0.000000014,")[0]["hitm"] == 15
 
 
 @pytest.mark.parametrize("column, kind", {

@@ -1,6 +1,7 @@
 """`stint lock`, on waits whose every time is planted, and beside perf 7.2."""
 
 import json
+import os
 import random
 import re
 from pathlib import Path
@@ -156,7 +157,7 @@ def test_a_name_stays_text():
 @pytest.mark.parametrize("flags, said", [
     ("-t -l", "not both"), ("-Y futex", "no type of lock 'futex'"), ("-k acquired", "no key 'acquired'"),
     ("-x :", "columns apart"), ("-t -x , --json", "Give -x or --json"),
-    ("-b", "-b is not supported"), ("", "no call chains")])
+    ("-b", "both a recording and"), ("", "no call chains")])
 def test_what_cannot_be_done_is_refused(flags, said):
     assert said in refusal("lock", "contention", *Locks(FIELDS).arguments(), *flags.split())
 
@@ -216,3 +217,18 @@ def test_record_sees_threads_queue_for_their_address_space():
     assert re.search(r"rwsem:W +(vm_mmap_pgoff|__vm_munmap)\+0x", ours), ours
     flags = "--stack-skip", "0", "-x,", "-F", "contended,wait_total,wait_max"
     assert sums_by_caller(stint("lock", "contention", *flags).stdout) == sums_by_caller(perf_table(*flags))
+
+
+def test_output_writes_the_table_to_a_file_as_in_perf():
+    arguments = [*three_sites().arguments(), "--stack-skip", "0", "-x,", "-F", "contended,wait_total,wait_max"]
+    assert not stint("lock", "--output", "ours", "contention", *arguments).stdout
+    assert Path("ours").read_text() == stint("lock", "contention", *arguments).stdout
+    run(need("perf7"), "lock", "contention", "--output", "theirs", *arguments)
+    assert Path("ours").read_text() == Path("theirs").read_text()
+    assert "perf.data" in refusal("lock", "contention", *arguments, "--output", "perf.data")
+
+
+@pytest.mark.vm
+def test_the_machine_is_watched_without_a_file():
+    table = stint("lock", "con", "-ab", "-M", "100", "-l", "--", "touch", "ran").stdout
+    assert table.split()[:3] == ["contended", "total", "wait"] and os.listdir() == ["ran"]

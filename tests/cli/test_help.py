@@ -148,3 +148,9 @@ def test_tab_completes_in_a_real_shell(shell, folder):
             process.kill()
             os.close(ours)
             os.close(theirs)
+
+
+def test_man_shows_a_page_that_is_not_installed():
+    need("man")
+    assert "--coalesce" in stint("help", "--man", "c2c").stdout
+    assert "cannot run man" in refusal("help", "-m", env={"PATH": "/nowhere"})

@@ -109,6 +109,17 @@ def test_any_event_can_stand_in(sharer):
     assert "[.] counters+0x8" in stint("mem", "report", "--stdio", "-s", "symbol_daddr").stdout
 
 
+def test_perf_reads_the_nodes_of_physical_memory_in_our_recording_as_in_its_own(sharer):
+    need_root()
+    stint("c2c", "record", "-e", "page-faults", "-o", "ours", "--", sharer[0])
+    run(need("perf7"), "record", "-e", "page-faults", "-N", "-B", "-o", "theirs", "true")
+    headers = (run("perf7", "report", "--header-only", "-I", "-i", path).stdout for path in ("ours", "theirs"))
+    ours, theirs = (re.findall(r"^# (?:memory nodes| +\d+ \[).*", header, re.M) for header in headers)
+    if not theirs:
+        pytest.skip("the kernel does not list its blocks of memory")
+    assert ours == theirs
+
+
 def accesses(sharer):
     chance, recording = random.Random(3), Accesses(sharer, DATA_PAGE)
     for step in range(12):

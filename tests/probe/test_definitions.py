@@ -281,3 +281,13 @@ def test_the_operands_of_markers_are_read_or_left_out_with_a_warning():
     assert result.stdout.split()[2:] == [
         r"arg1=\-5:s32", "arg2=%r8:u8", "arg3=-6(%bp):u16", f"arg4=@+{table + 8:#x}:u64", "arg8=+0(%di):u64"]
     assert re.findall(r"goes without (\w+)", result.stderr) == ["arg5", "arg6", "arg7"]
+
+
+def test_a_boot_configuration_lists_each_events_places_as_perf_does():
+    need_root()
+    words = "--bootconfig", "-D", "one=schedule %di", "-D", "two=vfs_read"
+    # The kernel reads the key `probes`, which perf misspells.
+    assert stint("probe", *words).stdout == by_perf(*words).replace(".probe =", ".probes =")
+    assert re.fullmatch(r"ftrace.event.kprobes.\w+.probes = '\S+%return \$retval'\n",
+                        stint("probe", "--bootconfig", "-D", "vfs_read%return $retval").stdout)
+    assert "needs -D" in refusal("probe", "--bootconfig", "-x", STINT, "-D", "main")

@@ -118,6 +118,8 @@ static const struct analysis_report report = {
 						    { "time" },
 						    { "stitch-lbr" },
 						    { 0 } },
+	// The filters would hide the records of mappings too.
+	.filters_itself = true,
 	.other_records = BIT(PERF_RECORD_MMAP2),
 	.state_size = sizeof(struct sharing),
 	.begin = begin,

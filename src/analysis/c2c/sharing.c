@@ -40,7 +40,7 @@ static bool is_kernel_address(uint64_t address)
 }
 
 static struct cache_line_key line_of(const struct sharing *sharing, const struct observation *seen,
-			       const struct mapping *mapping, uint64_t address)
+				     const struct mapping *mapping, uint64_t address)
 {
 	const struct shared_mapping *shared = mapping ? SET_FIND(&sharing->mappings, mapping->born) : NULL;
 	uint64_t machine = (uint64_t)(seen->task.machine_pid & INT32_MAX) << 32;
@@ -78,6 +78,7 @@ struct stint_error *sharing_take(void *state, struct analysis_run *run, const st
 	const struct sample *sample = &seen->sample;
 	struct sample_extras extras;
 	if (!(seen->format->attr.sample_type & PERF_SAMPLE_DATA_SRC) ||
+	    !filter_shows_record(run->filter, run->slice.window, seen) ||
 	    !walker_extras(run->slice.walker, seen, &extras))
 		return NULL;
 	uint32_t outcomes = outcomes_of(extras.data_source, extras.address);

@@ -178,7 +178,6 @@ static struct stint_error *parse_user(const struct flag_use *use, void *field)
 	return error_new(STINT_ERROR_USAGE, "it must be written as --user");
 }
 
-#define RECORD_FIRST "Record with `stint lock record`, which takes -a and -p, and then read that."
 #define FIELD(name) offsetof(struct contention, name)
 static const struct flag flags[] = {
 	{ 0, "user", VALUE_NONE, parse_user, 0, "A program's own locks instead; see `stint lock futexes --help`" },
@@ -201,13 +200,11 @@ static const struct flag flags[] = {
 	  "N" },
 	{ 0, "stack-skip", VALUE_REQUIRED, parse_unsigned, FIELD(sites.skipped_frames),
 	  "Look for the caller after N frames (0; perf has 4)", "N" },
-	{ 'b', "use-bpf", .refusal = RECORD_FIRST },
-	{ 'a', "all-cpus", .refusal = RECORD_FIRST },
-	{ 'M', "map-nr-entries", VALUE_REQUIRED, .refusal = "A recording has room for any number of locks." },
+	{ 'M', "map-nr-entries", VALUE_REQUIRED, parse_nothing, 0, "There is room for any number of locks (always)",
+	  "N" },
 	{ 'o', "lock-owner", .refusal = "The kernel's tracepoints do not tell the owner." },
 	{ 'J', "inject-delay", VALUE_REQUIRED, .refusal = "stint only watches locks." },
-	{ 0, "lock-cgroup", .refusal = "Use -t, or record one group with `stint lock record -a -G`." },
-	{ 'G', "cgroup-filter", VALUE_REQUIRED, .refusal = "Record that group with `stint lock record -a -G`." },
+	{ 0, "lock-cgroup", .refusal = "Use -t, or watch one group with -G." },
 	{ 0 },
 };
 
@@ -216,10 +213,12 @@ const struct analysis_report lock_contention = {
 	.summary = "Sum up the waits for locks",
 	.examples = "stint lock contention -v          # by caller, with its stack\n"
 		    "stint lock contention -l -E 5     # the five worst locks\n"
-		    "stint lock contention -t -Y mutex # the threads that waited for mutexes\n",
+		    "stint lock contention -t -Y mutex # the threads that waited for mutexes\n"
+		    "stint lock contention -ab sleep 5 # the whole machine, now\n",
 	.flags = flags,
 	.everyday = "-t -l -k -E -Y -i -v --json",
 	.shared_flags = (const struct flag_loan[]){ { "pid", 'p' }, { "tid" }, { "cpu", 'C' }, { "time" }, { 0 } },
+	.is_also_live = true,
 	.filters_itself = true,
 	.other_records = BIT(PERF_RECORD_LOST),
 	.state_size = sizeof(struct contention),

@@ -25,7 +25,4 @@ const struct analysis lock_analysis = {
 			{ 0 },
 		},
 	.shared_flags = (const struct flag_loan[]){ { "kallsyms" }, { "vmlinux" }, { 0 } },
-	.refused_flags = (const struct flag[]){ { 0, "output", VALUE_REQUIRED,
-						  .refusal = "Redirect standard output, or give `record` -o." },
-						{ 0 } },
 };

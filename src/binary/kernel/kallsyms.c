@@ -99,7 +99,7 @@ static struct stint_error *read_line(void *context, struct line line)
 	return NULL;
 }
 
-struct stint_error *kallsyms_read(const char *path, const atomic_bool *cancelled, struct kallsyms *kallsyms)
+struct stint_error *kallsyms_read_drafts(const char *path, const atomic_bool *cancelled, struct kallsyms *kallsyms)
 {
 	struct kallsyms_reading reading = { kallsyms };
 	TRY_ALLOC(symbols_reserve(&kallsyms->core, USUAL_MOST_SYMBOLS));
@@ -111,6 +111,12 @@ struct stint_error *kallsyms_read(const char *path, const atomic_bool *cancelled
 		return error_cure(error_new(STINT_ERROR_DENIED, "the addresses in %s are hidden", path),
 				  "Read it as root, or set the sysctls kernel.kptr_restrict to 0 and "
 				  "kernel.perf_event_paranoid to 1.");
+	return NULL;
+}
+
+struct stint_error *kallsyms_read(const char *path, const atomic_bool *cancelled, struct kallsyms *kallsyms)
+{
+	TRY(kallsyms_read_drafts(path, cancelled, kallsyms));
 	TRY(symbols_settle(&kallsyms->core));
 	return symbols_seal(&kallsyms->core);
 }

@@ -22,6 +22,9 @@ struct kallsyms {
 
 /// Fails with STINT_ERROR_DENIED if every address is zero, which is how the kernel hides them.
 MUST_USE struct stint_error *kallsyms_read(const char *path, const atomic_bool *cancelled, struct kallsyms *kallsyms);
+/// Likewise, but `core` is left as drafts in the file's order, with every name that an address has.
+MUST_USE struct stint_error *kallsyms_read_drafts(const char *path, const atomic_bool *cancelled,
+						  struct kallsyms *kallsyms);
 void kallsyms_release(struct kallsyms *kallsyms);
 
 /// The address of _text or _stext, or 0.

@@ -1,21 +1,26 @@
 #include "base/text.h"
 #include "binary/elf/file_id.h"
+#include "binary/kernel/kallsyms.h"
 #include "cli/commands.h"
 #include "cli/flags/input_flags.h"
 #include "cli/output.h"
+#include "kernel/existing.h"
+#include "machine/catalogue.h"
 #include "profile/build_ids.h"
+
+#include <inttypes.h>
 
 struct buildid_list_flags {
 	struct input_flags input;
-	bool with_hits, kernel;
+	bool with_hits, kernel, kernel_maps;
 };
 
 #define FIELD(name) offsetof(struct buildid_list_flags, name)
 static const struct flag buildid_list_flag_table[] = {
 	{ 'H', "with-hits", VALUE_NONE, parse_switch, FIELD(with_hits), "Only the binaries that samples fell in" },
 	{ 'k', "kernel", VALUE_NONE, parse_switch, FIELD(kernel), "Only the running kernel's" },
-	{ 'm', "kernel-maps",
-	  .refusal = "Use -k for the kernel, and `stint buildid-list` on a recording for modules." },
+	{ 'm', "kernel-maps", VALUE_NONE, parse_switch, FIELD(kernel_maps),
+	  "The running kernel's and its modules', with their addresses" },
 	{ 0 },
 };
 
@@ -41,6 +46,29 @@ static struct stint_error *list_recording(const struct buildid_list_flags *flags
 	return NULL;
 }
 
+static struct stint_error *list_kernel_maps(struct text *out)
+{
+	SCOPED(kallsyms) symbols = { 0 };
+	TRY(kallsyms_read_drafts("/proc/kallsyms", NULL, &symbols));
+	SCOPED(text) records = { 0 };
+	encode_existing_kernel(&(struct existing_state){ &(struct perf_event_attr){ 0 } }, &records);
+	TRY_ALLOC(!records.failed);
+	const uint8_t *first = (const uint8_t *)records.items;
+	struct mmap_record map;
+	for (const uint8_t *at = first; at < first + records.count && decode_mmap(at, &map); at += record_size(at)) {
+		uint64_t end = map.start + map.length;
+		FOR_EACH(slot, &symbols.core)
+			if (at == first && !strcmp(slot->draft.name, "_etext"))
+				end = slot->draft.start;
+		char id[BUILD_ID_TEXT_SIZE];
+		text_format(out, "%-40s %16" PRIx64 " %16" PRIx64 " ", build_id_text(&map.build_id, id), map.start,
+			    end);
+		text_name(out, at == first ? KERNEL_PATH : map.path, 0);
+		text_char(out, '\n');
+	}
+	return NULL;
+}
+
 static struct stint_error *list(const struct buildid_list_flags *flags, struct text *out)
 {
 	const char *path = flags->kernel ? NULL : input_path(&flags->input);
@@ -61,7 +89,7 @@ static struct stint_error *command_buildid_list(char **argv, int *status)
 	struct buildid_list_flags flags = { 0 };
 	TRY(flags_parse(&buildid_list_syntax, argv, &flags, NULL));
 	SCOPED(text) out = { 0 };
-	TRY(list(&flags, &out));
+	TRY(flags.kernel_maps ? list_kernel_maps(&out) : list(&flags, &out));
 	return print_text(&out);
 }
 

@@ -1,21 +1,24 @@
 // `help`: a command's syntax for a terminal, for man or for a shell.
+#include "base/file.h"
 #include "cli/commands.h"
 #include "cli/flags/values.h"
 #include "cli/help/completion.h"
 #include "cli/help/man_page.h"
 
+#include <errno.h>
+
 struct help_flags {
-	bool all;
+	bool all, in_man;
 	const char *format;
 };
 
 #define FIELD(name) offsetof(struct help_flags, name)
-#define USE_MAN "Use `man stint-COMMAND`."
+#define USE_MAN "Use --man."
 static const struct flag help_flag_table[] = {
 	{ 'a', "all", VALUE_NONE, parse_switch, FIELD(all), "Show every flag and command" },
 	{ 0, "format", VALUE_REQUIRED, parse_text, FIELD(format), "Print a man page, or completion for a shell",
 	  "man|bash|zsh" },
-	{ 'm', "man", .refusal = USE_MAN },
+	{ 'm', "man", VALUE_NONE, parse_switch, FIELD(in_man), "Have man show its page" },
 	{ 'i', "info", .refusal = USE_MAN },
 	{ 'w', "web", .refusal = USE_MAN },
 	{ 0 },
@@ -36,6 +39,19 @@ static struct stint_error *choose_writer(const struct help_flags *flags, bool ha
 	return NULL;
 }
 
+/// man takes this process's place, and reads the page from a file that has no name.
+static struct stint_error *open_in_man(const struct command_syntax *syntax)
+{
+	SCOPED(text) page = { 0 };
+	TRY(text_man_page(&page, syntax));
+	AUTO_CLOSE int fd = -1;
+	TRY(file_open_temporary("the page", &fd));
+	TRY(text_flush(&page, fd));
+	if (!lseek(fd, 0, SEEK_SET) && dup2(fd, STDIN_FILENO) >= 0)
+		execlp("man", "man", "-l", "-", NULL);
+	return error_cure(error_system(errno, "cannot run man"), "Use --all, which has the same text.");
+}
+
 static struct stint_error *command_help(char **argv, int *status)
 {
 	struct help_flags flags = { 0 };
@@ -49,7 +65,7 @@ static struct stint_error *command_help(char **argv, int *status)
 			return error_new(STINT_ERROR_USAGE, "%s has no commands of its own", syntax->name);
 		TRY(syntax_find_subcommand(syntax, *words, &syntax));
 	}
-	return print_help(write, syntax);
+	return flags.in_man && !flags.format ? open_in_man(syntax) : print_help(write, syntax);
 }
 
 const struct command_syntax help_syntax = {

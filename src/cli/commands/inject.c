@@ -1,4 +1,5 @@
 #include "rewrite/inject.h"
+#include "binary/elf/file_id.h"
 #include "cli/cache_folder.h"
 #include "cli/commands.h"
 #include "cli/flags/input_flags.h"
@@ -17,6 +18,9 @@ static void inject_flags_release(struct inject_flags *flags)
 	FOR_EACH(guest, &flags->options.guests)
 		free(guest->path);
 	VECTOR_RELEASE(&flags->options.guests);
+	FOR_EACH(known, &flags->options.known_ids)
+		free(known->path);
+	VECTOR_RELEASE(&flags->options.known_ids);
 }
 
 static struct stint_error *parse_guest(const struct flag_use *use, void *field)
@@ -25,6 +29,27 @@ static struct stint_error *parse_guest(const struct flag_use *use, void *field)
 	struct guest_request *guest = VECTOR_ADD(&options->guests);
 	TRY_ALLOC(guest);
 	return guest_request_parse(use->text, guest);
+}
+
+/// Each is a line as `buildid-list` prints it.
+static struct stint_error *parse_known_ids(const struct flag_use *use, void *field)
+{
+	struct inject_options *options = field;
+	SCOPED(word_list) lines = { 0 };
+	TRY(parse_names(use, &lines));
+	FOR_EACH(line, &lines) {
+		size_t length = strcspn(*line, " \t");
+		const char *path = *line + length + strspn(*line + length, " \t");
+		// That of a file without an id.
+		if (**line == '/' || **line == '[')
+			continue;
+		AUTO_FREE char *digits = strndup(*line, length);
+		struct known_id *known = VECTOR_ADD(&options->known_ids);
+		TRY_ALLOC(digits && known && (known->path = strdup(path)));
+		if (!*path || !build_id_parse(digits, &known->id))
+			return error_new(STINT_ERROR_USAGE, "'%s' is not a build id and a path", *line);
+	}
+	return NULL;
 }
 
 #define FIELD(name) offsetof(struct inject_flags, options.name)
@@ -43,10 +68,13 @@ static const struct flag inject_flag_table[] = {
 	GUEST_FLAG(FIELD(input.search.guests), mount, "Look for each guest's files under DIR/PID", "DIR"),
 	{ 0, "workers", VALUE_REQUIRED, parse_unsigned, FIELD(input.workers),
 	  "Use this many threads (one for each CPU)", "N" },
-	{ 's', "sched-stat", .refusal = "Record with --off-cpu to see where threads wait." },
-	{ 'B', "mmap2-buildids", .refusal = "Use -b." },
-	{ 0, "mmap2-buildid-all", .refusal = "Use --buildid-all." },
-	{ 0, "known-build-ids", .refusal = "Give --symfs a folder that has those builds." },
+	{ 's', "sched-stat", VALUE_NONE, parse_switch, FIELD(sleeps),
+	  "Give each sched_switch the length of its sleep, from sched_stat_*" },
+	{ 'B', "mmap2-buildids", VALUE_NONE, parse_switch, FIELD(used_mapping_ids),
+	  "Put build ids into mappings, and drop those of unused files" },
+	{ 0, "mmap2-buildid-all", VALUE_NONE, parse_switch, FIELD(all_mapping_ids), "Put them into all mappings" },
+	{ 0, "known-build-ids", VALUE_REQUIRED, parse_known_ids, offsetof(struct inject_flags, options),
+	  "Take these for those files; file://LIST has one a line", "'ID PATH',..." },
 	{ 'k', "vmlinux", .refusal = NO_KERNEL_FILES },
 	{ 0, "ignore-vmlinux", .refusal = NO_KERNEL_FILES },
 	{ 0, "kallsyms", .refusal = NO_KERNEL_FILES },
@@ -62,6 +90,9 @@ static struct stint_error *command_inject(char **argv, int *status)
 {
 	SCOPED(inject_flags) flags = { .options.output = "-" };
 	TRY(flags_parse(&inject_syntax, argv, &flags, NULL));
+	if (flags.options.known_ids.count && !inject_finds_ids(&flags.options))
+		return error_cure(error_new(STINT_ERROR_USAGE, "--known-build-ids changes nothing by itself"),
+				  "Add -b.");
 	struct stream_options *input = &flags.options.input;
 	FOR_EACH(guest, &flags.options.guests)
 		flags.input.stdin_is_taken |= !strcmp(guest->path, "-");

@@ -19,6 +19,7 @@ command_sources += files(
   'flame_readings.c',
   'help_command.c',
   'inject.c',
+  'kallsyms.c',
   'kvm.c',
   'list.c',
   'mem.c',

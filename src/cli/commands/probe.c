@@ -18,7 +18,7 @@ struct probe_flags {
 	struct texts added, defined, deleted, points;
 	const char *listed, *functions, *lines, *filter;
 	unsigned namespace_pid, verbosity;
-	bool force, dry_run, quiet, externs, demangles;
+	bool force, dry_run, quiet, externs, demangles, for_boot;
 	struct output_flags output;
 	struct arena arena;
 };
@@ -49,6 +49,8 @@ static const struct flag probe_flag_table[] = {
 	{ 'V', "vars", VALUE_REQUIRED, parse_another, FIELD(points), "Show the variables that can be read", "POINT" },
 	{ 'D', "definition", VALUE_REQUIRED, parse_another, FIELD(defined), "Print what the kernel would get",
 	  "PROBE" },
+	{ 0, "bootconfig", VALUE_NONE, parse_switch, FIELD(for_boot),
+	  "Print that for the kernel's boot configuration" },
 	{ 'f', "force", VALUE_NONE, parse_switch, FIELD(force), "Number an event whose name is taken" },
 	{ 'n', "dry-run", VALUE_NONE, parse_switch, FIELD(dry_run), "Add and delete nothing" },
 	{ 'm', "module", VALUE_REQUIRED, parse_text, FIELD(options.module), "Probe this loaded module", "NAME" },
@@ -70,7 +72,6 @@ static const struct flag probe_flag_table[] = {
 	{ 'v', "verbose", VALUE_NONE, parse_level, FIELD(verbosity), "Say more" },
 	{ 0, "cache", .refusal = "Probes are not cached. `stint list sdt` shows the markers of the build-id cache." },
 	{ 0, "range", .refusal = "Give --vars each line that --line numbers." },
-	{ 0, "bootconfig", .refusal = "Write what -D prints after kprobe_event= on the kernel's command line." },
 	{ 0 },
 };
 
@@ -99,6 +100,8 @@ static struct stint_error *settle_flags(struct probe_flags *flags)
 				  "Give a probe to add, or one of --del, --list, --funcs, --line, --vars and -D.");
 	if (options->file && (options->module || options->vmlinux))
 		return error_new(STINT_ERROR_USAGE, "-x is for a program, and -m and -k are for the kernel");
+	if (flags->for_boot && (!flags->defined.count || options->file))
+		return error_new(STINT_ERROR_USAGE, "--bootconfig needs -D, with a probe of the kernel");
 	if (options->module && strchr(options->module, '/'))
 		return error_cure(error_new(STINT_ERROR_USAGE, "-m takes the name of a module, and no file"),
 				  "Load the module, and give its name.");
@@ -123,11 +126,37 @@ static struct stint_error *define_all(struct probe_target *target, const struct 
 	return NULL;
 }
 
-static struct stint_error *text_definitions(struct text *out, struct probe_target *target, const struct texts *probes)
+/// The places of one event are one list.
+static void text_boot_configuration(struct text *out, const struct probe_definitions *definitions)
+{
+	const char *event = NULL;
+	FOR_EACH(definition, definitions) {
+		SCOPED(text) piece = { 0 };
+		if (event && !strcmp(event, definition->event))
+			text_put(&piece, ", '");
+		else
+			text_format(&piece, "ftrace.event.kprobes.%s.probes = '", definition->event);
+		text_put(out, event && strcmp(event, definition->event) != 0 ? "\n" : "");
+		text_format(&piece, "%s%s", definition->place, definition->is_return ? "%return" : "");
+		text_probe_arguments(&piece, definition);
+		text_name(out, text_string(&piece), 0);
+		text_char(out, '\'');
+		out->failed |= piece.failed;
+		event = definition->event;
+	}
+	text_char(out, '\n');
+}
+
+static struct stint_error *text_definitions(struct text *out, struct probe_target *target,
+					    const struct probe_flags *flags)
 {
 	SCOPED(probe_definitions) definitions = { 0 };
-	TRY(define_all(target, probes, &definitions));
+	TRY(define_all(target, &flags->defined, &definitions));
 	TRY(probe_registry_name(NULL, &definitions, true));
+	if (flags->for_boot) {
+		text_boot_configuration(out, &definitions);
+		return NULL;
+	}
 	FOR_EACH(definition, &definitions) {
 		if (definition->path && !probe_can_spell_path(definition->path))
 			return error_cure(error_new(STINT_ERROR_UNSUPPORTED,
@@ -153,7 +182,7 @@ static struct stint_error *text_answer(struct text *out, const struct probe_flag
 	FOR_EACH(point, &flags->points)
 		TRY(text_probe_variables(out, target, *point, filter, flags->externs));
 	if (!flags->listed)
-		return text_definitions(out, target, &flags->defined);
+		return text_definitions(out, target, flags);
 	const char *tracefs;
 	SCOPED(probe_definitions) present = { 0 };
 	TRY(tracefs_find(NULL, &tracefs));
