@@ -8,6 +8,7 @@
 #include "analysis/analysis.h"
 #include "analysis/c2c/memory_nodes.h"
 #include "analysis/c2c/outcomes.h"
+#include "base/percent.h"
 
 /// Which memory it is, whatever the address at which a process sees it.
 struct cache_line_key {
@@ -127,11 +128,6 @@ static inline int compare_contention(const struct sharing *sharing, const struct
 	uint32_t kin = sharing->contention->outcomes & PEER_OUTCOMES ?: HITM_OUTCOMES;
 	return COMPARE(contended_loads(sharing, b), contended_loads(sharing, a))
 		       ?: COMPARE(outcome_sum(b, kin), outcome_sum(a, kin));
-}
-
-static inline double percent_of(uint64_t part, uint64_t whole)
-{
-	return whole ? 100.0 * (double)part / (double)whole : 0;
 }
 
 /// Its function, or else its address; and its FILE:LINE, or nothing. Neither is made fit for a terminal.

@@ -340,6 +340,9 @@ static struct stint_error *describe(const struct analysis *analysis, struct comm
 					.examples = report->examples, .groups = groups_of(analysis, report),
 					.everyday = report->everyday, .details = report->details }));
 	TRY_ALLOC(VECTOR_PUSH(&list, &script_syntax));
+	const char *everyday = "-i -v";
+	FOR_EACH(command, &list)
+		TRY_ALLOC(everyday = arena_format(&descriptions, "%s %s", everyday, syntax_word(*command)));
 	for (const struct refused_report *refused = analysis->refused; refused && refused->name; refused++)
 		TRY(add_subcommand(&list, analysis,
 				   (struct command_syntax){ refused->name, .refusal = refused->refusal }));
@@ -353,7 +356,7 @@ static struct stint_error *describe(const struct analysis *analysis, struct comm
 		.groups = own ? groups_of(analysis, own) : leading_groups_of(analysis),
 		.operands = OPERANDS_SUBCOMMAND,
 		.subcommands = arena_copy(&descriptions, list.items, list.count * sizeof(*list.items)),
-		.everyday = own ? own->everyday : NULL,
+		.everyday = own ? own->everyday : everyday,
 		.details = analysis->details,
 	};
 	TRY_ALLOC(syntax->groups && syntax->subcommands);

@@ -6,7 +6,7 @@ endif
 
 foreach command : [
   '', 'annotate', 'archive', 'buildid-cache', 'buildid-list', 'calls', 'check', 'config', 'data', 'diff', 'doctor',
-  'evlist', 'export', 'flame', 'help', 'inject', 'kallsyms', 'kvm', 'list', 'probe',
+  'evlist', 'export', 'flame', 'help', 'inject', 'kallsyms', 'kvm', 'list', 'mem', 'probe',
   'profile', 'record', 'repair', 'report', 'script', 'stat', 'top',
   'trace', 'version',
 ] + analyses

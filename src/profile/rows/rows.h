@@ -1,6 +1,7 @@
 // A profile as tables of rows: one table for each event or group, one row for each distinct value of the keys.
 #pragma once
 
+#include "base/percent.h"
 #include "base/workers.h"
 #include "profile/filter.h"
 #include "profile/keys/columns.h"
@@ -122,11 +123,6 @@ ALWAYS_INLINE void row_look_ahead(const struct row *row, const struct row *end)
 		__builtin_prefetch(&row[AHEAD].subject.frame->symbol);
 		__builtin_prefetch(row[AHEAD / 2].subject.frame->symbol);
 	}
-}
-
-static inline double percent_of(uint64_t part, uint64_t whole)
-{
-	return whole ? 100.0 * (double)part / (double)whole : 0;
 }
 
 /// The rows must have latency.
