@@ -2,7 +2,6 @@
 #pragma once
 
 #define NO_HARDWARE_TRACES "stint does not decode hardware traces."
-#define USE_DUMP "Use `stint report -D`."
 #define USE_BRACES "Write the group in braces: -e '{cycles,instructions}'."
 #define OWN_UNWINDER "stint has one unwinder, its own."
 #define OWN_LINE_READER "stint reads source lines itself."
