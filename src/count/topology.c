@@ -125,12 +125,8 @@ struct stint_error *topology_add_machine_caches(struct topology *topology, unsig
 	SCOPED(text) buffer = { 0 };
 	FOR_EACH(site, topology) {
 		ptrdiff_t cpu = site - topology->items;
-		for (int index = 0, own; (own = read_cache_number(&buffer, cpu, index, "level")) > 0; index++) {
-			// One without a number goes by its first CPU, as in a recording.
-			int id = read_cache_number(&buffer, cpu, index, "id");
-			offer_cache(site, level, own,
-				    id >= 0 ? id : read_cache_number(&buffer, cpu, index, "shared_cpu_list"));
-		}
+		for (int index = 0, own; (own = read_cache_number(&buffer, cpu, index, "level")) > 0; index++)
+			offer_cache(site, level, own, read_cache_number(&buffer, cpu, index, "shared_cpu_list"));
 	}
 	return has_caches(topology) ? NULL : error_new(STINT_ERROR_NOT_FOUND, "this machine describes no such cache");
 }

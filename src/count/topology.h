@@ -8,7 +8,7 @@ struct recording;
 
 struct cpu_site {
 	int socket, die, core, node, cluster;
-	/// Of the one cache that was asked about.
+	/// Of the one cache that was asked about. As in perf, it goes by its first CPU.
 	int cache_level, cache;
 };
 

@@ -23,4 +23,5 @@ library_sources += files(
 
 # libpfm is loaded only when a name needs it, so the build takes just its header.
 cc.has_header('perfmon/pfmlib_perf_event.h', required: true)
-library_dependencies += dependency('json-c')
+# Few runs read JSON, and one more shared library would slow the start of all.
+library_dependencies += dependency('json-c', static: true)

@@ -311,6 +311,11 @@ def test_tables_add_events_by_a_flag_or_a_setting(cpu):
     listed = stint("list", "--details", *flag, "unc_x", env=environment).stdout
     assert "[uncore_cha/event=0x35,umask=0xc817fe01/]" in listed
     assert "needs -a" in refusal("stat", *flag, "-M", "boxes", "true", env=environment)
+    Path("settings").write_text("[core]\nvendor-tables = tables\n")
+    environment["PERF_CONFIG"] = "settings"
+    assert measure(environment, "-M", "half")[0] == {"half": count_of(0xa00012a, 4, 7) / 2}
+    stint("record", "-e", "my.event", "true", env=environment)
+    assert stint("evlist").stdout.startswith("my.event")
 
 
 def test_tables_are_read_only_when_needed(cpu):

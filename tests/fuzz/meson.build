@@ -6,6 +6,7 @@ fuzz_targets = [
   'config',
   'dwarf',
   'elf',
+  'formula',
   'go_table',
   'jit_dump',
   'jit_map',

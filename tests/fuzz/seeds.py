@@ -150,6 +150,12 @@ def settings(folder):
     (folder / "perfconfig").write_bytes(text.encode())
 
 
+def formulas(folder):
+    for index, text in enumerate(["100 * ( a / ( b + c ) - f / g )", "max( 0 , min(a, 1e9, -b) ) / 0", "((a",
+                                  "a / 2 if smt_on else ( b if ( a > = 0.5 ) else INST.ANY < 3 )"]):
+        (folder / f"formula{index}").write_text(text)
+
+
 def trace_expressions(folder):
     for index, text in enumerate(["open*, close", "!read,write", "trace=%file,!stat[x,f]*", "opnat", "read,,",
                                   "cs/period=1,name=a/,{faults,cs}:u,sched:sched_switch"]):
@@ -201,6 +207,7 @@ MAKERS = {
     "config": settings,
     "dwarf": binaries,
     "elf": binaries,
+    "formula": formulas,
     "go_table": go_tables,
     "jit_dump": jit_dumps,
     "jit_map": jit_maps,

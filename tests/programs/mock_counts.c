@@ -46,11 +46,12 @@ static long open_event(const struct perf_event_attr *attr, long pid, long cpu, i
 {
 	int is_class = attr->type == PERF_TYPE_RAW && (attr->config & ~0x700ULL) == 0x8000;
 	int takes_counter = !is_class && attr->config != SLOTS;
-	if (getenv("MOCK_LACKS") && attr->config == strtoull(getenv("MOCK_LACKS"), NULL, 0))
+	if (attr->config == strtoull(getenv("MOCK_LACKS") ?: "-1", NULL, 0))
 		return refuse(ENOENT);
 	if (is_class && (group_fd < 0 || groups[group_fd].config != SLOTS))
 		return refuse(EINVAL);
-	if (group_fd >= 0 && groups[group_fd].counters + takes_counter > strtol(getenv("MOCK_COUNTERS"), NULL, 10))
+	if (group_fd >= 0 &&
+	    groups[group_fd].counters + takes_counter > strtol(getenv("MOCK_COUNTERS") ?: "8", NULL, 10))
 		return refuse(EINVAL);
 	long fd = NEXT(syscall)(SYS_perf_event_open, attr, pid, cpu, (long)group_fd, flags);
 	if (fd < 0)

@@ -181,8 +181,8 @@ static struct stint_error *list_metrics(struct event_list *machine, const struct
 		*shown += render_metric_list(&table, &style, out);
 	style = (struct metric_list_style){ LIST_GROUPED_METRICS, format, flags->encodings,
 					    *words ? matches_pattern : NULL, words };
-	// The bare list of words is for completing -e.
-	if (has_pattern || (!*words && format != LIST_WORDS))
+	// Programs that read the JSON, or complete -e with the bare words, expect only events.
+	if (format != LIST_JSON && (has_pattern || (!*words && format != LIST_WORDS)))
 		*shown += render_metric_list(&table, &style, out);
 	return NULL;
 }

@@ -32,6 +32,7 @@ static const struct setting_rule rules[] = {
 	TREE_RULE("call-graph.print-type", parse_graph, graph),
 	TREE_RULE("call-graph.sort-key", parse_graph, graph),
 	TREE_RULE("call-graph.threshold", parse_percent, graph.options.least_percent),
+	{ "core.vendor-tables", "list,stat", "--vendor-tables", .is_path = true },
 	{ "diff.compute", "diff", "--compute" },
 	{ "diff.order", "diff", "--order" },
 	{ "hist.percentage", "report,top,diff", "--percentage" },

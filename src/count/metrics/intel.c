@@ -156,7 +156,7 @@ static const struct metric transactions[] = {
 /// MODELS has a byte for each.
 static bool is_among(const struct cpu_model *cpu, const char *models)
 {
-	return cpu->family == 6 && cpu->model <= UINT8_MAX && memchr(models, (int)cpu->model, strlen(models));
+	return cpu->family == 6 && cpu->model && cpu->model <= UINT8_MAX && strchr(models, (int)cpu->model);
 }
 
 #define ALDER_AND_RAPTOR_LAKE "\x97\x9a\xb7\xba\xbe\xbf"
