@@ -50,7 +50,7 @@ struct stint_error *json_read_file(const char *path, struct json_object **root)
 	return NULL;
 }
 
-struct json_object *json_member(const struct json_object *object, const char *key, enum json_type type)
+struct json_object *json_member_of(const struct json_object *object, const char *key, enum json_type type)
 {
 	struct json_object *member;
 	return json_object_object_get_ex(object, key, &member) && json_object_is_type(member, type) ? member : NULL;
@@ -58,7 +58,7 @@ struct json_object *json_member(const struct json_object *object, const char *ke
 
 const char *json_string_of(const struct json_object *object, const char *key)
 {
-	return json_object_get_string(json_member(object, key, json_type_string));
+	return json_object_get_string(json_member_of(object, key, json_type_string));
 }
 
 bool json_number_of(const struct json_object *object, const char *key, uint64_t *number)

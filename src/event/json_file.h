@@ -15,7 +15,7 @@ DEFINE_OWNED(json_object)
 MUST_USE struct stint_error *json_read_file(const char *path, struct json_object **root);
 
 /// OBJECT may be NULL, or no object.
-struct json_object *json_member(const struct json_object *object, const char *key, enum json_type type);
+struct json_object *json_member_of(const struct json_object *object, const char *key, enum json_type type);
 const char *json_string_of(const struct json_object *object, const char *key);
 
 /// The makers write numbers in strings, and some as lists like "0x2A, 0x2B", whose first this gives. 0 if it is

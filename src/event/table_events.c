@@ -107,7 +107,7 @@ static struct stint_error *read_intel_event(struct arena *arena, const struct js
 struct stint_error *intel_events_read(struct arena *arena, const struct json_object *root, const char *core,
 				      struct table_events *events)
 {
-	const struct json_object *entries = json_member(root, "Events", json_type_array);
+	const struct json_object *entries = json_member_of(root, "Events", json_type_array);
 	if (!entries)
 		return error_new(STINT_ERROR_DAMAGED, "it has no list called Events");
 	for (size_t i = 0; i < json_length(entries); i++)
@@ -118,7 +118,7 @@ struct stint_error *intel_events_read(struct arena *arena, const struct json_obj
 struct stint_error *arm_events_read(struct arena *arena, const struct json_object *root, const char *core,
 				    struct table_events *events)
 {
-	struct json_object *entries = json_member(root, "events", json_type_object);
+	struct json_object *entries = json_member_of(root, "events", json_type_object);
 	if (!entries)
 		return error_new(STINT_ERROR_DAMAGED, "it has no object called events");
 	struct json_object_iter entry;

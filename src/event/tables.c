@@ -116,7 +116,7 @@ static struct stint_error *choose_arm_table(struct table_search *search, const c
 		OWNED(json_object) root = NULL;
 		TRY_ALLOC(path);
 		TRY(json_read_file(path, &root));
-		const struct json_object *product = json_member(root, "product_configuration", json_type_object);
+		const struct json_object *product = json_member_of(root, "product_configuration", json_type_object);
 		if (!product || suitability(product, &cpu) <= best_suitability)
 			continue;
 		best_suitability = suitability(product, &cpu);

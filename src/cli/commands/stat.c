@@ -342,7 +342,6 @@ const struct command_syntax stat_syntax = {
 	.usage = "[FLAGS] [record|report] [--] [COMMAND...]",
 	.examples = "stint stat -- make                            # the usual counts, with ratios\n"
 		    "stint stat -r 10 -e cycles,instructions ./a   # the mean of ten runs\n"
-		    "stint stat --topdown -- ./a                   # what holds the CPU back\n"
 		    "stint stat -I 1000 -x, -p 1234                # each second, as CSV\n",
 	.groups = (const struct flag_group[]){ { counting_flags },
 					       { target_flag_table, FIELD(options.target) },
@@ -351,5 +350,5 @@ const struct command_syntax stat_syntax = {
 					       { 0 } },
 	.operands = OPERANDS_PROGRAM,
 	.subcommands = (const struct command_syntax *const[]){ &stat_record_syntax, &stat_report_syntax, NULL },
-	.everyday = "record report -e -M --topdown -d -r -I -p -a -o -x -j",
+	.everyday = "record report -e -M --topdown -r -I -p -a -o -x -j",
 };

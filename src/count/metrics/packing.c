@@ -17,7 +17,7 @@ enum {
 
 #define NO_PACK UINT32_MAX
 
-static const struct event *event_of(const struct packing *packing, uint32_t wish)
+static const struct event *event_of(const struct counter_packing *packing, uint32_t wish)
 {
 	return &packing->pool.items[packing->wishes.items[wish].first];
 }
@@ -28,7 +28,7 @@ static bool are_equal(const struct event *a, const struct event *b)
 	       !strcmp(a->cpus ?: "", b->cpus ?: "");
 }
 
-struct stint_error *packing_wish(struct packing *packing, size_t first, const struct pmu *core, uint32_t *wish)
+struct stint_error *packing_wish(struct counter_packing *packing, size_t first, const struct pmu *core, uint32_t *wish)
 {
 	struct event_list *list = packing->list;
 	struct wish wanted = { (uint32_t)packing->pool.count, (uint32_t)(list->count - first), core };
@@ -42,7 +42,7 @@ struct stint_error *packing_wish(struct packing *packing, size_t first, const st
 	return NULL;
 }
 
-static struct stint_error *wish_by_name(struct packing *packing, const struct pmu *core, const char *name,
+static struct stint_error *wish_by_name(struct counter_packing *packing, const struct pmu *core, const char *name,
 					uint32_t *wish)
 {
 	struct event_list *list = packing->list;
@@ -60,13 +60,13 @@ static bool has_slots(const struct pmu *core)
 	return core && pmu_find_name(&core->aliases, "slots");
 }
 
-static bool is_slots(const struct packing *packing, uint32_t wish)
+static bool is_slots(const struct counter_packing *packing, uint32_t wish)
 {
 	return has_slots(packing->wishes.items[wish].core) && event_of(packing, wish)->attr.config == SLOTS_CONFIG;
 }
 
 /// The kernel takes such an event only in a group that the slots lead.
-static bool is_class(const struct packing *packing, uint32_t wish)
+static bool is_class(const struct counter_packing *packing, uint32_t wish)
 {
 	return has_slots(packing->wishes.items[wish].core) &&
 	       (event_of(packing, wish)->attr.config & ~(uint64_t)CLASS_BITS) == FIRST_CLASS_CONFIG;
@@ -85,7 +85,7 @@ static bool pack_has(const struct pack *pack, uint32_t wish)
 	return false;
 }
 
-static struct stint_error *pack_add(struct packing *packing, struct pack *pack, uint32_t wish)
+static struct stint_error *pack_add(struct counter_packing *packing, struct pack *pack, uint32_t wish)
 {
 	pack->core = packing->wishes.items[wish].core;
 	if (is_class(packing, wish)) {
@@ -104,7 +104,7 @@ static struct stint_error *pack_add(struct packing *packing, struct pack *pack, 
 	return NULL;
 }
 
-static struct stint_error *pack_add_all(struct packing *packing, struct pack *pack, const struct pack *more)
+static struct stint_error *pack_add_all(struct counter_packing *packing, struct pack *pack, const struct pack *more)
 {
 	FOR_EACH(wish, more)
 		TRY(pack_add(packing, pack, *wish));
@@ -112,7 +112,7 @@ static struct stint_error *pack_add_all(struct packing *packing, struct pack *pa
 }
 
 /// Opens it as a group on this thread, which never counts. Gives 0 or the errno value.
-static int try_opening(const struct packing *packing, const struct pack *pack)
+static int try_opening(const struct counter_packing *packing, const struct pack *pack)
 {
 	int fds[MOST_IN_PACK], failure = pack->count > MOST_IN_PACK ? EINVAL : 0;
 	size_t count = 0;
@@ -133,7 +133,7 @@ static int try_opening(const struct packing *packing, const struct pack *pack)
 	return failure == EACCES || failure == EPERM ? 0 : failure;
 }
 
-struct stint_error *packing_can_count(struct packing *packing, uint32_t wish, bool *can)
+struct stint_error *packing_can_count(struct counter_packing *packing, uint32_t wish, bool *can)
 {
 	SCOPED(pack) alone = { 0 };
 	TRY(pack_add(packing, &alone, wish));
@@ -142,7 +142,7 @@ struct stint_error *packing_can_count(struct packing *packing, uint32_t wish, bo
 }
 
 /// Whether the events of both can be counted at once. BASE may be NULL.
-static struct stint_error *would_fit(struct packing *packing, const struct pack *base, const struct pack *more,
+static struct stint_error *would_fit(struct counter_packing *packing, const struct pack *base, const struct pack *more,
 				     bool *fits)
 {
 	SCOPED(pack) trial = { 0 };
@@ -158,7 +158,7 @@ static struct stint_error *would_fit(struct packing *packing, const struct pack 
 	return NULL;
 }
 
-static uint32_t find_holder(const struct packing *packing, const struct pack *wanted, size_t from)
+static uint32_t find_holder(const struct counter_packing *packing, const struct pack *wanted, size_t from)
 {
 	for (size_t index = from; index < packing->packs.count; index++) {
 		bool has_all = true;
@@ -171,8 +171,8 @@ static uint32_t find_holder(const struct packing *packing, const struct pack *wa
 }
 
 /// Keeps WANTED together in a pack from FROM on, or in a new one. Unless it is FORCED, it gets none if it is too large.
-static struct stint_error *place_together(struct packing *packing, const struct pack *wanted, size_t from, bool forced,
-					  uint32_t *place)
+static struct stint_error *place_together(struct counter_packing *packing, const struct pack *wanted, size_t from,
+					  bool forced, uint32_t *place)
 {
 	*place = find_holder(packing, wanted, from);
 	if (*place != NO_PACK)
@@ -194,7 +194,8 @@ static struct stint_error *place_together(struct packing *packing, const struct 
 	return pack_add_all(packing, &packing->packs.items[*place], wanted);
 }
 
-struct stint_error *packing_place(struct packing *packing, const uint32_t *wishes, size_t count, uint32_t *packs)
+struct stint_error *packing_place(struct counter_packing *packing, const uint32_t *wishes, size_t count,
+				  uint32_t *packs)
 {
 	size_t from = packing->no_merging ? packing->packs.count : 0;
 	SCOPED(pack) all = { 0 };
@@ -225,7 +226,7 @@ struct stint_error *packing_place(struct packing *packing, const uint32_t *wishe
 	return NULL;
 }
 
-static struct stint_error *add_to_list(struct packing *packing, struct pack *pack)
+static struct stint_error *add_to_list(struct counter_packing *packing, struct pack *pack)
 {
 	struct event_list *list = packing->list;
 	pack->start = (uint32_t)list->count;
@@ -243,14 +244,14 @@ static struct stint_error *add_to_list(struct packing *packing, struct pack *pac
 	return NULL;
 }
 
-struct stint_error *packing_finish(struct packing *packing)
+struct stint_error *packing_finish(struct counter_packing *packing)
 {
 	FOR_EACH(pack, &packing->packs)
 		TRY(add_to_list(packing, pack));
 	return NULL;
 }
 
-uint32_t packing_position(const struct packing *packing, uint32_t pack, uint32_t wish)
+uint32_t packing_position(const struct counter_packing *packing, uint32_t pack, uint32_t wish)
 {
 	const struct pack *holder = &packing->packs.items[pack];
 	uint32_t index = 0;
@@ -259,7 +260,7 @@ uint32_t packing_position(const struct packing *packing, uint32_t pack, uint32_t
 	return holder->start + index;
 }
 
-void packing_release(struct packing *packing)
+void packing_release(struct counter_packing *packing)
 {
 	FOR_EACH(pack, &packing->packs)
 		pack_release(pack);

@@ -24,7 +24,7 @@ struct pack {
 };
 
 /// Start with the members up to `no_merging`.
-struct packing {
+struct counter_packing {
 	struct event_list *list;
 	bool no_groups, no_merging;
 	VECTOR(struct event) pool;
@@ -33,20 +33,20 @@ struct packing {
 };
 
 /// Takes the events from FIRST on out of the list. An equal earlier wish is given instead of a new one.
-MUST_USE struct stint_error *packing_wish(struct packing *packing, size_t first, const struct pmu *core,
+MUST_USE struct stint_error *packing_wish(struct counter_packing *packing, size_t first, const struct pmu *core,
 					  uint32_t *wish);
 
 /// False if the kernel says that the machine lacks it. Want of permission is left for the real opening to tell.
-MUST_USE struct stint_error *packing_can_count(struct packing *packing, uint32_t wish, bool *can);
+MUST_USE struct stint_error *packing_can_count(struct counter_packing *packing, uint32_t wish, bool *can);
 
 /// Finds a pack for each of one metric's wishes, whose core events are all of one kind.
-MUST_USE struct stint_error *packing_place(struct packing *packing, const uint32_t *wishes, size_t count,
+MUST_USE struct stint_error *packing_place(struct counter_packing *packing, const uint32_t *wishes, size_t count,
 					   uint32_t *packs);
 
 /// Adds every pack to the list.
-MUST_USE struct stint_error *packing_finish(struct packing *packing);
+MUST_USE struct stint_error *packing_finish(struct counter_packing *packing);
 
 /// Where the wish's first event then is.
-uint32_t packing_position(const struct packing *packing, uint32_t pack, uint32_t wish);
+uint32_t packing_position(const struct counter_packing *packing, uint32_t pack, uint32_t wish);
 
-void packing_release(struct packing *packing);
+void packing_release(struct counter_packing *packing);

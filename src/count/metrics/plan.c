@@ -21,7 +21,7 @@ struct metric_planner {
 	struct metric_plan *plan;
 	const struct metric_request *request;
 	struct event_list *list;
-	struct packing packing;
+	struct counter_packing packing;
 	struct machine_constants machine;
 	VECTOR(struct metric_binding) bindings;
 };
@@ -235,7 +235,7 @@ static struct stint_error *plan_metric(struct metric_planner *planner, const str
 
 static struct stint_error *note_clock(struct metric_planner *planner, const struct metric_binding *clock)
 {
-	const struct packing *packing = &planner->packing;
+	const struct counter_packing *packing = &planner->packing;
 	struct metric_plan *plan = planner->plan;
 	uint32_t position = packing_position(packing, clock->pack, clock->wish);
 	while (plan->clocks.count < planner->list->count)

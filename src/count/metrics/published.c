@@ -113,8 +113,8 @@ static enum metric_input_kind kind_of_constant(const char *name, bool is_tma)
 static struct stint_error *read_intel_inputs(struct metric_reader *reader, const struct json_object *entry, bool is_tma,
 					     struct metric *metric)
 {
-	const struct json_object *events = json_member(entry, "Events", json_type_array);
-	const struct json_object *constants = json_member(entry, "Constants", json_type_array);
+	const struct json_object *events = json_member_of(entry, "Events", json_type_array);
+	const struct json_object *constants = json_member_of(entry, "Constants", json_type_array);
 	size_t event_count = json_length(events), count = event_count + json_length(constants);
 	struct metric_input *inputs = arena_zeroed(reader->arena, count + 2, sizeof(*inputs));
 	TRY_ALLOC(inputs);
@@ -173,7 +173,7 @@ static struct stint_error *read_intel_metric(struct metric_reader *reader, const
 
 static struct stint_error *read_intel_metrics(struct metric_reader *reader, const struct json_object *root)
 {
-	const struct json_object *entries = json_member(root, "Metrics", json_type_array);
+	const struct json_object *entries = json_member_of(root, "Metrics", json_type_array);
 	if (!entries)
 		return error_new(STINT_ERROR_DAMAGED, "it has no list called Metrics");
 	for (size_t i = 0; i < json_length(entries); i++)
@@ -186,7 +186,7 @@ static void put_arm_groups(struct json_object *groups, const char *name, struct 
 	struct json_object_iter group;
 	json_object_object_foreachC(groups, group)
 	{
-		const struct json_object *members = json_member(group.val, "metrics", json_type_array);
+		const struct json_object *members = json_member_of(group.val, "metrics", json_type_array);
 		for (size_t i = 0; i < json_length(members); i++)
 			if (!strcmp(json_string_at(members, i), name))
 				text_format(out, "%s%s", out->count ? ";" : "", group.key);
@@ -198,7 +198,7 @@ static struct stint_error *read_arm_metric(struct metric_reader *reader, const c
 {
 	if (!json_string_of(entry, "formula"))
 		return error_new(STINT_ERROR_DAMAGED, "%s lacks its formula", name);
-	const struct json_object *events = json_member(entry, "events", json_type_array);
+	const struct json_object *events = json_member_of(entry, "events", json_type_array);
 	struct metric_input *inputs = arena_zeroed(reader->arena, json_length(events) + 1, sizeof(*inputs));
 	TRY_ALLOC(inputs);
 	for (size_t i = 0; i < json_length(events); i++)
@@ -213,7 +213,8 @@ static struct stint_error *read_arm_metric(struct metric_reader *reader, const c
 		.groups = kept(reader, text_string(&groups)),
 		.meaning = kept(reader, json_string_of(entry, "description")),
 		.formula = kept(reader, json_string_of(entry, "formula")),
-		.locator = locator_of(reader, json_string_at(json_member(entry, "sample_events", json_type_array), 0)),
+		.locator =
+			locator_of(reader, json_string_at(json_member_of(entry, "sample_events", json_type_array), 0)),
 		.inputs = inputs,
 		.pmu = reader->pmu,
 	};
@@ -223,9 +224,9 @@ static struct stint_error *read_arm_metric(struct metric_reader *reader, const c
 
 static struct stint_error *read_arm_metrics(struct metric_reader *reader, const struct json_object *root)
 {
-	struct json_object *entries = json_member(root, "metrics", json_type_object);
+	struct json_object *entries = json_member_of(root, "metrics", json_type_object);
 	struct json_object *groups =
-		json_member(json_member(root, "groups", json_type_object), "metrics", json_type_object);
+		json_member_of(json_member_of(root, "groups", json_type_object), "metrics", json_type_object);
 	if (!entries)
 		return error_new(STINT_ERROR_DAMAGED, "it has no object called metrics");
 	struct json_object_iter entry;

@@ -27,7 +27,7 @@ static const struct place_kind {
 	[BY_THREAD] = { "thread", 25 },
 };
 
-void printer_release(struct printer *printer)
+void stat_printer_release(struct stat_printer *printer)
 {
 	printer->out->failed |= printer->scratch.failed || printer->sheet->failed;
 	text_release(&printer->scratch);
@@ -47,7 +47,7 @@ void print_json_text(struct text *out, const char *key, const char *value)
 	text_json_string(out, value);
 }
 
-void print_csv_field(const struct printer *printer, const char *field)
+void print_csv_field(const struct stat_printer *printer, const char *field)
 {
 	size_t start = printer->out->count;
 	text_name(printer->out, field, 0);
@@ -55,7 +55,7 @@ void print_csv_field(const struct printer *printer, const char *field)
 	text_put(printer->out, printer->style->separator);
 }
 
-void print_csv_name(const struct printer *printer, const char *name)
+void print_csv_name(const struct stat_printer *printer, const char *name)
 {
 	size_t start = printer->out->count;
 	text_name(printer->out, name, 0);
@@ -63,13 +63,13 @@ void print_csv_name(const struct printer *printer, const char *name)
 	text_put(printer->out, printer->style->separator);
 }
 
-static const char *thread_name(const struct printer *printer, pid_t tid)
+static const char *thread_name(const struct stat_printer *printer, pid_t tid)
 {
 	const struct thread_name *thread = SET_FIND(&printer->sheet->tally->threads, tid);
 	return thread && *thread->name ? thread->name : "unknown";
 }
 
-static const char *place_label(struct printer *printer, const struct count_place *place)
+static const char *place_label(struct stat_printer *printer, const struct count_place *place)
 {
 	struct text *label = &printer->scratch;
 	const int *ids = place->ids;
@@ -91,7 +91,7 @@ static const char *place_label(struct printer *printer, const struct count_place
 	return text_string(label);
 }
 
-static void print_stamp(const struct printer *printer)
+static void print_stamp(const struct stat_printer *printer)
 {
 	uint64_t ns = printer->sheet->tally->elapsed_ns;
 	char time[32];
@@ -103,7 +103,7 @@ static void print_stamp(const struct printer *printer)
 		text_format(printer->out, printer->style->format == STAT_JSON ? "\"interval\" : %s" : "%16s ", time);
 }
 
-void print_line_start(struct printer *printer, const struct count_row *row)
+void print_line_start(struct stat_printer *printer, const struct count_row *row)
 {
 	struct text *out = printer->out;
 	enum stat_format format = printer->style->format;
@@ -132,21 +132,21 @@ void print_line_start(struct printer *printer, const struct count_row *row)
 		text_format(out, format == STAT_JSON ? ", \"counters\" : %u" : " %4u ", row->cells);
 }
 
-void print_line_end(const struct printer *printer)
+void print_line_end(const struct stat_printer *printer)
 {
 	text_put(printer->out, printer->style->format == STAT_JSON ? "}\n" : "\n");
 }
 
-struct printer printer_for(const struct sheet *sheet, const struct stat_style *style, enum stat_stamp stamp,
-			   struct text *out)
+struct stat_printer printer_for(const struct sheet *sheet, const struct stat_style *style, enum stat_stamp stamp,
+				struct text *out)
 {
 	size_t unit_width = LEAST_UNIT_WIDTH;
 	FOR_EACH(event, sheet->tally)
 		unit_width = MAX(unit_width, text_name_length(event->event.unit));
-	return (struct printer){ sheet, style, stamp, out, .unit_width = (int)unit_width };
+	return (struct stat_printer){ sheet, style, stamp, out, .unit_width = (int)unit_width };
 }
 
-void print_place_heading(const struct printer *printer)
+void print_place_heading(const struct stat_printer *printer)
 {
 	enum aggregation aggregation = printer->sheet->options.aggregation;
 	const struct place_kind *kind = &place_kinds[aggregation];

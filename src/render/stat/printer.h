@@ -8,7 +8,7 @@ enum {
 	CGROUP_WIDTH = 16
 };
 
-struct printer {
+struct stat_printer {
 	const struct sheet *sheet;
 	const struct stat_style *style;
 	enum stat_stamp stamp;
@@ -18,27 +18,27 @@ struct printer {
 	int unit_width;
 };
 
-struct printer printer_for(const struct sheet *sheet, const struct stat_style *style, enum stat_stamp stamp,
-			   struct text *out);
-void printer_release(struct printer *printer);
+struct stat_printer printer_for(const struct sheet *sheet, const struct stat_style *style, enum stat_stamp stamp,
+				struct text *out);
+void stat_printer_release(struct stat_printer *printer);
 void print_json_key(struct text *out, const char *key);
 void print_json_text(struct text *out, const char *key, const char *value);
 
 /// As in perf, it may hold the separator, as the terms of an event do.
-void print_csv_field(const struct printer *printer, const char *field);
+void print_csv_field(const struct stat_printer *printer, const char *field);
 
 /// For a name that others chose, which must not move the columns that follow.
-void print_csv_name(const struct printer *printer, const char *name);
+void print_csv_name(const struct stat_printer *printer, const char *name);
 
 /// Starts a line with its time and place.
-void print_line_start(struct printer *printer, const struct count_row *row);
+void print_line_start(struct stat_printer *printer, const struct count_row *row);
 
-void print_line_end(const struct printer *printer);
-void print_place_heading(const struct printer *printer);
+void print_line_end(const struct stat_printer *printer);
+void print_place_heading(const struct stat_printer *printer);
 
 /// With only_ratios: a column for each ratio or metric, and a line for each place.
-void print_column_heading(struct printer *printer);
-void print_column_lines(struct printer *printer);
+void print_column_heading(struct stat_printer *printer);
+void print_column_lines(struct stat_printer *printer);
 
 static inline int ratio_decimals(const struct ratio *ratio)
 {

@@ -26,14 +26,14 @@ static void stat_columns_release(struct stat_columns *columns)
 }
 
 /// Its label is in the printer's scratch.
-static void add_column(struct printer *printer, struct stat_column column, struct stat_columns *columns)
+static void add_column(struct stat_printer *printer, struct stat_column column, struct stat_columns *columns)
 {
 	column.label = arena_format(&columns->labels, "%s", text_string(&printer->scratch));
 	printer->out->failed |= !column.label || !VECTOR_PUSH(columns, column);
 }
 
 /// A unit alone would not tell one rate from another, nor one kind of core from the next.
-static void label_ratio(struct printer *printer, const struct count_row *column)
+static void label_ratio(struct stat_printer *printer, const struct count_row *column)
 {
 	bool shared = column->ratio.is_rate;
 	FOR_EACH(row, printer->sheet)
@@ -46,7 +46,7 @@ static void label_ratio(struct printer *printer, const struct count_row *column)
 }
 
 /// Nor would a metric's name.
-static void label_metric(struct printer *printer, const struct planned_metric *planned)
+static void label_metric(struct stat_printer *printer, const struct planned_metric *planned)
 {
 	printer->scratch.count = 0;
 	text_put(&printer->scratch, planned->label);
@@ -65,7 +65,7 @@ static bool in_same_cgroup(const struct sheet *sheet, uint32_t event, uint32_t o
 	return !strcmp(cgroup_of(sheet, event) ?: "", cgroup_of(sheet, other) ?: "");
 }
 
-static void print_cgroup(struct printer *printer, const char *name)
+static void print_cgroup(struct stat_printer *printer, const char *name)
 {
 	if (printer->style->format == STAT_JSON) {
 		print_json_text(printer->out, "cgroup", name);
@@ -77,7 +77,7 @@ static void print_cgroup(struct printer *printer, const char *name)
 	}
 }
 
-static void find_columns(struct printer *printer, struct stat_columns *columns)
+static void find_columns(struct stat_printer *printer, struct stat_columns *columns)
 {
 	const struct sheet *sheet = printer->sheet;
 	if (sheet->options.metrics) {
@@ -105,7 +105,7 @@ static int column_width(const char *label)
 	return (int)MAX(text_name_length(label), LEAST_COLUMN_WIDTH);
 }
 
-void print_column_heading(struct printer *printer)
+void print_column_heading(struct stat_printer *printer)
 {
 	SCOPED(stat_columns) columns = { 0 };
 	find_columns(printer, &columns);
@@ -138,7 +138,7 @@ static double value_in(const struct sheet *sheet, const struct stat_column *colu
 	return NAN;
 }
 
-static void print_cell(struct printer *printer, const struct stat_column *column, const struct count_row *first,
+static void print_cell(struct stat_printer *printer, const struct stat_column *column, const struct count_row *first,
 		       const struct count_row *end)
 {
 	int decimals = 0;
@@ -155,7 +155,7 @@ static void print_cell(struct printer *printer, const struct stat_column *column
 		text_format(printer->out, " %*s", column_width(column->label), cell);
 }
 
-void print_column_lines(struct printer *printer)
+void print_column_lines(struct stat_printer *printer)
 {
 	const struct sheet *sheet = printer->sheet;
 	SCOPED(stat_columns) columns = { 0 };

@@ -10,7 +10,7 @@ enum {
 	RATIO_WIDTH = 38,
 };
 
-static const char *event_label(struct printer *printer, const struct count_row *row)
+static const char *event_label(struct stat_printer *printer, const struct count_row *row)
 {
 	const struct sheet *sheet = printer->sheet;
 	const struct event *event = &row_event(sheet, row)->event;
@@ -27,7 +27,7 @@ static const char *event_label(struct printer *printer, const struct count_row *
 	return text_string(&printer->scratch);
 }
 
-static void print_count(const struct printer *printer, const struct count_row *row)
+static void print_count(const struct stat_printer *printer, const struct count_row *row)
 {
 	const struct tallied_event *event = row_event(printer->sheet, row);
 	enum stat_format format = printer->style->format;
@@ -74,7 +74,7 @@ static struct shown_ratio show_ratio(const struct ratio *ratio)
 	return shown;
 }
 
-static void print_metric(const struct printer *printer, const struct count_row *row, uint32_t index)
+static void print_metric(const struct stat_printer *printer, const struct count_row *row, uint32_t index)
 {
 	struct text *out = printer->out;
 	const struct metric_value *metric = &printer->sheet->metrics.items[row->first_metric + index];
@@ -96,13 +96,13 @@ static void print_metric(const struct printer *printer, const struct count_row *
 }
 
 /// One that cannot be counted has nothing to do with the count, so it is not put on the count's line.
-static bool has_own_metric(const struct printer *printer, const struct count_row *row)
+static bool has_own_metric(const struct stat_printer *printer, const struct count_row *row)
 {
 	return row->metric_count && !printer->sheet->metrics.items[row->first_metric].planned->failure;
 }
 
 /// A further metric of a row has a line of its own, on which the count's columns are empty.
-static void print_further_metric(struct printer *printer, const struct count_row *row, uint32_t index)
+static void print_further_metric(struct stat_printer *printer, const struct count_row *row, uint32_t index)
 {
 	struct text *out = printer->out;
 	const char *cgroup = row_event(printer->sheet, row)->cgroup;
@@ -125,7 +125,7 @@ static void print_further_metric(struct printer *printer, const struct count_row
 	print_line_end(printer);
 }
 
-static void print_text_row(struct printer *printer, const struct count_row *row)
+static void print_text_row(struct stat_printer *printer, const struct count_row *row)
 {
 	struct text *out = printer->out;
 	const struct tallied_event *event = row_event(printer->sheet, row);
@@ -153,7 +153,7 @@ static void print_text_row(struct printer *printer, const struct count_row *row)
 		text_format(out, "  (%.2f%%)", running_percent(row));
 }
 
-static void print_csv_row(struct printer *printer, const struct count_row *row)
+static void print_csv_row(struct stat_printer *printer, const struct count_row *row)
 {
 	struct text *out = printer->out;
 	const struct tallied_event *event = row_event(printer->sheet, row);
@@ -177,7 +177,7 @@ static void print_csv_row(struct printer *printer, const struct count_row *row)
 	}
 }
 
-static void print_json_row(struct printer *printer, const struct count_row *row)
+static void print_json_row(struct stat_printer *printer, const struct count_row *row)
 {
 	struct text *out = printer->out;
 	const struct tallied_event *event = row_event(printer->sheet, row);
@@ -205,7 +205,7 @@ static void print_json_row(struct printer *printer, const struct count_row *row)
 void stat_render_rows(const struct sheet *sheet, const struct stat_style *style, enum stat_stamp stamp,
 		      struct text *out)
 {
-	SCOPED(printer) printer = printer_for(sheet, style, stamp, out);
+	SCOPED(stat_printer) printer = printer_for(sheet, style, stamp, out);
 	if (style->only_ratios) {
 		print_column_lines(&printer);
 		return;
@@ -231,7 +231,7 @@ void stat_render_heading(const struct sheet *sheet, const struct stat_style *sty
 		style->only_ratios ? style->format != STAT_JSON : style->format == STAT_TEXT && stamp == STAMP_TIME;
 	if (!wanted)
 		return;
-	SCOPED(printer) printer = printer_for(sheet, style, stamp, out);
+	SCOPED(stat_printer) printer = printer_for(sheet, style, stamp, out);
 	print_place_heading(&printer);
 	if (style->only_ratios)
 		print_column_heading(&printer);
