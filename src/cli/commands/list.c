@@ -25,14 +25,12 @@ static const struct flag list_flag_table[] = {
 	{ 'j', "json", VALUE_NONE, parse_switch, FIELD(json), "Print JSON" },
 	{ 'd', "desc", VALUE_NONE, parse_switch, FIELD(described), "Say what each event means (the default)" },
 	{ 'v', "long-desc", VALUE_NONE, parse_switch, FIELD(described), "The same" },
-	{ 0, "details", VALUE_NONE, parse_switch, FIELD(encodings),
-	  "Show each event's terms, and each metric's formula" },
+	{ 0, "details", VALUE_NONE, parse_switch, FIELD(encodings), "Show events' terms, and formulas" },
 	{ 0, "raw-dump", VALUE_NONE, parse_switch, FIELD(words), "Print only the names, on one line" },
 	{ 0, "unit", VALUE_REQUIRED, parse_text, FIELD(pmu), "Show only the events of this PMU", "PMU" },
 	{ 'o', "output", VALUE_REQUIRED, parse_text, FIELD(output), "Write to this file", "FILE" },
 	{ 0, "deprecated", VALUE_NONE, parse_nothing, 0, "Show deprecated events too (always)" },
-	{ 0, "cputype", VALUE_REQUIRED, parse_text, FIELD(core_kind), "Leave out the other kinds of core",
-	  "core|atom" },
+	{ 0, "cputype", VALUE_REQUIRED, parse_text, FIELD(core_kind), "Leave out the other kinds of core", "KIND" },
 	{ 0, "vendor-tables", VALUE_REQUIRED, parse_text, FIELD(tables), VENDOR_TABLES_HELP, "DIR" },
 	{ 0, "debug", VALUE_NONE, parse_switch, FIELD(encodings), "As --details" },
 	{ 0 },
@@ -236,8 +234,9 @@ const struct command_syntax list_syntax = {
 	"list",
 	command_list,
 	.summary = "List the events and metrics that this machine has",
-	.usage = "[FLAGS] [hw|sw|tool|cache|pmu|vendor|tracepoint|sdt|metric|metricgroup|GLOB]...",
-	.examples = "stint list sw           # software events\n"
+	.usage = "[FLAGS] [KIND|GLOB]...",
+	.examples = "stint list sw           # a kind: also hw, tool, cache, pmu, vendor,\n"
+		    "stint list metric       # tracepoint, sdt, metric and metricgroup\n"
 		    "stint list 'sched:*'    # the scheduler's tracepoints\n"
 		    "stint list tlb          # whatever has this in its name\n",
 	.groups = (const struct flag_group[]){ { list_flag_table }, { 0 } },

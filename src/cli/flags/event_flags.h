@@ -8,7 +8,7 @@ struct event_list;
 /// Where the machine has no tracefs, root gets one that is attached nowhere and ends with the process.
 void provide_tracefs(struct event_list *events);
 
-#define VENDOR_TABLES_HELP "Add the events and metrics of Intel's or Arm's JSON in this folder"
+#define VENDOR_TABLES_HELP "Add Intel's or Arm's JSON from this folder"
 
 /// The makers' tables in FOLDER are read only if a name is unknown without them. NULL stands for the setting's.
 MUST_USE struct stint_error *add_typed_events(struct event_list *events, const char *text, const char *folder);
