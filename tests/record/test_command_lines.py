@@ -13,11 +13,12 @@ from record.waiting import MEANS, record, wait_until_asleep
 
 SECRET = "hunter2"
 WALL = ["--view", "wall"]
+TABLE = ["-f", "-q", "--no-children", "-g", "none"]
 
 
 def lines(*flags, path="perf.data"):
-    table = ["-f", "-q", "--no-children", "-g", "none", "-F", "period,cmdline", "-i", path]
-    rows = re.findall(r"^ *(\d+) +(.*?) *$", stint("report", *table, *flags).stdout, re.M)
+    table = stint("report", *TABLE, "-F", "period,cmdline", "-i", path, *flags).stdout
+    rows = re.findall(r"^ *(\d+) +(.*?) *$", table, re.M)
     return {line: int(period) for period, line in rows}
 
 
@@ -26,8 +27,12 @@ def test_processes_of_one_name_are_told_apart_by_their_arguments(means):
     script = "sleep 0.2 & sleep 0.4; (sleep 0.1; :); exec sleep 0.15"
     record(means, "--", "sh", "-c", script)
     found = lines(*WALL)
+    # On a crowded CPU a process also waits for its turn, for any length of time.
+    states = stint("report", *TABLE, *WALL, "-F", "period,state,cmdline").stdout
+    blocked = {line: int(period) for period, line in re.findall(r"^ *(\d+) +blocked +(.*?) *$", states, re.M)}
     for seconds in ("0.2", "0.4", "0.1", "0.15"):
-        assert float(seconds) * 0.97e9 < found[f"sleep {seconds}"] < float(seconds) * 1e9 + 0.09e9
+        assert found[f"sleep {seconds}"] > float(seconds) * 0.97e9
+        assert blocked[f"sleep {seconds}"] < float(seconds) * 1e9 + 0.09e9
     # The subshell has the line of the shell that forked it.
     assert found[f"sh -c {script}"] > 0.58e9
 
