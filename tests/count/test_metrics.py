@@ -63,7 +63,12 @@ def test_every_metric_of_intel_has_the_value_of_its_formula(cpu, name):
     if facts["HYPERTHREADING_ON"]:
         # It needs the sum over a core's threads.
         expected["tma_info_thread_slots_utilization"] = float("nan")
-    assert len(expected) > 200 and found == close_to(expected)
+    assert len(expected) > 200 and found.keys() == expected.keys()
+    for metric in metrics:
+        # The TSC's rate was measured, and is known here only to six digits.
+        uses_tsc = any(constant["Name"] == "SYSTEM_TSC_FREQ" for constant in metric["Constants"])
+        value = expected[intel_name(metric)]
+        assert found[intel_name(metric)] == (pytest.approx(value, 1e-3, 1e-2) if uses_tsc else close_to(value)), metric
 
 
 @needs_tables
@@ -236,7 +241,7 @@ def test_software_metrics_follow_from_the_counts_beside_them(counted):
 
 def shape(text):
     """What is left without numbers, spacing, a plain user's marks, and the unit of time, which perf 7.2 forgets."""
-    lines = (re.sub(r"\d[\d.]*|nan|none|:u|\bns\b", "", line).replace("tool/duration_time/", "duration_time").split()
+    lines = (re.sub(r"\d[\d.]*|-?nan|none|:u|\bns\b|tool/|(?<=_time)/", "", line).split()
              for line in text.splitlines() if "stint:" not in line)
     return list(filter(None, lines))
 
