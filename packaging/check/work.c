@@ -27,7 +27,8 @@ SITE static void leak(void)
 
 int main(void)
 {
-	for (volatile int rounds = 1000000; clock() < CLOCKS_PER_SEC / 5;)
+	// In an emulator whose host is busy, CPU time passes while nothing runs. So the work has a least amount too.
+	for (volatile int turn = 0, rounds = 1000000; turn < 30 || clock() < CLOCKS_PER_SEC / 5; turn++)
 		burn(rounds);
 	cool_down();
 	leak();
