@@ -145,7 +145,8 @@ const struct command_syntax stint_syntax = {
 	.groups = (const struct flag_group[]){ { stint_flag_table }, { 0 } },
 	.operands = OPERANDS_SUBCOMMAND,
 	.subcommands = commands,
-	.everyday = "profile record stat top report annotate flame diff script export list doctor",
+	// help.c groups the commands by question.
+	.everyday = "",
 	.details = "stint takes the place of perf, and may be called by that name through a link. It writes and reads "
 		   "the same perf.data, and prints the same text for the tools that parse it.\n"
 		   "A recording that belongs neither to you nor to root is read only with `-f`.\n"

@@ -214,7 +214,10 @@ static void examine_build(struct examination *exam)
 #endif
 	if (!linkage_is_static())
 		return;
-#ifndef __x86_64__
+#ifdef __x86_64__
+	fails(exam, "libpfm's uncore events", "left out of the static file",
+	      "Use the kernel's names, from `stint list pmu`.");
+#else
 	fails(exam, "built-in disassembly", "left out: it is for x86 code only",
 	      "annotate runs objdump: install binutils.");
 #endif
