@@ -190,9 +190,10 @@ static void text_feature(struct text *out, const struct recording *recording, un
 void text_header(struct text *out, const struct recording *recording, bool topology)
 {
 	text_put(out, "# ========\n");
-	time_t seconds = (time_t)(recording->modified_ns / NS_PER_SECOND);
+	// As in perf, a pipe is taken to be written as it is read.
+	time_t seconds = recording->modified_ns ? (time_t)(recording->modified_ns / NS_PER_SECOND) : time(NULL);
 	char date[64];
-	if (seconds && ctime_r(&seconds, date))
+	if (ctime_r(&seconds, date))
 		text_format(out, "# captured on    : %s", date);
 	struct file_section data = recording->header.data;
 	text_format(out,

@@ -134,3 +134,10 @@ def test_debug_verbose_is_the_commands_own_v():
     said = stint("--debug", "verbose=2", "record", *CLOCK, "true").stderr
     assert "perf_event_attr:" in said
     assert "Give verbose=N" in refusal("--debug", "stderr", "report")
+
+
+def test_empty_kinds_of_record_are_listed_on_request_as_in_perf():
+    line = "          THROTTLE events:          0  ( 0.0%)\n"
+    assert line not in report("--stats") and line in report("--stats", "--no-skip-empty")
+    configure("report.skip-empty=false")
+    assert line in report("--stats") and line in run(need("perf7"), "report", "--stats").stdout

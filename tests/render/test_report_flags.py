@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from comparing import profile
 from harness import need, refusal, run, stint
 from reading import saved, words
 from render.test_report import NAMES, address, calls, table  # noqa: F401
@@ -278,3 +279,26 @@ def test_the_kernels_names_are_demangled_on_request():
     saved(recording)
     assert words("report", "-s", "sym")[0][-1] == "_ZN6kernel4workEv"
     assert words("report", "-s", "sym", "--demangle-kernel")[0][-1] == "kernel::work"
+
+
+@pytest.mark.parametrize("keys", ["overhead,sym", "sym,overhead", "overhead_children,sym"])
+def test_a_share_among_the_keys_is_the_only_one_as_in_perf(calls, keys):  # noqa: F811
+    ours, theirs = both(f"-g none -s {keys}")
+    assert rows(ours)[:4] == rows(theirs)[:4] and ours.split("....")[0] == theirs.split("....")[0]
+
+
+def test_a_baseline_alone_keeps_the_rows_that_have_a_match_as_in_perf():
+    profile("a.data", {"main hot": 60, "main gone": 20, "main small": 20})
+    profile("b.data", {"main hot": 40, "main new": 30, "main small": 30})
+
+    def shares(text):
+        return sorted((row[-1], row[0], row[1].rstrip("*")) for row in rows(text))
+
+    expected = [("hot", "75.00%", "-35.00%"), ("small", "25.00%", "+5.00%")]
+    assert shares(stint("diff", "-b", "a.data", "b.data").stdout) == expected
+    assert shares(perf7("diff", "-b", "a.data", "b.data")) == expected
+
+
+def test_the_header_of_a_pipe_has_a_date():
+    header = stint("report", "--header-only", "-i", "-", input=with_functions().as_pipe(), text=False).stdout
+    assert re.search(rb"# captured on    : \w{3} \w{3} ", header)

@@ -82,7 +82,7 @@ static const struct flag diff_flag_table[] = {
 	{ 'o', "order", VALUE_REQUIRED, parse_unsigned, FIELD(style.order),
 	  "Sort by the change in this recording, or 0 for the baseline (1)", "N" },
 	{ 'b', "baseline-only", VALUE_NONE, parse_switch, FIELD(style.baseline_only),
-	  "Only rows that the baseline has" },
+	  "Only the baseline's rows that have a match" },
 	{ 'p', "period", VALUE_NONE, parse_switch, FIELD(style.periods), "Add the sums of periods" },
 	{ 'F', "formula", VALUE_NONE, parse_switch, FIELD(style.formulas), "Add how each change was computed" },
 	{ 0, "marks", VALUE_NONE, parse_choice, FIELD(marks), "Mark changes beyond noise (on, but not with -q or -t)" },
@@ -240,6 +240,22 @@ static struct stint_error *add_recordings(struct diff_flags *flags, struct compa
 	return NULL;
 }
 
+/// As in perf, the baseline's shares are then of the rows that are left. Rows with children overlap, and cannot be so.
+static void leave_out_unmatched(struct comparison *comparison)
+{
+	FOR_EACH(table, &comparison->tables) {
+		FOR_EACH(row, table) {
+			if (compared_row_has_match(comparison, row))
+				continue;
+			struct sum *wholes[] = { table->totals, table->shown };
+			for (size_t i = 0; i < COUNT_OF(wholes); i++) {
+				wholes[i]->samples -= row->sums->samples;
+				wholes[i]->period -= row->sums->period;
+			}
+		}
+	}
+}
+
 static struct stint_error *command_diff(char **argv, int *status)
 {
 	SCOPED(diff_flags) flags = { .style.order = 1, .most_rise = -1 };
@@ -265,6 +281,8 @@ static struct stint_error *command_diff(char **argv, int *status)
 								  : "unknown";
 		flags.style.reason = text_string(&reason);
 	}
+	if (flags.style.baseline_only && !flags.children)
+		leave_out_unmatched(&comparison);
 	stdout_begin(&flags.output);
 	// The verdict stands even if the reader of the table has gone.
 	TRY(stdout_end(write_diff(&comparison, &flags.style, STDOUT_FILENO)));

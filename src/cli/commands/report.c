@@ -40,7 +40,7 @@ static struct stint_error *report_records(const struct report_flags *flags)
 		TRY(name_all_events(recording));
 	}
 	SCOPED(text) out = { 0 };
-	text_census(&out, &census, recording);
+	text_census(&out, &census, recording, flags->skips_empty == CHOICE_NO);
 	TRY(shortfall_note(&(struct shortfall){ 0 }, &census, MISSING_LOST | MISSING_THROTTLED, recording->notes));
 	return text_flush(&out, STDOUT_FILENO);
 }

@@ -60,8 +60,8 @@ static struct stint_error *parse_keys(const char *given, const char *defaults, s
 	return given ? columns_parse(columns, given + (*given == '+'), fields) : NULL;
 }
 
-/// The shares that are shown and sorted by unless --fields is given. As in perf, a --sort with latency has only its
-/// own.
+/// The shares that are shown and sorted by unless --fields is given. As in perf, a --sort that names any has only
+/// those.
 static struct columns default_shares(const struct report_flags *flags, const struct columns *keys,
 				     const struct report_plan *plan)
 {
@@ -70,9 +70,12 @@ static struct columns default_shares(const struct report_flags *flags, const str
 		return shares;
 	const struct column *const pairs[][2] = { { &children_measure, &children_latency_measure },
 						  { &overhead_measure, &latency_measure } };
-	const bool has_latency = flags->by_latency || (recording_tells_parallelism(plan->fields.recording) &&
-						       !columns_have(keys, &overhead_measure));
+	const bool names_any = columns_have(keys, &overhead_measure) || columns_have(keys, &children_measure);
+	const bool has_latency =
+		flags->by_latency || (recording_tells_parallelism(plan->fields.recording) && !names_any);
 	for (size_t i = !plan->rows.children; i < COUNT_OF(pairs); i++) {
+		if (names_any && plan->rows.children && !columns_have(keys, pairs[i][0]))
+			continue;
 		columns_add(&shares, pairs[i][flags->by_latency]);
 		if (has_latency)
 			columns_add(&shares, pairs[i][!flags->by_latency]);
@@ -130,6 +133,7 @@ static struct stint_error *plan_columns(const struct report_flags *flags, const 
 	if (!own_fields) {
 		const struct columns shares = default_shares(flags, &keys, plan);
 		add_all(shown, &shares);
+		plan->style.says_self = plan->rows.children;
 		add_asked_measures(shown, flags);
 		add_spread(shown, flags, plan->fields.recording);
 		for (size_t i = 0; i < shares.count; i++)

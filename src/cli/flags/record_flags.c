@@ -7,8 +7,8 @@
 #include "cli/flags/refusals.h"
 #include "cli/flags/target_flags.h"
 #include "cli/flags/values.h"
+#include "event/choice.h"
 #include "event/registers.h"
-#include "event/syntax.h"
 #include "perfdata/compressor.h"
 
 #include <ctype.h>
@@ -83,7 +83,7 @@ struct stint_error *record_flags_configure(struct record_flags *flags)
 			"With --off-cpu alone, `stint report --view critical` shows what took the elapsed time.");
 	flags->options.sampling.switches |= flags->wants_latency;
 	if (flags->wants_group && flags->events.count > 1)
-		TRY(group_form(&flags->events, 0, NULL, "--group"));
+		TRY(event_list_group(&flags->events, 0));
 	if (flags->switch_events.count) {
 		flags->options.switch_events = &flags->switch_events;
 		flags->options.switching.on_request = true;

@@ -23,7 +23,7 @@ struct report_flags {
 	const char *sort, *fields, *separator;
 	/// Unless NULL, stands for comm,dso,symbol.
 	const char *default_keys;
-	enum choice browser, children, group, branches;
+	enum choice browser, children, group, skips_empty, branches;
 	struct annotator annotator;
 	struct listing_style listing;
 	struct graph_flags graph;

@@ -43,6 +43,7 @@ static const struct setting_rule rules[] = {
 	{ "report.children", "report", "--no-children", NO },
 	{ "report.group", "report", "--no-group", NO },
 	{ "report.percent-limit", "report", "--percent-limit" },
+	{ "report.skip-empty", "report", "--no-skip-empty", NO },
 	{ "report.sort_order", "report", .parse = parse_text, .offset = REPORT_FIELD(default_keys) },
 	{ "stat.big-num", "stat", "--no-big-num", NO },
 	{ "stat.no-csv-summary", "stat", "--no-csv-summary", YES },

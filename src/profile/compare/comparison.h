@@ -79,3 +79,12 @@ uint64_t wait_grain(const struct recording *recording);
 
 /// The cell of the key at INDEX, which ends with a newline.
 const char *compared_cell(const struct comparison *comparison, const struct compared_row *row, size_t index);
+
+/// Whether a profile other than the baseline has it.
+static inline bool compared_row_has_match(const struct comparison *comparison, const struct compared_row *row)
+{
+	for (size_t i = 1; i < comparison->profile_count; i++)
+		if (row->sums[i].samples)
+			return true;
+	return false;
+}

@@ -259,7 +259,8 @@ bool is_shown_row(const struct diff_printer *printer, const struct compared_row 
 	bool large = false;
 	for (size_t i = 0; i < printer->comparison->profile_count; i++)
 		large |= change_share(&style->method, printer->table, row->sums, i) >= style->least_percent;
-	return large && (row->sums[0].samples || !style->baseline_only);
+	return large &&
+	       (!style->baseline_only || (row->sums[0].samples && compared_row_has_match(printer->comparison, row)));
 }
 
 static struct stint_error *write_table(struct diff_printer *printer, struct text *out, int fd)

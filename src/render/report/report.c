@@ -47,7 +47,7 @@ static void printer_release(struct printer *printer)
 
 static const char *title_of(const struct printer *printer, const struct column *column)
 {
-	bool beside_children = columns_have(&printer->columns, &children_measure);
+	bool beside_children = printer->style->says_self || columns_have(&printer->columns, &children_measure);
 	return column == &overhead_measure && beside_children ? "Self" : column->title;
 }
 

@@ -20,6 +20,8 @@ struct report_style {
 	struct cell_style cells;
 	struct graph_options graph;
 	bool colour;
+	/// Overhead is headed Self even where Children is not beside it.
+	bool says_self;
 	/// No comment lines.
 	bool quiet;
 	/// Nest the rows by their keys, leaving out what is under `least_percent`.

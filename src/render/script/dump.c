@@ -151,17 +151,17 @@ struct stint_error *write_dump(struct reader *reader, struct census *census, int
 	}
 }
 
-void text_census(struct text *out, const struct census *census, const struct recording *recording)
+void text_census(struct text *out, const struct census *census, const struct recording *recording, bool shows_zeros)
 {
 	text_format(out, "\nAggregated stats:\n%20s events: %10" PRIu64 "\n", "TOTAL", census->records);
 	for (uint32_t type = 0; type < RECORD_TYPE_END; type++)
-		if (record_type_name(type) && (census->by_type[type] || type == PERF_RECORD_SAMPLE))
+		if (record_type_name(type) && (shows_zeros || census->by_type[type] || type == PERF_RECORD_SAMPLE))
 			text_format(out, "%20s events: %10" PRIu64 "  (%4.1f%%)\n", record_type_name(type),
 				    census->by_type[type],
 				    100.0 * (double)census->by_type[type] / (double)MAX(census->records, 1));
 	for (size_t i = 0; i < census->events.count; i++) {
 		const struct event_census *event = &census->events.items[i];
-		if (!event->samples && !event->lost_samples)
+		if (!shows_zeros && !event->samples && !event->lost_samples)
 			continue;
 		text_name(out, recording->events.items[i].name, 0);
 		text_format(out, " stats:\n%20s events: %10" PRIu64 "\n", "SAMPLE", event->samples);
