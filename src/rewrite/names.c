@@ -29,6 +29,9 @@ struct stint_error *names_add_in_place(const char *path, const struct binary_sea
 	struct stream_options options = { path, for_carrying(*search), .notes = &silence };
 	OWNED(stream) stream = NULL;
 	TRY(stream_open(&options, &stream));
+	// An event's own terms may have asked for them. Carried rows have no expressions, so they must never unwind.
+	if (recording_samples_have(stream_recording(stream), PERF_SAMPLE_STACK_USER))
+		return error_new(STINT_ERROR_UNSUPPORTED, "it holds copies of stacks");
 	SCOPED(text) section = { 0 };
 	TRY(names_gather(stream, notes, &section));
 	return names_feature_fill(stream_recording(stream), section.items, section.count);

@@ -155,6 +155,13 @@ def test_an_archive_carries_the_wakers_binary(pair):
     assert b"server_inner" in Path("trip.tar").read_bytes()
 
 
+def test_carried_names_have_the_wakers_functions(pair):
+    stint("inject", "--names", "-i", saved(pair.as_pipe()), "-o", "trip.data")
+    Path("empty").mkdir()
+    assert "server_inner" in stint("export", "--format", "folded", "--view", "wait", "--wakers", "--symfs", "empty",
+                                   "-i", "trip.data", "-o", "-").stdout
+
+
 def test_a_wakers_stack_is_read_in_the_other_byte_order():
     recording = Waits(order=">")
     recording.function("wake_up", 0xFFFF0000)
