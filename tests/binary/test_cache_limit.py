@@ -50,7 +50,7 @@ def set_limit(size):
     Path(".perfconfig").write_text(f"[buildid]\n\tmax-size = {size}\n")
 
 
-def test_nothing_is_dropped_until_a_limit_is_set_and_then_what_was_used_longest_ago(make):
+def test_what_was_used_longest_ago_is_dropped(make):
     for name in "abc":
         record(make(name))
     assert cached() == "abc" and set(names("-i", "a.data")) == {"_start"}
@@ -68,6 +68,9 @@ def test_a_recorder_keeps_its_own_binaries_whatever_the_limit(make):
     assert cached() == "a"
     record(make("b"))
     assert cached() == "b"
+    set_limit("0")
+    record(make("c"))
+    assert cached() == "bc"
 
 
 def test_what_perf_or_the_user_added_is_never_dropped(make, perf):

@@ -124,6 +124,15 @@ void cache_hold_release(struct cache_hold *hold)
 	auto_close(&hold->fd);
 }
 
+bool cache_has_grown(const char *cache, const struct cache_hold *hold)
+{
+	char marks[PATH_MAX];
+	struct stat status;
+	// The times of folders are coarse.
+	return !stat(mark_path(cache, USED, NULL, marks), &status) &&
+	       nanoseconds(status.st_mtim) + NS_PER_SECOND >= hold->since_ns;
+}
+
 struct marked_file {
 	const char *path;
 	uint64_t used_ns, size;
@@ -242,7 +251,9 @@ struct stint_error *cache_trim(const char *cache, uint64_t most_bytes, const str
 		}
 	}
 	if (count)
-		note(notes, NOTE_INFO, "dropped the %zu file%s (%.1f MB) that %s had used longest ago", count,
-		     plural(count), (double)freed / (1 << 20), cache);
+		note(notes, NOTE_INFO,
+		     "dropped the %zu file%s (%.1f MB) that %s had used longest ago. The setting buildid.max-size=0 "
+		     "keeps all.",
+		     count, plural(count), (double)freed / (1 << 20), cache);
 	return NULL;
 }

@@ -36,6 +36,9 @@ struct cache_hold {
 struct cache_hold cache_hold(const char *cache);
 void cache_hold_release(struct cache_hold *hold);
 
+/// Whether any run may have added a file since the hold began. It is quick.
+bool cache_has_grown(const char *cache, const struct cache_hold *hold);
+
 /// Drops marked files until they fit in MOST_BYTES, or all that are left are held. It tells NOTES what went.
 MUST_USE struct stint_error *cache_trim(const char *cache, uint64_t most_bytes, const struct cache_hold *own,
 					const struct notes *notes);

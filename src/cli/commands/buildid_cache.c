@@ -292,6 +292,7 @@ const struct command_syntax buildid_cache_syntax = {
 		    "stint buildid-cache -l\n",
 	.groups = (const struct flag_group[]){ { cache_flag_table }, { 0 } },
 	.everyday = "-a -u -r -p -P -l -M --trim -v",
-	.details = "The cache is the folder $PERF_BUILDID_DIR, or else ~/.debug. perf shares it. With the setting "
-		   "buildid.max-size, each recorder trims it. Nothing that you or perf added is ever dropped.\n",
+	.details = "The cache is the folder $PERF_BUILDID_DIR, or else ~/.debug. perf shares it. Recorders keep what "
+		   "they add within the setting buildid.max-size (10G; 0 for no limit). Nothing that you or perf added "
+		   "is ever dropped.\n",
 };

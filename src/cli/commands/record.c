@@ -13,6 +13,8 @@
 #include <inttypes.h>
 #include <sys/wait.h>
 
+#define USUAL_CACHE_LIMIT (10ULL << 30)
+
 static double megabytes(uint64_t bytes)
 {
 	return (double)bytes / (1 << 20);
@@ -103,15 +105,16 @@ static void add_names(const char *path, const struct binary_search *given, const
 		     stint_error_message(error));
 }
 
-/// There is none unless the user sets one, since a cached binary may be the last copy of what an old recording needs.
+/// The default is large, since a cached binary may be the last copy of what an old recording needs. 0 keeps all.
 static struct stint_error *cache_limit(uint64_t *bytes)
 {
 	SCOPED(config) config = { 0 };
 	// Parsing the flags has warned of a file that cannot be read.
 	OWNED(stint_error) unread = config_read(&config);
 	const struct setting *setting = unread ? NULL : config_find(&config, "buildid.max-size");
-	*bytes = UINT64_MAX;
-	if (!setting || !*setting->value)
+	bool keeps_all = setting && !strcmp(setting->value, "0");
+	*bytes = keeps_all ? UINT64_MAX : USUAL_CACHE_LIMIT;
+	if (!setting || !*setting->value || keeps_all)
 		return NULL;
 	return error_within(parse_size(&(struct flag_use){ .text = setting->value }, bytes), "%s: %s", setting->origin,
 			    setting->name);
@@ -119,8 +122,8 @@ static struct stint_error *cache_limit(uint64_t *bytes)
 
 static void trim_cache(const struct record_options *options, uint64_t limit, const struct cache_hold *hold)
 {
-	OWNED(stint_error) error =
-		options->cache && limit != UINT64_MAX ? cache_trim(options->cache, limit, hold, options->notes) : NULL;
+	bool is_due = options->cache && limit != UINT64_MAX && cache_has_grown(options->cache, hold);
+	OWNED(stint_error) error = is_due ? cache_trim(options->cache, limit, hold, options->notes) : NULL;
 	if (error)
 		note(options->notes, NOTE_WARNING, "the cache may be over its limit: %s", stint_error_message(error));
 }
