@@ -3,7 +3,8 @@
 #include "profile/collect/pile_counts.h"
 
 enum {
-	/// Stacks and piles are translated in this many parts of each share, so that one large share keeps all at work.
+	/// Stacks and piles are copied and translated in this many parts of each share, so that one large share keeps
+	/// all at work.
 	PARTS = 4
 };
 
@@ -15,13 +16,13 @@ struct translation {
 /// Where a share's things are in the whole.
 struct placement {
 	struct translation to;
-	size_t first_stack, stacks, first_pile, piles;
+	size_t first_stack, first_pile;
 };
 
 struct joining {
 	struct profile *into, *shares;
 	unsigned count;
-	/// The share that the others are added to, which keeps all its indexes.
+	/// The share whose frames and contexts keep their indexes.
 	unsigned largest;
 	struct placement placements[MOST_WORKERS + 1];
 };
@@ -48,18 +49,28 @@ static struct stint_error *intern_share(struct profile *into, const struct profi
 	return NULL;
 }
 
-/// Its stacks and piles still have its own indexes afterwards.
-static struct stint_error *append_share(struct profile *into, struct profile *share, struct placement *placement)
+/// Gives each share's stacks and piles their places in the whole, and leaves the copying.
+static struct stint_error *place_shares(struct joining *joining)
 {
-	TRY(intern_share(into, share, &placement->to));
-	SET_RELEASE(&share->frames);
-	arena_adopt(&into->arena, &share->arena);
-	*placement = (struct placement){ placement->to, into->stacks.count, share->stacks.count, into->piles.count,
-					 share->piles.count };
-	TRY_ALLOC(VECTOR_APPEND(&into->stacks, share->stacks.items, share->stacks.count) &&
-		  VECTOR_APPEND(&into->piles, share->piles.items, share->piles.count) &&
-		  MAX(into->stacks.count, into->piles.count) < NO_INDEX);
-	profile_release(share);
+	struct profile *into = joining->into;
+	size_t stacks = 0, piles = 0;
+	for (unsigned i = 0; i < joining->count; i++) {
+		struct profile *share = &joining->shares[i];
+		struct placement *placement = &joining->placements[i];
+		if (i != joining->largest) {
+			TRY(intern_share(into, share, &placement->to));
+			SET_RELEASE(&share->frames);
+			arena_adopt(&into->arena, &share->arena);
+		}
+		placement->first_stack = stacks;
+		placement->first_pile = piles;
+		stacks += share->stacks.count;
+		piles += share->piles.count;
+	}
+	TRY_ALLOC(MAX(stacks, piles) < NO_INDEX && VECTOR_RESERVE(&into->stacks, stacks) &&
+		  VECTOR_RESERVE(&into->piles, piles));
+	into->stacks.count = stacks;
+	into->piles.count = piles;
 	return NULL;
 }
 
@@ -69,13 +80,16 @@ static struct stint_error *translate_part(void *context, size_t task, unsigned w
 	size_t number = task / PARTS, part = task % PARTS;
 	const struct placement *own = &joining->placements[number];
 	const struct translation *to = number == joining->largest ? NULL : &own->to;
-	for (size_t i = own->stacks * part / PARTS; to && i < own->stacks * (part + 1) / PARTS; i++) {
-		struct stack stack = joining->into->stacks.items[own->first_stack + i];
-		for (size_t at = 0; at < stack.depth; at++)
+	const struct profile *from = &joining->shares[number];
+	for (size_t i = from->stacks.count * part / PARTS; i < from->stacks.count * (part + 1) / PARTS; i++) {
+		struct stack stack = joining->into->stacks.items[own->first_stack + i] = from->stacks.items[i];
+		for (size_t at = 0; to && at < stack.depth; at++)
 			((uint32_t *)stack.frames)[at] = to->frames.items[stack.frames[at]];
 	}
-	for (size_t i = own->piles * part / PARTS; i < own->piles * (part + 1) / PARTS; i++) {
-		struct pile_key *key = &joining->into->piles.items[own->first_pile + i].key;
+	for (size_t i = from->piles.count * part / PARTS; i < from->piles.count * (part + 1) / PARTS; i++) {
+		struct pile *pile = &joining->into->piles.items[own->first_pile + i];
+		struct pile_key *key = &pile->key;
+		*pile = from->piles.items[i];
 		if (to) {
 			key->context = to->contexts.items[key->context];
 			key->leaf = to->frames.items[key->leaf];
@@ -94,12 +108,10 @@ struct stint_error *profile_join(struct profile *into, struct profile *shares, s
 		table_release(&shares[i].stacks.table);
 		table_release(&shares[i].piles.table);
 	}
-	*into = shares[joining.largest];
-	shares[joining.largest] = (struct profile){ 0 };
-	joining.placements[joining.largest] =
-		(struct placement){ .stacks = into->stacks.count, .piles = into->piles.count };
-	for (unsigned i = 0; i < joining.count; i++)
-		if (i != joining.largest)
-			TRY(append_share(into, &shares[i], &joining.placements[i]));
+	struct profile *largest = &shares[joining.largest];
+	*into = (struct profile){ largest->frames, .contexts = largest->contexts, .traits = largest->traits,
+				  .arena = largest->arena };
+	*largest = (struct profile){ .stacks = largest->stacks, .piles = largest->piles };
+	TRY(place_shares(&joining));
 	return workers_run(workers, (size_t)joining.count * PARTS, translate_part, &joining);
 }
