@@ -9,7 +9,7 @@
 
 /// Tells where functions begin, even those whose symbols were stripped. It is read only if a symbol has no size.
 struct function_bounds {
-	/// NULL once it has been read, or if it cannot be.
+	/// NULL once it has been read, or if there is no file.
 	const struct elf_file *unread;
 	struct cfi_table table;
 };
@@ -21,7 +21,8 @@ static void function_bounds_release(struct function_bounds *bounds)
 
 static const struct cfi_table *table_of(struct function_bounds *bounds)
 {
-	OWNED(stint_error) error = bounds->unread ? cfi_table_of_eh_frame(TAKE(bounds->unread), &bounds->table) : NULL;
+	const struct elf_file *elf = TAKE(bounds->unread);
+	OWNED(stint_error) error = elf && !elf->swapped ? cfi_table_of_eh_frame(elf, &bounds->table) : NULL;
 	if (error)
 		cfi_table_release(&bounds->table);
 	return &bounds->table;
@@ -248,7 +249,7 @@ struct stint_error *elf_symbols_of_program(const struct elf_file *runtime, const
 {
 	const struct elf_file *fullest = debug ? debug : runtime;
 	const struct elf_section *full = elf_section_of_type(fullest, SHT_SYMTAB);
-	SCOPED(function_bounds) functions = { runtime && !runtime->swapped ? runtime : NULL };
+	SCOPED(function_bounds) functions = { runtime };
 	SCOPED(symbol_source) program = { .functions = &functions };
 	TRY(elf_layout_of(runtime ? runtime : debug, &program.layout));
 	OWNED(stint_error) flaw = (full ? add_full_table : add_mini_debug_info)(fullest, &program, symbols);
