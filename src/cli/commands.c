@@ -39,6 +39,11 @@ static struct stint_error *parse_debug(const struct flag_use *use, void *field)
 	return NULL;
 }
 
+static struct stint_error *parse_debug_file(const struct flag_use *use, void *field)
+{
+	return send_details_to(use->text);
+}
+
 #define FIELD(name) offsetof(struct stint_flags, name)
 static const struct flag stint_flag_table[] = {
 	{ 'v', "version", VALUE_NONE, parse_level, FIELD(version_level), "Print the version; -vv adds the features" },
@@ -47,7 +52,7 @@ static const struct flag stint_flag_table[] = {
 	{ 'p', "paginate", VALUE_NONE, parse_choice, FIELD(pages), "Page long text on a terminal (on)" },
 	{ 0, "buildid-dir", VALUE_REQUIRED, parse_text, FIELD(cache), "Keep binaries here (~/.debug)", "DIR" },
 	{ 0, "debug", VALUE_REQUIRED, parse_debug, 0, "As if the command had -v so many times", "verbose=N" },
-	{ 0, "debug-file", .refusal = "Give the command -v, and redirect standard error." },
+	{ 0, "debug-file", VALUE_REQUIRED, parse_debug_file, 0, "Append what -v says to this file", "FILE" },
 	{ 0, "debugfs-dir", .refusal = "Mount tracefs at /sys/kernel/tracing." },
 	{ 0, "exec-path", .refusal = "stint is one program, with no helpers or scripts." },
 	{ 0, "html-path", .refusal = "Use `man stint`." },

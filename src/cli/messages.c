@@ -4,6 +4,8 @@
 #include "base/file.h"
 #include "cli/signals.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <stdatomic.h>
 
@@ -22,6 +24,8 @@ static struct {
 	bool keeps;
 	atomic_uint damage_notes;
 	struct text kept;
+	/// Or 0.
+	int details_fd;
 } state = { .lock = PTHREAD_MUTEX_INITIALIZER };
 
 /// There is nowhere to report that standard error failed.
@@ -112,7 +116,17 @@ static void tell(void *context, enum note_level level, const char *words)
 	text_put(&message, level >= NOTE_WARNING ? "stint: warning: " : level >= NOTE_INFO ? "stint: " : "");
 	text_name(&message, words, 0);
 	text_char(&message, '\n');
-	say(&message);
+	if (level == NOTE_DETAIL && state.details_fd)
+		stint_error_free(text_flush(&message, state.details_fd));
+	else
+		say(&message);
+}
+
+struct stint_error *send_details_to(const char *path)
+{
+	int fd = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
+	state.details_fd = MAX(fd, 0);
+	return fd < 0 ? error_system(errno, "cannot write %s", path) : NULL;
 }
 
 static void draw_bar(const char *task, uint64_t done, uint64_t total)

@@ -14,6 +14,9 @@ void print_announcement(const char *words);
 /// Where the library's notes go. QUIET drops all but warnings; details need VERBOSE.
 const struct notes *printed_notes(bool quiet, bool verbose);
 
+/// From now on the details go to the end of this file.
+MUST_USE struct stint_error *send_details_to(const char *path);
+
 /// How many of them have said that a recording is cut, unfinished or damaged.
 unsigned damage_notes(void);
 

@@ -141,3 +141,10 @@ def test_empty_kinds_of_record_are_listed_on_request_as_in_perf():
     assert line not in report("--stats") and line in report("--stats", "--no-skip-empty")
     configure("report.skip-empty=false")
     assert line in report("--stats") and line in run(need("perf7"), "report", "--stats").stdout
+
+
+def test_a_debug_file_gains_the_details_and_loses_nothing():
+    Path("log").write_text("kept\n")
+    said = stint("--debug-file", "log", "record", "-vv", *CLOCK, "true").stderr
+    assert "perf_event_attr:" not in said and "Captured" in said
+    assert Path("log").read_text().startswith("kept\n") and "perf_event_attr:" in Path("log").read_text()

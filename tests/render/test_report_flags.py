@@ -294,7 +294,7 @@ def test_a_baseline_alone_keeps_the_rows_that_have_a_match_as_in_perf():
     def shares(text):
         return sorted((row[-1], row[0], row[1].rstrip("*")) for row in rows(text))
 
-    expected = [("hot", "75.00%", "-35.00%"), ("small", "25.00%", "+5.00%")]
+    expected = [("hot", "75.00%", "-20.00%"), ("small", "25.00%", "+10.00%")]
     assert shares(stint("diff", "-b", "a.data", "b.data").stdout) == expected
     assert shares(perf7("diff", "-b", "a.data", "b.data")) == expected
 

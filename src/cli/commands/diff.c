@@ -240,22 +240,6 @@ static struct stint_error *add_recordings(struct diff_flags *flags, struct compa
 	return NULL;
 }
 
-/// As in perf, the baseline's shares are then of the rows that are left. Rows with children overlap, and cannot be so.
-static void leave_out_unmatched(struct comparison *comparison)
-{
-	FOR_EACH(table, &comparison->tables) {
-		FOR_EACH(row, table) {
-			if (compared_row_has_match(comparison, row))
-				continue;
-			struct sum *wholes[] = { table->totals, table->shown };
-			for (size_t i = 0; i < COUNT_OF(wholes); i++) {
-				wholes[i]->samples -= row->sums->samples;
-				wholes[i]->period -= row->sums->period;
-			}
-		}
-	}
-}
-
 static struct stint_error *command_diff(char **argv, int *status)
 {
 	SCOPED(diff_flags) flags = { .style.order = 1, .most_rise = -1 };
@@ -281,8 +265,6 @@ static struct stint_error *command_diff(char **argv, int *status)
 								  : "unknown";
 		flags.style.reason = text_string(&reason);
 	}
-	if (flags.style.baseline_only && !flags.children)
-		leave_out_unmatched(&comparison);
 	stdout_begin(&flags.output);
 	// The verdict stands even if the reader of the table has gone.
 	TRY(stdout_end(write_diff(&comparison, &flags.style, STDOUT_FILENO)));

@@ -107,7 +107,10 @@ void text_figure(struct text *out, const struct diff_printer *printer, const str
 	switch (column->figure) {
 	case FIGURE_BASELINE:
 		if (own->samples)
-			text_format(out, "%.2f%s", change_share(&printer->style->method, printer->table, sums, 0),
+			text_format(out, "%.2f%s",
+				    printer->matched_period
+					    ? percent_of(sums->period, printer->matched_period)
+					    : change_share(&printer->style->method, printer->table, sums, 0),
 				    printer->style->separator ? "" : "%");
 		break;
 	case FIGURE_PERIOD:
@@ -285,6 +288,19 @@ static struct stint_error *write_table(struct diff_printer *printer, struct text
 	return NULL;
 }
 
+/// As in perf, -b makes the Baseline column add up to 100%, while changes stay those of the whole runs. Rows with
+/// children overlap, and have no such sum.
+static uint64_t sum_matched(const struct comparison *comparison, const struct diff_style *style,
+			    const struct compared_table *table)
+{
+	if (!style->baseline_only || comparison->children)
+		return 0;
+	uint64_t period = (style->method.relative ? table->shown : table->totals)->period;
+	FOR_EACH(row, table)
+		period -= compared_row_has_match(comparison, row) ? 0 : row->sums->period;
+	return period;
+}
+
 struct stint_error *write_diff(const struct comparison *comparison, const struct diff_style *style, int fd)
 {
 	static const struct diff_form text_form = { .write_table = write_table };
@@ -295,7 +311,7 @@ struct stint_error *write_diff(const struct comparison *comparison, const struct
 	if (form->begin)
 		form->begin(&out, comparison, style);
 	FOR_EACH(table, &comparison->tables) {
-		SCOPED(diff_printer) printer = { comparison, style, table };
+		SCOPED(diff_printer) printer = { comparison, style, table, sum_matched(comparison, style, table) };
 		TRY(choose_figures(&printer));
 		TRY(changes_rank(comparison, table, &style->method, style->order, &printer.ranking));
 		TRY(form->write_table(&printer, &out, fd));

@@ -31,6 +31,8 @@ struct diff_printer {
 	const struct comparison *comparison;
 	const struct diff_style *style;
 	const struct compared_table *table;
+	/// Unless 0, the Baseline column's shares are of this.
+	uint64_t matched_period;
 	struct ranking ranking;
 	VECTOR(struct figure_column) figures;
 	size_t key_widths[MOST_COLUMNS];
