@@ -146,6 +146,14 @@ def test_the_report_is_perfs(sharer, flags):
     assert table(stint(*words).stdout) == table(run(need("perf7"), *words).stdout)
 
 
+def test_the_settings_of_report_hold_until_a_flag_says_otherwise(sharer, folder):
+    accesses(sharer)
+    words = "mem", "report", "-q", "-s", "local_weight"
+    (folder / ".perfconfig").write_text("[report]\npercent-limit = 20\n")
+    assert [row[2] for row in table(stint(*words).stdout)] == [str(7 << 11), str(7 << 10)]
+    assert len(table(stint(*words, "--percent-limit", "0").stdout)) == 12
+
+
 def test_the_dump_is_perfs(sharer):
     accesses(sharer)
     words = ["mem", "-D", "-x", ",", "report", "-p", "--data-page-size"]

@@ -439,10 +439,11 @@ struct stint_error *show_line_tables(const struct sharing *sharing, size_t count
 	}
 	table_say(tables, "\n");
 	show_banner(tables, 6, "Shared Cache Line Distribution Pareto");
-	if (!count)
+	struct touch *first = count ? sharing->lines.items->touches.items : NULL;
+	if (!first)
 		return NULL;
 	SCOPED(drafted_row) heading = { 0 };
-	TRY(draft_offset(&heading, &table, 0, (struct touch_run){ sharing->lines.items->touches.items, 1 }));
+	TRY(draft_offset(&heading, &table, 0, (struct touch_run){ first, 1 }));
 	show_heading(tables, &heading);
 	for (size_t i = 0; i < count; i++)
 		TRY(show_offsets(&table, i));

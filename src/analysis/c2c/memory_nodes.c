@@ -10,7 +10,8 @@ struct stint_error *memory_nodes_read(const struct recording *recording, struct 
 {
 	TRY(topology_nodes_of_recording(recording, &nodes->cpus));
 	struct cursor body = feature_body(recording, FEATURE_NUMA_TOPOLOGY);
-	nodes->is_uniform = cursor_u32(&body) == 1 && cursor_u32(&body) == 0;
+	uint32_t count = cursor_u32(&body), first = cursor_u32(&body);
+	nodes->is_uniform = count == 1 && first == 0;
 	body = feature_body(recording, FEATURE_MEM_TOPOLOGY);
 	uint64_t version = cursor_u64(&body);
 	nodes->block_bytes = cursor_u64(&body);

@@ -49,7 +49,7 @@ static const char *verdict_of(const struct sharing *sharing, const struct cache_
 {
 	struct writer_set anywhere = writers_of(line->touches);
 	uint64_t truly = 0, falsely = 0;
-	for (struct touch_run rest = line->touches; rest.count;) {
+	for (struct touch_run rest = line->touches; rest.items && rest.count;) {
 		struct touch_run offset = next_offset(&rest);
 		struct writer_set here = writers_of(offset);
 		FOR_EACH(touch, &offset) {

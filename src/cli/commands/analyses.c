@@ -94,7 +94,7 @@ static struct stint_error *record_first(struct word_list *line, char **argv, cha
 {
 	if (given->input.path)
 		return error_cure(error_new(STINT_ERROR_USAGE, "both a recording and something to record are given"),
-				  "Leave out one of them.");
+				  "Leave out -i, or what asks for a new one.");
 	TRY_ALLOC(VECTOR_PUSH(line, NULL));
 	const struct notes *notes = input_notes(&given->input);
 	SCOPED(record_flags) flags = { .options.path = "perf.data",

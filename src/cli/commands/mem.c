@@ -49,6 +49,8 @@ static struct stint_error *command_mem_report(char **argv, int *status)
 	SCOPED(mem_flags) flags = { 0 };
 	struct report_flags *report = &flags.report;
 	report_flags_begin(report);
+	// The user's settings for `report` hold here too.
+	TRY(flags_parse(&report_syntax, (char *[]){ "report", NULL }, report, NULL));
 	TRY(flags_parse(&mem_report_syntax, argv, &flags, NULL));
 	report->memory = report->show_samples = true;
 	if (flags.dumps) {

@@ -64,6 +64,8 @@ static struct stint_error *run_record(const struct command_syntax *syntax, char 
 	struct record_options *options = &flags.record.options;
 	struct sampling_options *sampling = &options->sampling;
 	char **command;
+	// The user's settings for `record` hold here too.
+	TRY(flags_parse(&record_syntax, (char *[]){ "record", NULL }, &flags.record, NULL));
 	TRY(flags_parse(syntax, argv, &flags, &command));
 	// As in perf, record's flags may follow a --, and there have its own letters.
 	if (*command && **command == '-')
