@@ -9,9 +9,9 @@
 bool holds_counts(const struct stream *stream)
 {
 	const struct recording *recording = stream_recording(stream);
-	if (!recording->piped)
-		return has_feature(recording, FEATURE_STAT);
-	// perf's pipes of counts have no features. Only their events tell: they count, and none samples.
+	if (has_feature(recording, FEATURE_STAT))
+		return true;
+	// A pipe lacks that feature, and so does a file that was made of one. Its events count, and none samples.
 	FOR_EACH(event, &recording->events)
 		if (event->attr.sample_period || event->attr.sample_type & ~(uint64_t)PERF_SAMPLE_IDENTIFIER)
 			return false;
