@@ -25,6 +25,8 @@ static uint64_t lasting_hash(uint64_t hash, const char *text)
 	return hash;
 }
 
+/// The hash of the path and nine numbers, each after a space. Those that the recording lacks are 0. Stored archives
+/// depend on every byte of this text.
 uint64_t kept_key_of(const struct binary_identity *identity)
 {
 	char numbers[256];

@@ -1,4 +1,4 @@
-// The few figures of a recording that answer "why is it big". docs/heap.md tells how they are chosen.
+// The few figures of a recording that answer "why is it big". docs/heap.md tells what they mean.
 #pragma once
 
 #include "profile/overview/overview.h"

@@ -1,4 +1,4 @@
-// The few figures of a recording that answer "why is it slow". docs/hot-path.md tells how they are chosen.
+// The few figures of a recording that answer "why is it slow". docs/hot-path.md tells what they mean.
 //
 // An overview owns its names, which are as the recording has them: print them with text_name().
 #pragma once
