@@ -81,6 +81,22 @@ def test_only_a_whole_word_tells_what_a_futex_is_for(program, caller, kind):
     assert [row["kind"] for row in futexes(rows("--all", "-i", saved(recording.as_pipe())))] == [kind]
 
 
+def test_a_convoy_is_charged_to_the_thread_that_held_the_lock_and_not_to_those_that_passed_it_on(program):
+    path, at = program
+    recording = counted_waits()
+    recording.mmap(str(path), BASE + 0x1000, 0x1000, 0x1000, build_id=build_id("program"))
+    flusher, clerk = (("thread", 100, 100, "flusher"), "flush"), (("thread", 100, 101, "clerk"), "update")
+    # The flusher has it from 1000 to 1100 ms, and then each clerk for 2 ms. One of them gives up, and waits again.
+    waits = [(103, 1020, 1050, (("timer", 0, 0, ""), None)), (101, 1000, 1100, flusher), (102, 1010, 1102, clerk),
+             (103, 1050, 1104, clerk)]
+    for tid, start, end, (waker, caller) in waits:
+        chain = [USER_FRAMES, at["pthread_mutex_unlock"], at[caller]] if caller else []
+        recording.cause(end * MS, tid, waker, chain, ("lock", at["hot"], ""))
+        recording.wait(end * MS, (end - start) * MS, at["pthread_mutex_lock"], at["update"], tid=tid, weight=1)
+    holders = [row for row in rows("-i", saved(recording.as_pipe())) if row["row"] == "releaser"]
+    assert [(row["name"], row["blocked_ns"] / MS) for row in holders] == [("flusher", 100 + 90 + 80), ("clerk", 2 + 4)]
+
+
 def test_the_filters_and_the_limit_apply(planted):
     assert [row["futex"] for row in futexes(rows("--tid", "101", "-i", planted))] == ["warm", "hot"]
     assert [row["blocked_ns"] for row in futexes(rows("--time", "0.99,1.5", "-i", planted))] == [10 * MS]

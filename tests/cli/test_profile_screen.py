@@ -142,7 +142,8 @@ def test_a_convoy_names_its_lock_and_who_held_it(servers):
         screen = stint("profile", "-p", server.pid, "--duration", "0.6").stdout
     first, second = part(screen, "Longest waits")[:2]
     assert "reader-N, 3 threads: read_cache > look_up > pthread_mutex_lock on lock cache;" in first
-    assert "ended by " in first and first.endswith(" > pthread_mutex_unlock")
+    assert re.search(r"ended by .* > pthread_mutex_unlock( \d+% by others in the queue, as they passed the lock on)?$",
+                     first)
     assert "refresher: write_cache > refresh_cache > usleep" in second
 
     reader = stint("script", "--view", "wait", "--comms", "reader-0", "-F", "tid", "-G").stdout.split()[0]
@@ -154,7 +155,7 @@ def test_a_convoy_names_its_lock_and_who_held_it(servers):
 def test_threads_of_a_pool_are_one_releaser_of_a_lock(servers):
     need_means("bpf")
     text = stint("lock", "contention", "--user", "--", servers, "queue").stdout
-    assert re.findall(r"released by (\S+) in .*take_turns", text) == ["teller-N"]
+    assert re.findall(r"held by (\S+), released in .*take_turns", text) == ["teller-N"]
 
 
 def test_a_path_that_cannot_follow_a_condition_says_so_once_and_the_sleeper_behind_it_is_listed(servers):

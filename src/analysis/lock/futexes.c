@@ -1,5 +1,6 @@
-// Ranks a program's futexes by the time that threads were blocked on them, each with who waited and who released it.
+// Ranks a program's futexes by the time that threads were blocked on them, each with who waited and who held it.
 #include "analysis/lock/lock.h"
+#include "analysis/lock/tenures.h"
 #include "base/bisect.h"
 #include "binary/lock_words.h"
 #include "stream/causes.h"
@@ -11,7 +12,9 @@ enum {
 	USUAL_STACKS = 3,
 	USUAL_FRAMES = 8,
 	/// What a futex is for shows in the functions this near the system call.
-	TELLING_FRAMES = 6
+	TELLING_FRAMES = 6,
+	/// The recorder corrects lengths by the kernel's counts, so they may differ from their sum by one part in this.
+	SLACK_ONE_IN = 50,
 };
 
 /// In the order of the list.
@@ -56,6 +59,8 @@ struct futexes {
 	SET(struct futex) futexes;
 	SET(struct party) parties;
 	SET(struct { uint64_t key; }) waiters;
+	/// Those whose times are exact. Their holders are indexes of parties.
+	struct lock_waits timed;
 	VECTOR(struct call_frame) frames;
 	struct text name;
 };
@@ -106,7 +111,7 @@ static const char *intern_name(struct futexes *all, struct analysis_run *run)
 
 /// Its stack is in `frames`.
 static struct stint_error *add_party(struct futexes *all, struct analysis_run *run, const struct futex *futex,
-				     const char *releaser, struct blocked blocked)
+				     const char *releaser, struct blocked blocked, uint32_t *index)
 {
 	const struct call_stack *stack;
 	TRY(call_stacks_add(&run->stacks, all->frames.items, MIN(all->frames.count, all->most_frames), &stack));
@@ -118,7 +123,7 @@ static struct stint_error *add_party(struct futexes *all, struct analysis_run *r
 	struct party *party = SET_ADD(&all->parties, { futex->number, releaser != NULL, pattern, stack });
 	TRY_ALLOC(party);
 	party->name = party->name && party->name != releaser ? pattern : releaser;
-	party->arrival = party - all->parties.items;
+	*index = party->arrival = party - all->parties.items;
 	blocked_add(&party->blocked, blocked);
 	return NULL;
 }
@@ -143,6 +148,29 @@ static struct futex *find_futex(struct futexes *all, struct analysis_run *run, c
 	return futex;
 }
 
+/// Whether a sample is made of whole waits, each with its own time.
+static bool is_timed(const struct wait_lengths *lengths, uint64_t period)
+{
+	uint64_t total = 0;
+	for (size_t i = 0; lengths && i < lengths->count; i++) {
+		if (!lengths->items[i].is_exact || lengths->items[i].nanoseconds > lengths->items[i].end)
+			return false;
+		total += lengths->items[i].nanoseconds;
+	}
+	return total && MAX(total, period) - MIN(total, period) <= period / SLACK_ONE_IN;
+}
+
+static struct stint_error *add_timed(struct futexes *all, const struct futex *futex, const struct wait_lengths *lengths,
+				     uint32_t holder)
+{
+	for (size_t i = 0; i < lengths->count; i++) {
+		const struct alike_waits *wait = &lengths->items[i];
+		TRY_ALLOC(VECTOR_PUSH(&all->timed, (struct lock_wait){ futex->number, holder,
+								       wait->end - wait->nanoseconds, wait->end }));
+	}
+	return NULL;
+}
+
 static struct stint_error *take(void *state, struct analysis_run *run, const struct occurrence *occurrence)
 {
 	struct futexes *all = state;
@@ -160,14 +188,30 @@ static struct stint_error *take(void *state, struct analysis_run *run, const str
 	blocked_add(&futex->blocked, blocked);
 	TRY(name_frames(all, window, &seen->task, seen->moment, seen->sample.chain));
 	futex->by_use[use_of(all->frames.items, all->frames.count)] += blocked.nanoseconds;
-	TRY(add_party(all, run, futex, NULL, blocked));
-	if (!text_waker(&all->name, window, seen))
+	uint32_t party;
+	TRY(add_party(all, run, futex, NULL, blocked, &party));
+	const bool has_times = is_timed(lengths, blocked.nanoseconds);
+	if (cause->waker.kind == WAKER_TIMER && has_times)
+		return add_timed(all, futex, lengths, NO_HOLDER);
+	if (cause->waker.kind != WAKER_THREAD || !text_waker(&all->name, window, seen))
 		return NULL;
 	const char *releaser = intern_name(all, run);
 	TRY_ALLOC(releaser);
 	const struct task waker = waker_task(window, seen, &cause->waker);
 	TRY(name_frames(all, window, &waker, seen->moment, cause->waker.chain));
-	return add_party(all, run, futex, releaser, blocked);
+	blocked.nanoseconds = has_times ? 0 : blocked.nanoseconds;
+	TRY(add_party(all, run, futex, releaser, blocked, &party));
+	return has_times ? add_timed(all, futex, lengths, party) : NULL;
+}
+
+static struct stint_error *charge_holders(struct futexes *all)
+{
+	AUTO_FREE uint64_t *held_up_ns = calloc(all->parties.count + 1, sizeof(*held_up_ns));
+	TRY_ALLOC(held_up_ns);
+	TRY(charge_tenures(&all->timed, held_up_ns));
+	FOR_EACH(party, &all->parties)
+		party->blocked.nanoseconds += held_up_ns[party->arrival];
+	return NULL;
 }
 
 static int compare_futexes(const void *a, const void *b, void *unused)
@@ -204,8 +248,8 @@ static void give_parties(const struct futexes *all, struct table_sink *tables, c
 	}, releaser_columns[] = {
 		BLOCKED_COLUMNS,
 		{ "futex", CELL_TEXT, .only_in_json = true },
-		{ "name", CELL_TEXT, .before = "    released by " },
-		{ "stack", CELL_STACK, .before = " in " },
+		{ "name", CELL_TEXT, .before = "    held by " },
+		{ "stack", CELL_STACK, .before = ", released in " },
 		{ 0 },
 	};
 	static const struct table_shape shapes[] = { { "waiter", waiter_columns }, { "releaser", releaser_columns } };
@@ -239,6 +283,7 @@ static void give_futex(const struct futexes *all, struct table_sink *tables, con
 static struct stint_error *end(void *state, struct analysis_run *run)
 {
 	struct futexes *all = state;
+	TRY(charge_holders(all));
 	// A thread that a condition wakes may then wait for the lock in the same call.
 	FOR_EACH(futex, &all->futexes)
 		futex->use = futex->by_use[USE_LOCK] ? USE_LOCK : futex->by_use[USE_IDLE] ? USE_IDLE : USE_OTHER;
@@ -277,6 +322,7 @@ static void release(void *state)
 	SET_RELEASE(&all->futexes);
 	SET_RELEASE(&all->parties);
 	SET_RELEASE(&all->waiters);
+	VECTOR_RELEASE(&all->timed);
 	VECTOR_RELEASE(&all->frames);
 	text_release(&all->name);
 }
@@ -284,8 +330,8 @@ static void release(void *state)
 #define FIELD(name) offsetof(struct futexes, name)
 static const struct flag flags[] = {
 	{ 'E', "entries", VALUE_REQUIRED, parse_unsigned, FIELD(entries), "List this many futexes (10)", "N" },
-	{ 0, "stacks", VALUE_REQUIRED, parse_unsigned, FIELD(stacks),
-	  "Show this many waiters and releasers of each (3)", "N" },
+	{ 0, "stacks", VALUE_REQUIRED, parse_unsigned, FIELD(stacks), "Show this many waiters and holders of each (3)",
+	  "N" },
 	{ 0, "max-stack", VALUE_REQUIRED, parse_unsigned, FIELD(most_frames), "Use the innermost N frames (8)", "N" },
 	{ 0, "all", VALUE_NONE, parse_switch, FIELD(all), "Also list the conditions on which threads idled" },
 	{ 0 },

@@ -6,4 +6,5 @@ library_sources += files(
   'lock.c',
   'lock_sites.c',
   'lock_types.c',
+  'tenures.c',
 )

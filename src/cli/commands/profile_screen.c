@@ -201,8 +201,8 @@ static struct stint_error *text_heap_screen(struct text *out, struct screen_flag
 	SCOPED(text) page = { 0 };
 	const struct step steps[STEPS] = {
 		write_page(path, is_fresh, remarks, &page),
-		{ "stint report --view leaked -i ", path, "whole stacks" },
-		{ "stint report --view peak -s srcline -i ", path, "lines of source" },
+		{ "stint report --view leaked -s srcline -i ", path, "the leaks' lines" },
+		{ "stint report --view peak -s srcline -i ", path, "the peak's lines" },
 	};
 	SCOPED(text) footer = { 0 };
 	text_footer(&footer, remarks, steps, &style);

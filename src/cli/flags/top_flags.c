@@ -17,7 +17,7 @@ static const struct flag_loan from_record[] = {
 	{ "proc-map-timeout" }, { "num-thread-synthesize" }, { "group" }, { 0 },
 };
 static const struct flag_loan from_report[] = {
-	{ "tui" }, { "stdio" }, { "stdio-color" }, { "sort", 's' }, { "fields" }, { "children" },
+	{ "tui" }, { "stdio" }, { "stdio-color" }, { "fields" }, { "children" },
 	{ "show-nr-samples", 'n' }, { "show-total-period" }, { "show-cpu-utilization" }, { "hierarchy", 'H' },
 	{ "percent-limit" }, { "percentage" }, { "view" }, { "comms" }, { "dsos" }, { "symbols" }, { "max-stack" },
 	{ "inline" }, { "demangle" }, { "demangle-kernel" }, { "symfs" }, { "kallsyms" }, { "vmlinux", 'k' },
@@ -43,6 +43,8 @@ static struct stint_error *parse_delay(const struct flag_use *use, void *field)
 #define FIELD(name) offsetof(struct top_flags, name)
 static const struct flag top_flag_table[] = {
 	{ 'd', "delay", VALUE_REQUIRED, parse_delay, FIELD(delay_ns), "Refresh this often (2)", "SECONDS" },
+	{ 's', "sort", VALUE_REQUIRED, parse_text, FIELD(report.sort), "Tell rows apart by these keys (dso,symbol)",
+	  "KEYS" },
 	{ 'z', "zero", VALUE_NONE, parse_switch, FIELD(zero), "Show only the samples since the last refresh" },
 	{ 'E', "entries", VALUE_REQUIRED, parse_unsigned, FIELD(entries), "With --stdio, print this many rows", "N" },
 	{ 0, "iterations", VALUE_REQUIRED, parse_unsigned, FIELD(iterations), "End after this many refreshes", "N" },

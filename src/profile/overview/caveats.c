@@ -128,7 +128,7 @@ struct stint_error *note_caveats(const struct survey *wall, const struct overvie
 			     : ": they came and went faster than they could be copied.");
 	else if (!gaps.has_wakers && overview->threads > 1 && is_plain_users(stream_recording(stream)) &&
 		 matters(gaps.unexplained_ns, busy_ns))
-		note(notes, NOTE_INFO, "root would also see who ended each wait");
+		note(notes, NOTE_INFO, "run it with sudo to see who ended each wait, and who held each lock");
 	if (matters(gaps.truncated_ns, busy_ns))
 		note(notes, NOTE_INFO,
 		     "%.0f%% of the time has stacks that lack their outer callers. `stint profile -v` says why, as it "

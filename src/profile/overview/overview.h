@@ -75,6 +75,8 @@ struct wait_row {
 	struct short_path waker_path;
 	/// With its share of the time before timeouts, if this is a wait for a lock.
 	uint64_t woken_ns;
+	/// Of a lock, if this waker is not in its queue: the time that was ended by those who are.
+	uint64_t passed_on_ns;
 };
 
 struct wait_rows {

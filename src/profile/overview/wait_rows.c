@@ -37,7 +37,7 @@ struct wait_row_sum {
 	struct troupe troupe;
 	struct spread_sum spread;
 	bool is_of_lock;
-	uint64_t timeouts_ns;
+	uint64_t timeouts_ns, passed_on_ns;
 	/// The most telling of its wakers, + 1.
 	size_t waker;
 };
@@ -49,6 +49,7 @@ struct waker_sum {
 		struct short_path path;
 	} key;
 	uint64_t nanoseconds, weight;
+	bool is_in_queue;
 	struct troupe troupe;
 };
 
@@ -181,6 +182,8 @@ static void weigh_waker(struct wait_row_sum *row, struct waker_sum *waker)
 	const struct site_key *site = &row->key.site;
 	bool is_in_queue = waker->key.name == site->name && waker->key.path.frames[1] == site->path.frames[1];
 	bool is_timeout = row->is_of_lock && waker->key.kind == WAKER_TIMER;
+	row->passed_on_ns += row->is_of_lock && is_in_queue ? waker->nanoseconds : 0;
+	waker->is_in_queue = is_in_queue;
 	row->timeouts_ns += is_timeout ? waker->nanoseconds : 0;
 	waker->weight = is_timeout ? 0 : 1 + waker->nanoseconds / (row->is_of_lock && is_in_queue ? QUEUE_DISCOUNT : 1);
 }
@@ -225,6 +228,7 @@ static struct stint_error *give_row(struct wait_tally *sums, struct wait_row_sum
 		row.waker_kind = waker->key.kind;
 		row.waker_path = waker->key.path;
 		row.woken_ns = waker->nanoseconds;
+		row.passed_on_ns = waker->is_in_queue ? 0 : sum->passed_on_ns;
 		if (waker->weight && sum->timeouts_ns)
 			row.woken_ns = (uint64_t)((double)row.woken_ns * (double)sum->nanoseconds /
 						  (double)MAX(sum->nanoseconds - sum->timeouts_ns, 1));

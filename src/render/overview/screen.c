@@ -303,6 +303,11 @@ static void flow_waker(struct flow *flow, const struct wait_row *row)
 	text_actor(&flow->piece, &row->waker, true);
 	flow_say(flow, "%s", row->waker_path.frames[0] ? ":" : "");
 	flow_path(flow, &row->waker_path, "");
+	if (row->passed_on_ns <= row->woken_ns)
+		return;
+	flow_break(flow);
+	flow_say(flow, "%.0f%% by others in the queue, as they passed the lock on",
+		 percent_of(row->passed_on_ns, row->nanoseconds));
 }
 
 /// BEFORE is the row above, or NULL.
@@ -383,19 +388,29 @@ static void text_idle(struct text *out, const struct overview *overview, size_t 
 		out->count = start;
 }
 
+/// Waits come first among several threads, unless the critical path is mostly not blocked.
+static bool running_comes_first(const struct overview *overview)
+{
+	uint64_t active_ns = 0;
+	FOR_EACH(step, &overview->chain)
+		active_ns += step->state == STATE_BLOCKED ? 0 : step->nanoseconds;
+	return overview->threads < 2 ||
+	       (overview->chain.count && percent_of(active_ns, overview->chain_ns) >= WHOLE_PERCENT);
+}
+
 static void text_parts(struct text *out, const struct overview *overview, const struct layout *layout,
 		       const struct screen_style *style)
 {
 	text_totals(out, overview, style);
 	text_chain(out, overview, layout->steps, style);
-	if (overview->threads < 2)
+	if (running_comes_first(overview))
 		text_running(out, overview, layout, style);
 	size_t waits = text_waits(out, overview, layout->waits, style);
 	uint64_t active_ns = overview->state_ns[STATE_RUNNING] + overview->state_ns[STATE_PREEMPTED];
 	bool is_all = !waits && percent_of(active_ns, overview->wall_ns) < 100 - WHOLE_PERCENT;
 	// Beside a critical path, whoever waits for the threads that work is of no interest.
 	text_idle(out, overview, overview->chain.count ? 0 : MAX(layout->idle_waits, is_all), is_all, style);
-	if (overview->threads >= 2)
+	if (!running_comes_first(overview))
 		text_running(out, overview, layout, style);
 }
 

@@ -236,7 +236,7 @@ static struct stint_error *end_window(struct viewer *viewer, const struct record
 	if (is_last && critical->has_others && !critical->has_wakers && percent >= LEAST_UNKNOWN_PERCENT)
 		note(recording->notes, NOTE_GAP,
 		     "%.0f%% of the critical path stays in waits with an " UNKNOWN_WAKER_NAME
-		     "; record as root, with --off-cpu=bpf, to follow them",
+		     "; record as root to follow them",
 		     percent);
 	return NULL;
 }
