@@ -19,6 +19,8 @@ static void occupy_standard_descriptors(void)
 int main(int argc, char **argv)
 {
 	occupy_standard_descriptors();
+	// While SIGCHLD is ignored the kernel discards a child's status.
+	signal(SIGCHLD, SIG_DFL);
 	int status = EXIT_SUCCESS;
 	struct stint_error *error = stint_syntax.run(argc ? argv : (char *[]){ "stint", NULL }, &status);
 	if (!error)

@@ -20,8 +20,6 @@ struct stint_error *signals_take_over(struct signals *signals)
 	struct sigaction hangup;
 	if (!sigaction(SIGHUP, NULL, &hangup) && hangup.sa_handler != SIG_IGN)
 		sigaddset(&heard, SIGHUP);
-	// While SIGCHLD is ignored the kernel discards a child's status.
-	signal(SIGCHLD, SIG_DFL);
 
 	sigset_t blocked = heard;
 	sigaddset(&blocked, SIGPIPE);

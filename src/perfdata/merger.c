@@ -4,6 +4,7 @@
 #include "perfdata/own_time.h"
 
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <zstd.h>
 
 enum {
@@ -12,8 +13,6 @@ enum {
 	FILL_BYTES = 128 << 10,
 	/// So much of what was packed again needs no temporary file.
 	MOST_HELD_BYTES = 8 << 20,
-	/// Any further files are treated as if compressed, so that descriptors are left for binaries.
-	MOST_OPEN_FILES = 512,
 	PACKING_LEVEL = -1,
 };
 
@@ -39,6 +38,8 @@ struct merger {
 		int fd;
 		size_t part;
 	}) files;
+	/// Any further files are treated as if compressed, so that descriptors are left for binaries.
+	size_t most_files;
 	/// In the order of the files, and from merger_start() on in that of their first times.
 	VECTOR(struct piece) pieces;
 	/// The piece that is growing, and its records if it is to be packed.
@@ -68,7 +69,9 @@ static const char temporary[] = "a temporary file";
 struct stint_error *merger_new(const struct recording *recording, struct merger **out)
 {
 	TRY_ALLOC(*out = malloc(sizeof(**out)));
-	**out = (struct merger){ recording, .packed.fd = -1 };
+	struct rlimit limit = { 0 };
+	getrlimit(RLIMIT_NOFILE, &limit);
+	**out = (struct merger){ recording, .most_files = limit.rlim_cur / 4, .packed.fd = -1 };
 	return NULL;
 }
 
@@ -137,7 +140,7 @@ static inline bool hold_file(struct merger *merger, const struct input *source)
 {
 	if (LIKELY(merger->files.count && VECTOR_LAST(&merger->files)->part == source->parts_begun))
 		return true;
-	if (merger->files.count >= MOST_OPEN_FILES || !VECTOR_RESERVE(&merger->files, 1))
+	if (merger->files.count >= merger->most_files || !VECTOR_RESERVE(&merger->files, 1))
 		return false;
 	int fd = fcntl(source->fd, F_DUPFD_CLOEXEC, 0);
 	return fd >= 0 && VECTOR_PUSH(&merger->files, (struct open_file){ fd, source->parts_begun });

@@ -20,6 +20,8 @@ struct crew {
 	VECTOR_OF(struct member);
 	/// Becomes readable when `stopping` is set.
 	int stop_fd;
+	/// Of all the stagings.
+	int call_fd;
 	bool only_stages;
 	atomic_bool stopping, failed;
 };
@@ -120,7 +122,7 @@ static struct stint_error *give_stagings(struct crew *crew, const char *layout, 
 			member->drain.rings.count--;
 			continue;
 		}
-		TRY_ALLOC(drained->staging = staging_new(drained->ring, model->backlog));
+		TRY_ALLOC(drained->staging = staging_new(drained->ring, model->backlog, crew->call_fd));
 		VECTOR_LAST(&member->drain.rings)->staging = drained->staging;
 	}
 	return model->rings.count ? writer_add_part(model->writer, &model->rings.items->part) : NULL;
@@ -132,7 +134,8 @@ struct stint_error *crew_new(const char *layout, struct rings *rings, struct dra
 	OWNED(crew) crew = calloc(1, sizeof(*crew));
 	TRY_ALLOC(crew);
 	crew->stop_fd = eventfd(0, EFD_CLOEXEC);
-	if (crew->stop_fd < 0)
+	crew->call_fd = eventfd(0, EFD_CLOEXEC | EFD_SEMAPHORE);
+	if (crew->stop_fd < 0 || crew->call_fd < 0)
 		return error_system(errno, "cannot prepare threads");
 	crew->only_stages = model->backlog;
 	TRY(crew->only_stages ? give_stagings(crew, layout, rings, model)
@@ -236,6 +239,7 @@ void crew_free(struct crew *crew)
 		stint_error_free(member->error);
 	}
 	auto_close(&crew->stop_fd);
+	auto_close(&crew->call_fd);
 	VECTOR_RELEASE(crew);
 	free(crew);
 }

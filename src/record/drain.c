@@ -45,7 +45,7 @@ struct stint_error *drain_wait(struct drain *drain, const int *others, size_t co
 {
 	drain->polled.count = 0;
 	FOR_EACH(drained, &drain->rings) {
-		int fd = drained->staging && drain->backlog ? -1 : ring_fd(drained->ring);
+		int fd = drained->staging && drain->backlog ? drained->staging->call_fd : ring_fd(drained->ring);
 		// A ring that overwrites is watched only for hanging up.
 		TRY_ALLOC(
 			VECTOR_PUSH(&drain->polled, (struct pollfd){ fd, drained->ring->key.overwrites ? 0 : POLLIN }));
@@ -268,6 +268,7 @@ static struct stint_error *move_parcel_to_backlog(struct drain *drain, struct pa
 static struct stint_error *move_staged_to_backlog(struct drain *drain, struct staging *staging)
 {
 	pthread_mutex_lock(&staging->lock);
+	staging_end_call(staging);
 	struct stint_error *error =
 		move_parcel_to_backlog(drain, &staging->parcel) ?: move_to_backlog(drain, staging->ring);
 	pthread_mutex_unlock(&staging->lock);

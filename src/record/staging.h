@@ -20,12 +20,19 @@ struct staging {
 	const struct backlog *backlog;
 	struct parcel parcel;
 	struct text spare;
+	/// A semaphore of the whole crew, which the draining thread polls in place of the ring. It has one from this
+	/// staging while `is_calling`.
+	int call_fd;
+	bool is_calling;
 };
 
 /// NULL if there is no memory.
-struct staging *staging_new(struct ring *ring, const struct backlog *backlog);
+struct staging *staging_new(struct ring *ring, const struct backlog *backlog, int call_fd);
 void staging_free(struct staging *staging);
 
-/// Moves records from the ring to the parcel. Once that is as large as the ring they stay, and the kernel counts what
-/// it loses.
+/// Moves records from the ring to the parcel, and calls for a pass if that is half as large as the ring. Once it is as
+/// large they stay, and the kernel counts what it loses.
 MUST_USE struct stint_error *staging_fill(struct staging *staging);
+
+/// For the draining thread, which holds the lock and takes the parcel.
+void staging_end_call(struct staging *staging);

@@ -1,12 +1,14 @@
 """A --threads directory has no rounds, and is read in order of time without being held whole."""
 
 import random
+import resource
 import struct
 import sys
 from pathlib import Path
 
 import pytest
 
+import looping
 from harness import STINT, run, stint
 from synthetic import CALLCHAIN, KERNEL_FRAMES, IN_KERNEL, PLAIN, Recording
 
@@ -51,6 +53,18 @@ def test_records_come_by_time_and_then_by_file_however_late_they_were_written(fi
     stint("archive", "-o", "kept.tar")
     for arguments in (["--workers", "1"], ["--workers", "3"], ["-i", "kept.tar"]):
         assert stint("script", "-G", "-F", "comm,period", *arguments).stdout.split() == expected
+
+
+def test_more_files_than_descriptors_leave_some_for_binaries():
+    parts = [Recording(PLAIN) for _ in range(100)]
+    looping.record_loop(Path.cwd(), "loop")
+    parts[0].mmap(str(Path("loop").absolute()), looping.BASE, 0x2000, build_id=b"\x5a" * 20)
+    address = looping.instructions_of("loop", "work")[0]
+    for number, part in enumerate(parts):
+        part.sample(address, 1 + number)
+    write_directory(parts)
+    result = stint("script", "-F", "ip,sym", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64)))
+    assert result.stdout.split()[1::2] == ["work"] * 100
 
 
 @pytest.mark.plain

@@ -4,6 +4,7 @@ unit_tests += [
   'record/ledger',
   'record/plan',
   'record/python',
+  'record/staging',
 ]
 
 executable('replay-rings', meson.project_source_root() / 'bench/replay_rings.c', dependencies: libstint_dependency)

@@ -13,12 +13,14 @@ import pytest
 import synthetic
 from harness import CASES, STINT, need, refusal, run, stint
 from looping import record_loop
+from processes import read_line, started
 from reading import saved
 from synthetic import CALLCHAIN, EVERYTHING, IN_KERNEL, KERNEL_FRAMES, PLAIN, SECOND, Recording
 
 SCHED, SYSCALLS = CASES / "tracepoints/sched.data", CASES / "tracepoints/raw-syscalls.data"
 #: perf 7 forgets the name of a thread that has exited.
 BEFORE_EXITS = ["--time", ",87"]
+AS_A_JOB = {"start_new_session": True, "preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
 OPENING = """
 import os, sys
 sys.path.append(os.environ["PERF_EXEC_PATH"] + "/scripts/python/Perf-Trace-Util/lib/Perf/Trace")
@@ -293,11 +295,39 @@ def test_a_reader_that_has_gone_ends_it_quietly():
     assert result.returncode == 0 and b"Broken" not in result.stderr
 
 
+def test_a_failure_shows_though_our_parent_ignores_its_children():
+    name = script("def process_event(e): sys.exit(7)")
+    ignore = {"preexec_fn": lambda: signal.signal(signal.SIGCHLD, signal.SIG_IGN)}
+    stint("script", "-i", saved(chains("a")), "-s", name, status=7, **ignore)
+
+
 def test_ctrl_c_still_gives_trace_end():
     handlers = "def process_event(e): os.killpg(0, 2) if e['sample']['time'] == 10**9 else 0\n"
     name = script(handlers + "def trace_end(): print('end')")
-    options = {"start_new_session": True, "preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
-    assert stint("script", "-i", saved(chains("a")), "-s", name, **options).stdout == "end\n"
+    result = stint("script", "-i", saved(chains("a")), "-s", name, **AS_A_JOB)
+    assert result.stdout == "end\n" and "interrupted" in result.stderr
+
+
+def test_ctrl_c_loses_nothing_that_a_pipes_writer_still_sends():
+    recording = Recording(PLAIN)
+    for time in range(1, 2001):
+        recording.sample(0x1000, time)
+        recording.round()
+    data = recording.as_pipe()
+    handlers = """
+times = []
+def process_event(e):
+    times.append(e["sample"]["time"])
+    if len(times) == 1: print("begun", flush=True)
+def trace_end(): print(len(times))
+"""
+    # The first part ends with a round, as a recorder's pass does.
+    rest = sum(map(len, recording.records[-2 * 1990:]))
+    with started(STINT, "script", "-i", "-", "-s", script(handlers), **AS_A_JOB) as process:
+        process.stdin.write(data[:-rest])
+        assert read_line(process.stdout) == "begun\n"
+        os.killpg(process.pid, signal.SIGINT)
+        assert process.communicate(data[-rest:], timeout=60)[0] == b"2000\n" and process.returncode == 0
 
 
 def test_report_flamegraph_and_gecko_give_our_exports():

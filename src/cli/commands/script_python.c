@@ -8,6 +8,7 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <sys/stat.h>
 
 #define SKELETON "perf-script.py"
 
@@ -63,7 +64,10 @@ struct stint_error *script_run_python(struct script_flags *flags, struct stream 
 	struct sigaction before, once = { .sa_handler = leave_to_script, .sa_flags = SA_RESTART | SA_RESETHAND };
 	if (!sigaction(SIGINT, NULL, &before) && before.sa_handler == SIG_DFL)
 		sigaction(SIGINT, &once, NULL);
-	struct python_script script = { flags->script, arguments, settings };
+	struct stat input;
+	bool follows_writer =
+		!strcmp(input_path(&flags->input), "-") && !fstat(STDIN_FILENO, &input) && !S_ISREG(input.st_mode);
+	struct python_script script = { flags->script, arguments, settings, follows_writer };
 	return run_python_script(stream, options, &script, status);
 }
 

@@ -92,8 +92,6 @@ struct stint_error *top_recorder_start(struct top_recorder *recorder, struct rec
 		recorder->host.common.wake_fd = listener->wake_fd;
 		recorder->host.common.heritage = listener->heritage;
 	}
-	// While SIGCHLD is ignored the kernel discards a child's status.
-	signal(SIGCHLD, SIG_DFL);
 	if (mute)
 		TRY(mute_terminal(recorder));
 	int failure = pthread_create(&recorder->thread, NULL, run, recorder);

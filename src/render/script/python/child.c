@@ -87,6 +87,10 @@ static void pickle_opening(struct pickler *out, const struct python_script *scri
 		pickle_string(out, *word);
 	pickle_op(out, PICKLE_SET_ALL);
 	pickle_end(out);
+
+	pickle_begin(out);
+	pickle_bool(out, script->shares_interrupts);
+	pickle_end(out);
 }
 
 static struct stint_error *open_sockets(int *ours, int *theirs)

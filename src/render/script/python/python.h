@@ -9,6 +9,8 @@ struct python_script {
 	char *const *arguments;
 	/// For perf_config_get(): a name, its value, the next name and so on, up to a NULL.
 	const char *const *settings;
+	/// Ctrl-C also reaches what writes the recording, so the script goes on to the last record.
+	bool shares_interrupts;
 };
 
 /// Reads the rest of the stream, unless the script ends first. STATUS gets the interpreter's exit status.

@@ -18,11 +18,12 @@ TELLS_PARAMETERS, ASKS_INSTRUCTION, ASKS_LINE, ASKS_SOURCE, ASKS_SYSCALLS = rang
 class Context:
     """What handlers get as `context`."""
 
-    __slots__ = ("origin", "settings", "talk", "interrupted")
+    __slots__ = ("origin", "settings", "talk", "shares_interrupts", "interrupted")
     #: From the lowest bit: 64 of offset, 32 of binary, and 8 each of preemption count, flags and lock depth.
     origin: int
     settings: dict[str, str]
     talk: BinaryIO
+    shares_interrupts: bool
     interrupted: bool
 
 
@@ -70,8 +71,8 @@ def count_parameters(handler: Any) -> int:
 
 
 def interrupt(*_: Any) -> None:
-    """The first Ctrl-C ends the recording early, so that trace_end() still runs."""
-    context.interrupted = True
+    """The first Ctrl-C ends the recording early, here or at a pipe's writer, so that trace_end() still runs."""
+    context.interrupted = not context.shares_interrupts
     signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
@@ -88,6 +89,7 @@ def call_handlers(reader: Reader, script: dict[str, Any]) -> None:
         for name, now.origin, arguments in message:
             script[name](*arguments)
         del message
+    print("stint: interrupted, so the script may not have seen the whole recording", file=sys.stderr)
 
 
 def run(reader: Reader, path: str) -> None:
@@ -121,6 +123,7 @@ def main(feed: BinaryIO, sources: dict[str, str]) -> None:
     del sys.argv[:3]
     reader = Reader(feed)
     context.settings = reader.load()
+    context.shares_interrupts = reader.load()
     # Scripts add a folder below this to their path.
     os.environ.setdefault("PERF_EXEC_PATH", os.devnull)
     sys.path.insert(0, os.path.dirname(os.path.realpath(sys.argv[0])))
