@@ -1,6 +1,7 @@
 """The size limit of the build-id cache, which drops only what stint's recorders put there."""
 
 import os
+import struct
 from pathlib import Path
 
 import pytest
@@ -82,6 +83,33 @@ def test_what_perf_or_the_user_added_is_never_dropped(make, perf):
     run(perf, "buildid-cache", "-u", make("w"))
     stint("buildid-cache", "--trim", "1K")
     assert cached() == "puvw"
+
+
+def test_the_kernels_names_and_the_vdso_stay_since_perf_leaves_no_sign_of_using_them(make):
+    def kept():
+        return {path.name for path in Path(".debug").rglob("*") if path.is_file()} & {"elf", "vdso", "kallsyms"}
+
+    stint(*RECORD, "--buildid-all", make("a"))
+    before = kept()
+    stint("buildid-cache", "--trim", "1K")
+    assert "elf" in before and kept() == before - {"elf"} and "vdso" in kept()
+
+
+def test_nothing_is_dropped_while_the_settings_cannot_be_read(make):
+    """The first copy is made to look as large as the usual limit, with a mark to match."""
+    record(make("a"))
+    [copy] = Path(".debug").rglob("a/*/elf")
+    [mark] = Path(".debug/.stint/used").glob("*6161+elf")
+    os.truncate(copy, 10 << 30)
+    fingerprint = mark.read_bytes()
+    mark.write_bytes(fingerprint[:8] + struct.pack("QQ", 10 << 30, copy.stat().st_mtime_ns) + fingerprint[24:])
+    os.utime(mark, (1, 1))
+    set_limit("0\n\ta slip of the pen")
+    record(make("b"))
+    assert cached() == "ab"
+    os.remove(".perfconfig")
+    record(make("c"))
+    assert cached() == "bc"
 
 
 def test_what_a_running_recorder_has_counted_on_stays(make):

@@ -135,7 +135,7 @@ struct contents {
 	bool is_public;
 	/// No build id will tell if it changes, so it is never linked; and it may be a log that is still being written.
 	bool may_grow;
-	/// The user asked for it, so no limit drops it.
+	/// No limit drops it: the user asked for it, or perf may come to count on it and leave no sign of that.
 	bool is_pinned;
 };
 
@@ -349,7 +349,7 @@ struct stint_error *cache_add_kallsyms(const char *cache)
 	SCOPED(text) symbols = { 0 };
 	TRY(file_read_all("/proc/kallsyms", MOST_KALLSYMS_BYTES, &symbols));
 	// The kernel's addresses are not for every user to see.
-	struct contents contents = { .bytes = symbols.items, .size = symbols.count, .mode = 0600 };
+	struct contents contents = { .bytes = symbols.items, .size = symbols.count, .mode = 0600, .is_pinned = true };
 	return add_leaf(cache, "[kernel.kallsyms]", &id, "kallsyms", &contents);
 }
 
@@ -361,7 +361,7 @@ struct stint_error *cache_add_vdso(const char *cache)
 		return error_new(STINT_ERROR_UNSUPPORTED, "there is no vdso with a build id");
 	if (cache_find(cache, &id, "vdso", path))
 		return NULL;
-	struct contents contents = { .mode = 0644, .is_public = true };
+	struct contents contents = { .mode = 0644, .is_public = true, .is_pinned = true };
 	contents.bytes = vdso_image(&contents.size);
 	return add_leaf(cache, "[vdso]", &id, "vdso", &contents);
 }
@@ -377,7 +377,7 @@ struct stint_error *cache_add_narrow_vdso(const char *cache)
 	if (!elf->build_id.size || cache_find(cache, &elf->build_id, "vdso", path))
 		return NULL;
 	return add_leaf(cache, NARROW_VDSO_NAME, &elf->build_id, "vdso",
-			&(struct contents){ elf, .mode = 0644, .is_public = true });
+			&(struct contents){ elf, .mode = 0644, .is_public = true, .is_pinned = true });
 }
 
 const char *cache_usual_folder(char buffer[PATH_MAX])

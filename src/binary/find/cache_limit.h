@@ -5,7 +5,8 @@
 //
 // A MARK is the file's path in the cache, by way of .build-id or .stint, with + for each slash. It holds the file's
 // inode, size and time, so it lapses when perf or a user replaces the file. What has no mark is never dropped: perf's
-// entries, those of `buildid-cache -a` and `archive --unpack`, and those of the release.
+// entries, those of `buildid-cache -a` and `archive --unpack`, and those of the release. perf leaves `probes` beside a
+// binary that it takes up, which saves that too. It leaves nothing beside kallsyms or a vdso, so those get no mark.
 //
 // A mark is locked while it is used or dropped. And a recorder holds a lock on the range of times from its start on, in
 // the folder of marks, so that no other run drops what it has counted on.

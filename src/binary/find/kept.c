@@ -107,23 +107,12 @@ void kept_doubt(const struct finder *finder, const struct binary_identity *ident
 	verdict_doubt(verdict, "when it was archived, %.*s", (int)size, words);
 }
 
-static const char *leaf_of(const struct binary_identity *identity)
-{
-	switch (identity->kind) {
-	case BINARY_JIT:
-		return identity->jit.dump ? KEPT_JIT_DUMP : KEPT_JIT_MAP;
-	case BINARY_KERNEL:
-		return "kallsyms";
-	case BINARY_VDSO:
-		return "vdso";
-	default:
-		return KEPT_RUNTIME;
-	}
-}
-
 void kept_explain_drop(const struct finder *finder, const struct binary_identity *identity, struct verdict *verdict)
 {
-	const char *cache = finder->search.cache, *leaf = leaf_of(identity);
+	const char *cache = finder->search.cache;
+	const char *leaf = identity->kind != BINARY_JIT ? KEPT_RUNTIME
+			   : identity->jit.dump		? KEPT_JIT_DUMP
+							: KEPT_JIT_MAP;
 	char path[PATH_MAX], day[32];
 	bool has_path = cache && verdict->trouble.cause &&
 			(identity->build_id.size ? cache_leaf_path(cache, &identity->build_id, leaf, path)

@@ -109,10 +109,10 @@ static void add_names(const char *path, const struct binary_search *given, const
 static struct stint_error *cache_limit(uint64_t *bytes)
 {
 	SCOPED(config) config = { 0 };
-	// Parsing the flags has warned of a file that cannot be read.
+	// Parsing the flags has warned of a file that cannot be read. It may be one that says to keep all.
 	OWNED(stint_error) unread = config_read(&config);
 	const struct setting *setting = unread ? NULL : config_find(&config, "buildid.max-size");
-	bool keeps_all = setting && !strcmp(setting->value, "0");
+	bool keeps_all = unread || (setting && !strcmp(setting->value, "0"));
 	*bytes = keeps_all ? UINT64_MAX : USUAL_CACHE_LIMIT;
 	if (!setting || !*setting->value || keeps_all)
 		return NULL;
