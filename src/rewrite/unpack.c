@@ -69,6 +69,13 @@ static bool is_program_leaf(const char *leaf)
 	return !strcmp(leaf, KEPT_RUNTIME);
 }
 
+static bool is_doubted(const struct tar *archive, const struct member_name *name)
+{
+	char doubt[sizeof(*name)];
+	snprintf(doubt, sizeof(doubt), "%s/%s/" KEPT_DOUBT, name->kind, name->owner);
+	return tar_find(archive, doubt);
+}
+
 static struct stint_error *add_member(struct unpacking *unpacking, const struct tar_member *member)
 {
 	struct member_name name;
@@ -81,11 +88,13 @@ static struct stint_error *add_member(struct unpacking *unpacking, const struct 
 		return NULL;
 	// Without a token of the recorder's, it would name the code of any recording's process with that pid.
 	bool is_anyones = is_jit && strlen(strchrnul(name.owner, '-')) <= strlen("-3fffff");
-	unpacking->unvouched += is_anyones || is_file;
-	if (is_anyones)
+	// The cache holds no warnings, so from there doubtful names would pass for sure ones.
+	bool has_own_id = is_build && is_program_leaf(name.leaf);
+	bool is_left_out = is_anyones || (!has_own_id && is_doubted(unpacking->recording->archive, &name));
+	unpacking->unvouched += is_left_out || is_file;
+	if (is_left_out)
 		return NULL;
-	OWNED(stint_error) error = is_build && is_program_leaf(name.leaf) ? add_build(unpacking, member, &id)
-									  : add_other(unpacking, member);
+	OWNED(stint_error) error = has_own_id ? add_build(unpacking, member, &id) : add_other(unpacking, member);
 	if (cache_is_at_fault(error))
 		return TAKE(error);
 	if (error)

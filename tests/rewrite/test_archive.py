@@ -293,6 +293,14 @@ def test_unpacking_replaces_nothing(small):
     assert cached.read_bytes() == before
 
 
+def test_doubtful_names_are_not_unpacked_into_the_cache_which_has_no_warnings(small):
+    sure, doubtful = (f"build-id/{byte * 20}" for byte in ("ab", "cd"))
+    symbols = {f"{owner}/symbols-1000": b"1000 10 function\n" for owner in (sure, doubtful)}
+    write_tar(members_of(small) | symbols | {f"{doubtful}/doubt": b"it may be another build"})
+    assert "give -i the archive" in stint("archive", "--unpack", "made.tar").stderr
+    assert list(Path(".debug").rglob("symbols-*")) == [Path(f".debug/.stint/{sure}/symbols-1000")]
+
+
 def test_unpacking_writes_only_the_recording_and_the_cache(small, folder):
     members = members_of(small)
     [program] = [name for name in members if name.endswith("/elf")]
