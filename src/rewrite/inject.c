@@ -101,8 +101,9 @@ static struct stint_error *check_names(const struct injector *injector)
 		return NULL;
 	if (is_pipe)
 		return error_cure(error_new(STINT_ERROR_USAGE, "a pipe cannot hold names"), "Name a file with -o.");
-	if (options->jit || options->guests.count)
-		return error_cure(error_new(STINT_ERROR_USAGE, "--names would miss what -j and --guest-data add"),
+	if (options->jit || options->guests.count || options->used_mapping_ids || options->all_mapping_ids)
+		return error_cure(error_new(STINT_ERROR_USAGE, "--names would miss the mappings that -j, -B, "
+							       "--mmap2-buildid-all and --guest-data write"),
 				  "Run inject again on their output, with --names.");
 	if (any_stack_copies(recording) && !options->unwind)
 		return error_cure(error_new(STINT_ERROR_USAGE,
@@ -245,6 +246,11 @@ struct stint_error *inject(const struct inject_options *options, struct inject_r
 	TRY(copier_finish(copier));
 	jit_mappings_keep(&injector.jits);
 	guest_merge_note(&injector.guests, notes);
+	if (injector.mapping_ids.gave_id && has_feature(copier->recording, FEATURE_NAMES))
+		note(notes, NOTE_WARNING,
+		     "the names that %s carries do not fit the mappings that now have build ids. Give the output to "
+		     "`stint inject --names`.",
+		     copier->recording->path);
 	if (injector.unwound.damaged)
 		note(notes, NOTE_DAMAGE, "left out %" PRIu64 " sample%s whose fields run past the end of the record",
 		     injector.unwound.damaged, plural(injector.unwound.damaged));

@@ -55,6 +55,7 @@ struct stint_error *mapping_ids_rewrite(struct mapping_ids *ids, const struct re
 	if (!*bytes || mmap.build_id.size || !path->id.size)
 		return NULL;
 	mmap.build_id = path->id;
+	ids->gave_id = true;
 	ids->record.count = 0;
 	size_t start = encode_mmap_begin(&ids->record, record_misc(record), &mmap);
 	text_bytes(&ids->record, record + record_size(record) - trailer, trailer);

@@ -17,6 +17,8 @@ struct mapping_ids {
 	SET_OF(struct mapped_path);
 	struct strings paths;
 	bool drops_unused;
+	/// Some mapping that samples may need has got an id, in place of its inode.
+	bool gave_id;
 	struct text record;
 };
 

@@ -199,6 +199,19 @@ def test_names_outlive_a_rebuild_and_further_copies():
     assert names("-i", "again.data") == ["hidden"]
 
 
+@pytest.mark.parametrize("flag", ["-B", "--mmap2-buildid-all"])
+def test_names_are_not_silently_parted_from_mappings_that_get_build_ids(flag):
+    program = build("program")
+    Recording().map(program, status=program.stat()).sample(BASE + functions(program)["hidden"][0]).write()
+    assert "Run inject again" in refusal("inject", "--names", flag, "-i", "perf.data", "-o", "trip.data")
+    carry()
+    assert "inject --names" in stint("inject", flag, "-i", "trip.data", "-o", "ids.data").stderr
+    carry(recording="ids.data")
+    assert "warning" not in stint("inject", flag, "-i", "trip.data", "-o", "again.data").stderr
+    travel("again.data")
+    assert names("-i", "again.data") == ["hidden"]
+
+
 def test_perf_reads_it_as_if_it_had_no_names(stacks, perf):
     stint("record", "--names", *CLOCK, "-g", "-o", "trip.data", stacks, "plain", 50)
     without_names("trip.data", "perf.data")
