@@ -50,7 +50,8 @@ enum {
 /// What perf 7 stores for an aggregation. perf 6.1 agrees only up to BY_DIE's 3.
 static inline uint64_t stored_aggregation(enum aggregation aggregation)
 {
-	// Our files do not say where clusters and caches are, so they ask for everything summed.
+	// Our files do not say where clusters are, or which level of cache was meant, so they ask for everything
+	// summed.
 	if (aggregation == BY_CLUSTER || aggregation == BY_CACHE)
 		aggregation = BY_NOTHING;
 	static const uint8_t numbers[] = {

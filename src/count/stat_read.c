@@ -26,7 +26,7 @@ static struct stint_error *read_threads(struct stat_replay *replay, struct curso
 	return NULL;
 }
 
-/// One that we lack, such as by cache, shows everything summed.
+/// One that we do not store, such as by cache, shows everything summed.
 static enum aggregation aggregation_of(uint64_t stored, bool numbered_as_perf_7)
 {
 	if (!numbered_as_perf_7 && stored > stored_aggregation(BY_DIE))

@@ -130,6 +130,7 @@ struct stint_error *stat_file_begin(struct writer *writer, struct tally *tally, 
 {
 	TRY(write_events(writer, tally));
 	TRY(write_machine_features(writer, command_line));
+	TRY(write_caches(writer));
 	TRY(writer_feature(writer, FEATURE_STAT, "", 0));
 	SCOPED(text) records = { 0 };
 	FOR_EACH(event, tally)

@@ -18,7 +18,7 @@ struct table_search {
 	struct table_events events;
 	VECTOR(struct metric_file) metric_files;
 	/// A table was seen, be it of another CPU.
-	bool saw_any;
+	bool saw_any, saw_map;
 };
 
 static void table_search_release(struct table_search *search)
@@ -50,13 +50,24 @@ static const char *core_of_role(const struct pmu_catalog *pmus, const char *role
 	return !strcmp(role, "Atom") ? "cpu_atom" : "cpu_lowpower";
 }
 
+/// A spreadsheet may have saved the map, with quotes and its own separator. No field holds either.
+static const char *next_map_field(char **line)
+{
+	char *field = *line ? trim(strsep(line, ",;\t")) : NULL;
+	if (!field || *field != '"')
+		return field ?: "";
+	field++;
+	return trim(strsep(&field, "\""));
+}
+
 /// Its fields: CPU, version, file, kind of file, core type, native model, role.
 static struct stint_error *follow_map_line(struct table_search *search, const char *folder, char *line,
 					   const struct cpu_model *cpu)
 {
 	const char *fields[7];
 	for (size_t i = 0; i < COUNT_OF(fields); i++)
-		fields[i] = line ? trim(strsep(&line, ",")) : "";
+		fields[i] = next_map_field(&line);
+	search->saw_map |= starts_with(fields[0], "GenuineIntel-") && ends_with(fields[2], ".json");
 	bool is_uncore = starts_with(fields[3], "uncore"), has_metrics = !strcmp(fields[3], "metrics");
 	bool has_events = is_uncore || !strcmp(fields[3], "core") || !strcmp(fields[3], "hybridcore");
 	if (!is_of_cpu(fields[0], cpu) || !(has_events || has_metrics))
@@ -86,7 +97,11 @@ static struct stint_error *follow_map(struct table_search *search, const char *f
 	text_string(&map);
 	for (char *rest = map.items; rest;)
 		TRY(follow_map_line(search, folder, strsep(&rest, "\r\n"), &cpu));
-	return NULL;
+	if (search->saw_map)
+		return NULL;
+	return error_cure(
+		error_new(STINT_ERROR_DAMAGED, "no line of %s has an Intel CPU, a version and a JSON file", path),
+		"Take the mapfile.csv of Intel's perfmon, as it is.");
 }
 
 /// How well one of Arm's tables suits a core, or 0. Best is the latest revision that is not later than the core's.
@@ -202,7 +217,11 @@ struct stint_error *tables_use(struct event_list *list, const char *folder)
 	if (search.events.count)
 		return hand_to_pmus(&search);
 	const struct cpu_model cpu = cpu_model_of(list, NULL);
-	note(list->notes, NOTE_WARNING, "%s has no table for this CPU, %s", folder, cpu.id);
+	if (cpu.maker == MAKER_INTEL && !search.saw_map)
+		note(list->notes, NOTE_WARNING, "%s lacks the mapfile.csv that says which tables are for this CPU",
+		     folder);
+	else
+		note(list->notes, NOTE_WARNING, "%s has no table for this CPU, %s", folder, cpu.id);
 	return NULL;
 }
 

@@ -217,6 +217,35 @@ struct stint_error *write_memory_blocks(struct writer *writer)
 	return writer_feature_text(writer, FEATURE_MEM_TOPOLOGY, &body);
 }
 
+struct stint_error *write_caches(struct writer *writer)
+{
+	static const char *const numbers[] = { "level", "coherency_line_size", "number_of_sets",
+					       "ways_of_associativity" };
+	static const char *const strings[] = { "type", "size", "shared_cpu_list" };
+	SCOPED(paths) paths = { 0 };
+	SCOPED(counted) caches = { 0 };
+	SCOPED(text) buffer = { 0 };
+	size_t count = find_paths(&paths, CPU_FOLDER "/cpu[0-9]*/cache/index[0-9]*");
+	for (size_t i = 0; i < count; i++) {
+		const char *folder = paths.found.gl_pathv[i];
+		const char *sharers = setting_text(&buffer, "%s/shared_cpu_list", folder);
+		// Only the first of its CPUs describes it.
+		if (!sharers || strtol(sharers, NULL, 10) != strtol(folder + strlen(CPU_FOLDER "/cpu"), NULL, 10))
+			continue;
+		for (size_t at = 0; at < COUNT_OF(numbers); at++)
+			encode_u32(&caches.items,
+				   strtoul(setting_text(&buffer, "%s/%s", folder, numbers[at]) ?: "", NULL, 10));
+		for (size_t at = 0; at < COUNT_OF(strings); at++)
+			encode_feature_string(&caches.items, setting_text(&buffer, "%s/%s", folder, strings[at]) ?: "");
+		caches.count++;
+	}
+	SCOPED(text) body = { 0 };
+	// Its version.
+	encode_u32(&body, 1);
+	put_counted(&body, &caches);
+	return caches.count ? writer_feature_text(writer, FEATURE_CACHE, &body) : NULL;
+}
+
 static void list_capabilities(const char *pmu_folder, struct counted *list)
 {
 	SCOPED(text) buffer = { 0 };

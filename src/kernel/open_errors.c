@@ -16,6 +16,15 @@ int open_perf_event(const struct perf_event_attr *attr, pid_t pid, int cpu, int 
 	return (int)syscall(SYS_perf_event_open, &copy, pid, cpu, group_fd, flags | PERF_FLAG_FD_CLOEXEC);
 }
 
+/// Capabilities, sysctls and security modules all have a say, so the kernel is asked.
+bool may_measure_kernel(void)
+{
+	const struct perf_event_attr attr = { PERF_TYPE_SOFTWARE, sizeof(attr), PERF_COUNT_SW_DUMMY,
+					      .sample_type = PERF_SAMPLE_PHYS_ADDR, .disabled = 1 };
+	AUTO_CLOSE int fd = open_perf_event(&attr, 0, -1, -1, 0);
+	return fd >= 0;
+}
+
 static struct stint_error *explain_denial(const struct event *event, int number, pid_t tid, bool attached)
 {
 	long paranoid = kernel_setting("perf_event_paranoid", 2);

@@ -8,6 +8,9 @@
 /// The system call. The descriptor is closed on exec.
 int open_perf_event(const struct perf_event_attr *attr, pid_t pid, int cpu, int group_fd, unsigned long flags);
 
+/// Whether this user may measure more than user space.
+bool may_measure_kernel(void);
+
 /// Why the kernel gave NUMBER for an event on thread TID (-1 for a whole CPU), and what cures it. ATTACHED says that
 /// the thread is not one that we started.
 MAKES_ERROR struct stint_error *explain_open_failure(const struct event *event, int number, pid_t tid, bool attached);

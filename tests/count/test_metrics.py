@@ -10,10 +10,10 @@ from pathlib import Path
 import pytest
 
 from counting import counted_program, stat  # noqa: F401
-from harness import STINT, need, refusal, run, stint
+from harness import STINT, need, need_root, refusal, run, stint
 from makers import (TABLES, arm_values, count_of, evaluate, intel_name, intel_value, machine_facts,  # noqa: F401
                     measure, mock_cpu, needs_tables, write_files)
-from two_cores import INTEL, mock_machine, two_cpus  # noqa: F401
+from two_cores import INTEL, PLAIN_USER, mock_machine, two_cpus  # noqa: F401
 
 INTEL_FILES = {
     "sapphire rapids": ("SPR/events/sapphirerapids_core.json", "SPR/metrics/sapphirerapids_metrics.json"),
@@ -214,6 +214,7 @@ def test_top_down_ends_with_the_largest_bottleneck_and_a_command_that_works(cpu,
     text = stint("stat", "--topdown", "--td-level", "0", "sh", "-c", "echo 'a b' >>ran", "", env=cpu(name)).stderr
     sentence, command = text.splitlines()[-2:]
     assert sentence.startswith(f"The largest bottleneck is {loss} ({found[loss]:.1f}%)")
+    assert re.search(r"%\): [a-z][^;]+; to find it", sentence)
     words = shlex.split(command)
     assert words[:3] == ["stint", "record", "-e"] and words[4:-3] == ["--", "sh", "-c", "echo 'a b' >>ran", ""]
     assert int(stat("-e", words[3], "true", env=cpu(name))[0].value) > 0
@@ -323,6 +324,57 @@ def test_tables_add_events_by_a_flag_or_a_setting(cpu):
     assert stint("evlist").stdout.startswith("my.event")
 
 
+def table_of(*metrics):
+    """Each is a name, a formula of a, the event that a is, and further members."""
+    return small_tables(**{"metrics.json": json.dumps({"Metrics": [
+        {"MetricName": name, "Formula": formula, "Events": [{"Name": event, "Alias": "a"}], **more}
+        for name, formula, event, more in metrics]})})
+
+
+@pytest.mark.parametrize("before, flags, left_out", [
+    ([], ["--all-user"], {"kernel", "ticks"}), ([], ["--all-kernel"], {"user"}), (PLAIN_USER, [], {"kernel", "ticks"}),
+])
+def test_a_metric_of_a_side_that_is_not_counted_leaves_the_others(cpu, before, flags, left_out):
+    if "--all-kernel" in flags:
+        need_root()
+    elif not flags and int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) != 2:
+        pytest.skip("needs perf_event_paranoid 2")
+    events = {"kernel": "MY.EVENT:SUP", "user": "MY.EVENT:USER", "both": "MY.EVENT"}
+    events |= {"ticks": "TSC"} if "ticks" in left_out else {}
+    flags = [*flags, *table_of(*((name, "a", event, {}) for name, event in events.items()))]
+    text = run(*before, STINT, "stat", *flags, "-M", ",".join(events), "true", env=cpu("sapphire rapids")).stderr
+    assert set(re.findall(r"# +nan (\w+)", text)) == set(re.findall(r"(\w+) cannot be counted", text)) == left_out
+    assert set(re.findall(r"# +[1-9][\d.,]+ (\w+)", text)) == events.keys() - left_out
+
+
+@pytest.mark.parametrize("share, named", [(60, "tma_deep (60.0%)"), (2, "tma_wide (150.0%)")])
+def test_a_small_part_is_not_named_as_the_bottleneck(cpu, share, named):
+    def node(name, value, **place):
+        return name, f"{value} * a / a", "MY.EVENT", {"Category": "TMA", "UnitOfMeasure": "percent", **place}
+
+    flag = table_of(node("Loss", 200, Level=1), node("Wide", 150, Level=2, ParentCategory="Loss"),
+                    node("Deep", share, Level=3, ParentCategory="Wide"))
+    text = stint("stat", *flag, "--topdown", "--td-level", "3", "--all-user", "true", env=cpu("sapphire rapids")).stderr
+    assert f"is tma_loss (200.0%), above all {named};" in text and "/ --all-user -- true" in text
+
+
+def test_names_from_a_table_stay_text(cpu):
+    odd = "=\x1b[2J\n"
+    flag = table_of((odd, "a", "MY.EVENT", {"MetricGroup": f"g;{odd}", "UnitOfMeasure": odd, "BriefDescription": odd}),
+                    (odd + "2", "a", odd, {"MetricGroup": "g"}))
+    for words in "stat -M g true", "stat -x, -M g true", "stat --metric-only -M g true", "list --details metric =":
+        command, *rest = words.split()
+        result = stint(command, *flag, *rest, env=cpu("sapphire rapids"))
+        assert "\\x1b[2J" in result.stdout + result.stderr and not re.search("\x1b|,=", result.stdout + result.stderr)
+
+
+@pytest.mark.parametrize("separator", ";\t")
+def test_a_map_may_have_been_through_a_spreadsheet(cpu, separator):
+    lines = (["GenuineIntel-6-8F", "V1", f"/{kind}.json", kind, "", "", ""] for kind in ("core", "metrics"))
+    flag = small_tables(**{"mapfile.csv": "\r\n".join(separator.join(f'"{cell}"' for cell in line) for line in lines)})
+    assert measure(cpu("sapphire rapids"), *flag, "-M", "half")[0] == {"half": count_of(0xa00012a, 4, 7) / 2}
+
+
 def test_tables_are_read_only_when_needed(cpu):
     flag = small_tables(events="{")
     assert stat(*flag, "-e", "cycles", "-M", "insn_per_cycle", "true", env=cpu("sapphire rapids"))
@@ -342,6 +394,9 @@ def test_tables_are_read_only_when_needed(cpu):
     (lambda: small_tables(formula="a +* 2"), "half cannot be counted: its formula lacks a number or a name at byte 4"),
     (lambda: small_tables(formula="(" * 100000), "nested too deeply"),
     (lambda: small_tables(formula="a / z"), "does not say what z is"),
+    (lambda: table_of(("half", "a", ":c1", {})), "an input of half lacks its Name"),
+    (lambda: small_tables(**{"mapfile.csv": "V1,GenuineIntel-6-8F,core,/core.json"}), "no line of tables/mapfile.csv"),
+    (lambda: (small_tables(), os.remove("tables/mapfile.csv"))[0], "tables lacks the mapfile.csv"),
     (lambda: ["--vendor-tables", "nowhere"], "cannot read the makers' tables in nowhere"),
     (lambda: ["--vendor-tables", "."], "holds no maker's tables"),
 ])

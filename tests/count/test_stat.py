@@ -312,6 +312,8 @@ def test_jmh_finds_what_it_looks_for():
         ("-o missing/out", "missing/out"),
         ("-M nothing", "stint list metric"),
         ("-M cs_per_secnod", "Did you mean cs_per_second?"),
+        ("-M ,", "the list of names is empty"),
+        ("--for-each-cgroup ,", "the list of names is empty"),
         ("--td-level 2", "needs --topdown"),
         ("--per-cache", "--per-cache needs whole CPUs"),
         ("--per-cache=L9", "such as L2"),

@@ -8,6 +8,7 @@ import pytest
 
 from counting import are_faults, counted_program, rows, started, stat  # noqa: F401
 from harness import CASES, STINT, need, refusal, run, stint
+from synthetic import Recording
 
 EVENTS = "task-clock,{faults,cs},duration_time"
 
@@ -62,6 +63,37 @@ def test_threads_are_kept_apart_and_named(counted):
     assert stat("report")[0].before == [f"counted-{server.pid}"]
     assert stat("report", "--aggr")[0].before == []
     assert "does not hold counts for each CPU" in refusal("stat", "report", "--per-core")
+
+
+def test_a_file_is_summed_by_the_caches_that_it_describes():
+    made = Recording()
+    for cpu in range(4):
+        made.add(76, made.pack("QII3Q", 1, cpu, 0, 10**cpu, 5, 5))
+    made.add(77, made.words(1, 1000))
+    # Each CPU is a core of socket 0.
+    made.features[13] = made.pack("10I", 0, 0, 0, 0, 1, 0, 2, 0, 3, 0)
+    made.attr = made.pack("IIQ", 1, 128, 2) + made.attr[16:]
+    Path("perf.data").write_bytes(made.as_file())
+    assert "describes no such cache" in refusal("stat", "report", "--per-cache")
+    caches = [(1, "0"), (1, "1"), (1, "2"), (1, "3"), (3, "0,2"), (3, "1,3"), (2, "0-1"), (2, "2-3")]
+    made.features[20] = made.pack("II", 1, len(caches)) + b"".join(
+        made.pack("4I", level, 64, 8, 8) + b"".join(map(made.string, ("Data", "4K", cpus))) for level, cpus in caches)
+    Path("perf.data").write_bytes(made.as_file())
+    for flag, sums in {"--per-cache": {"L3-ID0": "101", "L3-ID1": "1010"},
+                       "--per-cache=L2": {"L2-ID0": "11", "L2-ID2": "1100"}}.items():
+        assert [(row.before, row.value) for row in stat("report", flag)] == [
+            ([f"S0-D0-{cache}", "2"], value) for cache, value in sums.items()]
+    assert "describes no such cache" in refusal("stat", "report", "--per-cache=L4")
+
+
+def test_our_file_describes_the_caches_as_perfs_recordings_do(perf):
+    stint("stat", "record", "-e", "cs", "-o", "ours", "true")
+    run(perf, "record", "-e", "faults", "-N", "-B", "-o", "theirs", "true")
+    headers = (run(perf, "report", "--header-only", "-I", "-i", path).stdout for path in ("ours", "theirs"))
+    ours, theirs = (sorted(re.findall(r"^# +L\d .*", header, re.M)) for header in headers)
+    if not theirs:
+        pytest.skip("the kernel does not describe its caches")
+    assert ours == theirs
 
 
 def test_a_killed_counter_leaves_its_intervals(counted):

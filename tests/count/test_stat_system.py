@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from counting import counted_program, rows, started, stat  # noqa: F401
-from harness import need, run, stint
+from harness import STINT, need, run, stint
 
 pytestmark = pytest.mark.vm
 
@@ -100,3 +100,16 @@ def test_caches_and_clusters_are_those_of_perf_7(flag):
     assert all(float(row.value) > 0 for row in ours)
     theirs = rows(run(need("perf7"), "stat", "-x;", *flags).stderr)
     assert [row.before for row in ours] == [row.before for row in theirs]
+
+
+def test_a_file_is_summed_by_cache_as_it_was_live():
+    live = stat("record", "-a", "--per-cache=L1", "-e", "faults", "true")
+    assert len(live) == 2 and stat("report", "--per-cache=L1") == live
+
+
+def test_each_cpu_has_its_own_metrics_as_in_perf_7():
+    flags = ["stat", "-a", "-A", "-x;", "--metric-only", "-M", "cs_per_second,page_faults_per_second", "true"]
+    ours, theirs = ([line.split(";") for line in run(program, *flags).stderr.splitlines()]
+                    for program in (STINT, need("perf7")))
+    assert ours[0] == theirs[0] and [line[0] for line in ours[1:]] == ["CPU0", "CPU1"]
+    assert all(float(value) >= 0 for line in ours[1:] for value in line[1:3])

@@ -137,6 +137,12 @@ def test_list_shows_the_kernels_tracepoints():
     assert sorted(run(*with_tracefs(), STINT, "list", "--raw-dump", "sched:*").stdout.split()) == sorted(available)
 
 
+def test_list_debug_adds_each_encoding():
+    plain, debug = (stint("list", *flags, "--unit", "software", "major-faults").stdout for flags in ([], ["--debug"]))
+    # PERF_COUNT_SW_PAGE_FAULTS_MAJ.
+    assert debug == plain + "       [software/config=6/]\n"
+
+
 def test_list_finds_a_word_in_names_and_aliases():
     assert stint("list", "--no-desc", "--unit", "software", "MIGRATIONS").stdout == (
         "  cpu-migrations OR migrations                       [Software event]\n"

@@ -47,15 +47,6 @@ static struct stint_error *parse_memory_event(const struct flag_use *use, void *
 	return NULL;
 }
 
-/// Capabilities, sysctls and security modules all have a say, so the kernel is asked.
-static bool may_sample_kernel(void)
-{
-	const struct perf_event_attr attr = { PERF_TYPE_SOFTWARE, sizeof(attr), PERF_COUNT_SW_DUMMY,
-					      .sample_type = PERF_SAMPLE_PHYS_ADDR, .disabled = 1 };
-	AUTO_CLOSE int fd = open_perf_event(&attr, 0, -1, -1, 0);
-	return fd >= 0;
-}
-
 static struct stint_error *run_record(const struct command_syntax *syntax, char **argv, struct record_outcome *outcome)
 {
 	SCOPED(mem_record_flags)
@@ -80,7 +71,7 @@ static struct stint_error *run_record(const struct command_syntax *syntax, char 
 	options->command_line = argv;
 	options->notes = flags.request.notes = printed_notes(flags.record.quiet, flags.record.verbosity);
 	options->show_opens = flags.record.verbosity > 1;
-	bool is_privileged = may_sample_kernel();
+	bool is_privileged = may_measure_kernel();
 	if (syntax == &c2c_record_syntax) {
 		sampling->cpus = true;
 		sampling->physical_addresses |= is_privileged;

@@ -46,6 +46,13 @@ static struct stint_error *parse_levels(const struct flag_use *use, void *field)
 	return NULL;
 }
 
+/// An empty list must not pass for no flag at all.
+static struct stint_error *parse_names(const struct flag_use *use, void *field)
+{
+	return use->text[strspn(use->text, ", \t")] ? parse_words(use, field)
+						    : error_new(STINT_ERROR_USAGE, "the list of names is empty");
+}
+
 static struct stint_error *parse_separator(const struct flag_use *use, void *field)
 {
 	*(const char **)field = strcmp(use->text, "\\t") ? use->text : "\t";
@@ -131,7 +138,7 @@ static const struct flag counting_flags[] = {
 	  "SHELL" },
 	{ 0, "post", VALUE_REQUIRED, parse_text, FIELD(options.after), "Run this, uncounted, after each run", "SHELL" },
 	{ 'S', "sync", VALUE_NONE, parse_switch, FIELD(options.sync), "Write out file systems before each run" },
-	{ 'M', "metrics", VALUE_REQUIRED, parse_words, FIELD(asked.metrics),
+	{ 'M', "metrics", VALUE_REQUIRED, parse_names, FIELD(asked.metrics),
 	  "Work out these metrics or groups: see `stint list metric`", "METRICS" },
 	{ 0, "topdown", VALUE_NONE, parse_switch, FIELD(asked.top_down),
 	  "Show where the CPU's slots went, and the bottleneck" },
@@ -148,7 +155,7 @@ static const struct flag counting_flags[] = {
 	{ 0, "cputype", VALUE_REQUIRED, parse_text, FIELD(asked.core_kind), "Count on this kind of core only", "KIND" },
 	{ 0, "pmu-filter", VALUE_REQUIRED, parse_text, FIELD(asked.pmu), "Of the PMUs that have an event, use this one",
 	  "PMU" },
-	{ 0, "for-each-cgroup", VALUE_REQUIRED, parse_words, FIELD(asked.each_cgroup),
+	{ 0, "for-each-cgroup", VALUE_REQUIRED, parse_names, FIELD(asked.each_cgroup),
 	  "Count everything in each of these cgroups, or patterns", "CGROUPS" },
 	{ 0, "affinity", VALUE_NONE, parse_switch, FIELD(options.visits_cpus),
 	  "With -a, read each CPU's counters from that CPU" },

@@ -143,6 +143,8 @@ struct stint_error *stat_add_other_events(struct stat_flags *flags, bool for_cpu
 		.levels = asked->top_down ? asked->levels ?: 1 : 0,
 		.no_groups = asked->no_groups,
 		.no_merging = asked->no_merging,
+		.only_user = flags->options.only_user,
+		.only_kernel = flags->options.only_kernel,
 		.for_cpus = for_cpus,
 		.by_place = flags->display.sheet.aggregation != BY_NOTHING,
 	};

@@ -112,6 +112,7 @@ static void spell_target(const struct count_options *counting, const struct shee
 		{ "-C", target->cpus },
 		{ "-G", sheet->tally->items[sheet->bottleneck.loss.planned->carrier].cgroup },
 	};
+	text_put(words, counting->only_user ? " --all-user" : counting->only_kernel ? " --all-kernel" : "");
 	text_put(words, target->all_cpus ? " -a" : "");
 	for (size_t i = 0; i < COUNT_OF(flags); i++) {
 		if (flags[i][1]) {

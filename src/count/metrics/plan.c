@@ -5,6 +5,7 @@
 #include "count/metrics/constants.h"
 #include "count/metrics/packing.h"
 #include "kernel/old_kernels.h"
+#include "kernel/open_errors.h"
 
 #include <math.h>
 
@@ -37,6 +38,17 @@ static struct stint_error *lacking(const char *name)
 	return error_new(STINT_ERROR_UNSUPPORTED, "this machine lacks the event %s", name);
 }
 
+/// For an event that cannot be narrowed to user space. Its refusal would end the run, and the other metrics with it.
+static struct stint_error *require_kernel(const struct metric_planner *planner, const char *name)
+{
+	if (planner->request->only_user)
+		return error_new(STINT_ERROR_USAGE, "%s counts in the kernel, which --all-user leaves out", name);
+	if (!may_measure_kernel())
+		return error_new(STINT_ERROR_DENIED,
+				 "%s counts in the kernel, which takes CAP_PERFMON or perf_event_paranoid 1", name);
+	return NULL;
+}
+
 static struct stint_error *wish_core_event(struct metric_planner *planner, const struct planned_metric *planned,
 					   const struct metric_input *input, uint32_t *wish)
 {
@@ -56,7 +68,13 @@ static struct stint_error *wish_core_event(struct metric_planner *planner, const
 	mind_kinds_of_core(list);
 	TRY_ALLOC(list->items[first].name =
 			  planned->kind ? arena_format(&list->arena, "%s/%s/", core->name, input->name) : input->name);
+	struct perf_event_attr attr = list->items[first].attr;
 	TRY(packing_wish(&planner->packing, first, core, wish));
+	if (input->modifiers && attr.exclude_user)
+		TRY(require_kernel(planner, input->name));
+	else if (input->modifiers && planner->request->only_kernel)
+		return error_new(STINT_ERROR_USAGE, "%s counts in user space, which --all-kernel leaves out",
+				 input->name);
 	bool can;
 	TRY(packing_can_count(&planner->packing, *wish, &can));
 	return can ? NULL : lacking(input->name);
@@ -73,10 +91,11 @@ static struct stint_error *wish_other_event(struct metric_planner *planner, cons
 	if (input->kind == INPUT_EVENT_OF_ONE_BOX)
 		list->count = first + 1;
 	bool needs_cpus = list->items[first].uncore && !planner->request->for_cpus;
+	bool is_software = list->items[first].attr.type == PERF_TYPE_SOFTWARE;
 	TRY(packing_wish(&planner->packing, first, NULL, wish));
-	return needs_cpus ? error_new(STINT_ERROR_UNSUPPORTED, "%s counts for a whole package, so it needs -a",
-				      input->name)
-			  : NULL;
+	if (needs_cpus)
+		return error_new(STINT_ERROR_UNSUPPORTED, "%s counts for a whole package, so it needs -a", input->name);
+	return is_software ? NULL : require_kernel(planner, input->name);
 }
 
 /// On a hybrid CPU it is opened only on the CPUs of the metric's kind.

@@ -47,7 +47,7 @@ struct metric_request {
 	size_t word_count;
 	/// So many levels of the top-down tree.
 	unsigned levels;
-	bool no_groups, no_merging;
+	bool no_groups, no_merging, only_user, only_kernel;
 	/// The target is CPUs, not tasks; and counts are shown by place.
 	bool for_cpus, by_place;
 };

@@ -122,7 +122,7 @@ static struct stint_error *read_intel_inputs(struct metric_reader *reader, const
 		const struct json_object *item = i < event_count
 							 ? json_object_array_get_idx(events, i)
 							 : json_object_array_get_idx(constants, i - event_count);
-		if (!json_string_of(item, "Alias") || !json_string_of(item, "Name"))
+		if (!json_string_of(item, "Alias") || !strcspn(json_string_of(item, "Name") ?: "", ":"))
 			return error_new(STINT_ERROR_DAMAGED, "an input of %s lacks its Name or its Alias",
 					 metric->name);
 		inputs[i].alias = kept(reader, json_string_of(item, "Alias"));

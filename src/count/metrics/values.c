@@ -2,6 +2,9 @@
 
 #include <math.h>
 
+/// A node may have parts that were not counted, or that the tree lacks. A smaller part does not explain it.
+#define LEAST_MAIN_PART 0.25
+
 /// Boxes that were summed have one row, under the first.
 static double count_at(const struct sheet *sheet, const struct metric_operand *operand, const struct count_place *place)
 {
@@ -84,17 +87,17 @@ static void find_largest_loss(struct sheet *sheet)
 static void find_bottleneck(struct sheet *sheet)
 {
 	find_largest_loss(sheet);
-	for (const struct planned_metric *whole = sheet->bottleneck.loss.planned; whole;) {
-		struct metric_value largest = { 0 };
+	for (struct metric_value whole = sheet->bottleneck.loss; whole.planned;) {
+		struct metric_value largest = { .value = whole.value * LEAST_MAIN_PART };
 		FOR_EACH(part, sheet->options.metrics) {
-			double percent = is_part_of(sheet, part, whole) ? value_at(sheet, part, NULL) : NAN;
+			double percent = is_part_of(sheet, part, whole.planned) ? value_at(sheet, part, NULL) : NAN;
 			if (percent > largest.value)
 				largest = (struct metric_value){ part, percent };
 		}
-		whole = largest.planned;
-		if (whole) {
+		whole = largest;
+		if (whole.planned) {
 			sheet->bottleneck.part = largest;
-			sheet->bottleneck.locator = whole->metric.locator ?: sheet->bottleneck.locator;
+			sheet->bottleneck.locator = whole.planned->metric.locator ?: sheet->bottleneck.locator;
 		}
 	}
 }

@@ -3,11 +3,14 @@
 
 #include "count/metrics/plan.h"
 
+#include <ctype.h>
 #include <math.h>
 
 enum {
 	PERCENT_PER_BAR_MARK = 5,
 	MOST_BAR_MARKS = 40,
+	/// The makers describe a metric in a paragraph, which `list` shows.
+	LONGEST_GLOSS = 60,
 };
 
 void stat_render_title(const struct sheet *sheet, const char *subject, struct text *out)
@@ -74,6 +77,11 @@ void stat_render_bottleneck(const struct sheet *sheet, const char *target, struc
 	if (bottleneck->part.planned) {
 		text_put(out, ", above all ");
 		render_share(&bottleneck->part, out);
+	}
+	const char *gloss = (bottleneck->part.planned ?: loss)->metric.meaning;
+	if (isalpha((unsigned char)*gloss) && strlen(gloss) <= LONGEST_GLOSS) {
+		text_format(out, ": %c", tolower((unsigned char)*gloss));
+		text_name(out, gloss + 1, 0);
 	}
 	text_format(out, "; to find it in the code, run:\n  stint record -e %s/%s/%s && stint report\n",
 		    loss->metric.pmu->name, bottleneck->locator ?: "cycles", target);
