@@ -48,6 +48,12 @@ struct reader {
 	} skipped;
 };
 
+/// A directory's header is whole from the start, but gains the times of its samples only at the end.
+static bool is_unfinished_directory(const struct recording *recording)
+{
+	return has_feature(recording, FEATURE_DIR_FORMAT) && !has_feature(recording, FEATURE_SAMPLE_TIME);
+}
+
 /// Gives up the rest of the current file.
 static void stop_at_damage(struct reader *reader, uint64_t offset, const char *cause)
 {
@@ -58,7 +64,7 @@ static void stop_at_damage(struct reader *reader, uint64_t offset, const char *c
 	reader->any_damage = true;
 	SCOPED(text) message = { 0 };
 	text_format(&message, "%s %s at byte %" PRIu64, input->path, cause, offset);
-	if (input->extent.unfinished)
+	if (input->extent.unfinished || is_unfinished_directory(&reader->recording))
 		text_put(&message, ", as its recorder did not finish it");
 	if (left)
 		text_format(&message, "; %" PRIu64 " more byte%s had to be left out", left, plural(left));
@@ -98,8 +104,7 @@ static void note_missing_end(const struct reader *reader)
 {
 	const struct recording *recording = &reader->recording;
 	bool is_directory = has_feature(recording, FEATURE_DIR_FORMAT);
-	// A directory's header is whole from the start, but gains the times of its samples only at the end.
-	if (is_directory ? !has_feature(recording, FEATURE_SAMPLE_TIME) : recording->piped && reader->bookends.open > 0)
+	if (is_directory ? is_unfinished_directory(recording) : recording->piped && reader->bookends.open > 0)
 		note(recording->notes, NOTE_DAMAGE,
 		     "%s ends early, as it was cut or its recorder did not finish it. Every record in it was read.",
 		     recording->path);

@@ -16,10 +16,10 @@ DIRECTORY_FORMAT = 24
 BASE = 0xFFFF0000
 
 
-def write_directory(parts, step=None):
+def write_directory(parts, step=None, is_finished=True):
     """Each part is a Recording, of which only the records count."""
     head = Recording(parts[0].fields)
-    head.features.update({DIRECTORY_FORMAT: head.words(1), 21: head.words(1, 2)})
+    head.features.update({DIRECTORY_FORMAT: head.words(1)} | ({21: head.words(1, 2)} if is_finished else {}))
     Path("perf.data").mkdir()
     for number, part in enumerate(parts):
         head.features.update(part.compress(step).features if step else {})
@@ -53,6 +53,18 @@ def test_records_come_by_time_and_then_by_file_however_late_they_were_written(fi
     stint("archive", "-o", "kept.tar")
     for arguments in (["--workers", "1"], ["--workers", "3"], ["-i", "kept.tar"]):
         assert stint("script", "-G", "-F", "comm,period", *arguments).stdout.split() == expected
+
+
+@pytest.mark.parametrize("is_finished", [True, False])
+def test_a_cut_file_costs_only_its_last_record_and_a_killed_recorder_is_named(is_finished):
+    parts = [Recording(PLAIN), Recording(PLAIN)]
+    for time in range(1, 7):
+        parts[time % 2].sample(0x1000, time, period=time)
+    parts[0].records[-1] = parts[0].records[-1][:-3]
+    write_directory(parts, is_finished=is_finished)
+    result = stint("script", "-F", "period")
+    assert result.stdout.split() == list("12345") and "data.0 is cut off" in result.stderr
+    assert ("did not finish" in result.stderr) != is_finished
 
 
 def test_more_files_than_descriptors_leave_some_for_binaries():

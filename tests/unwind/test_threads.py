@@ -15,7 +15,8 @@ pytestmark = pytest.mark.parallel
 REPLAY = BUILD / "tests" / "record" / "replay-rings"
 PYTHON_WORK = """import time
 def burn():
-    while time.process_time() < 0.25: sum(range(1000))
+    end = time.process_time() + 0.25
+    while time.process_time() < end: sum(range(1000))
 burn()"""
 
 
