@@ -379,6 +379,10 @@ def test_the_cache_takes_debug_files_from_a_server(served, monkeypatch):
     assert "no server to ask" in refusal("buildid-cache", "--debuginfod", "-a", program)
     stint("buildid-cache", f"--debuginfod={url}", "-a", program)
     assert names() == ["hidden"]
+    stint("buildid-cache", "-P")
+    stint("config", f"buildid-cache.debuginfod={url}")
+    stint("buildid-cache", "-a", program)
+    assert list(Path(".debug").rglob("debug"))
 
 
 def test_the_builds_that_the_cache_lacks_are_listed():

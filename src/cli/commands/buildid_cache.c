@@ -270,7 +270,7 @@ static struct stint_error *command_buildid_cache(char **argv, int *status)
 	if (!job.cache)
 		return error_cure(error_new(STINT_ERROR_NOT_FOUND, "there is no folder for the cache"),
 				  "Set HOME or PERF_BUILDID_DIR.");
-	TRY(flags.servers ? ask_servers(&job, flags.servers) : NULL);
+	TRY(flags.servers && (flags.add.count || flags.update.count) ? ask_servers(&job, flags.servers) : NULL);
 	for_each_file(&job, &flags.add, add_file, status);
 	for_each_file(&job, &flags.remove, remove_file, status);
 	for_each_file(&job, &flags.purge, purge_file, status);

@@ -26,6 +26,7 @@ static const struct setting_rule rules[] = {
 	{ "annotate.objdump", ANNOTATORS, "--objdump", .is_path = true, .is_program = true },
 	{ "annotate.show_nr_samples", "annotate", "--show-nr-samples", YES },
 	{ "annotate.show_total_period", "annotate", "--show-total-period", YES },
+	{ "buildid-cache.debuginfod", "buildid-cache", "--debuginfod", .is_program = true },
 	{ "buildid.dir", "stint", "--buildid-dir", .is_path = true },
 	TREE_RULE("call-graph.order", parse_graph, graph),
 	TREE_RULE("call-graph.print-limit", parse_unsigned, graph.options.most_entries),

@@ -17,7 +17,7 @@ struct setting_rule {
 	size_t offset;
 	/// The value is a path, which may begin with ~/.
 	bool is_path;
-	/// The value is run, so it is not taken from another user's file.
+	/// The value is run, or is a server whose files are trusted, so it is not taken from another user's file.
 	bool is_program;
 };
 
