@@ -54,10 +54,10 @@ class Accesses(Recording):
         for tid in 101, 102, 103:
             self.comm("worker", tid=tid)
 
-    def share(self, pid, start, inode, offset=0):
+    def share(self, pid, start, inode, offset=0, path="/dev/zero (deleted)"):
         self.time += 1
         body = self.pack("iiQQQIIQQII", pid, pid, start, 1 << 16, offset, 0, 1, inode, 0, 3, 1)
-        self.sideband(10, body + padded("/dev/zero (deleted)"), pid, pid, self.time, IN_USER)
+        self.sideband(10, body + padded(path), pid, pid, self.time, IN_USER)
 
     def access(self, code, address, kind, times=1, weight=100, physical=0xF00, **more):
         for _ in range(times):

@@ -131,6 +131,17 @@ def test_processes_share_a_line_only_in_shared_memory_wherever_each_maps_it(shar
     assert rows("line", "--time", "0.000000014,")[0]["hitm"] == 15
 
 
+def test_a_system_v_segment_is_not_the_shared_memory_whose_inode_is_its_id(sharer):
+    recording = Accesses(sharer)
+    recording.share(100, 0x10000000, inode=7)
+    for pid in 100, 200:
+        recording.share(pid, 0x20000000, inode=7, path="/SYSV00000000 (deleted)")
+    for pid, address, times in (100, 0x10000000, 1), (100, 0x20000000, 2), (200, 0x20000000, 4):
+        recording.access(LEFT, address, HITM, times, pid=pid)
+    recording.save()
+    assert [row["hitm"] for row in rows("line")] == [6, 1]
+
+
 @pytest.mark.parametrize("column, kind", {
     "local_hitm": source(LOAD, 0, SNOOP_MODIFIED, number=11),
     "remote_hitm": source(LOAD, HIT, SNOOP_MODIFIED, number=4, remote=True),

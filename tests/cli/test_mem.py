@@ -109,6 +109,10 @@ def test_any_event_can_stand_in(sharer):
     assert "[.] counters+0x8" in stint("mem", "report", "--stdio", "-s", "symbol_daddr").stdout
 
 
+def test_a_latency_that_no_event_takes_is_not_passed_over_in_silence():
+    assert "--ldlat changes nothing" in stint("mem", "record", "-e", "page-faults", "--ldlat", "50", "true").stderr
+
+
 def test_perf_reads_the_nodes_of_physical_memory_in_our_recording_as_in_its_own(sharer):
     need_root()
     stint("c2c", "record", "-e", "page-faults", "-o", "ours", "--", sharer[0])

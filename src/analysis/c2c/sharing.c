@@ -1,5 +1,6 @@
 #include "analysis/c2c/sharing.h"
 
+#include "base/words.h"
 #include "binary/dwarf/source.h"
 #include "stream/causes.h"
 
@@ -23,8 +24,10 @@ struct stint_error *sharing_take_mapping(void *state, struct analysis_run *run, 
 	const struct mapping *mapping = space_find(task.space, mmap.start, seen->moment);
 	if (!mapping || mapping->start != mmap.start)
 		return NULL;
-	// A file may have several names, so its path counts only where a build id took the inode's place.
-	const char *path = mmap.inode ? "" : strings_intern(&run->strings, mmap.path, strlen(mmap.path));
+	// A file may have several names, so its path counts only where a build id took the inode's place. So does a
+	// System V segment's, whose id stands for an inode on the device where other shared memory has real ones.
+	bool by_path = !mmap.inode || starts_with(mmap.path, "/SYSV");
+	const char *path = by_path ? strings_intern(&run->strings, mmap.path, strlen(mmap.path)) : "";
 	struct shared_object *object =
 		SET_ADD(&sharing->objects, { (uint64_t)mmap.device_major << 32 | mmap.device_minor, mmap.inode, path });
 	struct shared_mapping *shared = SET_ADD(&sharing->mappings, mapping->born);

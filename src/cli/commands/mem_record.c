@@ -79,6 +79,9 @@ static struct stint_error *run_record(const struct command_syntax *syntax, char 
 	flags.request.is_one_side = sampling->only_user || sampling->only_kernel || !is_privileged;
 	if (!flags.request.loads && !flags.request.stores && !flags.record.events.count)
 		flags.request.loads = flags.request.stores = true;
+	if (flags.request.least_latency && !flags.request.loads)
+		note(options->notes, NOTE_WARNING,
+		     "--ldlat changes nothing here: it is only for -t load and ldlat-loads");
 	if (flags.request.loads || flags.request.stores)
 		TRY(memory_events_add(&flags.record.events, &flags.request));
 	return flags.record.dry_run ? NULL : record_as_flagged(&flags.record, outcome);

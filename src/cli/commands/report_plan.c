@@ -175,7 +175,8 @@ static struct stint_error *plan_details(const struct report_flags *flags, const 
 	if (branches)
 		TRY(require_sample_fields(recording, PERF_SAMPLE_BRANCH_STACK, "branch stacks", "-b"));
 	if (flags->memory)
-		TRY(require_sample_fields(recording, PERF_SAMPLE_DATA_SRC | PERF_SAMPLE_ADDR, "memory accesses", "-d"));
+		TRY(require_sample_fields(recording, PERF_SAMPLE_DATA_SRC | PERF_SAMPLE_ADDR, "memory accesses",
+					  "-d, or with `stint mem record`"));
 	return columns_check(&plan->rows.order, recording);
 }
 
