@@ -13,7 +13,10 @@ GROUP_READERS = {"perf.data.PerfFormatLost", "perf_with_add_counter.data"}
 def test_every_recording_opens_with_all_its_samples(case):
     assert sample_count(stint("report", "--stats", "-i", case["path"]).stdout) == int(case["samples"])
     for command in (["report", "--stdio"], ["script"]):
-        assert bool(words(*command, "-i", case["path"])) == bool(int(case["samples"]))
+        lines = words(*command, "-i", case["path"])
+        lists_counts = bool(lines) and lines[0][:3] == ["CPU", "THREAD", "VAL"]
+        assert lists_counts == (command == ["script"] and case["path"].name.startswith("stat-"))
+        assert bool(lines and not lists_counts) == bool(int(case["samples"]))
 
 
 @pytest.mark.parametrize("case", corpus(PUBLIC))

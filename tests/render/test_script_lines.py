@@ -112,6 +112,11 @@ def test_counts_are_listed_as_perf_lists_them():
     assert stint("script", "-i", stored).stdout == run(need("perf"), "script", "-f", "-i", stored).stdout
 
 
+@pytest.mark.parametrize("flags", ["-F ip", "--per-event-dump", "--pid 1", "-S main"])
+def test_flags_for_samples_are_refused_for_counts(flags):
+    assert "holds counts" in refusal("script", "-i", CASES / "formats/stat-perf6.data", *flags.split())
+
+
 def test_a_groups_metric_is_the_ratio_of_its_periods():
     lines = stint("script", "-i", GROUP, "-F", "time,period,event,metric").stdout.splitlines()
     assert len(lines) > 3 and len(lines) % 3 == 0

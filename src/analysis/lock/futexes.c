@@ -60,7 +60,7 @@ struct futexes {
 	SET(struct party) parties;
 	SET(struct { uint64_t key; }) waiters;
 	/// Those whose times are exact. Their holders are indexes of parties.
-	struct lock_waits timed;
+	struct timed_waits timed;
 	VECTOR(struct call_frame) frames;
 	struct text name;
 };
@@ -165,8 +165,8 @@ static struct stint_error *add_timed(struct futexes *all, const struct futex *fu
 {
 	for (size_t i = 0; i < lengths->count; i++) {
 		const struct alike_waits *wait = &lengths->items[i];
-		TRY_ALLOC(VECTOR_PUSH(&all->timed, (struct lock_wait){ futex->number, holder,
-								       wait->end - wait->nanoseconds, wait->end }));
+		TRY_ALLOC(VECTOR_PUSH(&all->timed, (struct timed_wait){ futex->number, holder,
+									wait->end - wait->nanoseconds, wait->end }));
 	}
 	return NULL;
 }

@@ -2,25 +2,25 @@
 
 static int compare_ends(const void *a, const void *b, void *unused)
 {
-	const struct lock_wait *first = a, *second = b;
+	const struct timed_wait *first = a, *second = b;
 	return COMPARE(first->lock, second->lock) ?: COMPARE(first->end, second->end) ?: COMPARE(first->holder, second->holder);
 }
 
 static int compare_starts(const void *a, const void *b, void *unused)
 {
-	const struct lock_wait *first = a, *second = b;
+	const struct timed_wait *first = a, *second = b;
 	return COMPARE(first->lock, second->lock) ?: COMPARE(first->start, second->start);
 }
 
-struct stint_error *charge_tenures(struct lock_waits *waits, uint64_t *held_up_ns)
+struct stint_error *charge_tenures(struct timed_waits *waits, uint64_t *held_up_ns)
 {
-	struct lock_waits starts = { 0 };
+	struct timed_waits starts = { 0 };
 	TRY_ALLOC(VECTOR_APPEND(&starts, waits->items, waits->count));
 	VECTOR_SORT(&starts, compare_starts, NULL);
 	VECTOR_SORT(waits, compare_ends, NULL);
 	uint64_t now = 0, owed_ns = 0;
 	for (size_t ended = 0, begun = 0; ended < waits->count; ended++) {
-		const struct lock_wait *wait = &waits->items[ended];
+		const struct timed_wait *wait = &waits->items[ended];
 		if (ended && wait->lock != wait[-1].lock)
 			owed_ns = 0;
 		owed_ns += (begun - ended) * (wait->end - now);

@@ -9,16 +9,16 @@
 
 #define NO_HOLDER UINT32_MAX
 
-struct lock_wait {
+struct timed_wait {
 	uint32_t lock;
 	/// The number of whoever ended it, or NO_HOLDER, as after a timeout.
 	uint32_t holder;
 	uint64_t start, end;
 };
 
-struct lock_waits {
-	VECTOR_OF(struct lock_wait);
+struct timed_waits {
+	VECTOR_OF(struct timed_wait);
 };
 
 /// Adds to the nanoseconds of each holder, and reorders WAITS. What follows a lock's last release is nobody's.
-MUST_USE struct stint_error *charge_tenures(struct lock_waits *waits, uint64_t *held_up_ns);
+MUST_USE struct stint_error *charge_tenures(struct timed_waits *waits, uint64_t *held_up_ns);

@@ -159,6 +159,23 @@ static struct stint_error *count_misordered(const struct script_flags *flags, st
 	return NULL;
 }
 
+/// Counts have fixed columns, and are no samples to pick from.
+static struct stint_error *check_for_counts(const struct script_flags *flags)
+{
+	const struct filter *filter = &flags->samples.filter;
+	bool chooses = flags->per_event || filter_picks_tasks(filter) || filter_picks_places(filter) ||
+		       filter->cpus.count || filter->times.count;
+	for (size_t i = 0; i < CLASS_END; i++)
+		chooses |= flags->fields.classes[i].replaced || flags->fields.classes[i].added ||
+			   flags->fields.classes[i].removed;
+	if (!chooses)
+		return NULL;
+	return error_cure(
+		error_new(STINT_ERROR_USAGE,
+			  "this file holds counts, to which -F, --per-event-dump and the filters do not apply"),
+		"Leave them out, or use `stint stat report`.");
+}
+
 static struct stint_error *print_script(struct script_flags *flags, char **arguments, int *status)
 {
 	OWNED(stream) stream = NULL;
@@ -166,6 +183,7 @@ static struct stint_error *print_script(struct script_flags *flags, char **argum
 	const struct recording *recording = stream_recording(stream);
 	if (flags->generate)
 		return script_generate(flags, recording);
+	TRY(holds_counts(stream) ? check_for_counts(flags) : NULL);
 	// A script may want the terminal.
 	flags->output.no_pager |= flags->script || flags->per_event;
 	stdout_begin(&flags->output);
