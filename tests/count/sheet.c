@@ -1,6 +1,9 @@
 // Counts of machines that we lack, from raw readings to CSV. The answers are worked out by hand.
+#include "count/metrics/constants.h"
 #include "render/stat/stat.h"
 #include "unit.h"
+
+#include <math.h>
 
 #define CELLS(...) (struct cell[]){ __VA_ARGS__ }, COUNT_OF(((struct cell[]){ __VA_ARGS__ }))
 #define ON_CPU(number, ...)                                          \
@@ -152,6 +155,21 @@ static void runs_show_their_mean_and_its_standard_error(void **state)
 		     "                                        ( +-  5.77% )  (50.00%)\n");
 }
 
+static void a_formula_gets_the_number_of_sockets_that_its_row_sums(void **unused)
+{
+	const struct pmu_catalog none = { 0 };
+	struct machine_constants machine = { &none, .cpus = 8, .cores = 4, .sockets = 2 };
+	double sockets;
+	assert_null(machine_constant(&machine, "SOCKET_COUNT", &sockets));
+	assert_float_equal(sockets, 2, 0);
+	machine.by_place = true;
+	assert_null(machine_constant(&machine, "SOCKET_COUNT", &sockets));
+	assert_true(isnan(sockets));
+	machine.by_socket = true;
+	assert_null(machine_constant(&machine, "SOCKET_COUNT", &sockets));
+	assert_float_equal(sockets, 1, 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -162,6 +180,7 @@ int main(void)
 		cmocka_unit_test(counts_are_summed_by_topology),
 		cmocka_unit_test(uncore_boxes_are_summed_in_their_unit),
 		cmocka_unit_test(runs_show_their_mean_and_its_standard_error),
+		cmocka_unit_test(a_formula_gets_the_number_of_sockets_that_its_row_sums),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

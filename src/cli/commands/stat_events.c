@@ -147,6 +147,7 @@ struct stint_error *stat_add_other_events(struct stat_flags *flags, bool for_cpu
 		.only_kernel = flags->options.only_kernel,
 		.for_cpus = for_cpus,
 		.by_place = flags->display.sheet.aggregation != BY_NOTHING,
+		.by_socket = flags->display.sheet.aggregation == BY_SOCKET,
 	};
 	if (has_metrics) {
 		TRY(fill_table(flags, &table));

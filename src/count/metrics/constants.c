@@ -74,16 +74,18 @@ struct stint_error *machine_constant(struct machine_constants *machine, const ch
 	double agents = 0;
 	FOR_EACH(pmu, machine->pmus)
 		agents += pmu_matches(pmu, "uncore_cha");
+	// Formulas take the counts of all sockets for granted. A row by any other place has an unknown part of them.
+	double sockets = machine->by_socket ? 1 : machine->by_place && machine->sockets > 1 ? NAN : machine->sockets;
 	const struct {
 		const char *name;
 		double value;
 	} facts[] = {
 		{ "HYPERTHREADING_ON", machine->cpus > machine->cores },
 		{ "THREADS_PER_CORE", ceil(machine->cpus / machine->cores) },
-		{ "SOCKET_COUNT", machine->sockets },
+		{ "SOCKET_COUNT", sockets },
 		{ "CORES_PER_SOCKET", machine->cores / machine->sockets },
 		{ "CHAS_PER_SOCKET", agents > 0 ? agents : NAN },
-		{ "system.sockets[0].cpus.count * system.socket_count", machine->cpus },
+		{ "system.sockets[0].cpus.count * system.socket_count", machine->cpus / machine->sockets * sockets },
 	};
 	*value = NAN;
 	for (size_t i = 0; i < COUNT_OF(facts); i++)

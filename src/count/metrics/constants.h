@@ -3,9 +3,11 @@
 
 #include "event/pmu.h"
 
-/// Start with { .pmus = PMUS }. Each fact is found when it is first asked for.
+/// Start with the first three members. Each fact is found when it is first asked for.
 struct machine_constants {
 	const struct pmu_catalog *pmus;
+	/// Counts are shown by place, and that place is a socket.
+	bool by_place, by_socket;
 	double tsc_hertz, cpus, cores, sockets;
 };
 

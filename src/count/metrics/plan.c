@@ -142,7 +142,8 @@ static struct stint_error *bind_input(struct metric_planner *planner, const stru
 		TRY(wish_clock(planner, planned, &binding.wish));
 		break;
 	case INPUT_CONSTANT:
-		return error_new(STINT_ERROR_UNSUPPORTED, "%s is not known of this machine", input->name);
+		return error_new(STINT_ERROR_UNSUPPORTED, "%s is not known of this machine, or of these parts of it",
+				 input->name);
 	case INPUT_LACKING:
 		return error_new(STINT_ERROR_UNSUPPORTED, "stint cannot count in the way that %s asks for",
 				 input->name);
@@ -342,7 +343,11 @@ struct stint_error *metric_plan_add(struct metric_plan *plan, const struct metri
 	plan->is_top_down = request->levels;
 	size_t first = plan->count;
 	SCOPED(metric_planner) planner = {
-		plan, request, list, { list, request->no_groups, request->no_merging }, { list->pmus },
+		plan,
+		request,
+		list,
+		{ list, request->no_groups, request->no_merging },
+		{ list->pmus, request->by_place, request->by_socket },
 	};
 	FOR_EACH(metric, table) {
 		bool wanted = metric->level && metric->level <= request->levels;

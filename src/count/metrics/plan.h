@@ -48,8 +48,8 @@ struct metric_request {
 	/// So many levels of the top-down tree.
 	unsigned levels;
 	bool no_groups, no_merging, only_user, only_kernel;
-	/// The target is CPUs, not tasks; and counts are shown by place.
-	bool for_cpus, by_place;
+	/// The target is CPUs, not tasks; counts are shown by place; and that place is a socket.
+	bool for_cpus, by_place, by_socket;
 };
 
 /// Adds the metrics of the table that are asked for, and their events to the list. If none can be counted, that is an
