@@ -279,6 +279,8 @@ def test_bpf_sums_in_the_kernel_and_reports_a_full_map_without_losing_a_wait(pro
             ask(recorder, [3])
             time.sleep(0.1)
         ask(recorder, [13, 12])
+        # The ring has room for one such burst, and a recorder on a crowded CPU may not have taken the first yet.
+        wait_until(lambda: sum(count for count, _ in counts()) > 0.9 * (2**13 + 2**12))
         recorder.send_signal(signal.SIGSTOP)
         ask(recorder, [13, 12])
         recorder.send_signal(signal.SIGCONT)

@@ -10,7 +10,7 @@ from reading import saved
 from stream.test_views import MS, PREEMPTED, Waits, leb128
 from synthetic import IN_KERNEL, KERNEL_FRAMES, SECOND
 
-FUNCTION, CALLS, TOTALS = 0x316E66746E697473, 0x316C63746E697473, 0x317463746E697473
+FUNCTION, CALLS, TOTALS = 0x316E66746E697473, 0x316163746E697473, 0x317463746E697473
 NAMES = ["main", "handle", "parse", "compact", *(f"step{number}" for number in range(40))]
 
 

@@ -202,7 +202,7 @@ static struct stint_error *print_script(struct script_flags *flags, char **argum
 		.relative_times = flags->samples.relative_times,
 		.delta_times = flags->delta_times,
 		.terse = flags->terse,
-		.last_functions = &flags->last_functions,
+		.last_functions = flags->last_functions,
 		.other_records = other_records(flags),
 		.filter = &flags->samples.filter,
 	};

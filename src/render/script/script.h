@@ -27,7 +27,7 @@ struct script_options {
 	/// Narrow columns for the thread's name and the CPU.
 	bool terse;
 	/// A chain ends with the first of these functions.
-	const struct word_list *last_functions;
+	struct word_list last_functions;
 	/// By event. The samples of any further ones go with the other records.
 	struct {
 		struct event_file *items;

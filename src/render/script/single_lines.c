@@ -11,7 +11,7 @@ bool needs_single_lines(const struct script_plan *plan)
 	FOR_EACH(form, &plan->forms)
 		if (form->fields & FIELDS_OF_SINGLE_LINES)
 			return true;
-	return plan->options->delta_times || plan->options->event_files.count || plan->options->last_functions->count;
+	return plan->options->delta_times || plan->options->event_files.count || plan->options->last_functions.count;
 }
 
 void single_lines_release(struct single_lines *lines)
@@ -38,7 +38,7 @@ static struct stint_error *limit_frames(struct single_lines *lines, const struct
 	for (size_t count = 1; count < *most && chain_next(&walk, &address); count++) {
 		struct place place = window_place(window, seen, walk.mode, address);
 		const struct symbol *symbol = place_symbol(&place);
-		FOR_EACH(name, lines->plan->options->last_functions)
+		FOR_EACH(name, &lines->plan->options->last_functions)
 			if (symbol && !strcmp(*name, binary_symbol_name(place.binary, symbol)))
 				*most = count;
 	}
@@ -152,7 +152,7 @@ static struct stint_error *text_entry(struct single_lines *lines, struct script_
 	struct event_file *file =
 		is_sample && event < options->event_files.count ? &options->event_files.items[event] : NULL;
 	struct text *out = file ? &lines->event_texts.items[file->shared_with] : &lines->out;
-	if (is_sample && lines->plan->forms.items[event].chain && options->last_functions->count)
+	if (is_sample && lines->plan->forms.items[event].chain && options->last_functions.count)
 		TRY(limit_frames(lines, &seen, &options->most_frames));
 	size_t start = out->count;
 	struct slice slice;
