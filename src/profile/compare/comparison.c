@@ -155,7 +155,7 @@ static const char *cells_of(struct adder *adder, const struct subject *subject, 
 			continue;
 		if (key == &file_key && file)
 			text_name(&adder->text, file, 0);
-		else if (key == &symbol_key && comparison->steady && !subject->frame->symbol)
+		else if (key == &symbol_key && comparison->steady && subject->frame && !subject->frame->symbol)
 			text_name(&adder->text,
 				  file && !columns_have(&comparison->keys, &file_key) ? file : UNKNOWN_NAME, 0);
 		else
