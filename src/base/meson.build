@@ -28,7 +28,8 @@ library_dependencies += [
   dependency('threads'),
   cc.find_library('dl', required: false),
   cc.find_library('m'),
-  dependency('libdeflate'),
+  # Each shared library adds 2% to the start of `stat`, and this one is small.
+  dependency('libdeflate', static: true),
   dependency('libxxhash').partial_dependency(compile_args: true),
 ]
 library_sources += custom_target(

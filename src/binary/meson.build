@@ -11,7 +11,6 @@ library_sources += files(
 )
 library_dependencies += [
   cc.find_library('iberty', has_headers: 'libiberty/demangle.h'),
-  dependency('libdeflate'),
   dependency('libdw').partial_dependency(compile_args: true),
   dependency('liblzma'),
   dependency('libzstd'),

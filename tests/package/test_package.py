@@ -32,6 +32,7 @@ def test_the_deb_has_a_working_command_and_library_with_their_needs_and_notices(
 
     notices = " ".join(word for word in (tree / "usr/share/doc/stint/copyright").read_text().split() if word != ".")
     assert " ".join((ROOT / "LICENSE").read_text().split("\n\n", 2)[2].split()) in notices
+    assert "json-c" in notices and "libdeflate" in notices
     assert all(words in notices for words in ("libiberty", "Library General Public", "Yann Collet", "in binary form"))
 
     user = AS_NOBODY if os.geteuid() == 0 else []
