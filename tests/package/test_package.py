@@ -26,7 +26,8 @@ def test_the_deb_has_a_working_command_and_library_with_their_needs_and_notices(
 
     def names(field):
         return {re.match("[a-z]+", entry)[0] for entry in run("dpkg-deb", "--field", package, field).stdout.split(", ")}
-    assert names("Depends") >= {"libc", "libdeflate", "liblzma", "libtraceevent", "libzstd", "zlib"}
+    assert names("Depends") >= {"libc", "liblzma", "libtraceevent", "libzstd", "zlib"}
+    assert names("Built-Using") >= {"json", "libdeflate", "libiberty"}
     assert names("Recommends") - {"libzydis"} == {"binutils", "libdebuginfod", "libdw", "libncursesw", "libpfm"}
     assert not names("Recommends") & names("Depends")
 
