@@ -139,11 +139,16 @@ static void rally(long rounds, long turn_ns)
 	printf("lesser %ld\n", lesser_ns);
 }
 
+static _Atomic int server_goes_on;
+
 static void *tidy_up(void *unused)
 {
 	sem_wait(&turn_of[0]);
 	planted_ns = planted(150 * MS);
 	sem_post(&turn_of[1]);
+	// A wake-up can take a while to reach another CPU, and until then this thread is still on the path.
+	while (!server_goes_on)
+		sched_yield();
 	off_path(20 * MS);
 	return NULL;
 }
@@ -154,6 +159,7 @@ static void *serve(void *unused)
 		if (request == 137) {
 			sem_post(&turn_of[0]);
 			sem_wait(&turn_of[1]);
+			server_goes_on = 1;
 		}
 		lesser(MS);
 	}

@@ -24,7 +24,8 @@ def script(path, *flags):
 def test_a_recording_is_the_same_after_a_pipe_and_back(case):
     piped = stint("inject", "-i", case["path"], text=False).stdout
     stint("inject", "-o", "out", input=piped, text=False)
-    assert script("out", "-F", "-sym,-symoff") == script(case["path"], "-F", "-sym,-symoff")
+    fields = ["-F", "-sym,-symoff"] if int(case["samples"]) else []
+    assert script("out", *fields) == script(case["path"], *fields)
     assert stint("buildid-list", "-i", "out").stdout == stint("buildid-list", "-i", case["path"]).stdout
 
 

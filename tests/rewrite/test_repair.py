@@ -16,7 +16,7 @@ def test_both_perfs_open_every_repaired_recording(case):
     stint("repair", "-i", case["path"], "-o", "repaired")
     for perf in ("perf", "perf7"):
         assert sample_count(run(need(perf), "report", "--stats", "-i", "repaired").stdout) == int(case["samples"])
-    arguments = ["script", "-F", "-sym,-symoff", "-i"]
+    arguments = ["script", *(["-F", "-sym,-symoff"] if int(case["samples"]) else []), "-i"]
     assert stint(*arguments, "repaired").stdout == stint(*arguments, case["path"]).stdout
 
 
