@@ -5,6 +5,7 @@ import lzma
 import os
 import re
 import struct
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -179,6 +180,17 @@ def test_another_kernels_vdso_comes_from_the_cache():
     assert names() == ["exported"]
 
 
+@cache
+def running_symbols():
+    return Path("/proc/kallsyms").read_text().splitlines()
+
+
+def listed_at(address):
+    """The names of the running kernel's last symbol that does not lie above the address."""
+    start = max(line[:16] for line in running_symbols() if line[:16] <= address)
+    return {line.split()[2] for line in running_symbols() if line.startswith(start)}
+
+
 @pytest.mark.vm
 def test_real_modules_and_a_moved_kernel_have_perfs_names():
     # The test VM reads /usr through the modules of 9p.
@@ -189,4 +201,7 @@ def test_real_modules_and_a_moved_kernel_have_perfs_names():
     ours = stint("script", "-F", "ip,sym,dso").stdout
     in_kernel = [re.findall(r"\b(ffff\w{12} \S+) \((.*)\)", script) for script in (ours, theirs)]
     assert any("9p" in binary and UNKNOWN not in frame for frame, binary in in_kernel[0])
-    assert [frame for frame, _ in in_kernel[0]] == [frame for frame, _ in in_kernel[1]]
+    # perf now and then lacks the name of a module's function. The kernel's own list then decides.
+    for (own, _), (other, _) in set(zip(*in_kernel, strict=True)):
+        address, name = own.split()
+        assert own == other or other == f"{address} {UNKNOWN}" and name in listed_at(address)

@@ -10,6 +10,9 @@ from record.waiting import MS, build, check_rally, record, time_in, told, wait_u
 
 pytestmark = pytest.mark.vm
 
+#: The emulator's CPUs take turns of one tick. One may fall before and after each of ten naps, and passes for running.
+TURNS = 10 * 2 * 4 * MS
+
 
 @pytest.fixture
 def program(session_folder):
@@ -21,7 +24,7 @@ def check_naps(output, found):
     tid = next(wait.tid for wait in found if "short_sleeps" in wait.frames)
     stolen = sum(wait.period for wait in found if wait.tid == tid and wait.frames == ["[preempted]"])
     truth = told(output)["short_sleeps"]
-    assert max(0.95 * truth - stolen, 360 * MS) <= time_in("short_sleeps", found) <= 1.05 * truth
+    assert max(0.95 * truth - stolen - TURNS, 360 * MS) <= time_in("short_sleeps", found) <= 1.05 * truth
 
 
 def test_bpf_gives_a_thread_that_comes_back_as_another_leaves_its_own_stack_and_time(program):
