@@ -1,11 +1,11 @@
 """Names for the kernel, its modules, BPF programs and the vdso."""
 
+import functools
 import gzip
 import lzma
 import os
 import re
 import struct
-from functools import cache
 from pathlib import Path
 
 import pytest
@@ -180,7 +180,7 @@ def test_another_kernels_vdso_comes_from_the_cache():
     assert names() == ["exported"]
 
 
-@cache
+@functools.cache
 def running_symbols():
     return Path("/proc/kallsyms").read_text().splitlines()
 
