@@ -10,7 +10,7 @@ from record.waiting import MS, build, check_rally, record, time_in, told, wait_u
 
 pytestmark = pytest.mark.vm
 
-#: The emulator's CPUs take turns of one tick. One may fall before and after each of ten naps, and passes for running.
+#: The emulator's CPUs may take turns of a tick. One may fall before and after each of ten naps, and passes for running.
 TURNS = 10 * 2 * 4 * MS
 
 
