@@ -13,6 +13,7 @@ command_sources = files(
   'output.c',
   'owner.c',
   'result_file.c',
+  'shell_word.c',
   'signals.c',
   'terminal.c',
 )

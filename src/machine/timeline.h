@@ -38,6 +38,11 @@ struct timeline {
 /// What stands for a file or function that has no name.
 #define UNKNOWN_NAME "[unknown]"
 
+static inline const char *path_or_unknown(const struct binary *binary)
+{
+	return binary ? binary_identity(binary)->path : UNKNOWN_NAME;
+}
+
 /// An address, and what it was in.
 struct place {
 	uint64_t address;

@@ -31,11 +31,6 @@ struct stint_error *shortfall_merge(struct shortfall *into, const struct shortfa
 	return NULL;
 }
 
-static const char *path_of(const struct binary_use *use)
-{
-	return use->key.binary ? binary_identity(use->key.binary)->path : UNKNOWN_NAME;
-}
-
 static int compare_events(const struct binary_use *a, const struct binary_use *b)
 {
 	return strcmp(a->key.event ? a->key.event : "", b->key.event ? b->key.event : "");
@@ -47,7 +42,7 @@ static int compare_uses(const void *a, const void *b, void *unused)
 	int order = compare_events(first, second);
 	order = order ? order : COMPARE(second->key.kind, first->key.kind);
 	order = order ? order : COMPARE(second->unnamed, first->unnamed);
-	return order ? order : strcmp(path_of(first), path_of(second));
+	return order ? order : strcmp(path_or_unknown(first->key.binary), path_or_unknown(second->key.binary));
 }
 
 static void note_file(const struct binary_use *use, double percent, const struct notes *notes)
@@ -56,7 +51,7 @@ static void note_file(const struct binary_use *use, double percent, const struct
 					  "Start recording before the program starts, or without -C." };
 	if (use->key.binary)
 		trouble = binary_trouble(use->key.binary);
-	note(notes, NOTE_GAP, "%6.2f%% in %s: %s.%s%s", percent, path_of(use),
+	note(notes, NOTE_GAP, "%6.2f%% in %s: %s.%s%s", percent, path_or_unknown(use->key.binary),
 	     trouble.cause ? trouble.cause : "no symbol covers these addresses", trouble.cure ? " " : "",
 	     trouble.cure ? trouble.cure : "");
 }
@@ -113,7 +108,7 @@ static struct stint_error *note_names(const struct shortfall *shortfall, const s
 		if (!doubt || SET_FIND(&doubted, use->key.binary))
 			continue;
 		TRY_ALLOC(SET_ADD(&doubted, use->key.binary));
-		note(notes, NOTE_WARNING, "%s: %s", path_of(use), doubt);
+		note(notes, NOTE_WARNING, "%s: %s", path_or_unknown(use->key.binary), doubt);
 	}
 	for (size_t first = 0, end = 0; first < uses.count; first = end) {
 		while (end < uses.count && !compare_events(&uses.items[first], &uses.items[end]))

@@ -5,6 +5,7 @@
 #include "cli/commands/profile_screen.h"
 #include "cli/messages.h"
 #include "cli/named_input.h"
+#include "cli/shell_word.h"
 #include "rewrite/spool.h"
 
 struct calls_flags {

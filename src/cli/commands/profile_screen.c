@@ -1,6 +1,7 @@
 #include "cli/commands/profile_screen.h"
 
 #include "cli/commands/flame.h"
+#include "cli/shell_word.h"
 #include "render/overview/heap_screen.h"
 #include "stream/causes.h"
 
@@ -92,17 +93,6 @@ static struct stint_error *read_overview(struct screen_flags *flags, bool is_fre
 	remarks->least = MIN(remarks->least, NOTE_INFO);
 	return overview_build(&(struct overview_sources){ stream, &flags->samples.filter, &wall, &critical, room },
 			      overview);
-}
-
-void text_shell_word(struct text *out, const char *word)
-{
-	bool plain = !word[strspn(word, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_./+-")];
-	SCOPED(text) quoted = { 0 };
-	for (const char *at = word; *at; at++)
-		*at == '\'' ? text_put(&quoted, "'\\''") : text_char(&quoted, *at);
-	text_put(out, plain ? "" : "'");
-	text_name(out, text_string(&quoted), 0);
-	text_put(out, plain ? "" : "'");
 }
 
 /// One without a file is left out.

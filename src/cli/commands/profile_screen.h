@@ -26,9 +26,6 @@ void text_remarks(struct text *out, const struct remarks *remarks, const struct 
 
 struct screen_style style_of_stdout(const struct output_flags *flags);
 
-/// As a shell would take it back.
-void text_shell_word(struct text *out, const char *word);
-
 struct screen_flags {
 	struct input_flags input;
 	struct sample_flags samples;

@@ -1,7 +1,7 @@
 // Where counts go, and in which order the parts of a display come.
-#include "cli/commands/profile_screen.h"
 #include "cli/commands/stat.h"
 #include "cli/messages.h"
+#include "cli/shell_word.h"
 #include "cli/signals.h"
 #include "kernel/control.h"
 

@@ -40,11 +40,6 @@ void pickle_comm(struct pickler *out, const struct observation *seen)
 		pickle_string(out, comm_or_tid(NULL, seen->sample.tid, buffer));
 }
 
-static const char *path_of(const struct binary *binary)
-{
-	return binary ? binary_identity(binary)->path : UNKNOWN_NAME;
-}
-
 static void pickle_new_function(struct dictionaries *known, const struct place *place, const struct symbol *symbol,
 				const struct source_frame *source, uint32_t slot)
 {
@@ -60,7 +55,7 @@ static void pickle_new_function(struct dictionaries *known, const struct place *
 		pickle_text_item(out, "sym_srcline", &known->scratch);
 	}
 	if (place->binary)
-		pickle_name_item(out, "dso", path_of(place->binary));
+		pickle_name_item(out, "dso", path_or_unknown(place->binary));
 	pickle_template_end(out, slot);
 	if (!symbol)
 		return;
@@ -175,8 +170,8 @@ static void pickle_branches(struct dictionaries *known, const struct extra_field
 			pickle_op_item(out, "in_tx", branch.in_transaction ? PICKLE_TRUE : PICKLE_FALSE);
 			pickle_op_item(out, "abort", branch.aborted ? PICKLE_TRUE : PICKLE_FALSE);
 			pickle_number_item(out, "cycles", branch.cycles);
-			pickle_name_item(out, "from_dsoname", path_of(from.binary));
-			pickle_name_item(out, "to_dsoname", path_of(to.binary));
+			pickle_name_item(out, "from_dsoname", path_or_unknown(from.binary));
+			pickle_name_item(out, "to_dsoname", path_or_unknown(to.binary));
 		}
 		pickle_op(out, PICKLE_SET_ALL);
 	}
@@ -207,7 +202,7 @@ static void pickle_place_items(struct pickler *out, const struct leaf_template_k
 	if (!leaf->binary)
 		return;
 	char id[BUILD_ID_TEXT_SIZE];
-	pickle_name_item(out, keys[0] + prefix, path_of(leaf->binary));
+	pickle_name_item(out, keys[0] + prefix, path_or_unknown(leaf->binary));
 	pickle_name(out, keys[1] + prefix);
 	pickle_string(out, build_id_text(&binary_identity(leaf->binary)->build_id, id));
 	pickle_number_item(out, keys[2] + prefix, leaf->first);
