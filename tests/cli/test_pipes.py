@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import re
 import select
 import signal
 import socket
@@ -31,8 +32,10 @@ def piped(feeder, line="script", **options):
 
 @pytest.mark.parametrize("line", READERS)
 def test_every_reader_takes_a_piped_recording_before_perf_data(line):
-    expected = piped("cat fresh", f"{line} -i -", text=False).stdout
-    assert piped("cat fresh", line, text=False).stdout == expected
+    # A pipe has no date but that of its reading, as in perf.
+    expected, found = (re.sub(rb"captured[- ]on.*", b"", piped("cat fresh", words, text=False).stdout)
+                       for words in (f"{line} -i -", line))
+    assert found == expected
 
 
 def test_so_does_stat_report():

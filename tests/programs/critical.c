@@ -37,6 +37,7 @@ static long clock_ns(clockid_t clock)
 WORK(planted)
 WORK(lesser)
 WORK(off_path)
+WORK(linger)
 
 static void check(int holds)
 {
@@ -52,12 +53,16 @@ static pthread_t spawn(void *(*function)(void *), long argument)
 }
 
 static int there[2], back[2];
-static _Atomic long planted_ns, off_path_ns;
+static _Atomic long planted_ns, off_path_ns, lingered_ns;
+static _Atomic int is_ending;
 
 static void *burn(void *unused)
 {
-	for (;;)
+	while (!is_ending)
 		off_path_ns += off_path(MS);
+	// The thread that dies last is on the path for a moment.
+	for (;;)
+		lingered_ns += linger(MS);
 }
 
 static void *produce(void *unused)
@@ -78,6 +83,8 @@ static void pipeline(void)
 	for (char item; read(there[0], &item, 1) == 1;)
 		lesser(100 * US);
 	while (off_path_ns <= planted_ns)
+		usleep(1000);
+	for (is_ending = 1; lingered_ns < 3 * MS;)
 		usleep(1000);
 }
 
