@@ -1,5 +1,6 @@
 library_sources += files(
   'backlog.c',
+  'count_fence.c',
   'crew.c',
   'drain.c',
   'file_stamps.c',

@@ -309,8 +309,7 @@ static struct stint_error *choose_tracker(struct planner *planner, struct plan *
 	// With a dummy, mappings get rings of their own.
 	bool is_timed =
 		!(first->given & GIVEN_TIME) && prefers(planner->sampling->times, !planner->sampling->per_thread);
-	// But at a switch the kernel exchanges two threads' counts by their places in a list, which a dummy upsets.
-	bool helps = is_timed && planner->affords_dummy && !planner->sampling->thread_counts;
+	bool helps = is_timed && planner->affords_dummy;
 	if (event_is_dummy(first) && first->group_size == 1) {
 		*plan = (struct plan){ events->items, .steady = true };
 	} else if (needed || helps) {

@@ -34,6 +34,7 @@ static void run_release(struct run *run)
 	event_layouts_release(&run->layouts);
 	rings_release(&run->rings);
 	triggers_release(&run->triggers);
+	count_fence_release(&run->fence);
 	counters_drop(&run->counters);
 	measurement_release(&run->measurement);
 	FOR_EACH(name, &run->earlier_files)
@@ -126,6 +127,8 @@ static struct stint_error *open_events(struct run *run)
 	TRY(mapped_files_new(&run->plan.tracker->attr, options->cache, run->asked_runtimes, &run->mapped));
 	if (options->live)
 		run->summary->mapped = run->mapped;
+	if (options->sampling.thread_counts)
+		TRY(count_fence_open(&run->fence, target));
 	TRY(counters_open(run->events, target, &opening, &run->counters));
 	return rings_map(run->counters, options->ring_bytes, options->notes, &run->rings);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernel/guest_cycles.h"
+#include "record/count_fence.h"
 #include "record/crew.h"
 #include "record/plan.h"
 #include "record/recorder.h"
@@ -22,6 +23,7 @@ struct run {
 	struct counters *counters;
 	struct rings rings;
 	struct triggers triggers;
+	struct count_fence fence;
 	/// Some ring overwrites. Its records come late, so the file has no rounds.
 	bool overwrites;
 	/// The command was killed, or the recorder was told to stop before its end.

@@ -127,21 +127,14 @@ def test_addresses_cpus_and_the_chosen_clock_are_recorded(subject, marks):
     assert Recording().mappings("[stack]")
 
 
-def test_s_opens_no_event_with_which_the_kernel_would_exchange_counts():
-    def opened(*flags):
-        return set(re.findall(r"^  config +(.*)", stint("record", "-vv", *CLOCK, *flags, "true").stderr, re.M))
-
-    assert len(opened("-s")) == len(opened()) - 1
-
-
-def test_s_records_the_count_of_each_thread(subject):
-    stint("record", *CLOCK, "-s", subject, "busy", "3", "20")
-    counts = {}
-    for record in Recording().of(READ):
-        _, tid, value = struct.unpack_from("IIQ", record.body)
-        counts[tid] = counts.get(tid, 0) + value
-    # The kernel may swap one thread's events with the main thread's, which report nothing when they end.
-    assert sum(value > 15e6 for value in counts.values()) in (2, 3)
+@pytest.mark.parametrize("events", [[], ["-e", "page-faults:u"]])
+def test_s_records_the_count_of_each_thread_and_event(subject, events):
+    # The kernel exchanges the events of threads that follow each other on a CPU.
+    pinned = ["taskset", "-c", min(os.sched_getaffinity(0))]
+    run(*pinned, STINT, "record", *CLOCK, *events, "-s", subject, "busy", "3", "20")
+    rows = [line.split() for line in stint("report", "-T").stdout.split("TID")[-1].splitlines()[1:]]
+    assert len(rows) == 3 and all(len(row) == 3 + bool(events) for row in rows)
+    assert all(int(row[2]) > 15e6 and all(int(faults) < 1000 for faults in row[3:]) for row in rows)
 
 
 def test_switches_namespaces_and_cgroups_are_recorded(perf):
