@@ -310,6 +310,15 @@ def small_tables(events=None, formula="a / 2", **files):
     return ["--vendor-tables", "tables"]
 
 
+@pytest.mark.parametrize("flags, cells", [([], 7), (["--metric-only"], 2)])
+def test_a_comma_in_a_metrics_label_moves_no_column(cpu, flags, cells):
+    metric = {"MetricName": "half", "Formula": "a / 2", "UnitOfMeasure": "a, b",
+              "Events": [{"Name": "MY.EVENT", "Alias": "a"}]}
+    tables = small_tables(**{"metrics.json": json.dumps({"Metrics": [metric]})})
+    text = stint("stat", *tables, "-M", "half", "-x,", *flags, "true", env=cpu("sapphire rapids")).stderr
+    assert "a. b" in text and len(text.splitlines()[0].split(",")) == cells
+
+
 def test_tables_add_events_by_a_flag_or_a_setting(cpu):
     flag, environment = small_tables(), cpu("sapphire rapids")
     counts = stat("-e", "my.event,cpu/MY.EVENT,cmask=1/", *flag, "true", env=environment)

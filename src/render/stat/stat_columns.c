@@ -113,7 +113,7 @@ void print_column_heading(struct stat_printer *printer)
 		print_cgroup(printer, printer->style->format == STAT_CSV ? "cgroup" : "");
 	FOR_EACH(column, &columns) {
 		if (printer->style->format == STAT_CSV)
-			print_csv_field(printer, column->label);
+			print_csv_name(printer, column->label);
 		else
 			text_name(printer->out, column->label, 1 + column_width(column->label));
 	}

@@ -86,7 +86,7 @@ static void print_metric(const struct stat_printer *printer, const struct count_
 		if (!isnan(metric->value))
 			text_format(out, "%.*f", metric_decimals(planned), metric->value);
 		text_put(out, printer->style->separator);
-		print_csv_field(printer, planned->label);
+		print_csv_name(printer, planned->label);
 		out->count -= out->failed ? 0 : strlen(printer->style->separator);
 	} else {
 		print_json_key(out, "metric-value");
