@@ -156,6 +156,9 @@ static struct binary *add_binary(struct binaries *store, struct binary_identity 
 	binary->finder = guest ? &guest->finder : &store->finder;
 	binary->identity = identity;
 	binary->carried = binary_is_overruled(binary) ? NULL : carried_entry_for(&store->carried, &identity);
+	// Names that were doubted when they were carried give way to a file that the user vouches for.
+	if (binary->carried && binary->carried->trouble.doubt && binary->finder->has_symfs)
+		binary->carried = NULL;
 	pthread_mutex_init(&binary->lock, NULL);
 	pthread_mutex_init(&binary->cfi.lock, NULL);
 	pthread_mutex_init(&binary->source_lock, NULL);

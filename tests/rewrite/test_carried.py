@@ -188,6 +188,18 @@ def test_a_debug_file_that_comes_later_fills_in_what_had_no_name():
     assert names("-i", "trip.data") == ["hidden"]
 
 
+def test_doubtful_names_give_way_to_the_file_under_symfs():
+    program = build("program", "-Wl,--build-id=none")
+    Recording().map(program).sample(BASE + functions(program)["hidden"][0]).write()
+    carry("--symfs", "/")
+    result = stint("script", "-i", "trip.data")
+    assert "hidden" in result.stdout and "no build id" in result.stderr
+    true_file = Path(f"root{program}")
+    true_file.parent.mkdir(parents=True)
+    run("objcopy", "--redefine-sym", "hidden=ran", program, true_file)
+    assert names("-i", "trip.data", "--symfs", "root") == ["ran"]
+
+
 def test_names_outlive_a_rebuild_and_further_copies():
     program = build("program")
     Recording().map(program, status=program.stat()).sample(BASE + functions(program)["hidden"][0]).write()
