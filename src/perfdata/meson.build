@@ -16,6 +16,7 @@ library_sources += files(
   'inflater.c',
   'input.c',
   'merger.c',
+  'omissions.c',
   'names_feature.c',
   'origin.c',
   'own_time.c',

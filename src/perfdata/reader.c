@@ -1,13 +1,11 @@
 #include "perfdata/reader.h"
 
-#include "perfdata/bookends.h"
 #include "perfdata/dialects.h"
 #include "perfdata/features.h"
 #include "perfdata/inflater.h"
 #include "perfdata/merger.h"
+#include "perfdata/omissions.h"
 #include "perfdata/swap.h"
-
-#include <inttypes.h>
 
 enum {
 	HEADER_SIZE = sizeof(struct perf_event_header),
@@ -36,82 +34,14 @@ struct reader {
 	VECTOR(struct record) opening;
 	size_t opening_delivered;
 
-	/// The first damage that was met, which becomes an error if there is no record before it.
-	struct stint_error *damage;
-	bool any_record, any_damage;
-	struct bookends bookends;
-	/// Of a directory's files after the first, as far as they have been read.
-	uint64_t part_bytes;
-	struct {
-		uint64_t unknown, orphaned, short_samples, aux_bytes;
-		uint32_t first_unknown_type;
-	} skipped;
+	struct omissions omissions;
 };
 
-/// A directory's header is whole from the start, but gains the times of its samples only at the end.
-static bool is_unfinished_directory(const struct recording *recording)
-{
-	return has_feature(recording, FEATURE_DIR_FORMAT) && !has_feature(recording, FEATURE_SAMPLE_TIME);
-}
-
-/// Gives up the rest of the current file.
 static void stop_at_damage(struct reader *reader, uint64_t offset, const char *cause)
 {
-	const struct input *input = &reader->input;
-	uint64_t missing = input->extent.promised_end - MIN(input->extent.promised_end, input->extent.end);
-	uint64_t left = input_abandon(&reader->input) + lane_ready(&reader->inflater.lane);
+	omit_rest_of_file(&reader->omissions, &reader->recording, &reader->input, lane_ready(&reader->inflater.lane),
+			  offset, cause);
 	inflater_reset(&reader->inflater);
-	reader->any_damage = true;
-	SCOPED(text) message = { 0 };
-	text_format(&message, "%s %s at byte %" PRIu64, input->path, cause, offset);
-	if (input->extent.unfinished || is_unfinished_directory(&reader->recording))
-		text_put(&message, ", as its recorder did not finish it");
-	if (left)
-		text_format(&message, "; %" PRIu64 " more byte%s had to be left out", left, plural(left));
-	if (missing)
-		text_format(&message, "; %" PRIu64 " bytes of records and the feature sections are missing", missing);
-	reader->input.extent = (struct data_extent){ .end = input->extent.end };
-	if (reader->any_record)
-		note(reader->recording.notes, NOTE_DAMAGE, "%s. Every record before that was read.",
-		     text_string(&message));
-	else if (!reader->damage)
-		reader->damage =
-			error_new(STINT_ERROR_DAMAGED, "%s. No record comes before that", text_string(&message));
-}
-
-static void note_skipped(const struct reader *reader)
-{
-	const struct notes *notes = reader->recording.notes;
-	uint64_t count = reader->skipped.unknown;
-	if (count)
-		note(notes, NOTE_INFO, "skipped %" PRIu64 " record%s of an unknown type, the first of type %u", count,
-		     plural(count), reader->skipped.first_unknown_type);
-	count = reader->skipped.orphaned;
-	if (count)
-		note(notes, NOTE_DAMAGE, "left out %" PRIu64 " record%s whose id belongs to no event", count,
-		     plural(count));
-	count = reader->skipped.short_samples;
-	if (count)
-		note(notes, NOTE_DAMAGE, "left out %" PRIu64 " sample%s too short for the event's fields", count,
-		     plural(count));
-	if (reader->skipped.aux_bytes)
-		note(notes, NOTE_INFO, "skipped %" PRIu64 " bytes of hardware (AUX) trace, which stint does not decode",
-		     reader->skipped.aux_bytes);
-}
-
-/// A pipe or a directory can stop between two records with no other sign of it.
-static void note_missing_end(const struct reader *reader)
-{
-	const struct recording *recording = &reader->recording;
-	bool is_directory = has_feature(recording, FEATURE_DIR_FORMAT);
-	if (is_directory ? is_unfinished_directory(recording) : recording->piped && reader->bookends.open > 0)
-		note(recording->notes, NOTE_DAMAGE,
-		     "%s ends early, as it was cut or its recorder did not finish it. Every record in it was read.",
-		     recording->path);
-	else if (is_directory && reader->part_bytes < reader->bookends.part_bytes)
-		note(recording->notes, NOTE_DAMAGE,
-		     "%s lacks %" PRIu64 " bytes of records, as some of its files data.N are cut off or missing",
-		     recording->path, reader->bookends.part_bytes - reader->part_bytes);
 }
 
 static struct stint_error *end_file(struct reader *reader)
@@ -127,16 +57,11 @@ static struct stint_error *end_file(struct reader *reader)
 	else if (input->extent.unfinished)
 		stop_at_damage(reader, input_offset(input), "ends");
 	inflater_reset(&reader->inflater);
-	reader->part_bytes += input->parts_begun ? input_offset(input) : 0;
+	reader->omissions.part_bytes += input->parts_begun ? input_offset(input) : 0;
 	bool more;
 	TRY(input_next_part(input, &more));
 	reader->ended = !more;
-	if (more)
-		return NULL;
-	if (!reader->any_damage)
-		note_missing_end(reader);
-	note_skipped(reader);
-	return reader->any_record ? NULL : TAKE(reader->damage);
+	return more ? NULL : omissions_conclude(&reader->omissions, &reader->recording);
 }
 
 static struct stint_error *fill(struct reader *reader, struct lane *lane, size_t size)
@@ -211,7 +136,7 @@ static void accept_kernel_record(struct reader *reader, struct record *record)
 	bool is_sample = record->type == PERF_RECORD_SAMPLE;
 	record->event = event_index_of(&reader->recording, record->bytes, is_sample);
 	if (record->event == NO_EVENT) {
-		reader->skipped.orphaned++;
+		reader->omissions.skipped.orphaned++;
 		record->bytes = NULL;
 		return;
 	}
@@ -221,7 +146,7 @@ static void accept_kernel_record(struct reader *reader, struct record *record)
 	if (!is_sample) {
 		record->time = record_trailer(event, record->bytes).time;
 	} else if (record_size(record->bytes) < event->layout.head_size) {
-		reader->skipped.short_samples++;
+		reader->omissions.skipped.short_samples++;
 		record->bytes = NULL;
 	} else if (event->layout.time) {
 		record->time = load_u64(record->bytes + event->layout.time);
@@ -268,11 +193,11 @@ static struct stint_error *accept_tool_record(struct reader *reader, struct reco
 	case RECORD_AUXTRACE: {
 		uint64_t size = cursor_u64(&body);
 		TRY(take_payload(reader, record, size, reader->keep_aux));
-		reader->skipped.aux_bytes += reader->keep_aux || !record->bytes ? 0 : size;
+		reader->omissions.skipped.aux_bytes += reader->keep_aux || !record->bytes ? 0 : size;
 		return NULL;
 	}
 	case RECORD_EVENT_TYPE:
-		bookends_meet(&reader->bookends, record->bytes);
+		bookends_meet(&reader->omissions.bookends, record->bytes);
 		return recording_absorb(recording, record->bytes);
 	case RECORD_FEATURE:
 		// Only our recorder sends features ahead in a file, and it lists them at the end.
@@ -301,9 +226,9 @@ static struct stint_error *read_record(struct reader *reader, struct record *rec
 	}
 	if (!record->bytes)
 		return NULL;
-	reader->any_record = true;
-	if (!record_type_name(record->type) && !reader->keep_unknown && !reader->skipped.unknown++)
-		reader->skipped.first_unknown_type = record->type;
+	reader->omissions.any_record = true;
+	if (!record_type_name(record->type) && !reader->keep_unknown && !reader->omissions.skipped.unknown++)
+		reader->omissions.skipped.first_unknown_type = record->type;
 	return NULL;
 }
 
@@ -412,7 +337,7 @@ void reader_free(struct reader *reader)
 	if (!reader)
 		return;
 	merger_drop(&reader->merger);
-	stint_error_free(reader->damage);
+	stint_error_free(reader->omissions.damage);
 	VECTOR_RELEASE(&reader->opening);
 	text_release(&reader->payload);
 	dialects_release(&reader->dialects);
@@ -481,7 +406,7 @@ bool reader_would_wait(const struct reader *reader)
 
 bool reader_has_one_stream(const struct reader *reader)
 {
-	return reader->recording.files.count == 1 || reader->bookends.has_rounds || reader->merger;
+	return reader->recording.files.count == 1 || reader->omissions.bookends.has_rounds || reader->merger;
 }
 
 void reader_note_progress(const struct reader *reader)
