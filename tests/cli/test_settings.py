@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import need, need_root, refusal, run, stint
+from harness import STINT, need, need_root, refusal, run, stint
 from record.support import CLOCK
 from render.test_report import calls, table  # noqa: F401
 
@@ -134,6 +134,14 @@ def test_debug_verbose_is_the_commands_own_v():
     said = stint("--debug", "verbose=2", "record", *CLOCK, "true").stderr
     assert "perf_event_attr:" in said
     assert "Give verbose=N" in refusal("--debug", "stderr", "report")
+
+
+def test_debug_verbose_gives_whole_paths_as_in_perf():
+    stint("record", *CLOCK, "--", "sh", "-c", "i=0; while [ $i -lt 20000 ]; do i=$((i + 1)); done")
+    for program in STINT, need("perf7"):
+        for level in 0, 1:
+            text = run(program, "--debug", f"verbose={level}", "report", "--stdio", "-s", "dso").stdout
+            assert ("/libc.so" in text) == bool(level)
 
 
 def test_empty_kinds_of_record_are_listed_on_request_as_in_perf():

@@ -51,6 +51,12 @@ def test_samples_wait_until_there_are_enough_and_none_is_lost(subject, marks, fl
     assert len(stint("script", "-F", "ip").stdout.split()) == 300
 
 
+def test_the_samples_that_still_wait_at_the_end_are_written_as_by_perf(subject, marks):
+    for program in STINT, need("perf7"):
+        run(program, "record", "-N", "-o", "perf.data", *marks, "--mmap-flush", "16K", subject, "marks", "300")
+        assert len(stint("script", "-F", "ip").stdout.split()) == 300
+
+
 def test_stacks_that_are_unwound_at_once_cannot_wait():
     assert "does not work with" in refusal("record", *CLOCK, "--mmap-flush=4096", "--call-graph", "auto", "true")
 

@@ -216,7 +216,7 @@ const struct analysis_report lock_contention = {
 		    "stint lock contention -t -Y mutex # the threads that waited for mutexes\n"
 		    "stint lock contention -ab sleep 5 # the whole machine, now\n",
 	.flags = flags,
-	.everyday = "-t -l -k -E -Y -i -v --json",
+	.everyday = "--user -t -l -k -E -Y -i --json",
 	.shared_flags = (const struct flag_loan[]){ { "pid", 'p' }, { "tid" }, { "cpu", 'C' }, { "time" }, { 0 } },
 	.is_also_live = true,
 	.filters_itself = true,
