@@ -34,12 +34,12 @@
 			type##_free(*owner);                \
 	}
 
-/// A struct on the stack that is passed to TYPE_release() when its scope ends.
-#define SCOPED(type) __attribute__((cleanup(type##_release))) struct type
+/// A struct on the stack that is passed to TYPE_release() when its scope ends. That may be its only use.
+#define SCOPED(type) __attribute__((cleanup(type##_release), unused)) struct type
 
 /// Marks a pointer from malloc(), or a descriptor, that ends with its scope.
 #define AUTO_FREE __attribute__((cleanup(auto_free)))
-#define AUTO_CLOSE __attribute__((cleanup(auto_close)))
+#define AUTO_CLOSE __attribute__((cleanup(auto_close), unused))
 
 /// Hands on what a scope owned.
 #define TAKE(owner)                           \
