@@ -141,6 +141,13 @@ bool binary_is_overruled(const struct binary *binary)
 	       (search->kallsyms || (search->vmlinux && binary->identity.kind == BINARY_KERNEL));
 }
 
+static bool is_vouched_for(const struct finder *finder, const char *path)
+{
+	SCOPED(text) full = { 0 };
+	text_format(&full, "%s%s", finder->search.symfs, path);
+	return finder->has_symfs && *path == '/' && !access(text_string(&full), R_OK);
+}
+
 static struct binary *add_binary(struct binaries *store, struct binary_identity identity, uint64_t hash)
 {
 	struct binary *binary = arena_zeroed(&store->memory, 1, sizeof(*binary));
@@ -156,8 +163,7 @@ static struct binary *add_binary(struct binaries *store, struct binary_identity 
 	binary->finder = guest ? &guest->finder : &store->finder;
 	binary->identity = identity;
 	binary->carried = binary_is_overruled(binary) ? NULL : carried_entry_for(&store->carried, &identity);
-	// Names that were doubted when they were carried give way to a file that the user vouches for.
-	if (binary->carried && binary->carried->trouble.doubt && binary->finder->has_symfs)
+	if (binary->carried && binary->carried->trouble.doubt && is_vouched_for(binary->finder, identity.path))
 		binary->carried = NULL;
 	pthread_mutex_init(&binary->lock, NULL);
 	pthread_mutex_init(&binary->cfi.lock, NULL);

@@ -196,6 +196,7 @@ def test_doubtful_names_give_way_to_the_file_under_symfs():
     assert "hidden" in result.stdout and "no build id" in result.stderr
     true_file = Path(f"root{program}")
     true_file.parent.mkdir(parents=True)
+    assert names("-i", "trip.data", "--symfs", "root") == ["hidden"]
     run("objcopy", "--redefine-sym", "hidden=ran", program, true_file)
     assert names("-i", "trip.data", "--symfs", "root") == ["ran"]
 
