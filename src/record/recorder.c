@@ -127,9 +127,9 @@ static struct stint_error *open_events(struct run *run)
 	TRY(mapped_files_new(&run->plan.tracker->attr, options->cache, run->asked_runtimes, &run->mapped));
 	if (options->live)
 		run->summary->mapped = run->mapped;
+	TRY(counters_open(run->events, target, &opening, &run->counters));
 	if (options->sampling.thread_counts)
 		TRY(count_fence_open(&run->fence, target));
-	TRY(counters_open(run->events, target, &opening, &run->counters));
 	return rings_map(run->counters, options->ring_bytes, options->notes, &run->rings);
 }
 

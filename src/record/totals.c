@@ -45,7 +45,8 @@ static struct stint_error *encode_totals(struct run *run, const struct counter *
 		}
 		total.value += reading.value;
 		*lost += reading.lost;
-		if (only_counts && !event->attr.inherit_stat)
+		// With -s the kernel tells each heir's count, which the total would repeat.
+		if (event->attr.inherit_stat && descriptor->tid >= 0 ? !event->attr.inherit : only_counts)
 			TRY(encode_read(counter, descriptor, out));
 		if (reading.lost) {
 			size_t start = encode_record_begin(out, PERF_RECORD_LOST_SAMPLES, 0);

@@ -137,6 +137,17 @@ def test_s_records_the_count_of_each_thread_and_event(subject, events):
     assert all(int(row[2]) > 15e6 and all(int(faults) < 1000 for faults in row[3:]) for row in rows)
 
 
+def test_s_without_heirs_records_the_count_of_the_first_thread():
+    stint("record", "-e", "page-faults:u", "-s", "--no-inherit", "true")
+    [row] = stint("report", "-T").stdout.split("TID")[-1].splitlines()[1:]
+    pid, tid, faults = map(int, row.split())
+    assert pid == tid and 10 < faults < 1000
+
+
+def test_s_is_refused_for_a_group_that_is_read_whole():
+    assert "page-faults:u, which is not sampled" in refusal("record", "-e", "{cpu-clock:u,page-faults:u}:S", "-s", "true")
+
+
 def test_switches_namespaces_and_cgroups_are_recorded(perf):
     need_root()
     stint("record", *CLOCK, "--switch-events", "--namespaces", "--all-cgroups", "sh", "-c", "sleep 0.01; true")

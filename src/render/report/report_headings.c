@@ -85,7 +85,10 @@ void text_counted_events(struct text *out, const struct rows *rows, const struct
 {
 	for (size_t i = 0; i < census->events.count; i++) {
 		const struct event_census *event = &census->events.items[i];
-		if (!event->was_read || event->samples || rows->totals[i].samples)
+		const struct perf_event_attr *attr = &recording->events.items[i].attr;
+		// The counts of heirs lack the first thread's.
+		if (!event->was_read || event->samples || rows->totals[i].samples ||
+		    (attr->inherit_stat && attr->inherit))
 			continue;
 		text_put(out, "# Counted, not sampled: '");
 		text_name(out, recording->events.items[i].name, 0);
