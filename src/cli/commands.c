@@ -145,6 +145,7 @@ const struct command_syntax stint_syntax = {
 	.summary = "Profile programs on Linux, with perf's flags and files",
 	.usage = "[FLAGS] COMMAND [ITS FLAGS]",
 	.examples = "stint profile -- ./program      # why is it slow?\n"
+		    "stint profile --heap ./program  # who allocates, and who leaks?\n"
 		    "stint record -g -- ./program    # writes perf.data\n"
 		    "stint report                    # where the time went\n",
 	.groups = (const struct flag_group[]){ { stint_flag_table }, { 0 } },

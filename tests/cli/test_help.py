@@ -25,7 +25,7 @@ def test_help_starts_with_examples_and_fits_a_screen():
 def test_help_puts_each_command_under_one_question():
     rows = dict(re.findall(r"^  (\w.*\?) +(.*)", stint("--help").stdout, re.M))
     assert sorted(", ".join(rows.values()).split(", ")) == sorted(outer_commands()[1:])
-    assert rows["Why is it slow?"].startswith("profile")
+    assert rows["Why is it slow, or waiting?"].startswith("profile")
 
 
 def test_there_are_several_ways_to_ask():

@@ -150,7 +150,7 @@ static void text_everyday_commands(struct text *rows, const struct command_synta
 static const struct question {
 	const char *words, *commands;
 } questions[] = {
-	{ "Why is it slow?", "profile top" },
+	{ "Why is it slow, or waiting?", "profile top" },
 	{ "Why are some calls slow?", "calls probe" },
 	{ "Where exactly does the time go?", "record report flame annotate" },
 	{ "What does it wait for?", "trace lock sched" },
