@@ -35,10 +35,11 @@ static size_t edit_distance(const char *a, size_t a_length, const char *b, size_
 void spelling_offer(struct spelling *spelling, const char *valid)
 {
 	size_t typed_length = strlen(spelling->typed), valid_length = strlen(valid);
-	if (typed_length > LONGEST_WORD || valid_length > LONGEST_WORD)
+	size_t most = (typed_length + 2) / 3, least = MAX(typed_length, valid_length) - MIN(typed_length, valid_length);
+	if (typed_length > LONGEST_WORD || valid_length > LONGEST_WORD || least > most)
 		return;
 	size_t distance = edit_distance(spelling->typed, typed_length, valid, valid_length);
-	if (distance <= (typed_length + 2) / 3 && (!spelling->nearest || distance < spelling->distance)) {
+	if (distance <= most && (!spelling->nearest || distance < spelling->distance)) {
 		spelling->nearest = valid;
 		spelling->distance = distance;
 	}
