@@ -21,18 +21,26 @@ static long clock_ns(clockid_t clock)
 	return now.tv_sec * 1000 * MS + now.tv_nsec;
 }
 
+/// A hypervisor may stop the CPU and not say so. The thread's clock then runs on, but no sample can be taken.
+static long without_stalls(long look_ns)
+{
+	return look_ns < 2 * MS ? look_ns : 2 * MS;
+}
+
 /// Defines a function that computes for at least so long, and returns how long that was.
-#define WORK(name)                                                                       \
-	APART static long name(long nanoseconds)                                         \
-	{                                                                                \
-		long start = clock_ns(CLOCK_THREAD_CPUTIME_ID), ran;                     \
-		do                                                                       \
-			for (volatile long i = STEPS_PER_LOOK(nanoseconds); i--;)        \
-				;                                                        \
-		while ((ran = clock_ns(CLOCK_THREAD_CPUTIME_ID) - start) < nanoseconds); \
-		return ran;                                                              \
+#define WORK(name)                                                                                        \
+	APART static long name(long nanoseconds)                                                          \
+	{                                                                                                 \
+		long ran = 0;                                                                             \
+		for (long last = clock_ns(CLOCK_THREAD_CPUTIME_ID), now; ran < nanoseconds; last = now) { \
+			for (volatile long i = STEPS_PER_LOOK(nanoseconds); i--;)                         \
+				;                                                                         \
+			now = clock_ns(CLOCK_THREAD_CPUTIME_ID);                                          \
+			ran += without_stalls(now - last);                                                \
+		}                                                                                         \
+		return ran;                                                                               \
 	}
-#define STEPS_PER_LOOK(nanoseconds) ((nanoseconds) < 4 * MS ? (nanoseconds) / 4 : MS)
+#define STEPS_PER_LOOK(nanoseconds) ((nanoseconds) < 400 * US ? (nanoseconds) / 4 : 100 * US)
 
 WORK(planted)
 WORK(lesser)
