@@ -237,7 +237,7 @@ static void set_behaviour(const struct planner *planner, struct event *event, bo
 		attr->enable_on_exec = attr->disabled && planner->target == TARGET_COMMAND;
 	if (!(event->given & GIVEN_INHERIT))
 		attr->inherit = planner->inherit;
-	attr->inherit_stat = sampling->thread_counts && !event_is_dummy(event);
+	attr->inherit_stat = sampling->thread_counts;
 	if (!(event->given & GIVEN_OVERWRITE))
 		attr->write_backward = sampling->overwrite && !tracks_alone;
 	attr->use_clockid = sampling->clock.chosen;
@@ -369,7 +369,8 @@ struct stint_error *plan_events(struct event_list *events, const struct record_o
 		if (!is_ours(&planner, event))
 			TRY(set_machine_state(&planner, event));
 		set_behaviour(&planner, event, plan->steady && event == plan->tracker);
-		if (event->attr.inherit_stat && !event->attr.sample_period && !sampling->no_samples)
+		if (sampling->thread_counts && !event->attr.sample_period && !sampling->no_samples &&
+		    !event_is_dummy(event))
 			return error_cure(
 				error_new(STINT_ERROR_USAGE, "-s cannot count %s, which is not sampled", event->name),
 				"Leave out -s, or the :S of its group.");
@@ -385,6 +386,7 @@ struct stint_error *plan_events(struct event_list *events, const struct record_o
 	if (plan->unlisted) {
 		struct perf_event_attr *attr = &plan->tracker->attr;
 		attr->sample_type = events->items->attr.sample_type & TRAILER_FIELDS;
+		attr->inherit_stat = 0;
 		// Switches come as fast as samples do, so they go where those go.
 		events->items->attr.context_switch = attr->context_switch;
 		attr->context_switch = 0;

@@ -34,6 +34,7 @@ static struct stint_error *encode_totals(struct run *run, const struct counter *
 {
 	const struct event *event = counter->event;
 	bool only_counts = !event->attr.sample_period && !event_is_dummy(event);
+	bool counts_threads = event->attr.inherit_stat && !event_is_dummy(event);
 	struct counted_total total = { event };
 	uint64_t lost_side_band = 0;
 	FOR_EACH(descriptor, &counter->descriptors) {
@@ -46,7 +47,7 @@ static struct stint_error *encode_totals(struct run *run, const struct counter *
 		total.value += reading.value;
 		*lost += reading.lost;
 		// With -s the kernel tells each heir's count, which the total would repeat.
-		if (event->attr.inherit_stat && descriptor->tid >= 0 ? !event->attr.inherit : only_counts)
+		if (counts_threads && descriptor->tid >= 0 ? !event->attr.inherit : only_counts)
 			TRY(encode_read(counter, descriptor, out));
 		if (reading.lost) {
 			size_t start = encode_record_begin(out, PERF_RECORD_LOST_SAMPLES, 0);
