@@ -145,7 +145,8 @@ def test_s_without_heirs_records_the_count_of_the_first_thread():
 
 
 def test_s_is_refused_for_a_group_that_is_read_whole():
-    assert "page-faults:u, which is not sampled" in refusal("record", "-e", "{cpu-clock:u,page-faults:u}:S", "-s", "true")
+    said = refusal("record", "-e", "{cpu-clock:u,page-faults:u}:S", "-s", "true")
+    assert "page-faults:u, which is not sampled" in said
 
 
 def test_switches_namespaces_and_cgroups_are_recorded(perf):
