@@ -132,6 +132,29 @@ static struct jit_stamp_record stamp_of(struct kept_process *process, uint64_t t
 	};
 }
 
+static struct stint_error *add_heir(struct jit_keeper *keeper, int32_t pid, uint64_t time, struct text *out)
+{
+	struct kept_process *process = SET_ADD(keeper, pid);
+	TRY_ALLOC(process);
+	*process = (struct kept_process){ pid, .first_time = time, .is_heir = true };
+	look_at(keeper, process);
+	// A reader must meet the stamp before the fork, which may be in the file already.
+	struct jit_stamp_record stamp = stamp_of(process, time - !!time);
+	text_bytes(out, &stamp, sizeof(stamp));
+	return NULL;
+}
+
+/// Adds the descendants of a process whose forks since a time have passed already.
+static struct stint_error *add_early_heirs(struct jit_keeper *keeper, int32_t pid, uint64_t since, struct text *out)
+{
+	for (struct early_fork fork; early_forks_take(&keeper->forks, pid, since, &fork);) {
+		if (!SET_FIND(keeper, fork.pid))
+			TRY(add_heir(keeper, fork.pid, fork.time, out));
+		TRY(add_early_heirs(keeper, fork.pid, fork.time, out));
+	}
+	return NULL;
+}
+
 struct stint_error *jit_keeper_add(struct jit_keeper *keeper, const struct perf_event_attr *tracker,
 				   const struct mmap_record *mapping, uint64_t time, struct text *out)
 {
@@ -155,7 +178,7 @@ struct stint_error *jit_keeper_add(struct jit_keeper *keeper, const struct perf_
 	if (is_dump)
 		compare_clocks(tracker, &stamp);
 	text_bytes(out, &stamp, sizeof(stamp));
-	return NULL;
+	return add_early_heirs(keeper, mapping->pid, time, out);
 }
 
 void jit_keeper_restart(struct jit_keeper *keeper)
@@ -195,17 +218,6 @@ static int copy_map_from_before(const struct kept_process *process, uint64_t lim
 	return is_old ? take_fd(&copy) : -1;
 }
 
-static struct stint_error *add_heir(struct jit_keeper *keeper, int32_t pid, uint64_t time, struct text *out)
-{
-	struct kept_process *process = SET_ADD(keeper, pid);
-	TRY_ALLOC(process);
-	*process = (struct kept_process){ pid, .first_time = time, .is_heir = true };
-	look_at(keeper, process);
-	struct jit_stamp_record stamp = stamp_of(process, time);
-	text_bytes(out, &stamp, sizeof(stamp));
-	return NULL;
-}
-
 void jit_keeper_see_exec(struct jit_keeper *keeper, int32_t pid)
 {
 	struct kept_process *process = SET_FIND(keeper, pid);
@@ -227,8 +239,14 @@ struct stint_error *jit_keeper_see_fork(struct jit_keeper *keeper, const struct 
 {
 	int32_t pid = fork->pid;
 	struct kept_process *process = SET_FIND(keeper, pid);
-	if (!process)
-		return SET_FIND(keeper, fork->parent_pid) ? add_heir(keeper, pid, time, out) : NULL;
+	if (!process && !SET_FIND(keeper, fork->parent_pid)) {
+		early_forks_add(&keeper->forks, (struct early_fork){ pid, fork->parent_pid, time });
+		return NULL;
+	}
+	if (!process) {
+		TRY(add_heir(keeper, pid, time, out));
+		return add_early_heirs(keeper, pid, time, out);
+	}
 	if (time <= process->first_time)
 		return NULL;
 	uint64_t event_now = event_clock_now(tracker);

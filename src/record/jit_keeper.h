@@ -9,6 +9,7 @@
 #include "binary/binary.h"
 #include "binary/find/process_view.h"
 #include "perfdata/records.h"
+#include "record/early_forks.h"
 #include "record/node_logs.h"
 
 struct kept_process {
@@ -41,6 +42,7 @@ struct former_process {
 struct jit_keeper {
 	SET_OF(struct kept_process);
 	VECTOR(struct former_process) former;
+	struct early_forks forks;
 	size_t held_files;
 	/// Bits of enum asked_runtime: those that were asked, and those of them that ran.
 	unsigned asked, ran;

@@ -3,6 +3,7 @@ library_sources += files(
   'count_fence.c',
   'crew.c',
   'drain.c',
+  'early_forks.c',
   'file_stamps.c',
   'jit_keeper.c',
   'layouts.c',

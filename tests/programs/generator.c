@@ -3,6 +3,7 @@
 #define _GNU_SOURCE
 #include "recorder_seen.h"
 
+#include <sched.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <string.h>
@@ -124,9 +125,15 @@ static void generate(int slot, const char *name)
 	fflush(stdout);
 }
 
-/* Only the child returns. */
-static void become_child(void)
+/* Only the child returns. The fork goes into the ring of the first allowed CPU from FROM on, in steps of STEP. */
+static void become_child(const cpu_set_t *allowed, int from, int step)
 {
+	while (!CPU_ISSET(from, allowed))
+		from += step;
+	cpu_set_t one;
+	CPU_ZERO(&one);
+	CPU_SET(from, &one);
+	sched_setaffinity(0, sizeof(one), &one);
 	if (fork())
 		_exit(wait(0) < 0);
 }
@@ -146,12 +153,15 @@ int main(int argc, char **argv)
 		caller(0);
 		return 0;
 	}
-	become_child();
+	/* The recorder meets the second fork first. */
+	cpu_set_t allowed;
+	sched_getaffinity(0, sizeof(allowed), &allowed);
+	become_child(&allowed, CPU_SETSIZE - 1, -1);
 	if (!strcmp(argv[3], "protect"))
 		mprotect(runnable, PAGE, PROT_READ | PROT_WRITE);
 	generate(1, "childs");
 	mprotect(runnable, PAGE, PROT_READ | PROT_WRITE | PROT_EXEC);
-	become_child();
+	become_child(&allowed, 0, 1);
 	generate(2, "grandchilds");
 	for (int slot = 0; slot < 3; slot++)
 		caller(slot);

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+import signal
 import subprocess
 from pathlib import Path
 
@@ -186,7 +187,9 @@ def test_two_runs_on_one_process_both_count_every_call_though_its_file_is_gone(t
         assert tally(json.loads(recorder.communicate()[0])["functions"][0]) == (100, 0)
 
 
-def test_a_child_gets_probes_of_its_own(timed):
+@pytest.mark.parametrize("cpus, told", [([min], "1 child process"), ([max, min], "2 child processes")])
+def test_a_child_gets_probes_of_its_own(timed, cpus, told):
+    """A recorder that was held up meets the fork on the first CPU first."""
     with Obedient(timed) as program:
         recorder = program.attach()
 
@@ -194,12 +197,16 @@ def test_a_child_gets_probes_of_its_own(timed):
             return run("ls", "-l", f"/proc/{recorder.pid}/fd", status=None).stdout.count("bpf_link")
 
         before = links()
-        program.tell("fork")
+        recorder.send_signal(signal.SIGSTOP)
+        for choose in cpus:
+            os.sched_setaffinity(program.pid, {choose(os.sched_getaffinity(0))})
+            program.tell("fork")
+        recorder.send_signal(signal.SIGCONT)
         # One for the entry, and one for the return.
-        wait_until(lambda: links() == before + 2)
+        wait_until(lambda: links() == before + 2 * len(cpus))
         program.tell("call")
     answer = json.loads(recorder.communicate()[0])
-    assert tally(answer["functions"][0]) == (100, 0) and "1 child process" in str(answer["notes"])
+    assert tally(answer["functions"][0]) == (100, 0) and told in str(answer["notes"])
 
 
 @EVERYWHERE

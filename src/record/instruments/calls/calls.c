@@ -1,6 +1,7 @@
 // Times every call of some functions, for `stint calls`. A uprobe is for one process, so each child gets its own as
 // soon as a record tells of it.
 #include "base/file.h"
+#include "record/early_forks.h"
 #include "record/instruments/calls/call_probes.h"
 #include "record/instruments/instrument.h"
 
@@ -22,6 +23,8 @@ struct calls {
 	struct call_plan plan;
 	struct function_timer *timer;
 	struct call_probes probes;
+	struct early_forks forks;
+	const struct event_layouts *layouts;
 	struct backlog *backlog;
 	struct timed_calls batch;
 	/// By function: how many calls there were since some time.
@@ -61,6 +64,13 @@ static void close_calls(void *state)
 	call_plan_release(&calls->plan);
 	VECTOR_RELEASE(&calls->batch);
 	free(calls);
+}
+
+static struct stint_error *describe(void *state, struct written_event *listed, size_t count,
+				    struct event_layouts *layouts)
+{
+	((struct calls *)state)->layouts = layouts;
+	return NULL;
 }
 
 static struct instrument_rings connect_backlog(void *state, struct backlog *backlog)
@@ -116,15 +126,39 @@ static bool has_probes(const struct calls *calls, const char *path)
 	return false;
 }
 
+/// Adds the descendants of a process whose forks since a time have passed already.
+static void add_early_heirs(struct calls *calls, pid_t pid, uint64_t since)
+{
+	for (struct early_fork fork; early_forks_take(&calls->forks, pid, since, &fork);) {
+		if (!SET_FIND(&calls->probes.processes, fork.pid))
+			add_latecomer(calls, fork.pid);
+		add_early_heirs(calls, fork.pid, fork.time);
+	}
+}
+
+static uint64_t time_of(const struct calls *calls, const uint8_t *record)
+{
+	return record_trailer(event_of_record(calls->layouts, record), record).time;
+}
+
+static void see_fork(struct calls *calls, struct early_fork fork)
+{
+	const struct probed_process *parent = SET_FIND(&calls->probes.processes, fork.parent_pid);
+	if (parent && parent->has_code) {
+		add_latecomer(calls, fork.pid);
+		add_early_heirs(calls, fork.pid, fork.time);
+	} else {
+		early_forks_add(&calls->forks, fork);
+	}
+}
+
 static struct stint_error *see(void *state, const uint8_t *record, bool *is_kept)
 {
 	struct calls *calls = state;
 	struct task_record task;
 	struct mmap_record mmap;
 	if (record_type(record) == PERF_RECORD_FORK && decode_task(record, &task) && task.pid != task.parent_pid) {
-		const struct probed_process *parent = SET_FIND(&calls->probes.processes, task.parent_pid);
-		if (parent && parent->has_code)
-			add_latecomer(calls, task.pid);
+		see_fork(calls, (struct early_fork){ task.pid, task.parent_pid, time_of(calls, record) });
 	} else if (record_type(record) == PERF_RECORD_MMAP2 && decode_mmap(record, &mmap) &&
 		   has_probes(calls, mmap.path)) {
 		struct probed_process *process = SET_FIND(&calls->probes.processes, mmap.pid);
@@ -132,6 +166,7 @@ static struct stint_error *see(void *state, const uint8_t *record, bool *is_kept
 			process->has_code = true;
 		else
 			add_latecomer(calls, mmap.pid);
+		add_early_heirs(calls, mmap.pid, time_of(calls, record));
 	}
 	return NULL;
 }
@@ -220,6 +255,7 @@ const struct instrument calls_instrument = {
 	.flag = "calls",
 	.plan = plan,
 	.open = open_calls,
+	.describe = describe,
 	.connect = connect_backlog,
 	.attach = attach,
 	.start = start,

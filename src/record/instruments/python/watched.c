@@ -55,13 +55,8 @@ static struct stint_error *add_process(struct watched_pythons *pythons, int32_t 
 	process_release(process);
 	*process = (struct watched_python){ pid, python, time, .is_new = true };
 	pythons->has_new = true;
-	for (size_t i = 0; i < COUNT_OF(pythons->forks); i++) {
-		struct early_fork fork = pythons->forks[i];
-		if (fork.parent_pid != pid || fork.time < time)
-			continue;
-		pythons->forks[i].parent_pid = 0;
+	for (struct early_fork fork; early_forks_take(&pythons->forks, pid, time, &fork);)
 		TRY(add_process(pythons, fork.pid, python, fork.time));
-	}
 	return NULL;
 }
 
@@ -93,7 +88,7 @@ static struct stint_error *see_fork(struct watched_pythons *pythons, const struc
 		return NULL;
 	if (parent && (!parent->ended || parent->ended > fork->time))
 		return add_process(pythons, fork->pid, parent->process, fork->time);
-	pythons->forks[pythons->fork_count++ % COUNT_OF(pythons->forks)] = *fork;
+	early_forks_add(&pythons->forks, *fork);
 	return NULL;
 }
 

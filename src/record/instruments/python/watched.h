@@ -4,6 +4,7 @@
 #include "base/set.h"
 #include "base/text.h"
 #include "perfdata/records.h"
+#include "record/early_forks.h"
 #include "record/runtimes/python/interpreter.h"
 #include "record/runtimes/python/reader.h"
 
@@ -56,12 +57,7 @@ struct watched_pythons {
 		uint64_t key;
 		struct python_interpreter interpreter;
 	}) files;
-	/// The latest forks whose parents were no Python. Rings are not in order, so that may be learnt later.
-	struct early_fork {
-		int32_t pid, parent_pid;
-		uint64_t time;
-	} forks[64];
-	size_t fork_count;
+	struct early_forks forks;
 	bool has_new;
 };
 
