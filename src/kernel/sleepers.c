@@ -58,7 +58,7 @@ bool thread_read_counts(pid_t pid, pid_t tid, struct thread_counts *counts)
 	counts->running_ns = strtoull(at, &at, 10);
 	counts->runnable_ns = strtoull(at, &at, 10);
 	counts->arrivals = strtoull(at, &at, 10);
-	return counts->arrivals;
+	return true;
 }
 
 char *thread_cgroup_folder(const char *root, pid_t tid, struct text *buffer)

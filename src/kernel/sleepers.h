@@ -23,7 +23,7 @@ struct thread_counts {
 	uint64_t arrivals;
 };
 
-/// False if the thread is gone or has never run, or if the kernel keeps no such counts.
+/// False if the thread is gone. All are 0 if it has never run, or if the kernel keeps no such counts.
 bool thread_read_counts(pid_t pid, pid_t tid, struct thread_counts *counts);
 
 /// The folder of the thread's cgroup, given ROOT from cgroup_mount_point(). Kept in BUFFER, or NULL.

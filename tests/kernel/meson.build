@@ -1,1 +1,1 @@
-unit_tests += ['kernel/rings', 'kernel/settings']
+unit_tests += ['kernel/rings', 'kernel/settings', 'kernel/sleepers']

@@ -112,6 +112,19 @@ static void tell_object(struct world *world, const struct thread *thread, const 
 			     &(struct wait_details){ .cause.object = { OBJECT_PIPE, object_of(turn) } });
 }
 
+/// The counts are those of TIME, and are read EARLY_NS before it.
+static void read_counts(struct world *world, const struct thread *thread, uint64_t time, uint64_t early_ns)
+{
+	uint64_t times[STATES];
+	uint32_t arrivals = 0;
+	true_times(thread, time, true, times);
+	FOR_EACH(turn, &thread->turns)
+		arrivals += turn->returned <= time;
+	tell(world, thread,
+	     (struct wait_note){ time - early_ns, WAIT_NOTE_COUNTED, .count = arrivals, .since = time - early_ns,
+				 .running_ns = times[STATE_RUNNING], times[STATE_PREEMPTED] });
+}
+
 /// What the rings hold by NOW.
 static void drain(struct world *world, struct thread *thread, uint64_t now)
 {
@@ -125,23 +138,15 @@ static void drain(struct world *world, struct thread *thread, uint64_t now)
 		tell_object(world, thread, &turns[thread->told_left]);
 	}
 	for (; thread->told_returned < thread->turns.count && turns[thread->told_returned].returned <= now;
-	     thread->told_returned++)
+	     thread->told_returned++) {
+		// The kernel counts an arrival before it writes the record, and a reading may fall between the two.
+		if (!world->is_traced && thread->told_returned == 1)
+			read_counts(world, thread, turns[1].returned, 1);
 		tell(world, thread,
 		     note_of_turn(&turns[thread->told_returned],
 				  world->is_traced ? WAIT_NOTE_WAITED : WAIT_NOTE_RETURNED,
 				  turns[thread->told_returned].returned));
-}
-
-static void read_counts(struct world *world, const struct thread *thread, uint64_t time)
-{
-	uint64_t times[STATES];
-	uint32_t arrivals = 0;
-	true_times(thread, time, true, times);
-	FOR_EACH(turn, &thread->turns)
-		arrivals += turn->returned <= time;
-	tell(world, thread,
-	     (struct wait_note){ time, WAIT_NOTE_COUNTED, .count = arrivals, .since = time,
-				 .running_ns = times[STATE_RUNNING], times[STATE_PREEMPTED] });
+	}
 }
 
 static void add_cause(struct thread *thread, struct wait_cause cause, uint64_t period)
@@ -210,11 +215,11 @@ static uint64_t run_pass(struct world *world, uint64_t now, bool is_last)
 	for (struct thread *thread = world->threads; thread < world->threads + world->count; thread++) {
 		if (!thread->told_end && (thread->told_end = thread->ended <= now)) {
 			if (!world->is_traced)
-				read_counts(world, thread, thread->ended - 1);
+				read_counts(world, thread, thread->ended - 1, 0);
 			tell(world, thread, (struct wait_note){ thread->ended, WAIT_NOTE_ENDED });
 		}
 		if (!world->is_traced && !thread->told_end && (is_last || next_random(&world->seed) % 2))
-			read_counts(world, thread, MIN(cut, thread->ended - 1));
+			read_counts(world, thread, MIN(cut, thread->ended - 1), 0);
 		FOR_EACH(turn, &thread->turns)
 			if (world->is_traced && ticks && turn->left < cut && cut < turn->returned)
 				tell(world, thread, note_of_turn(turn, WAIT_NOTE_WAITING, cut));

@@ -44,6 +44,8 @@ struct switch_history {
 	uint64_t deadline;
 	/// The counts that it started from; and those are from before its exec.
 	bool has_base, has_early_base;
+	/// The latest reading was put off, as it had one arrival more than the records.
+	bool awaits_arrival;
 };
 
 struct account {

@@ -18,7 +18,8 @@ void wait_counts_release(struct wait_counts *counts)
 
 bool wait_counts_exist(void)
 {
-	return thread_read_counts(getpid(), gettid(), &(struct thread_counts){ 0 });
+	struct thread_counts own;
+	return thread_read_counts(getpid(), gettid(), &own) && own.arrivals;
 }
 
 static bool make_due(struct wait_counts *counts, struct counted_thread *thread)
