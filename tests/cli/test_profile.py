@@ -84,6 +84,16 @@ def test_root_is_not_told_to_be_root():
     assert "[unsampled wait] is" in screen and "root" not in screen.lower()
 
 
+def test_pids_are_shown_only_in_the_row_that_another_process_ended():
+    recording = Waits()
+    recording.run(MS)
+    recording.wait(501 * MS, 500 * MS, 0x1200)
+    recording.cause(1002 * MS, waker=("thread", 777, 777, "stranger"))
+    recording.wait(1002 * MS, 500 * MS, 0x1300, 0x1400)
+    screen = stint("profile", "-i", saved(recording.as_pipe())).stdout
+    assert "ms  example: " in screen and "ms  example 100: " in screen and "ended by stranger 777" in screen
+
+
 def test_it_ends_as_the_command_did_and_says_so():
     assert "the status 3" in stint("profile", "sh", "-c", "exit 3", status=3).stdout
     assert "Killed" in stint("profile", "sh", "-c", "kill -9 $$", status=-signal.SIGKILL).stdout

@@ -29,9 +29,13 @@ struct stint_error *cast_meet(struct cast *cast, struct identity *identity)
 		pattern->names++;
 	}
 	TRY_ALLOC(!identity->line || SET_ADD(&cast->lines, { identity->name, identity->line }));
-	cast->first_pid = cast->first_pid ?: identity->pid;
-	cast->has_processes |= identity->pid && identity->pid != cast->first_pid;
 	return NULL;
+}
+
+void cast_count_process(struct cast *cast, int32_t pid)
+{
+	cast->first_pid = cast->first_pid ?: pid;
+	cast->has_processes |= pid && pid != cast->first_pid;
 }
 
 const char *cast_folded_name(const struct cast *cast, const struct identity *identity)
@@ -93,11 +97,16 @@ static struct stint_error *find_arguments(const struct cast *cast, const struct 
 	return NULL;
 }
 
+int32_t troupe_pid(const struct troupe *troupe)
+{
+	return troupe->has_processes ? 0 : troupe->first.pid;
+}
+
 struct stint_error *cast_describe(const struct cast *cast, const struct troupe *troupe, struct thread_group *out)
 {
 	const struct identity *first = &troupe->first;
 	out->name = troupe->has_names ? cast_folded_name(cast, first) : first->name;
-	out->pid = cast->has_processes && !troupe->has_processes ? first->pid : 0;
+	out->pid = cast->has_processes ? troupe_pid(troupe) : 0;
 	return first->line && !troupe->has_lines && !troupe->has_names ? find_arguments(cast, first, &out->arguments)
 								       : NULL;
 }

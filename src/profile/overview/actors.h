@@ -34,6 +34,9 @@ struct cast {
 /// Makes the identity's name and line some of `names`.
 MUST_USE struct stint_error *cast_meet(struct cast *cast, struct identity *identity);
 
+/// For a thread that was recorded. A stranger that once ended a wait is no reason for a pid in every row.
+void cast_count_process(struct cast *cast, int32_t pid);
+
 /// The name that stands for it, and for those that differ only in a number.
 const char *cast_folded_name(const struct cast *cast, const struct identity *identity);
 
@@ -44,6 +47,9 @@ struct troupe {
 };
 
 void troupe_add(struct troupe *troupe, const struct identity *identity);
+
+/// 0 if they are of several processes.
+int32_t troupe_pid(const struct troupe *troupe);
 
 /// Leaves `threads` alone.
 MUST_USE struct stint_error *cast_describe(const struct cast *cast, const struct troupe *troupe,

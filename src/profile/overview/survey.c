@@ -107,6 +107,7 @@ static struct stint_error *add_pile(struct survey *survey, const struct pile *pi
 		.state = context->state,
 	};
 	TRY(cast_meet(survey->cast, &key.thread));
+	cast_count_process(survey->cast, key.thread.pid);
 	struct told_stack stack = { 0 };
 	if (key.state != STATE_PREEMPTED)
 		TRY(tell_stack(&survey->teller, pile, room, &stack));

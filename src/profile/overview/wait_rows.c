@@ -225,6 +225,10 @@ static struct stint_error *give_row(struct wait_tally *sums, struct wait_row_sum
 	if (sum->waker) {
 		const struct waker_sum *waker = &sums->wakers.items[sum->waker - 1];
 		TRY(cast_describe(sums->wall->cast, &waker->troupe, &row.waker));
+		if (waker->troupe.first.pid && troupe_pid(&waker->troupe) != troupe_pid(&sum->troupe)) {
+			row.actor.pid = troupe_pid(&sum->troupe);
+			row.waker.pid = troupe_pid(&waker->troupe);
+		}
 		row.waker_kind = waker->key.kind;
 		row.waker_path = waker->key.path;
 		row.woken_ns = waker->nanoseconds;
