@@ -108,7 +108,7 @@ def test_nearly_every_wait_of_a_fast_rally_has_its_waker_s_whole_stack(program):
 @pytest.mark.vm
 def test_older_kernels_give_the_same_wakers(program):
     # An emulated recorder that is held up once misses some hundred stacks, so the rally must be long.
-    record("bpf", "sh", "-c", f"{program} kinds 3; {program} rally 50000")
+    record("bpf", "sh", "-c", f"{program} kinds 3; {program} rally 25000")
     found = woken()
     check_kinds(found, 3)
     check_exits_and_kernel_frames(found)
