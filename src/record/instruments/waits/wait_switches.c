@@ -228,8 +228,8 @@ void switches_take_counts(struct books *books, struct account *account, const st
 	}
 	uint32_t seen = history->arrivals - history->arrivals_counted, unseen = note->count - history->arrivals;
 	// The kernel counts an arrival just before it writes the record, which then brings another reading.
-	history->awaits_arrival =
-		unseen == 1 && account->state != STATE_RUNNING && !books->rules.is_partial && !history->awaits_arrival;
+	history->awaits_arrival = unseen == 1 && account->state != STATE_RUNNING && !books->rules.is_partial &&
+				  !history->has_early_base && !history->awaits_arrival;
 	if (history->awaits_arrival)
 		return;
 	// Before an exec and after an exit, there are switches without records.
