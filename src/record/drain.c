@@ -159,22 +159,18 @@ static struct stint_error *rewrite_record(struct drain *drain, const uint8_t *re
 		TRY_ALLOC(note_sample(drain, record));
 		break;
 	case PERF_RECORD_MMAP2:
-		return mapped_files_add_mapping(drain->mapped, record,
-						record_trailer(event_of_record(drain->layouts, record), record).time,
-						out);
+		return mapped_files_add_mapping(drain->mapped, record, side_band_time(drain->layouts, record), out);
 	case PERF_RECORD_FORK:
 		if (!decode_task(record, &task))
 			break;
 		if (drain->processes)
 			TRY_ALLOC(SET_ADD(drain->processes, task.pid));
 		if (task.pid == task.tid && !(record_misc(record) & MISC_FORK_FROM_PROC))
-			TRY(mapped_files_see_fork(drain->mapped, &task,
-						  record_trailer(event_of_record(drain->layouts, record), record).time,
-						  out));
+			TRY(mapped_files_see_fork(drain->mapped, &task, side_band_time(drain->layouts, record), out));
 		break;
 	case PERF_RECORD_COMM:
 		if (decode_comm(record, &comm) && comm.exec)
-			mapped_files_see_exec(drain->mapped, comm.pid);
+			mapped_files_see_exec(drain->mapped, comm.pid, side_band_time(drain->layouts, record));
 		break;
 	case PERF_RECORD_LOST:
 		rewrite_loss(drain, record, out);

@@ -218,13 +218,26 @@ static int copy_map_from_before(const struct kept_process *process, uint64_t lim
 	return is_old ? take_fd(&copy) : -1;
 }
 
-void jit_keeper_see_exec(struct jit_keeper *keeper, int32_t pid)
+void jit_keeper_see_exec(struct jit_keeper *keeper, int32_t pid, uint64_t time)
 {
 	struct kept_process *process = SET_FIND(keeper, pid);
-	if (process && process->is_heir) {
-		stop_looking(keeper, process);
-		SET_REMOVE(keeper, process);
-	}
+	if (!process || !process->is_heir)
+		return;
+	// Most only start another program, and are forgotten.
+	AUTO_CLOSE int map = open_map(process);
+	if (map >= 0)
+		return;
+	stop_looking(keeper, process);
+	SET_REMOVE(keeper, process);
+	keeper->past_heirs[keeper->past_heirs_added++ % COUNT_OF(keeper->past_heirs)] = (struct past_heir){ pid, time };
+}
+
+static bool had_generated_code(const struct jit_keeper *keeper, int32_t pid, uint64_t time)
+{
+	for (size_t i = 0; i < MIN(keeper->past_heirs_added, COUNT_OF(keeper->past_heirs)); i++)
+		if (keeper->past_heirs[i].pid == pid && time < keeper->past_heirs[i].until)
+			return true;
+	return SET_FIND(keeper, pid);
 }
 
 int jit_keeper_open_dump(const struct jit_keeper *keeper, const struct binary_identity *identity)
@@ -239,7 +252,7 @@ struct stint_error *jit_keeper_see_fork(struct jit_keeper *keeper, const struct 
 {
 	int32_t pid = fork->pid;
 	struct kept_process *process = SET_FIND(keeper, pid);
-	if (!process && !SET_FIND(keeper, fork->parent_pid)) {
+	if (!process && !had_generated_code(keeper, fork->parent_pid, time)) {
 		early_forks_add(&keeper->forks, (struct early_fork){ pid, fork->parent_pid, time });
 		return NULL;
 	}

@@ -43,6 +43,12 @@ struct jit_keeper {
 	SET_OF(struct kept_process);
 	VECTOR(struct former_process) former;
 	struct early_forks forks;
+	/// The latest heirs that ran another program. A fork from before that may leave its ring later.
+	struct past_heir {
+		int32_t pid;
+		uint64_t until;
+	} past_heirs[256];
+	size_t past_heirs_added;
 	size_t held_files;
 	/// Bits of enum asked_runtime: those that were asked, and those of them that ran.
 	unsigned asked, ran;
@@ -68,7 +74,7 @@ MUST_USE struct stint_error *jit_keeper_add(struct jit_keeper *keeper, const str
 /// may have left another ring already. So it does if its parent did, since it may generate more in the same pages.
 MUST_USE struct stint_error *jit_keeper_see_fork(struct jit_keeper *keeper, const struct perf_event_attr *tracker,
 						 const struct task_record *fork, uint64_t time, struct text *out);
-void jit_keeper_see_exec(struct jit_keeper *keeper, int32_t pid);
+void jit_keeper_see_exec(struct jit_keeper *keeper, int32_t pid, uint64_t time);
 
 /// A new descriptor for the jitdump that a binary stands for, or -1.
 int jit_keeper_open_dump(const struct jit_keeper *keeper, const struct binary_identity *identity);

@@ -29,6 +29,12 @@ void event_layouts_release(struct event_layouts *layouts);
 /// For a record of the kernel's.
 const struct recorded_event *event_of_record(const struct event_layouts *layouts, const uint8_t *record);
 
+/// For a record of the kernel's that is no sample.
+static inline uint64_t side_band_time(const struct event_layouts *layouts, const uint8_t *record)
+{
+	return record_trailer(event_of_record(layouts, record), record).time;
+}
+
 MUST_USE struct stint_error *decode_whole_sample(const struct recorded_event *event, const uint8_t *record,
 						 struct sample *sample, struct sample_extras *extras);
 

@@ -249,10 +249,10 @@ struct stint_error *mapped_files_see_fork(struct mapped_files *mapped, const str
 	return error;
 }
 
-void mapped_files_see_exec(struct mapped_files *mapped, int32_t pid)
+void mapped_files_see_exec(struct mapped_files *mapped, int32_t pid, uint64_t time)
 {
 	pthread_mutex_lock(&mapped->lock);
-	jit_keeper_see_exec(&mapped->jits, pid);
+	jit_keeper_see_exec(&mapped->jits, pid, time);
 	pthread_mutex_unlock(&mapped->lock);
 }
 

@@ -49,7 +49,7 @@ MUST_USE struct stint_error *mapped_files_add_mapping(struct mapped_files *mappe
 MUST_USE struct stint_error *mapped_files_see_fork(struct mapped_files *mapped, const struct task_record *fork,
 						   uint64_t time, struct text *out);
 
-void mapped_files_see_exec(struct mapped_files *mapped, int32_t pid);
+void mapped_files_see_exec(struct mapped_files *mapped, int32_t pid, uint64_t time);
 
 /// Goes on with the copies of files that may not last, and removes node's logs.
 void mapped_files_end_pass(struct mapped_files *mapped);

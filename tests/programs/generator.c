@@ -1,5 +1,5 @@
-/* A small JIT for x86-64. `generator MEMORY LIST [fork|protect]` puts functions in that kind of memory, lists them in a
- * map or a jitdump, and calls spin() through them. */
+/* A small JIT for x86-64. `generator MEMORY LIST [fork|protect|exec|'bare exec']` puts functions in that kind of
+ * memory, lists them in a map or a jitdump, and calls spin() through them. Without arguments it waits for its child. */
 #define _GNU_SOURCE
 #include "recorder_seen.h"
 
@@ -125,21 +125,41 @@ static void generate(int slot, const char *name)
 	fflush(stdout);
 }
 
-/* Only the child returns. The fork goes into the ring of the first allowed CPU from FROM on, in steps of STEP. */
-static void become_child(const cpu_set_t *allowed, int from, int step)
+/* What follows goes into the first ring, or the last. */
+static void use_ring(const cpu_set_t *allowed, int is_last)
 {
-	while (!CPU_ISSET(from, allowed))
-		from += step;
+	int cpu = is_last ? CPU_SETSIZE - 1 : 0;
+	while (!CPU_ISSET(cpu, allowed))
+		cpu += is_last ? -1 : 1;
 	cpu_set_t one;
 	CPU_ZERO(&one);
-	CPU_SET(from, &one);
+	CPU_SET(cpu, &one);
 	sched_setaffinity(0, sizeof(one), &one);
+}
+
+/* Only the child returns, from both. */
+static void become_child(const cpu_set_t *allowed, int in_last_ring)
+{
+	use_ring(allowed, in_last_ring);
 	if (fork())
 		_exit(wait(0) < 0);
 }
 
+/* The recorder meets the exec before the fork. */
+static void become_child_of_other_program(const cpu_set_t *allowed)
+{
+	await_recorder();
+	use_ring(allowed, 1);
+	if (!fork())
+		return;
+	use_ring(allowed, 0);
+	_exit(execl("/proc/self/exe", "generator", NULL));
+}
+
 int main(int argc, char **argv)
 {
+	if (argc == 1)
+		return wait(0) < 0;
 	list = argv[2];
 	get_memory(argv[1]);
 	if (strcmp(list, "map") != 0)
@@ -156,14 +176,19 @@ int main(int argc, char **argv)
 	/* The recorder meets the second fork first. */
 	cpu_set_t allowed;
 	sched_getaffinity(0, sizeof(allowed), &allowed);
-	become_child(&allowed, CPU_SETSIZE - 1, -1);
+	become_child(&allowed, 1);
 	if (!strcmp(argv[3], "protect"))
 		mprotect(runnable, PAGE, PROT_READ | PROT_WRITE);
-	generate(1, "childs");
+	if (strcmp(argv[3], "bare exec") != 0)
+		generate(1, "childs");
 	mprotect(runnable, PAGE, PROT_READ | PROT_WRITE | PROT_EXEC);
-	become_child(&allowed, 0, 1);
+	if (strstr(argv[3], "exec"))
+		become_child_of_other_program(&allowed);
+	else
+		become_child(&allowed, 0);
 	generate(2, "grandchilds");
 	for (int slot = 0; slot < 3; slot++)
-		caller(slot);
+		if (runnable[64 * slot])
+			caller(slot);
 	return 0;
 }

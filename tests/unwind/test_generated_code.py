@@ -44,13 +44,18 @@ def test_so_it_is_in_a_recording_of_perfs(path, folder):
     assert names("--symfs", folder) == ["listed"]
 
 
-@pytest.mark.parametrize("how", ["fork", "protect"])
+@pytest.mark.parametrize("how", ["fork", "protect", "exec"])
 def test_a_forked_worker_has_the_names_of_its_own_code_and_its_ancestors(build, how):
     record(build, "anonymous", "map", how)
     assert generated_callers() == ["first", "childs", "grandchilds"]
     stint("archive", "-o", "whole.tar")
     shutil.rmtree(".debug")
     assert generated_callers("-i", "whole.tar") == ["first", "childs", "grandchilds"]
+
+
+def test_so_it_has_if_its_parent_generated_nothing_and_ran_another_program(build):
+    record(build, "anonymous", "map", "bare exec")
+    assert generated_callers() == ["first", "grandchilds"]
 
 
 @pytest.mark.parametrize("graph", ["auto", "dwarf"])
