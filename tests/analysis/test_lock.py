@@ -232,3 +232,16 @@ def test_output_writes_the_table_to_a_file_as_in_perf():
 def test_the_machine_is_watched_without_a_file():
     table = stint("lock", "con", "-ab", "-M", "100", "-l", "--", "touch", "ran").stdout
     assert table.split()[:3] == ["contended", "total", "wait"] and os.listdir() == ["ran"]
+
+
+@pytest.mark.vm
+def test_one_cgroup_is_watched_alone():
+    run("gcc", "-O1", "-pthread", "-o", "insider", PROGRAMS / "contend.c")
+    os.link("insider", "outsider")
+    group = Path("/sys/fs/cgroup/stint-locks")
+    group.mkdir()
+    (group.parent / "cgroup.subtree_control").write_text("+pids")
+    both = f"./outsider 40; echo 0 >{group}/cgroup.procs && exec ./insider 40"
+    table = stint("lock", "contention", "-t", "-G", group.name, "--", "sh", "-c", both).stdout
+    group.rmdir()
+    assert "insider" in table and "outsider" not in table, table
