@@ -58,10 +58,16 @@ def command(program: str, job: Job, recording: Path) -> list[str]:
 
 
 @contextmanager
+def cold_environment() -> Iterator[dict[str, str]]:
+    """Yield variables under which a program has nothing cached."""
+    with tempfile.TemporaryDirectory() as home:
+        yield {"PATH": os.environ["PATH"], "HOME": home, "PERF_PAGER": "cat"}
+
+
+@contextmanager
 def cold_output(argv: Sequence[str], stdin: IO[bytes] | None = None) -> Iterator[IO[bytes]]:
     """Start a program with nothing cached, and yield its output. It must succeed."""
-    with tempfile.TemporaryDirectory() as home:
-        env = {"PATH": os.environ["PATH"], "HOME": home, "PERF_PAGER": "cat"}
+    with cold_environment() as env:
         with subprocess.Popen(
             argv, env=env, bufsize=0, stdin=stdin, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
         ) as process:
