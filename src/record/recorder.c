@@ -1,5 +1,6 @@
 #include "base/clock.h"
 #include "binary/find/cache.h"
+#include "binary/find/cache_limit.h"
 #include "event/describe.h"
 #include "kernel/fallbacks.h"
 #include "record/run.h"
@@ -115,7 +116,7 @@ static struct stint_error *open_events(struct run *run)
 	TRY(check_output(run));
 	TRY(instruments_open(&run->instruments,
 			     (struct instrument_setting){ options, target, run->events, .tracker = run->plan.tracker,
-							  &run->counters }));
+							  &run->counters, &run->layouts }));
 	const struct counters_options opening = {
 		.on_each_cpu = !options->sampling.per_thread,
 		.clock_for_cycles = true,
@@ -390,6 +391,8 @@ struct stint_error *record(struct event_list *events, const struct record_option
 	TRY(start(&run));
 	measurement_start_clock(&run.measurement);
 	run.file_started_at = run.measurement.started_at;
+	if (host->hold)
+		cache_hold_make_firm(options->cache, host->hold);
 	if (host->lend_counters)
 		host->lend_counters(host->common.context, run.counters);
 	struct stint_error *error = loop(&run);

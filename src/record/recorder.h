@@ -8,6 +8,8 @@
 #include "record/mapped_files.h"
 #include "record/options.h"
 
+struct cache_hold;
+
 struct recorder_host {
 	struct measurement_host common;
 	/// Unless NULL, it is given the counters once the recording has begun, to switch them from any thread, and then
@@ -18,6 +20,8 @@ struct recorder_host {
 	bool reads_back;
 	/// The host will fill in the section of perfdata/names_feature.h.
 	bool adds_names;
+	/// Unless NULL, it is made firm once the recording has begun. A run that cannot begin leaves no folder behind.
+	struct cache_hold *hold;
 };
 
 struct counted_total {

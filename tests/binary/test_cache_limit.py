@@ -8,7 +8,7 @@ import pytest
 
 from binary.kit import build, names
 from harness import STINT, refusal, run, stint
-from processes import read_line, started
+from processes import read_line, started, wait_until
 
 # Its first instruction faults, so it always has a sample. It needs no library.
 SOURCE = """
@@ -124,6 +124,17 @@ def test_what_a_running_recorder_has_counted_on_stays(make):
         recorder.wait()
     stint("buildid-cache", "--trim", "1K")
     assert cached() == ""
+
+
+def test_so_it_does_if_that_recorder_is_the_first_on_a_new_cache(make):
+    with started(STINT, *RECORD, "cat") as recorder:
+        marks = Path(".debug/.stint/used")
+        wait_until(lambda: marks.exists() and f":{marks.stat().st_ino} " in Path("/proc/locks").read_text())
+        record(make("a"))
+        stint("buildid-cache", "--trim", "1K")
+        assert cached() == "a"
+        recorder.stdin.close()
+        recorder.wait()
 
 
 def test_a_limit_that_is_no_size_stops_the_recorder_before_it_runs():

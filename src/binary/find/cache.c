@@ -95,8 +95,7 @@ bool cache_find(const char *cache, const struct build_id *id, const char *leaf, 
 	return true;
 }
 
-/// Of the folders that it makes, the cache's own is private.
-static struct stint_error *make_parents(const char *cache, char *path)
+struct stint_error *cache_make_parents(const char *cache, char *path)
 {
 	for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
 		*slash = '\0';
@@ -166,7 +165,7 @@ static bool link_file(const struct elf_file *source, const char *path)
 
 static struct stint_error *write_whole(const char *cache, const struct contents *contents, char *path)
 {
-	TRY(make_parents(cache, path));
+	TRY(cache_make_parents(cache, path));
 	char folder[PATH_MAX];
 	TRY(cache_path(folder, "%.*s", (int)file_folder_length(path), path));
 	bool is_closed = !contents->is_public && folder_close_to_others(folder);
@@ -219,7 +218,7 @@ static struct stint_error *write_leaf(const char *cache, const char *name, const
 	TRY(blame_cache(write_whole(cache, contents, path)));
 	if (known)
 		return NULL;
-	TRY(blame_cache(make_parents(cache, link)));
+	TRY(blame_cache(cache_make_parents(cache, link)));
 	TRY(cache_path(path, LINK_TO_TOP "%s", place));
 	return symlink(path, link) && errno != EEXIST ? blame_cache(error_system(errno, "cannot write %s", link))
 						      : NULL;

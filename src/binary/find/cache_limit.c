@@ -4,7 +4,7 @@
 #include "base/file.h"
 #include "base/open_folder.h"
 #include "base/words.h"
-#include "binary/find/cache.h"
+#include "binary/find/cache_paths.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -58,6 +58,15 @@ static int open_mark(const char *mark, int flags)
 	return open(mark, flags | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, 0600);
 }
 
+static void make_folder_of_marks(const char *cache)
+{
+	char marks[PATH_MAX];
+	if (!*mark_path(cache, "/" CACHE_KEPT_FOLDER, NULL, marks))
+		return;
+	stint_error_free(cache_make_parents(cache, marks));
+	mkdir(mark_path(cache, USED, NULL, marks), 0700);
+}
+
 void cache_mark(const char *cache, const char *path)
 {
 	struct fingerprint print;
@@ -65,8 +74,7 @@ void cache_mark(const char *cache, const char *path)
 	// An empty file says something by being there.
 	if (!take_fingerprint(path, &print) || !print.size)
 		return;
-	mkdir(mark_path(cache, "/" CACHE_KEPT_FOLDER, NULL, mark), 0755);
-	mkdir(mark_path(cache, USED, NULL, mark), 0700);
+	make_folder_of_marks(cache);
 	unlink(mark_path(cache, DROPPED, path, mark));
 	unlink(mark_path(cache, USED, path, mark));
 	AUTO_CLOSE int fd = open_mark(mark_path(cache, USED, path, mark), O_WRONLY | O_CREAT | O_EXCL);
@@ -109,14 +117,28 @@ time_t cache_dropped_at(const char *cache, const char *path)
 	return lstat(mark_path(cache, DROPPED, path, mark), &status) ? 0 : status.st_mtime;
 }
 
-struct cache_hold cache_hold(const char *cache)
+static void lock_times(const char *cache, struct cache_hold *hold)
 {
 	char marks[PATH_MAX];
-	struct cache_hold hold = { cache ? open_mark(mark_path(cache, USED, NULL, marks), O_RDONLY | O_DIRECTORY) : -1,
-				   clock_ns(CLOCK_REALTIME) };
-	if (hold.fd >= 0)
-		fcntl(hold.fd, F_OFD_SETLK, &(struct flock){ F_RDLCK, SEEK_SET, (off_t)hold.since_ns });
+	hold->fd = open_mark(mark_path(cache, USED, NULL, marks), O_RDONLY | O_DIRECTORY);
+	if (hold->fd >= 0)
+		fcntl(hold->fd, F_OFD_SETLK, &(struct flock){ F_RDLCK, SEEK_SET, (off_t)hold->since_ns });
+}
+
+struct cache_hold cache_hold(const char *cache)
+{
+	struct cache_hold hold = { -1, clock_ns(CLOCK_REALTIME) };
+	if (cache)
+		lock_times(cache, &hold);
 	return hold;
+}
+
+void cache_hold_make_firm(const char *cache, struct cache_hold *hold)
+{
+	if (!cache || hold->fd >= 0)
+		return;
+	make_folder_of_marks(cache);
+	lock_times(cache, hold);
 }
 
 void cache_hold_release(struct cache_hold *hold)

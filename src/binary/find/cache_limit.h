@@ -33,8 +33,9 @@ struct cache_hold {
 	uint64_t since_ns;
 };
 
-/// CACHE may be NULL.
+/// CACHE may be NULL, for both. The first writes nothing, so it cannot lock a new cache. The second makes its folders.
 struct cache_hold cache_hold(const char *cache);
+void cache_hold_make_firm(const char *cache, struct cache_hold *hold);
 void cache_hold_release(struct cache_hold *hold);
 
 /// Whether any run may have added a file since the hold began. It is quick.

@@ -1,4 +1,4 @@
-// What the two halves of cache.h share: cache.c adds and finds, and cache_upkeep.c lists and removes.
+// What the parts of the cache share: cache.c adds and finds, cache_upkeep.c lists and removes, cache_limit.c trims.
 #pragma once
 
 #include "binary/find/cache.h"
@@ -7,6 +7,9 @@
 
 MUST_USE PRINTF_LIKE(2, 3) struct stint_error *cache_path(char path[PATH_MAX], const char *format, ...);
 MUST_USE struct stint_error *cache_link_path(const char *cache, const struct build_id *id, char path[PATH_MAX]);
+
+/// Of the folders that it makes, the cache's own is private.
+MUST_USE struct stint_error *cache_make_parents(const char *cache, char *path);
 
 /// NAME/ID, if the link is one of a cache's, which never leads outside it.
 bool cache_read_link(const char *link, char place[PATH_MAX]);

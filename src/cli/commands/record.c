@@ -140,7 +140,7 @@ struct stint_error *record_as_flagged(struct record_flags *flags, struct record_
 	TRY(cache_limit(&limit));
 	SCOPED(cache_hold) hold = cache_hold(options->cache);
 	struct listener listener = { .quiet = flags->quiet };
-	struct recorder_host host = { .reads_back = outcome->reads_back, .adds_names = flags->adds_names };
+	struct recorder_host host = { .reads_back = outcome->reads_back, .adds_names = flags->adds_names, &hold };
 	TRY(listener_start(&listener, &host.common));
 	SCOPED(marker_events) markers = { 0 };
 	TRY(marker_events_define(&markers, &flags->events, options->command, options->target.pids, cache_folder()));

@@ -27,6 +27,8 @@ struct instrument_setting {
 	struct event *own, *tracker;
 	/// Set once the events are open.
 	struct counters *const *counters;
+	/// Filled once all have had their `describe`.
+	const struct event_layouts *layouts;
 	/// Shared by all. Once they are open: the tracer's `frame_readers` if system calls are traced, or else -1.
 	int *call_frame_readers;
 };

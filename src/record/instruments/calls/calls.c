@@ -50,6 +50,7 @@ static struct stint_error *open_calls(const struct instrument_setting *setting, 
 	TRY_ALLOC(calls);
 	calls->options = setting->options;
 	calls->target = setting->target;
+	calls->layouts = setting->layouts;
 	instrument_hear_tasks_at_once(setting);
 	TRY(function_timer_new(&calls->timer));
 	calls->probes = (struct call_probes){ &calls->plan, calls->timer };
@@ -64,13 +65,6 @@ static void close_calls(void *state)
 	call_plan_release(&calls->plan);
 	VECTOR_RELEASE(&calls->batch);
 	free(calls);
-}
-
-static struct stint_error *describe(void *state, struct written_event *listed, size_t count,
-				    struct event_layouts *layouts)
-{
-	((struct calls *)state)->layouts = layouts;
-	return NULL;
 }
 
 static struct instrument_rings connect_backlog(void *state, struct backlog *backlog)
@@ -136,11 +130,6 @@ static void add_early_heirs(struct calls *calls, pid_t pid, uint64_t since)
 	}
 }
 
-static uint64_t time_of(const struct calls *calls, const uint8_t *record)
-{
-	return record_trailer(event_of_record(calls->layouts, record), record).time;
-}
-
 static void see_fork(struct calls *calls, struct early_fork fork)
 {
 	const struct probed_process *parent = SET_FIND(&calls->probes.processes, fork.parent_pid);
@@ -158,7 +147,8 @@ static struct stint_error *see(void *state, const uint8_t *record, bool *is_kept
 	struct task_record task;
 	struct mmap_record mmap;
 	if (record_type(record) == PERF_RECORD_FORK && decode_task(record, &task) && task.pid != task.parent_pid) {
-		see_fork(calls, (struct early_fork){ task.pid, task.parent_pid, time_of(calls, record) });
+		see_fork(calls,
+			 (struct early_fork){ task.pid, task.parent_pid, side_band_time(calls->layouts, record) });
 	} else if (record_type(record) == PERF_RECORD_MMAP2 && decode_mmap(record, &mmap) &&
 		   has_probes(calls, mmap.path)) {
 		struct probed_process *process = SET_FIND(&calls->probes.processes, mmap.pid);
@@ -166,7 +156,7 @@ static struct stint_error *see(void *state, const uint8_t *record, bool *is_kept
 			process->has_code = true;
 		else
 			add_latecomer(calls, mmap.pid);
-		add_early_heirs(calls, mmap.pid, time_of(calls, record));
+		add_early_heirs(calls, mmap.pid, side_band_time(calls->layouts, record));
 	}
 	return NULL;
 }
@@ -255,7 +245,6 @@ const struct instrument calls_instrument = {
 	.flag = "calls",
 	.plan = plan,
 	.open = open_calls,
-	.describe = describe,
 	.connect = connect_backlog,
 	.attach = attach,
 	.start = start,

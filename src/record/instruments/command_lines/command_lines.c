@@ -43,7 +43,9 @@ static struct stint_error *plan(struct record_options *options, struct instrumen
 static struct stint_error *open_lines(const struct instrument_setting *setting, void **state)
 {
 	instrument_hear_tasks_at_once(setting);
-	TRY_ALLOC(*state = calloc(1, sizeof(struct command_lines)));
+	struct command_lines *lines = *state = calloc(1, sizeof(*lines));
+	TRY_ALLOC(lines);
+	lines->layouts = setting->layouts;
 	return NULL;
 }
 
@@ -54,13 +56,6 @@ static void close_lines(void *state)
 		text_release(&exec->line);
 	SET_RELEASE(&lines->execs);
 	free(lines);
-}
-
-static struct stint_error *describe(void *state, struct written_event *listed, size_t count,
-				    struct event_layouts *layouts)
-{
-	((struct command_lines *)state)->layouts = layouts;
-	return NULL;
 }
 
 static struct instrument_rings connect_backlog(void *state, struct backlog *backlog)
@@ -77,7 +72,7 @@ static struct stint_error *see(void *state, const uint8_t *record, bool *is_kept
 		return NULL;
 	struct recent_exec *exec = SET_ADD(&lines->execs, comm.pid);
 	TRY_ALLOC(exec);
-	exec->time = MAX(exec->time, record_trailer(event_of_record(lines->layouts, record), record).time);
+	exec->time = MAX(exec->time, side_band_time(lines->layouts, record));
 	exec->heard = monotonic_ns();
 	exec->line.count = 0;
 	return NULL;
@@ -113,7 +108,6 @@ const struct instrument command_lines_instrument = {
 	.flag = "--cmdlines",
 	.plan = plan,
 	.open = open_lines,
-	.describe = describe,
 	.connect = connect_backlog,
 	.see = see,
 	.end_pass = end_pass,

@@ -195,8 +195,7 @@ static struct stint_error *see(void *state, const uint8_t *record, bool *is_kept
 	struct task_record task;
 	if (heap->lanes && record_type(record) == PERF_RECORD_EXIT && decode_task(record, &task))
 		heap_lanes_see_exit(heap->lanes, task.tid);
-	return heap_tasks_see(&heap->tasks, record,
-			      record_trailer(event_of_record(heap->layouts, record), record).time);
+	return heap_tasks_see(&heap->tasks, record, side_band_time(heap->layouts, record));
 }
 
 static int compare_arrivals(const void *a, const void *b, void *unused)

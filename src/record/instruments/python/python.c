@@ -26,7 +26,6 @@ enum {
 
 struct pythons {
 	struct instrument_setting setting;
-	const struct event_layouts *layouts;
 	struct backlog *backlog;
 	struct watched_pythons watched;
 	struct python_reader *reader;
@@ -76,13 +75,6 @@ static void close_pythons(void *state)
 	text_release(&pythons->messages);
 	text_release(&pythons->round);
 	free(pythons);
-}
-
-static struct stint_error *describe(void *state, struct written_event *listed, size_t count,
-				    struct event_layouts *layouts)
-{
-	((struct pythons *)state)->layouts = layouts;
-	return NULL;
 }
 
 static bool succeeds(const struct pythons *pythons, struct stint_error *failure)
@@ -239,7 +231,7 @@ static struct stint_error *see(void *state, const uint8_t *record, bool *is_kept
 	if (type != PERF_RECORD_MMAP2 && type != PERF_RECORD_COMM && type != PERF_RECORD_FORK &&
 	    type != PERF_RECORD_EXIT)
 		return NULL;
-	uint64_t time = record_trailer(event_of_record(pythons->layouts, record), record).time;
+	uint64_t time = side_band_time(pythons->setting.layouts, record);
 	pythons->latest = MAX(pythons->latest, time);
 	return watched_pythons_see(&pythons->watched, record, time);
 }
@@ -298,7 +290,7 @@ static struct stint_error *end_round(void *state, const struct text **records, u
 	if (!pythons->watched.count || !pythons->setting.options->sampling.waits.means)
 		return NULL;
 	pythons->round.count = 0;
-	TRY(gil_rewrite_round(&pythons->watched, pythons->layouts, *records, &pythons->round));
+	TRY(gil_rewrite_round(&pythons->watched, pythons->setting.layouts, *records, &pythons->round));
 	*records = &pythons->round;
 	return NULL;
 }
@@ -316,7 +308,6 @@ const struct instrument python_instrument = {
 	.flag = "--call-graph auto",
 	.plan = plan,
 	.open = open_pythons,
-	.describe = describe,
 	.connect = connect_backlog,
 	.attach = attach,
 	.see = see,

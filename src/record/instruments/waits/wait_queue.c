@@ -160,7 +160,7 @@ bool note_of_change(const struct event_layouts *layouts, const uint8_t *record, 
 					    .length = mmap.length };
 	else
 		return false;
-	note->time = record_trailer(event_of_record(layouts, record), record).time;
+	note->time = side_band_time(layouts, record);
 	return true;
 }
 
