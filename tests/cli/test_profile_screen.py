@@ -204,6 +204,25 @@ def test_rust_rows_have_the_programs_own_frames():
     assert any(re.search(r": server::main > server::refresh_cache > std::\S*sleep", row) for row in waits)
 
 
+def test_a_lambda_that_is_inlined_into_the_librarys_template_is_not_idle_at_a_lock(user):
+    Path("queue.cpp").write_text("""
+        #include <mutex>
+        #include <thread>
+        #include <unistd.h>
+        std::mutex big_lock;
+        int main() {
+            big_lock.lock();
+            std::thread bystander([] { std::lock_guard<std::mutex> guard(big_lock); });
+            bystander.detach();
+            usleep(300000);
+            big_lock.unlock();
+            usleep(20000);
+        }""")
+    run(need("g++"), "-O2", "-pthread", "-o", "queue", "queue.cpp")
+    facts = json.loads(run(*user, STINT, "profile", "--json", "./queue").stdout)
+    assert any("big_lock" in (wait.get("on") or "") for wait in facts["waits"]) and not facts["idle_ns"], facts
+
+
 def test_only_go_is_told_that_goroutines_wait_unseen():
     Path("main.go").write_text('package main\nimport "time"\nfunc main() { time.Sleep(100 * time.Millisecond) }\n')
     run(need("go"), "build", "-o", "sleeper", "main.go", env={**os.environ, "GOCACHE": str(Path("go").resolve())})

@@ -15,6 +15,8 @@ struct told_frame {
 	const char *name;
 	struct binary *binary;
 	bool is_named, is_plumbing, is_main;
+	/// The library's template that runs a closure, whose body may be inlined into it.
+	bool is_invoker;
 	enum call_style style;
 	/// A condition or a semaphore, of which queues are made too, whatever their callers are called.
 	bool is_condition;
@@ -48,6 +50,12 @@ static bool is_plumbing(const struct frame *frame, const char *name)
 			       WORDS("__", "_start", "std::", "core::", "alloc::", "tokio::runtime::", "runtime.",
 				     "runtime/", "internal/", "syscall.", "sync.", "Interpreter", "StubRoutines",
 				     "Builtins_", "operator new"));
+}
+
+static bool is_invoker(const char *name)
+{
+	return strstr(name, "::_M_run") || strstr(name, "::_M_invoke") || strstr(name, "::__thread_proxy") ||
+	       strstr(name, "__rust_begin_short_backtrace") || strstr(name, "::call_once");
 }
 
 static void judge_call(struct told_frame *told, const char *name)
@@ -138,6 +146,7 @@ static const struct told_frame *tell_frame(struct path_teller *teller, uint32_t 
 	told->is_named = frame->symbol;
 	if (is_user_code(frame)) {
 		told->is_plumbing = is_plumbing(frame, name);
+		told->is_invoker = is_invoker(name);
 		told->is_main = !strcmp(name, "main") || ends_with(name, "::main");
 		teller->saw_go |= !strcmp(name, "runtime.mcall") || starts_with(name, "runtime.mstart");
 	}
@@ -172,13 +181,29 @@ static struct stint_error *list_frames(struct path_teller *teller, const struct 
 	return NULL;
 }
 
+/// A thread with none of the program's code is a runtime's, which waits for work unless it is at a lock.
+static enum call_style style_of_runtime(const struct path_teller *teller)
+{
+	enum call_style style = CALL_OF_LOOP;
+	for (size_t i = 0; i < teller->list.count; i++) {
+		if (teller->list.items[i]->is_condition)
+			return CALL_OF_LOOP;
+		if (i < MOST_FRAMES_TO_LOCK && teller->list.items[i]->style == CALL_OF_LOCK)
+			style = CALL_OF_LOCK;
+	}
+	return style;
+}
+
 /// OWN is where the program's own frames begin.
 static enum call_style style_of(const struct path_teller *teller, size_t own)
 {
 	const struct told_frame *const *frames = teller->list.items;
 	size_t count = teller->list.count;
+	if (own == count)
+		for (own = 0; own < count && !frames[own]->is_invoker;)
+			own++;
 	if (count && own == count)
-		return CALL_OF_LOOP;
+		return style_of_runtime(teller);
 	for (size_t i = 0; i < own; i++)
 		if (frames[i]->is_decisive)
 			return frames[i]->style;
