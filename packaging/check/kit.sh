@@ -11,7 +11,7 @@ make_kit() {
 	"${compiler[@]}" -static -o "$kit/work" packaging/check/work.c
 	# Only a dynamic program takes the heap's preload.
 	"${compiler[@]}" -Wl,--dynamic-linker=/lib/ld.so,-rpath=/lib -o "$kit/lib/work" packaging/check/work.c
-	for name in libc.so.6 libdl.so.2 ld-linux-x86-64.so.2 ld-linux-aarch64.so.1; do
+	for name in libc.so.6 ld-linux-x86-64.so.2 ld-linux-aarch64.so.1; do
 		name=$("${compiler[@]}" -print-file-name=$name)
 		[[ ! -f $name ]] || cp -L "$name" "$kit/lib/"
 	done

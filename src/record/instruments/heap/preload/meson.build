@@ -1,7 +1,13 @@
 # The preload is built apart, so that no flag of stint's own build reaches it: not a sanitizer, not -static. It names no
-# version of any symbol, so it loads with an older C library than it was built with.
+# version of any symbol, so it loads with an older C library than it was built with. Before glibc 2.34 it needs libdl,
+# which as an auxiliary library may be absent.
 if host_machine.cpu_family() in ['x86_64', 'aarch64']
   kernel = meson.project_source_root() / 'src/kernel'
+  linker = cc.get_linker_id() == 'ld.lld' ? ['-fuse-ld=lld'] : []
+  empty_libc = custom_target(
+    output: 'empty_libc.so',
+    command: [cc.cmd_array(), linker, '-shared', '-nostdlib', '-Wl,-soname,libc.so.6', '-xc', '/dev/null', '-o', '@OUTPUT@'],
+  )
   preload = custom_target(
     input: files('malloc.c', 'next.c', 'operators.c', 'python.c', 'python_objects.c', 'sampler.c', 'sender.c'),
     output: 'heap_preload.so',
@@ -14,9 +20,9 @@ if host_machine.cpu_family() in ['x86_64', 'aarch64']
       '-I', meson.project_source_root() / 'src', '-fPIC', '-fvisibility=hidden', '-fno-builtin', '-fno-plt',
       '-fno-stack-protector', '-fasynchronous-unwind-tables',
       host_machine.cpu_family() == 'aarch64' ? ['-mno-outline-atomics'] : [],
-      cc.get_linker_id() == 'ld.lld' ? ['-fuse-ld=lld'] : [],
+      linker,
       '-shared', '-nostdlib', '-s', '-Wl,--eh-frame-hdr,--build-id,-z,now,-z,noexecstack,-z,noseparate-code',
-      '@INPUT@', '-Wl,--no-as-needed', '-l:libdl.so.2', '-o', '@OUTPUT@',
+      '@INPUT@', '-Wl,--no-as-needed', empty_libc, '-Wl,--auxiliary,libdl.so.2', '-o', '@OUTPUT@',
     ],
   )
   library_sources += custom_target(
