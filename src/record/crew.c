@@ -43,6 +43,31 @@ static struct member *member_for(const struct crew *crew, int cpu)
 	return NULL;
 }
 
+static bool names_online_cpu(const struct cpu_list *cpus, const struct cpu_list *online)
+{
+	FOR_EACH(cpu, cpus)
+		if (cpu_list_has(online, *cpu))
+			return true;
+	return false;
+}
+
+static struct stint_error *check_last_member(const struct crew *crew, const char *drained, const char *home)
+{
+	const struct member *member = VECTOR_LAST(crew);
+	FOR_EACH(cpu, &member->drained_cpus)
+		if (member_for(crew, *cpu) != member)
+			return error_cure(error_new(STINT_ERROR_USAGE, "--threads gives CPU %d to two threads", *cpu),
+					  "Name it before only one of the slashes.");
+	SCOPED(cpu_list) online = { 0 };
+	TRY(cpu_list_of_machine("online", &online));
+	const char *absent = !names_online_cpu(&member->drained_cpus, &online) ? drained
+			     : !names_online_cpu(&member->home_cpus, &online)  ? home
+									       : NULL;
+	return absent ? error_cure(error_new(STINT_ERROR_NOT_FOUND, "no CPU of '%s' in --threads is online", absent),
+				   "`lscpu` lists those that are.")
+		      : NULL;
+}
+
 static struct stint_error *add_listed_members(struct crew *crew, const char *layout)
 {
 	AUTO_FREE char *copy = strdup(layout);
@@ -54,6 +79,7 @@ static struct stint_error *add_listed_members(struct crew *crew, const char *lay
 			return error_cure(error_new(STINT_ERROR_USAGE, "'%s' is no layout for --threads", layout),
 					  "Give cpu, core, package, numa, or lists such as 0-3/3:4-7/4.");
 		TRY(add_member(crew, drained, home));
+		TRY(check_last_member(crew, drained, home));
 	}
 	return NULL;
 }
