@@ -1,5 +1,6 @@
 // Loads the symbols of each kind of binary, and explains why some are missing.
 #include "base/clock.h"
+#include "base/linkage.h"
 #include "base/text.h"
 #include "binary/elf/elf_symbols.h"
 #include "binary/elf/go_table.h"
@@ -69,7 +70,7 @@ static void explain_stripped(struct binary *binary, const struct elf_file *elf)
 		text_put(&cure, "Put the debug file that its .gnu_debuglink names beside it");
 	else
 		text_put(&cure, "Build it without -s, and do not strip it");
-	bool could_ask = elf->build_id.size && !binary->store->finder.servers;
+	bool could_ask = elf->build_id.size && !binary->store->finder.servers && !linkage_is_static();
 	text_put(&cure, could_ask && packaged ? ", or set DEBUGINFOD_URLS to your distribution's server." : ".");
 	if (starts_with(basename(path), "python") || starts_with(basename(path), "libpython"))
 		text_put(&cure, " Python's own functions need no package, but --call-graph auto.");

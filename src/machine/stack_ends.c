@@ -3,6 +3,7 @@
 #include "perfdata/format.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 enum {
 	/// A cause of less than this share, in percent, is told only with -v. Every process has some as it starts and
@@ -134,9 +135,10 @@ static void note_shown(const struct stack_ends *ends, const struct notes *notes)
 	double percents[STACK_END_COUNT], percent = share_out(weights, percents);
 	// The loader has no frame pointers, so every recording of them has a few.
 	enum note_level level = cut_unwound || percent >= TOLERATED_PERCENT ? NOTE_GAP : NOTE_DETAIL;
+	bool is_uneven = cut && fabs(percent - 100 * (double)cut / (double)all) >= 1;
 	if (cut)
-		note(notes, level, "%.2f%% of the stacks (%" PRIu64 " of %" PRIu64 ") end in " TRUNCATED_NAME ":",
-		     percent, cut, all);
+		note(notes, level, "%.2f%% of the stacks%s (%" PRIu64 " of %" PRIu64 "%s) end in " TRUNCATED_NAME ":",
+		     percent, is_uneven ? " by weight" : "", cut, all, is_uneven ? " by count" : "");
 	note_causes(ends, percents, level, notes);
 	if (percents[STACK_SKIPS] >= TOLERATED_PERCENT)
 		note(notes, NOTE_GAP,

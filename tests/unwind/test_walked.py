@@ -1,10 +1,12 @@
 """The chains that the kernel walks by frame pointers: mended and marked in tables, and as they are in `script`."""
 
 import re
+import struct
 from pathlib import Path
 
 import pytest
 
+from binary.kit import BASE, Recording
 from harness import run, stint
 from unwind.support import TRUNCATED, assert_callers, folded, on_x86, record, stacks
 
@@ -134,3 +136,14 @@ def test_the_wall_view_of_a_recording_without_chains_marks_none_as_cut(known):
     lines = stint("export", "--format", "folded", "--view", "wall").stdout.splitlines()
     running = [line for line in lines if re.search(r";(first|second) \d+$", line)]
     assert running and not any(TRUNCATED in line for line in running)
+
+
+def test_a_share_of_cut_stacks_that_is_not_their_count_says_so():
+    recording = Recording().map("/nowhere/app")
+    recording.sample_type |= 1 << 8 | 1 << 5  # PERIOD and CALLCHAIN
+    kernels_limit = 127
+    for time, (period, depth) in enumerate([(700, kernels_limit), (100, 3), (100, 3), (100, 3)], 9):
+        chain = [2**64 - 512, *range(BASE, BASE + depth)]
+        recording.add(9, 2, struct.pack(f"<Qii{3 + len(chain)}Q", BASE, 4242, 4242, time, period, len(chain), *chain))
+    recording.write()
+    assert "70.00% of the stacks by weight (1 of 4 by count) end in" in stint("report", "--stdio").stderr
