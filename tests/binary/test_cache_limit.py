@@ -63,6 +63,16 @@ def test_what_was_used_longest_ago_is_dropped(make):
     assert set(names("-i", "b.data")) == {"_start"}
 
 
+def test_profile_too_says_what_it_drops_and_can_keep_nothing(make):
+    record(make("a"))
+    set_limit("1K")
+    spin = "sh", "-c", "i=0; while [ $i -lt 30000 ]; do i=$((i + 1)); done"
+    before = stint("buildid-cache", "-l").stdout
+    stint("profile", "-N", "-m", "512K", *spin)
+    assert stint("buildid-cache", "-l").stdout == before
+    assert "dropped the 1 file" in stint("profile", *spin).stderr and cached() == ""
+
+
 def test_a_recorder_keeps_its_own_binaries_whatever_the_limit(make):
     set_limit("1K")
     record(make("a"))

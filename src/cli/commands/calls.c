@@ -32,7 +32,6 @@ static const struct flag calls_flag_table[] = {
 	{ 'o', "output", VALUE_REQUIRED, parse_text, FIELD(run.path), "Keep the recording here (perf.data)", "FILE" },
 	{ 'i', "input", VALUE_REQUIRED, parse_text, FIELD(reading.input.path), "Show the calls of this recording again",
 	  "FILE" },
-	{ 'F', "freq", VALUE_REQUIRED, parse_text, FIELD(run.frequency), "Take this many samples a second (999)", "N" },
 	{ 0, "json", VALUE_NONE, parse_switch, FIELD(json), "Print one JSON object instead" },
 	{ 'v', "verbose", VALUE_NONE, parse_level, FIELD(reading.input.verbosity), "Give every note, however small" },
 	{ 0 },
@@ -154,10 +153,9 @@ static struct stint_error *check_flags(const struct calls_flags *flags, char **c
 	const struct explained_run *run = &flags->run;
 	const struct call_options *calls = &flags->calls;
 	if (flags->reading.input.path)
-		return *command || run->pids || run->path || run->frequency || run->duration_ms || calls->file ||
-				       calls->only_kernel
+		return *command || run->pids || shapes_recording(run) || calls->file || calls->only_kernel
 			       ? error_cure(error_new(STINT_ERROR_USAGE, "-i shows a recording, and makes none"),
-					    "Leave out the command, -p, -o, -F, -x, --kernel and --duration.")
+					    "Leave out the command, -p, -o, -F, -m, -N, -x, --kernel and --duration.")
 			       : NULL;
 	if (calls->file && calls->only_kernel)
 		return error_cure(
@@ -215,6 +213,7 @@ const struct command_syntax calls_syntax = {
 		    "stint calls handle -p 1234 --duration 10  # the same for a running server\n"
 		    "stint calls -i perf.data --json           # the last one again, for a program\n",
 	.groups = (const struct flag_group[]){ { calls_flag_table },
+					       { explained_flag_table, FIELD(run) },
 					       { .lender = &reader, .loans = from_reader },
 					       { output_flag_table, FIELD(output) },
 					       { 0 } },

@@ -20,6 +20,15 @@ struct stint_error *parse_seconds(const struct flag_use *use, void *field)
 	return NULL;
 }
 
+#define FIELD(name) offsetof(struct explained_run, name)
+const struct flag explained_flag_table[] = {
+	{ 'F', "freq", VALUE_REQUIRED, parse_text, FIELD(frequency), "Take this many samples a second (999)", "N" },
+	{ 'm', "mmap-pages", VALUE_REQUIRED, parse_ring_size, FIELD(ring_bytes),
+	  "The size of each ring: pages, or as in 16M", "SIZE" },
+	{ 'N', "no-buildid-cache", VALUE_NONE, parse_switch, FIELD(no_cache), "Keep no binaries in ~/.debug" },
+	{ 0 },
+};
+
 struct stint_error *record_to_explain(const struct explained_run *run, char **argv, char **command,
 				      const struct notes *notes, struct record_outcome *outcome)
 {
@@ -35,6 +44,9 @@ struct stint_error *record_to_explain(const struct explained_run *run, char **ar
 	flags.options.sampling.heap = run->heap;
 	TRY(run->heap.is_on ? NULL : flags_parse(&record_syntax, (char **)words, &flags, NULL));
 	flags.adds_names = run->adds_names;
+	flags.no_cache |= run->no_cache;
+	flags.cache_notes = printed_notes(false, false);
+	flags.options.ring_bytes = run->ring_bytes ?: flags.options.ring_bytes;
 	flags.options.path = path;
 	flags.options.calls = run->calls;
 	flags.options.sampling.command_lines = run->hides_arguments ? PREFER_NO : PREFER_YES;

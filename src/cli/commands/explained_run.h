@@ -6,14 +6,23 @@
 /// A zeroed one has the defaults.
 struct explained_run {
 	const char *path, *pids, *frequency;
-	uint64_t duration_ms;
-	bool hides_arguments, adds_names;
+	uint64_t duration_ms, ring_bytes;
+	bool hides_arguments, adds_names, no_cache;
 	/// node and .NET are asked for their names through the command's environment.
 	bool sets_environment;
 	/// If it is on, the heap is sampled instead.
 	struct heap_options heap;
 	struct call_options calls;
 };
+
+/// For a struct explained_run: the recorder's flags that its notes advise.
+extern const struct flag explained_flag_table[];
+
+/// Whether a flag asks for something of a new recording.
+static inline bool shapes_recording(const struct explained_run *run)
+{
+	return run->path || run->frequency || run->duration_ms || run->ring_bytes || run->no_cache;
+}
 
 /// For `duration_ms`.
 flag_parser parse_seconds;

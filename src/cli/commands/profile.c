@@ -23,7 +23,6 @@ static const struct flag profile_flag_table[] = {
 	{ 'p', "pid", VALUE_REQUIRED, parse_text, FIELD(run.pids),
 	  "Profile these processes and their descendants; with -i, only these", "PID,..." },
 	{ 0, "duration", VALUE_REQUIRED, parse_seconds, FIELD(run.duration_ms), "Stop after this long", "SECONDS" },
-	{ 'F', "freq", VALUE_REQUIRED, parse_text, FIELD(run.frequency), "Take this many samples a second (999)", "N" },
 	{ 0, "heap", VALUE_ATTACHED, parse_heap, FIELD(screen.heap),
 	  "Say where the memory went; sample so many bytes apart", "BYTES" },
 	{ 0, "no-cmdlines", VALUE_NONE, parse_switch, FIELD(run.hides_arguments),
@@ -48,9 +47,9 @@ static const struct flag_loan from_reader[] = {
 
 static struct stint_error *show_again(struct profile_flags *flags, char **command, struct remarks *remarks)
 {
-	if (*command || flags->run.path || flags->run.frequency || flags->run.duration_ms)
+	if (*command || shapes_recording(&flags->run))
 		return error_cure(error_new(STINT_ERROR_USAGE, "-i shows a recording, and makes none"),
-				  "Leave out the command, -o, -F and --duration.");
+				  "Leave out the command, -o, -F, -m, -N and --duration.");
 	if (!strcmp(flags->screen.input.path, "-"))
 		return error_cure(error_new(STINT_ERROR_USAGE, "the screen cannot be made from a pipe"),
 				  "Give -i a file.");
@@ -107,6 +106,7 @@ const struct command_syntax profile_syntax = {
 		    "stint profile --heap -- ./program     # why is it big?\n"
 		    "stint profile -i perf.data --json     # the last one again, for a program\n",
 	.groups = (const struct flag_group[]){ { profile_flag_table },
+					       { explained_flag_table, FIELD(run) },
 					       { .lender = &reader, .loans = from_reader },
 					       { output_flag_table, FIELD(screen.output) },
 					       { 0 } },

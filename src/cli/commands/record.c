@@ -120,10 +120,12 @@ static struct stint_error *cache_limit(uint64_t *bytes)
 			    setting->name);
 }
 
-static void trim_cache(const struct record_options *options, uint64_t limit, const struct cache_hold *hold)
+static void trim_cache(const struct record_flags *flags, uint64_t limit, const struct cache_hold *hold)
 {
+	const struct record_options *options = &flags->options;
 	bool is_due = options->cache && limit != UINT64_MAX && cache_has_grown(options->cache, hold);
-	OWNED(stint_error) error = is_due ? cache_trim(options->cache, limit, hold, options->notes) : NULL;
+	OWNED(stint_error) error =
+		is_due ? cache_trim(options->cache, limit, hold, flags->cache_notes ?: options->notes) : NULL;
 	if (error)
 		note(options->notes, NOTE_WARNING, "the cache may be over its limit: %s", stint_error_message(error));
 }
@@ -132,7 +134,8 @@ struct stint_error *record_as_flagged(struct record_flags *flags, struct record_
 {
 	struct record_options *options = &flags->options;
 	options->cache = flags->no_cache || options->no_build_id_list ? NULL : cache_folder();
-	if (!options->cache && !flags->no_cache && !options->no_build_id_list && !cache_is_declined())
+	if (!options->cache && !flags->no_cache && !options->no_build_id_list && !flags->adds_names &&
+	    !cache_is_declined())
 		note(options->notes, NOTE_WARNING,
 		     "without HOME there is no build-id cache, so a binary that is rebuilt loses its names. Name a "
 		     "folder with PERF_BUILDID_DIR, or give -N.");
@@ -152,7 +155,7 @@ struct stint_error *record_as_flagged(struct record_flags *flags, struct record_
 	outcome->signal = was_killed ? WTERMSIG(summary.wait_status) : listener.stopped_by;
 	outcome->finished = TAKE(summary.finished);
 	outcome->was_stopped = outcome->signal == SIGINT || listener.stopped_by;
-	trim_cache(options, limit, &hold);
+	trim_cache(flags, limit, &hold);
 	signals_give_back(&listener.signals);
 	if (flags->adds_names)
 		add_names(text_string(&summary.path), outcome->search, options->notes);

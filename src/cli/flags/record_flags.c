@@ -196,7 +196,7 @@ struct stint_error *parse_heap(const struct flag_use *use, void *field)
 			  "Give the bytes between samples, as in 64K, or 1 for every allocation.");
 }
 
-static struct stint_error *parse_ring_size(const struct flag_use *use, void *field)
+struct stint_error *parse_ring_size(const struct flag_use *use, void *field)
 {
 	uint64_t page = sysconf(_SC_PAGESIZE), wanted = 0;
 	if (strchr(use->text, ','))

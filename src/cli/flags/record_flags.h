@@ -12,6 +12,8 @@ struct record_flags {
 	/// Unless NULL, the setting that has the last word on what -g means.
 	const char *chains_setting;
 	struct event_list switch_events;
+	/// Unless NULL, it hears what the cache dropped, in place of the options' notes.
+	const struct notes *cache_notes;
 	unsigned verbosity;
 	/// -g, which leaves a mode that --call-graph chose.
 	bool wants_chains, wants_latency, wants_group;
@@ -23,6 +25,8 @@ flag_parser parse_heap;
 
 /// Into a uint64_t, as in 100M.
 flag_parser parse_size;
+/// Likewise, or from a number of pages.
+flag_parser parse_ring_size;
 
 void record_flags_release(struct record_flags *flags);
 
