@@ -9,7 +9,7 @@
 enum {
 	/// A busy round ends early, so that it is still in the processor's caches when it is unwound.
 	ROUND_BYTES = 1 << 20,
-	/// Each time that so much more is waiting, copies are cut to an eighth: 8 KB, 1 KB, 128 bytes.
+	/// Each time that so much more is overdue, copies are cut to an eighth: 8 KB, 1 KB, 128 bytes.
 	BYTES_PER_CUT = 32 << 20,
 	BITS_PER_CUT = 3,
 	MOST_CUTS = 3,
@@ -34,6 +34,7 @@ struct backlog {
 	struct backlog_listener listener;
 	struct round *open, *taken;
 	uint64_t opened_ns;
+	size_t last_round_bytes;
 	/// When the last two passes over the rings ended, the later first.
 	uint64_t passed_ns[2];
 	struct round *spare[MOST_SPARE_ROUNDS];
@@ -90,11 +91,11 @@ static void round_free(struct round *round)
 	free(round);
 }
 
-static struct stint_error *open_round(struct backlog *backlog, size_t waiting_bytes)
+static struct stint_error *open_round(struct backlog *backlog, size_t overdue_bytes)
 {
 	struct round *round = backlog->spare_count ? backlog->spare[--backlog->spare_count] : calloc(1, sizeof(*round));
 	TRY_ALLOC(backlog->open = round);
-	size_t cuts = MIN(waiting_bytes / backlog->bytes_per_cut, MOST_CUTS);
+	size_t cuts = MIN(overdue_bytes / backlog->bytes_per_cut, MOST_CUTS);
 	*round = (struct round){ round->records, round->parcels, .is_hurried = cuts, .unwound = round->unwound };
 	round->records.count = round->unwound.count = 0;
 	backlog->most_copied = WHOLE_COPY >> cuts * BITS_PER_CUT;
@@ -218,6 +219,9 @@ static struct stint_error *close_round(struct backlog *backlog, bool finish)
 	TRY_ALLOC(!backlog->open->records.failed);
 	struct round *round = TAKE(backlog->open);
 	round->time.latest = monotonic_ns();
+	// A round needs the next, so these two wait however quick the unwinder is. With many CPUs they are large.
+	const size_t newest_bytes = backlog->last_round_bytes + round_size(round);
+	backlog->last_round_bytes = round_size(round);
 	pthread_mutex_lock(&backlog->lock);
 	*(backlog->last ? &backlog->last->next : &backlog->first) = round;
 	backlog->last = round;
@@ -234,7 +238,7 @@ static struct stint_error *close_round(struct backlog *backlog, bool finish)
 	size_t waiting_bytes = backlog->waiting_bytes;
 	pthread_mutex_unlock(&backlog->lock);
 	TRY(TAKE(failure));
-	return open_round(backlog, waiting_bytes);
+	return open_round(backlog, waiting_bytes - MIN(waiting_bytes, newest_bytes));
 }
 
 bool backlog_is_crowded(struct backlog *backlog)

@@ -43,15 +43,20 @@ static struct member *member_for(const struct crew *crew, int cpu)
 	return NULL;
 }
 
-static bool names_online_cpu(const struct cpu_list *cpus, const struct cpu_list *online)
+/// Neither a ring nor the machine has any of them.
+static bool are_absent(const struct cpu_list *cpus, const struct rings *rings, const struct cpu_list *online)
 {
+	FOR_EACH(ring, rings)
+		if (cpu_list_has(cpus, ring->key.cpu))
+			return false;
 	FOR_EACH(cpu, cpus)
 		if (cpu_list_has(online, *cpu))
-			return true;
-	return false;
+			return false;
+	return true;
 }
 
-static struct stint_error *check_last_member(const struct crew *crew, const char *drained, const char *home)
+static struct stint_error *check_last_member(const struct crew *crew, const struct rings *rings, const char *drained,
+					     const char *home)
 {
 	const struct member *member = VECTOR_LAST(crew);
 	FOR_EACH(cpu, &member->drained_cpus)
@@ -60,15 +65,15 @@ static struct stint_error *check_last_member(const struct crew *crew, const char
 					  "Name it before only one of the slashes.");
 	SCOPED(cpu_list) online = { 0 };
 	TRY(cpu_list_of_machine("online", &online));
-	const char *absent = !names_online_cpu(&member->drained_cpus, &online) ? drained
-			     : !names_online_cpu(&member->home_cpus, &online)  ? home
+	const char *absent = are_absent(&member->drained_cpus, rings, &online) ? drained
+			     : are_absent(&member->home_cpus, rings, &online)  ? home
 									       : NULL;
 	return absent ? error_cure(error_new(STINT_ERROR_NOT_FOUND, "no CPU of '%s' in --threads is online", absent),
 				   "`lscpu` lists those that are.")
 		      : NULL;
 }
 
-static struct stint_error *add_listed_members(struct crew *crew, const char *layout)
+static struct stint_error *add_listed_members(struct crew *crew, const char *layout, const struct rings *rings)
 {
 	AUTO_FREE char *copy = strdup(layout);
 	TRY_ALLOC(copy);
@@ -79,7 +84,7 @@ static struct stint_error *add_listed_members(struct crew *crew, const char *lay
 			return error_cure(error_new(STINT_ERROR_USAGE, "'%s' is no layout for --threads", layout),
 					  "Give cpu, core, package, numa, or lists such as 0-3/3:4-7/4.");
 		TRY(add_member(crew, drained, home));
-		TRY(check_last_member(crew, drained, home));
+		TRY(check_last_member(crew, rings, drained, home));
 	}
 	return NULL;
 }
@@ -103,13 +108,14 @@ static bool find_neighbours(const char *layout, int cpu, struct text *cpus)
 	return true;
 }
 
-static struct stint_error *give_ring(struct crew *crew, const char *layout, struct ring *ring, struct member **out)
+static struct stint_error *give_ring(struct crew *crew, const char *layout, const struct rings *rings,
+				     struct ring *ring, struct member **out)
 {
 	SCOPED(text) neighbours = { 0 };
 	if (!member_for(crew, ring->key.cpu) && find_neighbours(layout, ring->key.cpu, &neighbours))
 		TRY(add_member(crew, text_string(&neighbours), text_string(&neighbours)));
 	else if (!crew->count)
-		TRY(add_listed_members(crew, layout));
+		TRY(add_listed_members(crew, layout, rings));
 	// No ring is left undrained, such as the tracker's on a CPU that the lists leave out.
 	*out = member_for(crew, ring->key.cpu) ?: crew->items;
 	TRY_ALLOC(*out && VECTOR_PUSH(&(*out)->drain.rings, (struct drained_ring){ ring, { .fd = -1 } }));
@@ -121,7 +127,7 @@ static struct stint_error *give_parts(struct crew *crew, const char *layout, str
 {
 	FOR_EACH(ring, rings) {
 		struct member *member;
-		TRY(give_ring(crew, layout, ring, &member));
+		TRY(give_ring(crew, layout, rings, ring, &member));
 		bool joins_first = ring->key.use == RING_SIDE_BAND && member->drain.rings.count > 1;
 		TRY(joins_first ? NULL : writer_add_part(model->writer, &VECTOR_LAST(&member->drain.rings)->part));
 	}
@@ -142,7 +148,7 @@ static struct stint_error *give_stagings(struct crew *crew, const char *layout, 
 	for (size_t i = 0; i < rings->count; i++) {
 		struct drained_ring *drained = &model->rings.items[i];
 		struct member *member;
-		TRY(give_ring(crew, layout, drained->ring, &member));
+		TRY(give_ring(crew, layout, rings, drained->ring, &member));
 		// A new process must be heard of at once, and a loss of mappings is found by draining.
 		if (drained->ring->has_mappings || drained->ring->key.use == RING_SIDE_BAND) {
 			member->drain.rings.count--;

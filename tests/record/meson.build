@@ -1,4 +1,5 @@
 unit_tests += [
+  'record/backlog',
   'record/compressor',
   'record/jvm',
   'record/ledger',
