@@ -150,7 +150,7 @@ def test_a_wait_that_began_before_us_and_ends_meanwhile_counts_from_our_start(pr
 
 @pytest.mark.parametrize("means", ["bpf", "switch"])
 def test_a_thread_that_comes_back_as_another_leaves_has_its_own_stack(program, means):
-    check_rally(record(means, program, "rally", 3000).stdout, waits())
+    check_rally(record(means, program, "rally", 30000).stdout, waits())
 
 
 def test_waits_too_short_to_catch_keep_their_time(program):

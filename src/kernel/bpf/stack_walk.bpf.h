@@ -11,6 +11,7 @@ enum {
 	/// A CPU remembers the shapes of so many stacks, if they have no more frames than this within a page's length.
 	SHAPES = 128,
 	MOST_SHAPE_FRAMES = 32,
+	MOST_OWN_COPIES = 8,
 };
 
 /// Where the return addresses of a stack lie. If they are there again, it is the same stack, and needs no walk.
@@ -204,6 +205,9 @@ static __always_inline __u64 take_stack(void *context, struct probe_shared *stat
 		return name_frames(context, state, room);
 	}
 #endif
+	// We wait hundreds of times as we read a binary from a slow disk, just when we are late to empty the ring.
+	if (state->own_pid && pid == state->own_pid && __sync_fetch_and_add(&state->own_copies, 1) >= MOST_OWN_COPIES)
+		return PROBE_STACK_NONE;
 	__u64 copy =
 		is_waker ? PROBE_STACK_LOST + 1 + __sync_fetch_and_add(&state->waker_copies, 1) : PROBE_STACK_COPIED;
 	return bpf_perf_event_output(context, &copies, BPF_F_CURRENT_CPU, &copy, sizeof(copy)) ? PROBE_STACK_NONE

@@ -165,6 +165,7 @@ static struct stint_error *set_filters(struct wait_tracer *tracer, const struct 
 	struct probe_shared *shared = tracer->shared;
 	shared->namespace = own_pid_namespace();
 	shared->watches_all = target->kind == TARGET_CPUS;
+	shared->own_pid = shared->watches_all ? getpid() : 0;
 	shared->has_cpu_filter = target_has_some_cpus(target);
 	FOR_EACH(cpu, &target->cpus)
 		if (*cpu < PROBE_MOST_CPUS)

@@ -306,6 +306,7 @@ struct stint_error *wait_tracing_collect(struct wait_tracing *tracing, enum wait
 	tracing->untold_ends = untold_ends;
 	TRY(wait_tracer_take_sums(tracer));
 	TRY(take_messages(&collection));
+	__atomic_store_n(&tracer->shared->own_copies, 0, __ATOMIC_RELAXED);
 
 	FOR_EACH(summed, &tracer->sums)
 		add_waited(&collection, &summed->wait, &summed->sum, summed);
