@@ -209,7 +209,7 @@ struct probe_shared {
 	/// How many waits began at a switch for which the kernel did not run the program.
 	__u64 unseen;
 	__u64 waker_copies;
-	/// Our pid if we are among all that is watched, and how many of our stacks were to be copied since the last pass.
+	/// Our pid if all are watched, and how many of our stacks were to be copied since the last pass.
 	__s32 own_pid;
 	__u32 own_copies;
 	/// Stacks whose frames were sent, by their hash.
